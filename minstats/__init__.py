@@ -1,0 +1,1 @@
+"""Deep learning on point sets, from scratch on NumPy."""

@@ -1,0 +1,113 @@
+"""Activations. Each acts on every number alone, so its gradient is upstream * slope."""
+
+import math
+from typing import Any
+
+from minstats.core.backend import Array, array_module
+from minstats.core.op import Op, namespace, untraced
+from minstats.core.tape import Backward
+from minstats.core.tuning.blocks import elementwise
+from minstats.errors import MinstatsError
+
+LEAK = 0.01
+
+
+@Op
+def relu(x: Array) -> Array:
+    """max(x, 0). Its slope at 0 is taken as 0."""
+    return x * (untraced(x) > 0)
+
+
+def rectify(x: Array, out: Array) -> None:
+    x.clip(0, math.inf, out=out)  # Twice as fast as `maximum`.
+
+
+def where_positive(y: Array, upstream: Array, out: Array) -> None:
+    """ReLU's backward: the upstream gradient where y > 0, and 0 elsewhere."""
+    out[...] = y > 0
+    out *= upstream
+
+
+@relu.explicit
+def relu_explicit(x: Array) -> tuple[Array, Backward]:
+    y = elementwise(rectify, x)
+    return y, lambda upstream: elementwise(where_positive, y, upstream)
+
+
+def leaky_slope(x: Array) -> Array:
+    return (x > 0).astype(x.dtype).clip(LEAK, 1)
+
+
+@Op
+def leaky_relu(x: Array) -> Array:
+    """x above 0, and 0.01 x below."""
+    return x * leaky_slope(untraced(x))
+
+
+@leaky_relu.explicit
+def leaky_relu_explicit(x: Array) -> tuple[Array, Backward]:
+    slope = leaky_slope(x)
+    return x * slope, lambda upstream: upstream * slope
+
+
+@Op
+def tanh(x: Array) -> Array:
+    return namespace(x).tanh(x)
+
+
+@tanh.explicit
+def tanh_explicit(x: Array) -> tuple[Array, Backward]:
+    """dy/dx = 1 - y^2."""
+    y = tanh.definition(x)
+    return y, lambda upstream: upstream * (1 - y * y)
+
+
+@Op
+def sigmoid(x: Array) -> Array:
+    """1 / (1 + e^-x), written with tanh, which cannot overflow."""
+    return (1 + namespace(x).tanh(x / 2)) / 2
+
+
+@sigmoid.explicit
+def sigmoid_explicit(x: Array) -> tuple[Array, Backward]:
+    """dy/dx = y (1 - y)."""
+    y = sigmoid.definition(x)
+    return y, lambda upstream: upstream * y * (1 - y)
+
+
+GELU_A, GELU_B = math.sqrt(2 / math.pi), 0.044715
+
+
+@Op
+def gelu(x: Array) -> Array:
+    """The usual approximation of x P(N(0, 1) < x): x (1 + t) / 2, with t = tanh(a (x + b x^3))."""
+    return x * (1 + namespace(x).tanh(GELU_A * (x + GELU_B * x * x * x))) / 2
+
+
+@gelu.explicit
+def gelu_explicit(x: Array) -> tuple[Array, Backward]:
+    """By the product rule, dy/dx = (1 + t) / 2 + x (1 - t^2) a (1 + 3 b x^2) / 2."""
+    t = array_module(x).tanh(GELU_A * (x + GELU_B * x * x * x))
+    return x * (1 + t) / 2, lambda g: g * (1 + t + x * (1 - t * t) * GELU_A * (1 + 3 * GELU_B * x * x)) / 2
+
+
+@Op
+def identity(x: Array) -> Array:
+    return x
+
+
+@identity.explicit
+def identity_explicit(x: Array) -> tuple[Array, Backward]:
+    return x, lambda upstream: upstream
+
+
+ACTIVATIONS = {op.name: op for op in (relu, leaky_relu, tanh, sigmoid, gelu, identity)}
+
+
+def as_activation(choice: Any) -> Op:
+    """An activation from its name, an op, a plain function, or None for none."""
+    if callable(choice):
+        return choice if isinstance(choice, Op) else Op(choice)
+    if (choice or "identity") not in ACTIVATIONS:
+        raise MinstatsError(f"unknown activation {choice!r}: choose from {', '.join(ACTIVATIONS)}")
+    return ACTIVATIONS[choice or "identity"]

@@ -1,0 +1,62 @@
+"""value_and_grad: the one way in to both engines."""
+
+from collections.abc import Callable
+from typing import Any
+
+from minstats.core import autograd_bridge, tape
+from minstats.core.backend import Array, array_module
+from minstats.core.module import Module
+from minstats.core.sets import Sets
+from minstats.core.tuning.threads import borrowed_threads
+from minstats.errors import MinstatsError
+
+ENGINES = {"explicit": tape.differentiate, "autograd": autograd_bridge.differentiate}
+
+
+def value_and_grad(function: Callable[..., Array], engine: str = "explicit") -> Callable[..., tuple[Array, Any]]:
+    """Turn a function that returns one number into one that also returns its gradient in the first argument.
+
+    For a module, the gradient is a dict like its `parameters()`. For an array, a dict of arrays or `Sets`,
+    it has the argument's own form.
+    """
+    if engine not in ENGINES:
+        raise MinstatsError(f"unknown engine {engine!r}: choose explicit or autograd")
+
+    def both(first: Any, *others: Any, **options: Any) -> tuple[Array, Any]:
+        arrays, argument_from, gradient_from = _take_apart(first)
+        if not all(getattr(array, "dtype", None) in ("float32", "float64") for array in arrays):
+            raise MinstatsError("gradients are taken of a module, Sets, or arrays of float32 or float64")
+
+        def loss_of(traced: list[Array]) -> Array:
+            loss = function(argument_from(traced), *others, **options)
+            if getattr(loss, "shape", ()) != ():
+                raise MinstatsError(f"a gradient needs one number to start from, not an array shaped {loss.shape}")
+            return loss
+
+        with borrowed_threads():
+            loss, gradients = ENGINES[engine](loss_of, arrays)
+        return loss, gradient_from([_like(array, g) for array, g in zip(arrays, gradients, strict=True)])
+
+    return both
+
+
+def _take_apart(x: Any) -> tuple[list[Array], Callable[[list[Array]], Any], Callable[[list[Array]], Any]]:
+    """The arrays in x, how to make x again from such arrays, and how to present their gradients."""
+    if isinstance(x, Sets):
+        arrays = [x.points] if x.shared is None else [x.points, x.shared]
+        return arrays, lambda new: x.holding(*new), lambda new: x.holding(*new)
+    if not isinstance(x, Module | dict):
+        return [x], lambda new: new[0], lambda new: new[0]
+    named = x.parameters() if isinstance(x, Module) else x
+    arrays = list(named.values())
+
+    def by_name(new: list[Array]) -> dict[str, Array]:
+        return dict(zip(named, new, strict=True))
+
+    return arrays, (lambda new: x.replacing(arrays, new)) if isinstance(x, Module) else by_name, by_name
+
+
+def _like(array: Array, gradient: Array | None) -> Array:
+    """A gradient of its own memory, in the array's dtype: on the tape, two inputs may share one."""
+    xp = array_module(array)
+    return xp.zeros_like(array) if gradient is None else xp.array(gradient, array.dtype, order="C")

@@ -1,0 +1,150 @@
+"""The usual layers. Each takes `Sets`, or an array with one row for each set."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from minstats.core.activations import as_activation, relu
+from minstats.core.backend import Array, array_module, on_gpu
+from minstats.core.linear import linear
+from minstats.core.module import Module
+from minstats.core.normalization import EPSILON, Report, batch_norm, rescale, weighted_norm
+from minstats.core.op import Op, untraced
+from minstats.core.sets import Sets
+from minstats.errors import MinstatsError
+
+
+def admit(x: Any, like: Array, layer: Module) -> Any:
+    """Check a layer's input against a parameter with one row for each channel, and give it that dtype."""
+    channels, data = (x.channels, x.points) if isinstance(x, Sets) else (x.shape[-1], x)
+    if channels != len(like):
+        raise MinstatsError(f"{type(layer).__name__} takes {len(like)} channels, but was given {channels}")
+    if on_gpu(untraced(data)) != on_gpu(untraced(like)):
+        raise MinstatsError("the net and its input are on different backends: move one with .to(backend)")
+    return x if x.dtype == like.dtype else x.astype(like.dtype)
+
+
+def apply(function: Any, x: Any) -> Any:
+    return x.map(function) if isinstance(x, Sets) else function(x)
+
+
+class Linear(Module):
+    """x @ W + b."""
+
+    def __init__(self, inputs: int, outputs: int, *, rng: Any, bias: bool = True) -> None:
+        # ReLU halves the mean square, so a variance of 2 / inputs keeps the signal's size (He's rule).
+        self.weight = rng.normal(0, math.sqrt(2 / inputs), (inputs, outputs)).astype(np.float32)
+        self.bias = np.zeros(outputs, np.float32) if bias else None
+
+    def forward(self, x: Any, training: bool, rng: Any) -> Any:
+        return linear(admit(x, self.weight, self), self.weight, self.bias)
+
+
+class Activation(Module):
+    """relu, leaky_relu, tanh, sigmoid or gelu by name, or any function of an array."""
+
+    def __init__(self, function: Any) -> None:
+        self.function = as_activation(function)
+
+    def forward(self, x: Any, training: bool, rng: Any) -> Any:
+        return apply(self.function, x)
+
+
+class ReLU(Activation):
+    def __init__(self) -> None:
+        super().__init__(relu)
+
+
+class BatchNorm(Module):
+    """Standardise each channel over all points of the batch, then scale and shift it.
+
+    Outside training it uses running averages, so that a set's output does not depend on its batch.
+    """
+
+    buffers = ("mean", "variance")
+
+    def __init__(self, channels: int, *, momentum: float = 0.1) -> None:
+        self.scale, self.shift = np.ones(channels, np.float32), np.zeros(channels, np.float32)
+        self.mean, self.variance = np.zeros(channels, np.float32), np.ones(channels, np.float32)
+        self.momentum = momentum
+
+    def forward(self, x: Any, training: bool, rng: Any) -> Any:
+        return self.then(None, x, training)
+
+    def then(self, activation: Op | None, x: Any, training: bool) -> Any:
+        """activation(self(x)), in one pass if that is ReLU."""
+        x = admit(x, self.scale, self)
+        if not isinstance(x, Sets):
+            y = self._normalize(x.reshape(-1, x.shape[-1]).T, slice(None), training).T.reshape(x.shape)
+        elif x.shared is None:
+            y = x.holding(self._normalize(x.points, slice(None), training, then_relu=activation is relu))
+            activation = None if activation is relu else activation
+        else:
+            # A shared value stands for all the points of its set, and weighs as much.
+            own, weights = len(x.points), x.layout.xp.asarray((x.sizes / x.sizes.sum()).astype(x.dtype))
+            shared = self._normalize(x.shared.T, slice(own, None), training and x.points.shape[1] > 1, weights)
+            y = x.holding(self._normalize(x.points, slice(own), training), shared.T)
+        return y if activation is None else apply(activation, y)
+
+    def _normalize(
+        self, x: Array, channels: slice, training: bool, weights: Array | None = None, then_relu: bool = False
+    ) -> Array:
+        whole = channels == slice(None)
+        scale, shift = (self.scale, self.shift) if whole else (self.scale[channels], self.shift[channels])
+        if training and weights is not None:
+            return weighted_norm(x, scale, shift, weights, self._tracker(channels))
+        if training and x.shape[1] > 1:  # One value has no variance to learn from.
+            return batch_norm(x, scale, shift, report=self._tracker(channels), then_relu=then_relu)
+        gain = scale * (self.variance[channels] + EPSILON) ** -0.5
+        return rescale(x, gain, shift - gain * self.mean[channels], then_relu=then_relu)
+
+    def _tracker(self, channels: slice) -> Report:
+        def track(mean: Array, variance: Array) -> None:
+            self.mean[channels] += self.momentum * (mean - self.mean[channels])
+            self.variance[channels] += self.momentum * (variance - self.variance[channels])
+
+        return track
+
+
+class Dropout(Module):
+    """In training, zero each value with probability `rate`, and scale the rest up to keep the mean."""
+
+    def __init__(self, rate: float = 0.5) -> None:
+        if not 0 <= rate < 1:
+            raise MinstatsError(f"a dropout rate is at least 0 and below 1, not {rate}")
+        self.rate = rate
+
+    def forward(self, x: Any, training: bool, rng: Any) -> Any:
+        if not training or self.rate == 0:
+            return x
+        if rng is None:
+            raise MinstatsError("Dropout needs random numbers: call net(x, training=True, rng=rng)")
+
+        def drop(values: Array) -> Array:
+            kept = array_module(untraced(values)).asarray(rng.random(values.shape) >= self.rate)
+            return values * (kept.astype(values.dtype) / (1 - self.rate))
+
+        return apply(drop, x)
+
+
+class Sequential(Module):
+    def __init__(self, *layers: Module) -> None:
+        self.layers = list(layers)
+
+    def forward(self, x: Any, training: bool, rng: Any) -> Any:
+        for layer in self.layers:
+            x = layer(x, training, rng)
+        return x
+
+
+class Residual(Module):
+    """activation(shortcut(x) + body(x)). Without a shortcut, x itself is added."""
+
+    def __init__(self, body: Module, shortcut: Module | None = None, activation: Any = "relu") -> None:
+        self.body, self.shortcut, self.activation = body, shortcut, as_activation(activation)
+
+    def forward(self, x: Any, training: bool, rng: Any) -> Any:
+        change = self.body(x, training, rng)
+        kept = x if self.shortcut is None else self.shortcut(x, training, rng)
+        return apply(self.activation, change + (kept if kept.dtype == change.dtype else kept.astype(change.dtype)))

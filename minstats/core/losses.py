@@ -1,0 +1,82 @@
+"""Losses. Each is a mean: over the rows of an array, or over all the points of `Sets`."""
+
+import numpy as np
+
+from minstats.core.backend import Array, array_module, on_gpu
+from minstats.core.op import Op, namespace, untraced
+from minstats.core.sets import Sets
+from minstats.core.tape import Backward
+from minstats.core.tuning.blocks import cut
+from minstats.core.tuning.buffers import empty
+from minstats.core.tuning.threads import for_each
+from minstats.errors import MinstatsError
+
+
+def as_rows(output: Array, targets: Array) -> tuple[Array, Array]:
+    """A row of output for each set or point, beside its target. For `Sets`, targets may come set by set."""
+    if isinstance(output, Sets):
+        if isinstance(targets, list | tuple):
+            if [len(each) for each in targets] != output.sizes.tolist():
+                raise MinstatsError("each set needs one target for each of its points")
+            targets = array_module(targets[0]).concatenate(targets)
+        output = output.broadcast().points.T
+    return output, targets if on_gpu(targets) else np.asarray(targets)
+
+
+def softmax(scores: Array, axis: int = -1) -> Array:
+    """Probabilities from scores. Subtracting the largest changes nothing, and keeps exp from overflowing."""
+    e = namespace(scores).exp(scores - untraced(scores).max(axis=axis, keepdims=True))
+    return e / e.sum(axis=axis, keepdims=True)
+
+
+def cross_entropy(scores: Array, labels: Array, smoothing: float = 0.0) -> Array:
+    """The mean of -log softmax(scores)[label]. Smoothing spreads that share of each label over all classes."""
+    scores, labels = as_rows(scores, labels)
+    count, classes = scores.shape
+    if labels.size != count or labels.dtype.kind not in "iu":
+        raise MinstatsError(f"cross_entropy needs {count} whole-number labels, not {labels.size} of {labels.dtype}")
+    if not on_gpu(labels) and not 0 <= labels.min() <= labels.max() < classes:  # Looking would stall a GPU.
+        raise MinstatsError(f"labels must lie in 0 to {classes - 1}, but span {labels.min()} to {labels.max()}")
+    labels = array_module(untraced(scores)).asarray(labels.reshape(-1))
+    return softmax_loss(scores.T, labels=labels, smoothing=smoothing)
+
+
+@Op
+def softmax_loss(z: Array, *, labels: Array, smoothing: float) -> Array:
+    """For scores z (classes, n): loss = log sum_k e^(z_k) - sum_k t_k z_k, t being the smoothed one-hot label."""
+    xp, (classes, n) = namespace(z), z.shape
+    z = z - untraced(z).max(axis=0)
+    one_hot = (array_module(labels).arange(classes)[:, None] == labels).astype(z.dtype)
+    t = (1 - smoothing) * one_hot + smoothing / classes
+    return (xp.log(xp.exp(z).sum(axis=0)) - (t * z).sum(axis=0)).sum() / n
+
+
+@softmax_loss.explicit
+def softmax_loss_explicit(z: Array, *, labels: Array, smoothing: float) -> tuple[Array, Backward]:
+    """The slope of log sum e^z is softmax(z), so dz = (softmax(z) - t) / n."""
+    xp, (classes, n) = array_module(z), z.shape
+    error = empty(z.shape, z)
+
+    def forward(columns: slice) -> Array:
+        p = xp.subtract(z[:, columns], z[:, columns].max(axis=0), out=error[:, columns])
+        true = labels[columns], xp.arange(p.shape[1])
+        t_dot_z = (1 - smoothing) * p[true] + smoothing / classes * p.sum(axis=0)
+        normalizer = xp.exp(p, out=p).sum(axis=0)
+        p /= normalizer
+        p -= smoothing / classes
+        p[true] -= 1 - smoothing
+        return (xp.log(normalizer) - t_dot_z).sum()
+
+    def backward(upstream: Array) -> Array:
+        return xp.multiply(error, upstream / n, out=error)
+
+    return sum(for_each(cut(n, classes, z), forward)) / n, backward
+
+
+def mean_squared_error(output: Array, targets: Array) -> Array:
+    """The mean of (output - targets)^2. Its gradient, 2 (output - targets) / n, is the tape's own arithmetic."""
+    output, targets = as_rows(output, targets)
+    if [n for n in targets.shape if n != 1] != [n for n in output.shape if n != 1]:  # Never broadcast them.
+        raise MinstatsError(f"an output shaped {output.shape} cannot be compared with targets shaped {targets.shape}")
+    error = output - array_module(untraced(output)).asarray(targets, output.dtype).reshape(output.shape)
+    return (error * error).sum() / error.size

@@ -1,0 +1,72 @@
+"""The mean and the central moments (equations 2 and 3), and their gradient."""
+
+import numpy as np
+
+from minstats.core.backend import Array, array_module
+from minstats.core.op import untraced
+from minstats.core.tuning.blocks import Block, dot, total
+
+
+def moment(x: Array, k: int) -> Array:
+    """The definition, for one (n, C) set: m_1 = mean(x), and m_k = mean(c^k) with c = x - m_1."""
+    n = len(x)
+    if k == 1:
+        return x.sum(axis=0) / n
+    c = x - untraced(x).mean(axis=0)  # A constant shift changes no central moment, and saves its digits.
+    c = c - c.sum(axis=0) / n
+    power = c
+    for _ in range(k - 1):
+        power = power * c  # Twenty times as fast as `**`.
+    return power.sum(axis=0) / n
+
+
+def moments(x: Array, n: Array, highest: int, block: Block) -> tuple[Array, Array]:
+    """Moments 1 to `highest` of a block (channels, sets, n) in one sweep, and the two shifts that centre it."""
+    xp = array_module(x)
+    # Far from the origin the first mean is off by its rounding. What is left after subtracting it is small,
+    # so a second mean finds that error almost exactly.
+    rough = total(x) / n
+    c = x - rough[..., None]
+    block.blank(c, 0)
+    rest = total(c) / n
+    c -= rest[..., None]
+    block.blank(c, 0)
+
+    # sum(c^k) = c^(k // 2) . c^(k - k // 2), so moment 6 needs no power above the third.
+    powers = {1: c}
+    for j in range(2, (highest + 1) // 2 + 1):
+        powers[j] = powers[j - 1] * c
+    central = [dot(powers[k // 2], powers[k - k // 2]) / n for k in range(2, highest + 1)]
+    return xp.stack([rough + rest, *central]), xp.stack([rough, rest])
+
+
+def gradient_polynomial(m: Array, upstream: Array, n: Array) -> Array:
+    """The gradient of all the moments together is a polynomial in c. These are its coefficients a_0, a_1, ...
+
+    Moving point i moves its own c_i, and through the mean it moves every c_j: dc_j/dx_i = [i = j] - 1/n. So
+
+        dm_1/dx_i = 1/n
+        dm_k/dx_i = (1/n) sum_j k c_j^(k-1) ([i = j] - 1/n) = (k/n) (c_i^(k-1) - mean(c^(k-1))).
+
+    Weighted by the upstream gradients g_k, the power c^(k-1) has the coefficient a_(k-1) = k g_k / n, and the
+    means go into the constant: a_0 = g_1/n - sum_(j >= 2) a_j m_j. (For j = 1, mean(c) is 0.)
+    """
+    k = array_module(m).asarray(np.arange(1, len(m) + 1, dtype=m.dtype))
+    a = k[:, None, None] * upstream / n
+    a[0] -= (a[2:] * m[1:-1]).sum(axis=0)
+    return a
+
+
+def moments_gradient(x: Array, shifts: Array, a: Array, out: Array) -> None:
+    """Write a_0 + a_1 c + a_2 c^2 + ... to `out` by Horner's rule: a_0 + c (a_1 + c (a_2 + ...))."""
+    a, shifts = a[..., None], shifts[..., None]
+    if len(a) == 1:
+        out[...] = a[0]
+        return
+    c = x - shifts[0]
+    c -= shifts[1]
+    array_module(x).multiply(c, a[-1], out=out)
+    for coefficient in a[-2:0:-1]:
+        out += coefficient
+        out *= c
+    out += a[0]

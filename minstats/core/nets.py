@@ -1,0 +1,142 @@
+"""Whole nets. Each is built as net(channels, outputs, rng=rng), with options by keyword.
+
+A classifier gives an array (sets, outputs). A segmenter gives `Sets` with `outputs` channels.
+"""
+
+from itertools import pairwise
+from typing import Any
+
+from minstats.core.layers import BatchNorm, Dropout, Linear, ReLU, Residual, Sequential
+from minstats.core.module import Module
+from minstats.core.sets import Sets
+from minstats.core.statsconv import Pool, StatsConv
+
+
+class SplitLinear(Module):
+    """A linear shortcut between "cat" layers. Its shared half comes from the shared half, and so stays shared."""
+
+    def __init__(self, inputs: int, outputs: int, *, rng: Any) -> None:
+        self.per_point = Linear(inputs, outputs - outputs // 2, rng=rng, bias=False)
+        self.per_set = Linear(inputs // 2, outputs // 2, rng=rng, bias=False)
+
+    def forward(self, x: Sets, training: bool, rng: Any) -> Sets:
+        return x.holding(self.per_point(x).points, self.per_set(x.shared))
+
+
+def residual_block(inputs: int, outputs: int, combine: str = "cat", *, rng: Any, statistics: Any = None) -> Residual:
+    """Two StatsConv layers and a shortcut. The second layer starts silent, so a deep net starts shallow."""
+    options = {"rng": rng, "statistics": statistics, "norm": True}
+    first = StatsConv(inputs, outputs, combine, **options)
+    second = StatsConv(outputs, outputs, combine, activate_points=combine != "cat", **options)
+    assert second.norm is not None
+    second.norm.scale[:] = 0
+    if combine == "cat":  # The norm covers only the per-point half.
+        second.mix[:] = 0
+    shortcut: Module | None = None
+    if inputs != outputs:
+        shortcut = SplitLinear(inputs, outputs, rng=rng) if combine == "cat" else Linear(inputs, outputs, rng=rng)
+    return Residual(Sequential(first, second), shortcut)
+
+
+def scores(inputs: int, outputs: int, rng: Any) -> Linear:
+    """The last layer. It starts small, so that a fresh net is undecided and not confidently wrong."""
+    layer = Linear(inputs, outputs, rng=rng)
+    layer.weight *= 0.1
+    return layer
+
+
+def dense(widths: list[int], rng: Any) -> list[Module]:
+    """Linear, BatchNorm and ReLU from each width to the next."""
+    return [layer for a, b in pairwise(widths) for layer in (Linear(a, b, rng=rng, bias=False), BatchNorm(b), ReLU())]
+
+
+def resnet18(
+    channels: int, outputs: int, *, rng: Any, width: int = 64, combine: str = "cat", statistics: Any = None
+) -> Module:
+    """The paper's classifier: a stem, four stages of two blocks, an all-reduce StatsConv and a linear layer."""
+    options = {"rng": rng, "statistics": statistics}
+    widths = [width * factor for factor in (1, 1, 1, 2, 2, 4, 4, 8, 8)]
+    return Sequential(
+        StatsConv(channels, width, combine, norm=True, **options),
+        *(residual_block(a, b, combine, **options) for a, b in pairwise(widths)),
+        StatsConv(8 * width, 8 * width, "reduce", **options),
+        scores(8 * width, outputs, rng),
+    )
+
+
+class UNet(Module):
+    """The paper's segmenter. No points are dropped between levels, since that would break equivariance."""
+
+    def __init__(
+        self,
+        channels: int,
+        outputs: int,
+        *,
+        rng: Any,
+        width: int = 32,
+        combine: str = "cat",
+        statistics: Any = None,
+        levels: int = 4,
+    ) -> None:
+        def level(a: int, b: int) -> Module:
+            options = {"rng": rng, "statistics": statistics, "norm": True}
+            return Sequential(StatsConv(a, b, combine, **options), StatsConv(b, b, combine, **options))
+
+        widths = [width * 2**i for i in range(levels + 1)]
+        self.encoder = [level(a, b) for a, b in pairwise([channels, *widths[:-1]])]
+        self.bottleneck = level(widths[-2], widths[-1])
+        self.decoder = [level(below + skip, skip) for below, skip in pairwise(widths[::-1])]
+        self.head = scores(width, outputs, rng)
+
+    def forward(self, x: Sets, training: bool, rng: Any) -> Any:
+        skips = []
+        for level in self.encoder:
+            x = level(x, training, rng)
+            skips.append(x)
+        x = self.bottleneck(x, training, rng)
+        for level in self.decoder:
+            x = level(x.join(skips.pop()), training, rng)
+        return self.head(x)
+
+
+def small_classifier(
+    channels: int, outputs: int, *, rng: Any, width: int = 64, combine: str = "cat", statistics: Any = None
+) -> Module:
+    """The default for a label or a number per set."""
+    options = {"rng": rng, "statistics": statistics}
+    return Sequential(
+        StatsConv(channels, width, combine, norm=True, **options),
+        residual_block(width, width, combine, **options),
+        residual_block(width, 2 * width, combine, **options),
+        StatsConv(2 * width, 2 * width, "reduce", **options),
+        scores(2 * width, outputs, rng),
+    )
+
+
+def small_segmenter(
+    channels: int, outputs: int, *, rng: Any, width: int = 64, combine: str = "cat", statistics: Any = None
+) -> Module:
+    """The default for a label per point: a UNet of one level."""
+    return UNet(channels, outputs, rng=rng, width=width, combine=combine, statistics=statistics, levels=1)
+
+
+def pointnet(channels: int, outputs: int, *, rng: Any, width: int = 64) -> Module:
+    """PointNet without its transform nets (Qi et al., 2017): a per-point net, max, and a dense head."""
+    return Sequential(
+        *dense([channels, width, width, width, 2 * width, 16 * width], rng),
+        Pool("max"),
+        *dense([16 * width, 8 * width, 4 * width], rng),
+        Dropout(0.3),
+        scores(4 * width, outputs, rng),
+    )
+
+
+def deepsets(channels: int, outputs: int, *, rng: Any, width: int = 64, statistics: Any = "sum") -> Module:
+    """DeepSets (Zaheer et al., 2017): rho(sum of phi(point)), with dense nets for phi and rho."""
+    pooling = Pool(statistics)
+    return Sequential(
+        *dense([channels, width, 2 * width, 4 * width], rng),
+        pooling,
+        *dense([4 * width * len(pooling.statistics), 4 * width, 2 * width], rng),
+        scores(2 * width, outputs, rng),
+    )

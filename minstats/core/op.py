@@ -1,0 +1,72 @@
+"""An op is a definition and, beside it, an explicit form with a hand-derived gradient."""
+
+import importlib
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from minstats.core.autograd_bridge import is_boxed, unboxed, value_and_backward, watched
+from minstats.core.backend import Array, array_module
+from minstats.core.tape import Backward, Traced, record, value_of
+
+Explicit = Callable[..., tuple[Array, Backward]]
+
+
+def untraced(x: Array) -> Array:
+    """The plain array behind x. Whatever is computed from it counts as a constant."""
+    return unboxed(value_of(x))
+
+
+def namespace(*arrays: Array) -> Any:
+    """The NumPy-like module for a definition to call: autograd's, CuPy or NumPy itself."""
+    if any(is_boxed(x) for x in arrays):
+        return importlib.import_module("autograd.numpy")
+    return array_module(value_of(arrays[0]))
+
+
+class Op:
+    """A differentiable function with one output. Arrays go in by position, and settings by keyword.
+
+        @Op
+        def cube(x):
+            return x * x * x
+
+        @cube.explicit
+        def cube_explicit(x):
+            return x * x * x, lambda upstream: upstream * 3 * x * x
+
+    Without an explicit form, autograd supplies the gradient on either engine.
+    """
+
+    def __init__(self, definition: Callable[..., Array], name: str | None = None) -> None:
+        self.definition = definition
+        self.name = name or getattr(definition, "__name__", type(definition).__name__)
+        self.explicit_form: Explicit | None = None
+        self.__doc__ = definition.__doc__
+
+    def explicit(self, form: Explicit) -> Explicit:
+        """Register the function that returns this op's value and its backward."""
+        self.explicit_form = form
+        return form
+
+    def __call__(self, *inputs: Array, **settings: Any) -> Array:
+        values = [value_of(x) for x in inputs]
+        traced = [i for i, x in enumerate(inputs) if isinstance(x, Traced)]
+        definition = partial(self.definition, **settings)
+        if any(is_boxed(x) for x in inputs):
+            return definition(*inputs) if self.explicit_form else watched(self.name, definition, values)
+        if self.explicit_form:
+            value, backward = self.explicit_form(*values, **settings)
+            return record(value, inputs, backward) if traced else value
+        if not traced:
+            return definition(*values)
+
+        def of_traced(boxes: list[Array]) -> Array:
+            swapped = dict(zip(traced, boxes, strict=True))
+            return watched(self.name, definition, [swapped.get(i, x) for i, x in enumerate(values)])
+
+        value, backward = value_and_backward(of_traced, [values[i] for i in traced])
+        return record(value, [inputs[i] for i in traced], backward)
+
+    def __repr__(self) -> str:
+        return self.name

@@ -1,0 +1,142 @@
+"""A batch of sets of any sizes, with no padding."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from minstats.core.backend import Array, array_module, backend_named, float_type, on_gpu, to_backend
+from minstats.core.layout import Layout
+from minstats.core.op import Op, namespace, untraced
+from minstats.core.tape import Backward
+from minstats.core.tuning.blocks import set_totals
+from minstats.core.tuning.buffers import empty
+from minstats.errors import MinstatsError
+
+
+@Op
+def concatenate(*arrays: Array, axis: int = 0) -> Array:
+    return namespace(*arrays).concatenate(arrays, axis=axis)
+
+
+@concatenate.explicit
+def concatenate_explicit(*arrays: Array, axis: int = 0) -> tuple[Array, Backward]:
+    """Each input gets back its own piece of the upstream gradient."""
+    xp, shape = array_module(arrays[0]), list(arrays[0].shape)
+    *edges, shape[axis] = accumulate(array.shape[axis] for array in arrays)
+    widest = max(arrays, key=lambda array: array.dtype.itemsize)
+    joined = xp.concatenate(arrays, axis=axis, out=empty(tuple(shape), widest))
+    return joined, lambda upstream: tuple(xp.split(upstream, edges, axis=axis))
+
+
+@Op
+def spread(values: Array, *, layout: Layout) -> Array:
+    """Copy each set's row of `values` (sets, channels) to all its points, as (channels, points)."""
+    return values.T[:, layout.owner]
+
+
+@spread.explicit
+def spread_explicit(values: Array, *, layout: Layout) -> tuple[Array, Backward]:
+    """A value that was copied to n points gets the sum of their n gradients."""
+    return values.T.take(layout.owner, axis=1), lambda upstream: set_totals(upstream, layout)
+
+
+@dataclass(frozen=True, eq=False)
+class Sets:
+    """The points of all the sets, packed side by side.
+
+    The channels are those of `points` and then those of `shared`, which are constant within a set
+    and therefore kept once for each set.
+    """
+
+    points: Array  # (channels, all points): each channel's points are contiguous in memory.
+    layout: Layout
+    shared: Array | None = None  # (sets, channels)
+    # For one huge set that goes through a net piece by piece: statistics see only the first `sample` points.
+    sample: int | None = None
+
+    @staticmethod
+    def of(clouds: Iterable[Array], *, shared: Array | None = None, dtype: Any = None) -> "Sets":
+        """Pack (n_i, C) arrays, or one (B, n, C) array. float64 stays float64; the rest becomes float32."""
+        arrays = [cloud if on_gpu(cloud) else np.asarray(cloud) for cloud in clouds]
+        for i, cloud in enumerate(arrays):
+            if cloud.ndim != 2 or cloud.dtype.kind not in "biuf":
+                raise MinstatsError(
+                    f"set {i} must be numbers shaped (points, channels), not {cloud.dtype} {cloud.shape}"
+                )
+            if cloud.shape[1] != arrays[0].shape[1]:
+                raise MinstatsError(f"set {i} has {cloud.shape[1]} channels, but set 0 has {arrays[0].shape[1]}")
+        xp = array_module(arrays[0] if arrays else None)
+        layout = Layout([len(cloud) for cloud in arrays], xp)
+        if dtype is None:
+            dtype = np.float64 if any(cloud.dtype == np.float64 for cloud in arrays) else np.float32
+        points = xp.ascontiguousarray(xp.concatenate(arrays).T, float_type(dtype))
+        if shared is not None:
+            shared = xp.asarray(shared, points.dtype)
+            if shared.ndim != 2 or len(shared) != len(layout):
+                raise MinstatsError(f"shared must be shaped ({len(layout)} sets, channels), not {shared.shape}")
+        return Sets(points, layout, shared)
+
+    def clouds(self) -> list[Array]:
+        """The sets again, each as (n_i, C)."""
+        points = self.broadcast().points
+        return [points[:, start:stop].T for start, stop in pairwise(self.layout.starts)]
+
+    def __len__(self) -> int:
+        return len(self.layout)
+
+    @property
+    def sizes(self) -> Array:
+        return self.layout.sizes
+
+    @property
+    def channels(self) -> int:
+        return len(self.points) + (0 if self.shared is None else int(self.shared.shape[1]))
+
+    @property
+    def dtype(self) -> Any:
+        return self.points.dtype
+
+    def holding(self, points: Array, shared: Array | None = None) -> "Sets":
+        """The same sets with other channels."""
+        return Sets(points, self.layout, shared, self.sample)
+
+    def map(self, function: Callable[[Array], Array]) -> "Sets":
+        """Apply a function that treats every number alike."""
+        return self.holding(function(self.points), None if self.shared is None else function(self.shared))
+
+    def astype(self, dtype: Any) -> "Sets":
+        return self if self.dtype == dtype else self.map(lambda x: x.astype(float_type(dtype)))
+
+    def to(self, backend: str) -> "Sets":
+        moved = self.map(lambda x: to_backend(untraced(x), backend))
+        return replace(moved, layout=Layout(self.sizes, backend_named(backend)))
+
+    def broadcast(self) -> "Sets":
+        """The same numbers, with the shared channels written out for every point."""
+        if self.shared is None:
+            return self
+        return self.holding(concatenate(self.points, spread(self.shared, layout=self.layout)))
+
+    def join(self, other: "Sets") -> "Sets":
+        """The channels of both: per-point channels first, as always, and then the shared ones."""
+        self._check_same_sets(other)
+        shared = [x.shared for x in (self, other) if x.shared is not None]
+        return self.holding(concatenate(self.points, other.points), concatenate(*shared, axis=1) if shared else None)
+
+    def __add__(self, other: "Sets") -> "Sets":
+        self._check_same_sets(other)
+        if self.channels != other.channels:
+            raise MinstatsError(f"cannot add sets of {self.channels} and {other.channels} channels")
+        if len(self.points) != len(other.points):  # A channel is shared on one side only.
+            return self.broadcast() + other.broadcast()
+        return self.holding(self.points + other.points, None if self.shared is None else self.shared + other.shared)
+
+    def _check_same_sets(self, other: "Sets") -> None:
+        if self.layout.starts != other.layout.starts:
+            raise MinstatsError("the two batches have sets of different sizes")
+
+    def __repr__(self) -> str:
+        return f"Sets({len(self)} sets, {self.layout.starts[-1]} points, {self.channels} channels, {self.dtype})"

@@ -1,0 +1,108 @@
+"""What a statistic is, the built-in ones by name, and how a user's function becomes one."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from minstats.core.backend import Array
+from minstats.core.moments import moment
+from minstats.core.op import Op, untraced
+from minstats.core.order import quantile
+from minstats.errors import MinstatsError
+
+NINE = ("mean", "moment2", "moment3", "moment4", "moment5", "moment6", "max", "min", "median")
+HIGHEST_MOMENT = 100  # Long before this, float32 overflows on ordinary data.
+
+
+class Statistic(Op):
+    """An op from one (n, C) set to C numbers, each from its own channel alone.
+
+    `constant` says what it gives for a channel whose points all equal g, as a multiple of g: 1 for a location
+    such as the mean, 0 for a spread. Declaring it saves broadcasting a net's shared channels.
+    """
+
+    def __init__(
+        self, definition: Callable[[Array], Array], name: str | None = None, constant: float | None = None
+    ) -> None:
+        super().__init__(definition, name)
+        self.constant = constant
+
+
+class Moment(Statistic):
+    def __init__(self, k: int) -> None:
+        super().__init__(partial(moment, k=k), "mean" if k == 1 else f"moment{k}", constant=float(k == 1))
+        self.k = k
+
+
+class Quantile(Statistic):
+    def __init__(self, q: float) -> None:
+        name = {0.0: "min", 0.5: "median", 1.0: "max"}.get(q, f"quantile{np.format_float_positional(q)}")
+        super().__init__(partial(quantile, q=q), name, constant=1)
+        self.q = q
+
+
+class Sum(Statistic):
+    """n times the mean. On a constant channel it is n * g, so it has no `constant`."""
+
+    def __init__(self) -> None:
+        super().__init__(partial(np.sum, axis=0), "sum")
+
+
+BUILT_IN = (Moment, Quantile, Sum)
+
+
+@cache
+def statistic_named(name: str) -> Statistic:
+    spelled = {"mean": "moment1", "min": "quantile0", "median": "quantile0.5", "max": "quantile1"}.get(name, name)
+    if spelled == "sum":
+        return Sum()
+    if re.fullmatch(r"moment[1-9]\d*", spelled) and int(spelled[6:]) <= HIGHEST_MOMENT:
+        return Moment(int(spelled[6:]))
+    if re.fullmatch(r"quantile(0(\.\d+)?|1(\.0)?)", spelled):
+        return Quantile(float(spelled[8:]))
+    raise MinstatsError(
+        f"unknown statistic {name!r}: choose from mean, moment2 to moment{HIGHEST_MOMENT}, max, min, median, sum, "
+        "and quantile0.25 or any other from 0 to 1"
+    )
+
+
+def as_statistics(choice: Any) -> tuple[Statistic, ...]:
+    """Statistics from names (in a list, or in one string with commas), functions, or None for the nine."""
+    if choice is None:
+        choice = NINE
+    if isinstance(choice, str):
+        choice = [name.strip() for name in choice.split(",")]
+    if not isinstance(choice, Iterable):
+        choice = [choice]
+    statistics = tuple(statistic_named(each) if isinstance(each, str) else _checked(each) for each in choice)
+    if not statistics:
+        raise MinstatsError("choose at least one statistic")
+    return statistics
+
+
+def _checked(function: Any) -> Statistic:
+    """Sets of one size are handed to a statistic as further channels, so mixing channels would mix sets."""
+    if isinstance(function, BUILT_IN):
+        return function
+    if not callable(function):
+        raise MinstatsError(f"a statistic is a name or a function, not {function!r}")
+    statistic = function if isinstance(function, Statistic) else Statistic(function, getattr(function, "name", None))
+    x = np.random.default_rng(0).uniform(0.5, 1.5, (7, 3))
+    together = statistic.definition(x)
+    if np.shape(together) != (3,):
+        raise MinstatsError(
+            f"statistic {statistic.name} must turn (n, C) into (C,), but (7, 3) gave {np.shape(together)}"
+        )
+    if not np.allclose(together[:1], statistic.definition(x[:, :1]), rtol=1e-4, atol=1e-6, equal_nan=True):
+        raise MinstatsError(f"statistic {statistic.name} mixes channels: take every mean, sum or max along axis=0")
+    return statistic
+
+
+def root(x: Array, k: int = 2) -> Array:
+    """The k-th root of |x|, with the sign of x. At 0, where the true slope is infinite, its slope is 0."""
+    plain = untraced(x)
+    sign = (plain > 0).astype(plain.dtype) - (plain < 0)
+    return sign * (x * sign + (plain == 0)) ** (1 / k)

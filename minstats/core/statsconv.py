@@ -1,0 +1,89 @@
+"""The StatsConv layer. Equation numbers are the paper's."""
+
+from typing import Any
+
+import numpy as np
+
+from minstats.core.activations import as_activation, identity
+from minstats.core.backend import Array
+from minstats.core.layers import BatchNorm, Linear, admit
+from minstats.core.module import Module
+from minstats.core.pooling import pool
+from minstats.core.sets import Sets, spread
+from minstats.core.statistic import as_statistics
+from minstats.errors import MinstatsError
+
+
+class StatsConv(Module):
+    """A per-point branch, and a global branch that sees the set only through its statistics s_i.
+
+        g  = sum_i w_i act(s_i @ W_g + b_g)     (4, 5)    combine="reduce" gives g, one row for each set
+        x' = act(x @ W + b)                     (6)
+        y  = [x', g]                            (7)       combine="cat": each is half of the output
+        y  = x' + g                             (8)       combine="sum"
+
+    With `norm`, "cat" normalises the per-point branch before its activation, and "sum" normalises y.
+    Normalising the global branch alone makes deep nets fail, so "reduce" has no norm.
+    `activate_points=False` leaves the activation out of (6), for a residual block to apply after its addition.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        combine: str = "cat",
+        *,
+        rng: Any,
+        statistics: Any = None,
+        activation: Any = "relu",
+        norm: bool = False,
+        activate_points: bool = True,
+    ) -> None:
+        if combine not in ("cat", "sum", "reduce"):
+            raise MinstatsError(f"unknown combine {combine!r}: choose cat, sum or reduce")
+        if outputs < (2 if combine == "cat" else 1):
+            raise MinstatsError(f"a {combine} StatsConv cannot have {outputs} output channels")
+        self.combine, self.statistics = combine, as_statistics(statistics)
+        self.activation = as_activation(activation)
+        self.point_activation = self.activation if activate_points else identity
+
+        global_width = outputs // 2 if combine == "cat" else outputs
+        point_width = outputs - global_width if combine == "cat" else outputs
+        self.per_set = Linear(inputs, global_width, rng=rng)
+        # With b_g = 0, a vanishing moment would sit on ReLU's kink, where rounding decides the gradient.
+        self.per_set.bias = np.full(global_width, 0.05, np.float32)
+        self.mix = np.full(len(self.statistics), 1 / len(self.statistics), np.float32)
+
+        self.per_point = self.norm = None
+        if combine != "reduce":
+            # A norm straight after the product would subtract its bias again.
+            self.per_point = Linear(inputs, point_width, rng=rng, bias=not (norm and combine == "cat"))
+            self.norm = BatchNorm(point_width) if norm else None
+
+    def global_branch(self, statistics: Array) -> Array:
+        """g (sets, width) from the statistics (sets, statistics, channels)."""
+        return (self.activation(self.per_set(statistics)) * self.mix[:, None]).sum(axis=1)
+
+    def forward(self, x: Sets, training: bool, rng: Any) -> Any:
+        if not isinstance(x, Sets):
+            raise MinstatsError("StatsConv takes a batch of sets: make one with minstats.Sets.of(clouds)")
+        x = admit(x, self.per_set.weight, self)
+        g = self.global_branch(pool(x, self.statistics))
+        if self.per_point is None:
+            return g
+        z = self.per_point(x)
+        if self.combine == "cat":
+            own = self.norm.then(self.point_activation, z, training) if self.norm else z.map(self.point_activation)
+            return x.holding(own.points, shared=g)  # g is the same for all of a set's points: keep it once.
+        y = x.holding(self.point_activation(z.points) + spread(g, layout=x.layout))
+        return self.norm(y, training) if self.norm else y
+
+
+class Pool(Module):
+    """Plain pooling: the chosen statistics of every channel, side by side in one row for each set."""
+
+    def __init__(self, statistics: Any = None) -> None:
+        self.statistics = as_statistics(statistics)
+
+    def forward(self, x: Sets, training: bool, rng: Any) -> Array:
+        return pool(x, self.statistics).reshape(len(x), -1)

@@ -1,0 +1,93 @@
+"""Parsed and sampled clouds, kept in the user's cache folder until one of their files changes."""
+
+import hashlib
+import json
+import os
+import tempfile
+import warnings
+import zipfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from minstats.data.cloud import Array, Cloud
+from minstats.data.labels import of_one_type
+from minstats.data.messages import blaming, notice
+from minstats.errors import MinstatsWarning
+
+VERSION = 1  # Raise it when a reader's results change.
+MOST_NOTICES = 5
+Clouds = dict[str, Cloud]  # By name.
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("MINSTATS_CACHE") or user_cache_path("minstats")).expanduser()
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
+
+
+def fingerprint(files: Sequence[Path]) -> str:
+    """The change time is included because copying tools restore the modification time."""
+    states = []
+    for file in files:
+        with blaming(file):
+            status = file.stat()
+        states.append((str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return digest((VERSION, states))
+
+
+def cached(root: Path, settings: object, files: Sequence[Path], read: Callable[[], Clouds]) -> Clouds:
+    """What `read` returns, with its notices. `root` and `settings` name an entry, which newer files replace."""
+    entry = cache_folder() / "parsed" / f"{digest((str(root.resolve()), settings))}.npz"
+    state = fingerprint(files)
+    try:
+        clouds, notices = _load(entry, state)
+    except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile):  # Absent, stale or damaged.
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", MinstatsWarning)
+            clouds = read()
+        notices = [str(warning.message) for warning in caught]
+        try:
+            _store(entry, state, clouds, notices)
+        except OSError as error:
+            notice(f"{entry.parent}: cannot cache there ({error.strerror}); set MINSTATS_CACHE to a folder")
+    for message in notices[:MOST_NOTICES]:
+        notice(message)
+    if len(notices) > MOST_NOTICES:
+        notice(f"{root}: {len(notices) - MOST_NOTICES:,} more notices; `minstats describe FILE` shows a file's")
+    return clouds
+
+
+def _store(entry: Path, state: str, clouds: Clouds, notices: list[str]) -> None:
+    labels = of_one_type([cloud.labels for cloud in clouds.values() if cloud.labels is not None])
+    index = [(name, len(c.points), c.channels, c.labels is not None, c.unused) for name, c in clouds.items()]
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=entry.parent) as scratch:  # Renamed when whole: never half a file.
+        partial = Path(scratch) / entry.name
+        np.savez(
+            partial,
+            about=np.frombuffer(json.dumps([state, index, notices]).encode(), np.uint8),
+            points=np.concatenate([cloud.points.ravel() for cloud in clouds.values()] or [np.empty(0)]),
+            labels=np.concatenate(labels or [np.empty(0)]),
+        )
+        partial.replace(entry)
+
+
+def _load(entry: Path, state: str) -> tuple[Clouds, list[str]]:
+    with entry.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+        stored_state, index, notices = json.loads(stored["about"].tobytes())
+        if stored_state != state:
+            raise LookupError("a file has changed")
+        points: Array = stored["points"]
+        labels: Array = stored["labels"]
+    clouds = {}
+    for name, size, channels, has_labels, unused in index:
+        values, points = points[: size * len(channels)], points[size * len(channels) :]
+        own, labels = (labels[:size], labels[size:]) if has_labels else (None, labels)
+        clouds[name] = Cloud(values.reshape(size, -1), tuple(channels), own, tuple(unused))
+    return clouds, notices

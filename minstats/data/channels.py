@@ -1,0 +1,60 @@
+"""Column names: the canonical ones, their other spellings, and the columns that are not measurements."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+XYZ = ("x", "y", "z")
+NORMALS = ("nx", "ny", "nz")
+COLOURS = ("red", "green", "blue")
+CANONICAL = (*XYZ, *NORMALS, *COLOURS, "intensity")
+LABELS = ("label", "labels", "class", "part", "seg", "segment", "classification")
+
+# A spelling counts only when all three names are there: a lone `r` may be a radius.
+SPELLINGS = {
+    ("easting", "northing", "elevation"): XYZ,
+    ("normal_x", "normal_y", "normal_z"): NORMALS,
+    ("r", "g", "b"): COLOURS,
+    ("diffuse_red", "diffuse_green", "diffuse_blue"): COLOURS,
+}
+
+# Row numbers, ids and a scanner's own records. They often follow the order in which the classes were
+# collected, so a net that saw them would score well on the validation data and fail on new data.
+BOOKKEEPING = re.compile(
+    r"(.*_)?(id|index)|unnamed:_\d+|alpha|gps_time|user_data|scan_angle(_rank)?|scan_direction_flag"
+    r"|edge_of_flight_line|scanner_channel|synthetic|key_point|withheld|overlap|return_number"
+    r"|number_of_returns"
+)
+
+
+def key(name: str) -> str:
+    """The form in which names are compared: any letter case, and without CloudCompare's `scalar_`."""
+    plain = unicodedata.normalize("NFKC", name).strip().casefold()
+    return re.sub(r"[\s_]+", "_", plain).removeprefix("scalar_")
+
+
+def canonical(names: Sequence[str]) -> list[str]:
+    """Respell the known channels, with or without a unit such as `X (m)`; the others keep their names."""
+    bare = [re.sub(r"_?[(\[].*[)\]]$", "", key(name)) for name in names]
+    known = {name: name for name in CANONICAL}
+    for spelling, channels in SPELLINGS.items():
+        if set(spelling) <= set(bare) and not set(channels) & set(bare):
+            known.update(zip(spelling, channels, strict=True))
+    return [
+        known[short] if short in known and bare.count(short) == 1 else name.strip()
+        for name, short in zip(names, bare, strict=True)
+    ]
+
+
+def positional(count: int) -> list[str]:
+    """Names for columns that have none: x, y, z, column4, column5 and so on."""
+    return [XYZ[i] if i < 3 else f"column{i + 1}" for i in range(count)]
+
+
+def is_positional(name: str) -> bool:
+    return re.fullmatch(r"column\d+", name) is not None
+
+
+def in_order(names: Sequence[str]) -> tuple[str, ...]:
+    """The known channels first, in their canonical order; then the others as they came."""
+    return (*(name for name in CANONICAL if name in names), *(n for n in names if n not in CANONICAL))

@@ -1,0 +1,85 @@
+"""A data set and its splits."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from minstats.data.cloud import Array
+from minstats.data.messages import listing, notice
+from minstats.data.surface import MESH_POINTS
+from minstats.errors import MinstatsError
+
+Task = Literal["classify", "segment", "regress"]
+TASKS: tuple[Task, ...] = ("classify", "segment", "regress")
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+@dataclass(frozen=True)
+class Split:
+    clouds: list[Array]  # Each (n_i, C).
+    labels: Array | list[Array]  # One a set; for segmentation, one array a set.
+    names: list[str]
+    categories: list[str] | None = None  # What kind of object each set is, where that limits its parts.
+    groups: list[str] | None = None  # Sets of one group stay on one side of a split.
+
+    def __len__(self) -> int:
+        return len(self.clouds)
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to read a user's files; `load_dataset` explains each."""
+
+    task: Task | None = None
+    features: Sequence[str] | None = None
+    set_column: str | None = None
+    label_column: str | None = None
+    groups: str | None = None
+    columns: Sequence[str] | None = None
+    points: int = MESH_POINTS
+    testing: bool = False
+
+    def lead_split(self, splits: Collection[str]) -> str:
+        """The split that is read at once, to find the task and the channels."""
+        order = ("test", "validation", "train") if self.testing else ("train", "validation", "test")
+        return next(split for split in order if split in splits)
+
+
+@dataclass
+class Dataset:
+    """Each split is read when first used, so training never reads the test split."""
+
+    name: str
+    task: Task
+    channels: tuple[str, ...]
+    loaders: dict[str, Callable[[], Split]] = field(repr=False)
+    recipe: dict[str, Any] = field(default_factory=dict)  # Defaults for the estimator's keywords.
+    label_names: dict[int, str] = field(default_factory=dict)  # Words for labels that are only numbers.
+    unused: tuple[str, ...] = ()  # Columns of the files that are not among the channels.
+
+    @cached_property
+    def train(self) -> Split:
+        if "train" not in self.loaders:
+            raise MinstatsError(f"{self.name}: has no training split, only {' and '.join(self.loaders)}")
+        return self.loaders["train"]()
+
+    @cached_property
+    def validation(self) -> Split | None:
+        return self.loaders["validation"]() if "validation" in self.loaders else None
+
+    @cached_property
+    def test(self) -> Split | None:
+        return self.loaders["test"]() if "test" in self.loaders else None
+
+
+def check_groups(source: object, groups: Mapping[str, Collection[str]]) -> None:
+    """The user's own splits are kept, but a group on both sides of one makes the scores too good."""
+    trained = set(groups.get("train", ()))
+    for split in ("validation", "test"):
+        if shared := sorted(trained & set(groups.get(split, ()))):
+            notice(f"{source}: groups in both the train and {split} splits flatter the score: {listing(shared, 5)}")

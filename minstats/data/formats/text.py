@@ -1,0 +1,129 @@
+"""CSV, TSV, XYZ, PTS and TXT, as people and programs save them."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from minstats.data.channels import LABELS, key, positional
+from minstats.data.cloud import Array
+from minstats.data.formats.decode import read_lines
+from minstats.data.formats.text_layout import Layout, find_layout, is_comment, split
+from minstats.data.limits import check_count, check_shape
+from minstats.data.messages import listing, notice
+from minstats.data.table import Table
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", ".pts", ".asc", ".xyzn", ".xyzrgb")
+BLANK = ' \t,;|"\x1a\xa0'  # A spreadsheet saves an empty row as its separators.
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+def read(path: Path, verbatim: Collection[str] = (), labels: bool = False) -> Table:
+    """Columns named in `verbatim` stay text, since the ids 1.1 and 1.10 differ; with `labels`, labels too."""
+    lines = read_lines(path)
+    numbers = np.flatnonzero([bool(line.strip(BLANK)) for line in lines]) + 1
+    lines = [lines[number - 1] for number in numbers]
+    if not lines:
+        raise ValueError("holds no points")
+    layout = find_layout(lines, verbatim, needs_xy=path.suffix.lower() in (".xyz", ".pts"))
+    if layout.titles:
+        notice(f"{path}: skipped above the table: {listing((repr(t[:60]) for t in layout.titles), 3)}")
+    rows, numbers = lines[layout.start :], numbers[layout.start :]
+
+    comments = np.array([is_comment(row, layout.separator, layout.numeric) for row in rows])
+    if comments.any():
+        notice(f"{path}: skipped comments among the rows, on lines {listing(numbers[comments], 5)}")
+        rows, numbers = [rows[i] for i in np.flatnonzero(~comments)], numbers[~comments]
+    if not rows:
+        raise ValueError("holds no points")
+    check_shape(len(rows), len(layout.numeric))
+    if layout.count is not None:
+        check_count(layout.count, len(rows))
+        if layout.count < len(rows):
+            raise ValueError(f"holds {len(rows):,} rows, but its count line declares {layout.count:,} points")
+
+    header = _header(layout)
+    keep = {key(name) for name in (*verbatim, *(LABELS if labels else ()))}
+    numeric = [
+        is_numeric and not {key(name), str(i + 1)} & keep
+        for i, (name, is_numeric) in enumerate(zip(header, layout.numeric, strict=True))
+    ]
+    arrays, faults = _parse(rows, numbers, layout.separator, numeric)
+
+    # A separator at the start or end of every line makes a column with neither a name nor a value.
+    nameless = [layout.header is None or not any(layout.header[i : i + 1]) for i in range(len(header))]
+    used = [i for i, a in enumerate(arrays) if not (nameless[i] and a.dtype == object and not any(a))]
+    table = Table.of([header[i] for i in used] if layout.header else None, [arrays[i] for i in used])
+    titles = dict(zip(used, table.columns, strict=True))
+    return replace(table, faults={titles[i]: f"column {titles[i]!r}, {fault}" for i, fault in faults.items()})
+
+
+def _header(layout: Layout) -> list[str]:
+    width = len(layout.numeric)
+    if layout.header is None:
+        return positional(width)
+    names = layout.header + [""] * (width - len(layout.header))
+    if any(names[width:]) or any(layout.numeric[len(layout.header) :]):
+        raise ValueError(
+            f"the header names {len(layout.header)} columns but the rows have {width}"
+            + ("; with decimal commas, separate the columns by semicolons" if layout.separator == "," else "")
+        )
+    return [name or ("row_index" if i == 0 else f"column{i + 1}") for i, name in enumerate(names[:width])]
+
+
+def _parse(
+    rows: Sequence[str], numbers: Array, separator: str | None, numeric: Sequence[bool]
+) -> tuple[list[Array], dict[int, str]]:
+    """The columns, and for each column of numbers that had to stay text, the line that is to blame."""
+
+    def load(as_numbers: Sequence[bool]) -> list[Array]:
+        record = np.dtype([(f"f{i}", float if number else object) for i, number in enumerate(as_numbers)])
+        values = np.loadtxt(rows, record, comments=None, delimiter=separator, quotechar='"', ndmin=1)
+        if len(values) != len(rows):
+            raise ValueError("a quotation mark is not closed on its line")
+        return [values[name] for name in record.names or ()]
+
+    try:
+        return load(numeric), {}
+    except ValueError:
+        pass  # A decimal comma or a bad cell: go column by column, to convert the one or point at the other.
+    try:
+        arrays = load([False] * len(numeric))
+    except ValueError:
+        for number, row in zip(numbers, rows, strict=True):
+            if row.count('"') % 2:
+                raise ValueError(f"line {number} has an unclosed quotation mark, or a line break in a cell") from None
+            if (width := len(split(row, separator))) != len(numeric):
+                raise ValueError(
+                    f"line {number} has {width} values where other rows have {len(numeric)}: {row[:60]!r}"
+                ) from None
+        raise
+    indices = [i for i, number in enumerate(numeric) if number]
+    doubt = _doubt_about_commas([arrays[i] for i in indices], separator)
+    faults = {}
+    for i in indices:
+        values = np.empty(len(rows))
+        for at, cell in enumerate(arrays[i]):
+            try:
+                if doubt and "," in cell:
+                    faults[i] = f"line {numbers[at]}: {cell!r} is ambiguous: {doubt}"
+                    break
+                values[at] = float(cell.replace(",", ".").replace("\u2212", "-"))
+            except ValueError:
+                faults[i] = f"line {numbers[at]}: {cell[:40]!r} is not a number"
+                break
+        else:
+            arrays[i] = values
+    return arrays, faults
+
+
+def _doubt_about_commas(columns: Sequence[Array], separator: str | None) -> str | None:
+    """Why the commas in these cells cannot be trusted as decimal marks, if they cannot."""
+    cells = [cell for column in columns for cell in column if "," in cell]
+    if any("." in cell and cell.count(".") == 1 for column in columns for cell in column):
+        return "the file has both commas and points in its numbers; use one decimal mark and no grouping"
+    if separator != ";" and all(THOUSANDS.fullmatch(cell.strip()) for cell in cells):
+        return "its comma may mark decimals or thousands; use decimal points, or semicolons between columns"
+    return None

@@ -1,0 +1,30 @@
+"""`modelnet40_normal_resampled`: CLASS/NAME.txt with points and normals, and lists that give the splits."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from minstats.data.channels import NORMALS, XYZ
+from minstats.data.dataset import Dataset, Options
+from minstats.data.formats.decode import read_lines
+from minstats.data.layouts.folders import from_files
+from minstats.data.messages import blaming
+from minstats.data.read import check_file
+
+
+def list_prefix(folder: Path) -> str | None:
+    """The release has lists for both ModelNet40 and ModelNet10; the larger is used."""
+    return next((name for name in ("modelnet40", "modelnet10") if (folder / f"{name}_train.txt").is_file()), None)
+
+
+def resampled(folder: Path, options: Options) -> Dataset:
+    splits = {}
+    for split in ("train", "test"):
+        path = folder / f"{list_prefix(folder)}_{split}.txt"
+        with blaming(path):
+            check_file(path)
+            names = [line.strip() for line in read_lines(path) if line.strip()]
+            if not names or any(Path(name).name != name or name.startswith(".") for name in names):
+                raise ValueError("must list shapes by name, one a line, such as airplane_0001")
+        splits[split] = [folder / name.rpartition("_")[0] / f"{name}.txt" for name in names]
+    dataset = from_files(folder, splits, replace(options, columns=(*XYZ, *NORMALS)))
+    return replace(dataset, recipe={"up": "y"})

@@ -1,0 +1,124 @@
+"""ShapeNet-part, as `benchmark_v0` (.pts and .seg files) or `benchmark_v0_normal` (one .txt a shape)."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from minstats.data.cache import cached
+from minstats.data.channels import NORMALS, XYZ
+from minstats.data.cloud import Array, Cloud
+from minstats.data.dataset import Dataset, Split
+from minstats.data.finding import progress
+from minstats.data.messages import blaming, listing, notice
+from minstats.data.read import check_file
+from minstats.data.recipes import RECIPES
+from minstats.errors import MinstatsError
+
+# Each category's folder, its name, and its parts among the benchmark's 50.
+CATEGORIES = {
+    "02691156": ("Airplane", range(0, 4)),
+    "02773838": ("Bag", range(4, 6)),
+    "02954340": ("Cap", range(6, 8)),
+    "02958343": ("Car", range(8, 12)),
+    "03001627": ("Chair", range(12, 16)),
+    "03261776": ("Earphone", range(16, 19)),
+    "03467517": ("Guitar", range(19, 22)),
+    "03624134": ("Knife", range(22, 24)),
+    "03636649": ("Lamp", range(24, 28)),
+    "03642806": ("Laptop", range(28, 30)),
+    "03790512": ("Motorbike", range(30, 36)),
+    "03797390": ("Mug", range(36, 38)),
+    "03948459": ("Pistol", range(38, 41)),
+    "04099429": ("Rocket", range(41, 44)),
+    "04225987": ("Skateboard", range(44, 47)),
+    "04379243": ("Table", range(47, 50)),
+}
+PART_NAMES = {part: f"{name}/{i}" for name, parts in CATEGORIES.values() for i, part in enumerate(parts, 1)}
+
+
+def is_shapenet(folder: Path) -> bool:
+    return (folder / "synsetoffset2category.txt").is_file()
+
+
+def shapenet_part(folder: Path) -> Dataset:
+    """Labels are the benchmark's part numbers, 0 to 49, in both layouts."""
+    has_normals = not any(folder.glob("*/points"))
+    pattern = "*.txt" if has_normals else "points/*.pts"
+    files = {f"{code}/{file.stem}": file for code in CATEGORIES for file in sorted((folder / code).glob(pattern))}
+    if not files:
+        raise MinstatsError(f"{folder}: has ShapeNet-part's list of categories, but none of their shapes")
+
+    def load(split: str, names: list[str]) -> Split:
+        if missing := [name for name in names if name not in files]:
+            notice(f"{folder}: {len(missing):,} listed {split} shapes are missing: {listing(missing, 3)}")
+        paths = {name: files[name] for name in names if name in files}
+        if not paths:
+            raise MinstatsError(f"{folder}: holds none of the {split} shapes")
+        sources = [*paths.values(), *(() if has_normals else map(_seg_file, paths.values()))]
+
+        def read() -> dict[str, Cloud]:
+            return {name: _read_shape(name, paths[name]) for name in progress(list(paths), split)}
+
+        clouds = cached(folder, split, sources, read)
+        return Split(
+            clouds=[cloud.points for cloud in clouds.values()],
+            labels=[cloud.labels for cloud in clouds.values() if cloud.labels is not None],
+            names=list(clouds),
+            categories=[CATEGORIES[name.partition("/")[0]][0] for name in clouds],
+        )
+
+    lists = _read_split_lists(folder) or {"train": list(files)}
+    return Dataset(
+        name="shapenet_part",
+        task="segment",
+        channels=(*XYZ, *NORMALS) if has_normals else XYZ,
+        loaders={split: partial(load, split, names) for split, names in lists.items()},
+        recipe=dict(RECIPES["shapenet_part"]),
+        label_names=PART_NAMES,
+        unused=("column7",) if has_normals else (),
+    )
+
+
+def _read_split_lists(folder: Path) -> dict[str, list[str]]:
+    lists = {}
+    for split, short in (("train", "train"), ("validation", "val"), ("test", "test")):
+        path = folder / "train_test_split" / f"shuffled_{short}_file_list.json"
+        if path.is_file():
+            with blaming(path):
+                check_file(path)
+                lists[split] = sorted({name.removeprefix("shape_data/") for name in json.loads(path.read_bytes())})
+    return lists
+
+
+def _seg_file(path: Path) -> Path:
+    return path.parent.with_name("points_label") / f"{path.stem}.seg"
+
+
+def _read_shape(name: str, path: Path) -> Cloud:
+    parts = CATEGORIES[name.partition("/")[0]][1]
+    channels: tuple[str, ...]
+    if path.suffix == ".txt":
+        values = _read_numbers(path, 7)
+        points, channels, labels, source = values[:, :6], (*XYZ, *NORMALS), values[:, 6], path
+    else:
+        points, channels, source = _read_numbers(path, 3), XYZ, _seg_file(path)
+        labels = _read_numbers(source, 1)[:, 0] - 1 + parts.start  # A .seg file counts from 1 in each category.
+    if len(labels) != len(points):
+        raise MinstatsError(f"{source}: holds {len(labels):,} labels for {len(points):,} points")
+    if labels.min() < parts.start or labels.max() >= parts.stop or (labels % 1).any():
+        raise MinstatsError(f"{source}: holds a label that is not one of its category's {len(parts)} parts")
+    return Cloud(points, channels, labels.astype(np.uint8))
+
+
+def _read_numbers(path: Path, width: int) -> Array:
+    """The layout fixes the format, which spares 34,000 files the search for a header and a separator."""
+    with blaming(path):
+        check_file(path)
+        values = np.loadtxt(path.read_text(encoding="utf-8-sig").splitlines(), comments=None, ndmin=2)
+        if values.shape[1] != width or not len(values):
+            raise ValueError(f"must hold rows of {width} numbers")
+        if not np.isfinite(values).all():
+            raise ValueError("holds NaN or infinity")
+        return values

@@ -1,0 +1,99 @@
+"""Clouds stacked in arrays (B, n, C): PointNet's HDF5 release, or one HDF5 or NPZ file like it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from minstats.data.cache import Clouds
+from minstats.data.channels import LABELS
+from minstats.data.cloud import Array, Cloud
+from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, Split
+from minstats.data.formats.arrays import TRIPLES, as_table, read_arrays
+from minstats.data.formats.decode import read_lines
+from minstats.data.labels import tidy_labels
+from minstats.data.layouts.features import select, shared_channels
+from minstats.data.layouts.tasks import infer_task, labels_for
+from minstats.data.messages import blaming, listing
+from minstats.data.read import check_file
+from minstats.data.table import Table
+
+SPLIT_IN_NAME = re.compile(r"(?:.*_)?(train|val|test)\d*\.(?:h5|hdf5|npz)")
+
+
+def split_files(folder: Path) -> dict[str, list[Path]]:
+    """Files named like ply_data_train0.h5 or test.npz, by split."""
+    splits = defaultdict(list)
+    for path in sorted(folder.iterdir()):
+        match = SPLIT_IN_NAME.fullmatch(path.name)
+        if match and not path.name.startswith("."):
+            splits[SPLIT_NAMES[match[1]]].append(path)
+    return splits
+
+
+def stacks(path: Path, options: Options) -> Dataset:
+    splits = split_files(path) if path.is_dir() else {"train": [path]}
+    class_names = _class_names(path / "shape_names.txt")
+
+    @cache
+    def read(split: str) -> Clouds:
+        return {name: c for file in splits[split] for name, c in _read_stack(file, options, class_names).items()}
+
+    sample = read(options.lead_split(splits))
+    channels, unused = shared_channels(path, sample)
+    task = options.task or infer_task(path, sample)
+
+    def load(split: str) -> Split:
+        clouds = read(split)
+        return Split([select(n, c, channels) for n, c in clouds.items()], labels_for(task, clouds), list(clouds))
+
+    recipe = {"up": "y"} if class_names else {}
+    loaders = {split: partial(load, split) for split in splits}
+    return Dataset(path.resolve().stem, task, channels, {**loaders}, recipe, unused=unused)
+
+
+def stacked_tables(points: Array, others: dict[str, Array], columns: Sequence[str] | None) -> list[Table]:
+    """Each cloud with its normals and colours. Other arrays, such as the release's faceId, are not features."""
+    if points.ndim != 3 or not len(points):
+        raise ValueError(f"holds an array of shape {points.shape}, not a stack (sets, points, channels)")
+    triples = {name: a for name, a in others.items() if name in TRIPLES and a.shape == (*points.shape[:2], 3)}
+    tables = [as_table(cloud, {name: a[i] for name, a in triples.items()})[0] for i, cloud in enumerate(points)]
+    return [table.renamed(columns) if columns and not table.named else table for table in tables]
+
+
+def _class_names(path: Path) -> list[str]:
+    if not path.is_file():
+        return []
+    with blaming(path):
+        check_file(path)
+        return [line.strip() for line in read_lines(path) if line.strip()]
+
+
+def _read_stack(path: Path, options: Options, class_names: list[str]) -> Clouds:
+    with blaming(path):
+        check_file(path)
+        points, others = read_arrays(path)
+        tables = stacked_tables(points, others, options.columns)
+        # PointNet's part files hold both: `pid` for each point, and `label` for each shape.
+        usual = (*(() if options.task == "classify" else ("pid",)), *LABELS)
+        name = options.label_column or next((name for name in usual if name in others), "label")
+        if name not in others:
+            raise ValueError(f"has no array {name!r}; --label-column names one of: {listing(others)}")
+        if others[name].shape not in ((len(points),), (len(points), 1), points.shape[:2]):
+            raise ValueError(f"holds labels of shape {others[name].shape} for points of shape {points.shape}")
+        labels = tidy_labels(others[name].ravel()).reshape(len(points), -1)
+        if class_names and labels.dtype.kind == "i" and labels.shape[1] == 1:
+            if not 0 <= labels.min() <= labels.max() < len(class_names):
+                raise ValueError(f"holds a label outside the {len(class_names)} classes of shape_names.txt")
+            labels = np.array(class_names)[labels]
+    left_out = tuple(other for other in others if other != name and other not in TRIPLES)
+    clouds = {}
+    for i, table in enumerate(tables):
+        with blaming(f"{path}[{i}]"):
+            cloud = table.cloud(options.features)
+        each = np.broadcast_to(labels[i], len(table))
+        clouds[f"{path}[{i}]"] = Cloud(cloud.points, cloud.channels, each, cloud.unused + left_out)
+    return clouds

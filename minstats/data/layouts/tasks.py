@@ -1,0 +1,91 @@
+"""From clouds with a label for each point to a task, and to the labels that this task trains on."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from minstats.data.cloud import Array, Cloud
+from minstats.data.dataset import Task
+from minstats.data.labels import of_one_type
+from minstats.data.messages import blaming, listing, notice
+from minstats.errors import MinstatsError
+
+MOST_NUMBERED_CLASSES = 50  # More whole numbers than this may as well be a quantity, such as an age.
+
+
+def varies(cloud: Cloud) -> bool:
+    return cloud.labels is not None and bool((cloud.labels != cloud.labels[0]).any())
+
+
+def infer_task(source: object, clouds: Mapping[str, Cloud]) -> Task:
+    mixed = [name for name, cloud in clouds.items() if varies(cloud)]
+    if 2 * len(mixed) >= len(clouds):
+        return "segment"
+    if mixed:  # More likely a slip in a few rows than a wish to segment.
+        found = listing(map(repr, np.unique(_point_labels(clouds)[list(clouds).index(mixed[0])]).tolist()), 3)
+        raise MinstatsError(
+            f"{mixed[0]}: has more than one label ({found}), though most sets have one; "
+            "correct it, or pass --task segment to label each point"
+        )
+    labels = np.concatenate(of_one_type([array[:1] for array in _point_labels(clouds)]))
+    distinct = np.unique(labels).tolist()
+    numbers = [_number(label) for label in distinct]
+    if labels.dtype.kind == "U" and 2 * numbers.count(None) >= len(numbers):
+        return "classify"
+    whole = all(number is None or number.is_integer() for number in numbers)
+    repeated = 3 * len(distinct) <= len(labels) or len(distinct) <= 2
+    if whole and repeated and len(distinct) <= MOST_NUMBERED_CLASSES:
+        return "classify"
+    if not whole and not repeated:
+        return "regress"
+    raise MinstatsError(
+        f"{source}: the labels are {len(distinct)} different numbers over {len(labels)} sets, which may be "
+        "classes or a quantity; pass --task classify or --task regress"
+    )
+
+
+def labels_for(task: Task, clouds: Mapping[str, Cloud]) -> Array | list[Array]:
+    labels = _point_labels(clouds)
+    if task == "segment":
+        return of_one_type(labels)
+    for name, cloud in clouds.items():
+        if varies(cloud):
+            raise MinstatsError(f"{name}: has more than one label, but the task {task!r} needs one a set")
+    if task == "classify":
+        classes = np.concatenate(of_one_type([array[:1] for array in labels]))
+        _mention_spellings(np.unique(classes).astype(str).tolist())
+        return classes
+    return np.array([quantity(name, array[0]) for name, array in zip(clouds, labels, strict=True)])
+
+
+def _mention_spellings(classes: list[str]) -> None:
+    counts = Counter(name.casefold() for name in classes)
+    if alike := [name for name in classes if counts[name.casefold()] > 1]:
+        notice(f"labels that differ only in letter case are separate classes: {listing(alike)}")
+
+
+def quantity(source: object, label: object) -> float:
+    with blaming(source):
+        number = _number(label)
+        if number is None:
+            raise ValueError(f"the label {str(label)!r} is not a number, which regression needs")
+        return number
+
+
+def _number(label: object) -> float | None:
+    try:
+        number = float(str(label).replace(",", "."))
+    except ValueError:
+        return None
+    return number if np.isfinite(number) else None
+
+
+def _point_labels(clouds: Mapping[str, Cloud]) -> list[Array]:
+    for name, cloud in clouds.items():
+        if cloud.labels is None:
+            raise MinstatsError(
+                f"{name}: has no labels. Put the files in a folder for each class, or add a .seg file for "
+                f"each, or pass --label-column with one of its columns: {', '.join(cloud.channels + cloud.unused)}"
+            )
+    return [cloud.labels for cloud in clouds.values() if cloud.labels is not None]

@@ -1,0 +1,110 @@
+"""A data set from its name, or from a path whose layout says what it is."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from minstats.data import archives, downloads
+from minstats.data.channels import XYZ, canonical
+from minstats.data.cloud import Cloud
+from minstats.data.dataset import SPLIT_NAMES, TASKS, Dataset, Options, Split, Task
+from minstats.data.finding import CLUTTER
+from minstats.data.formats import arrays
+from minstats.data.layouts import folders, images, long_table, resampled, shapenet, stacks
+from minstats.data.layouts.features import select
+from minstats.data.messages import blaming
+from minstats.data.recipes import RECIPES
+from minstats.data.shapes import make_shape_parts, make_shapes
+from minstats.data.surface import MESH_POINTS
+from minstats.errors import MinstatsError
+
+NAMES = ("shapes", "shape-parts", "digits", *downloads.SOURCES)
+
+
+def load_dataset(
+    name_or_path: str | os.PathLike[str],
+    *,
+    task: Task | None = None,
+    features: Sequence[str] | None = None,
+    set_column: str | None = None,
+    label_column: str | None = None,
+    groups: str | None = None,
+    columns: Sequence[str] | None = None,
+    points: int | None = None,
+    testing: bool = False,
+) -> Dataset:
+    """Load a data set by name, or from a folder, a table or an archive. A path that exists wins over a name.
+
+    task: "classify", "segment" or "regress", where the labels do not settle it.
+    features: the columns that the net sees; by default every measurement that all the files have.
+    set_column, label_column: a column's name, or its number counting from 1.
+    groups: for a table, a column; for a folder, a regular expression that finds the group in a file's path.
+    columns: names for the columns of files that have no header.
+    points: how many points to draw from each mesh, if more than 2,048.
+    testing: take the channels from the test split, so that the training files are not read.
+    """
+    if task not in (None, *TASKS):
+        raise MinstatsError(f"task must be one of {', '.join(TASKS)}, not {task!r}")
+    mesh_points = max(points or 0, MESH_POINTS)
+    options = Options(task, features, set_column, label_column, groups, columns, mesh_points, testing)
+    name = os.fspath(name_or_path)
+    with blaming(name):
+        if os.path.exists(name):
+            return _from_path(Path(name), options)
+        if name in downloads.SOURCES:
+            dataset = _from_path(downloads.download(name), options)
+            return replace(dataset, name=name, recipe=dict(RECIPES[name]))
+        if name in NAMES:
+            return _adapt(images.digits() if name == "digits" else _generated(name), options)
+        raise ValueError(f"no such file or folder, and not one of the data sets {', '.join(NAMES)}")
+
+
+def _generated(name: str) -> Dataset:
+    make, size = (make_shapes, 400) if name == "shapes" else (make_shape_parts, 200)
+    loaders = {"train": partial(make, 4 * size, seed=0), "test": partial(make, size, seed=1)}
+    return Dataset(name, "classify" if name == "shapes" else "segment", XYZ, {**loaders}, dict(RECIPES[name]))
+
+
+def _from_path(path: Path, options: Options) -> Dataset:
+    if archives.is_archive(path):
+        path = archives.unpacked(path)
+        # Most archives wrap their contents in one folder.
+        entries = [entry for entry in path.iterdir() if not CLUTTER.fullmatch(entry.name)]
+        if len(entries) == 1 and entries[0].name.lower() not in SPLIT_NAMES:
+            path = entries[0]
+    if not path.is_dir():
+        is_stack = path.suffix.lower() in arrays.SUFFIXES and options.set_column is None
+        return stacks.stacks(path, options) if is_stack else long_table.long_table(path, options)
+    if options.set_column is not None:
+        raise ValueError("is a folder, where each file is a set; --set-column is for one long table")
+    if images.is_mnist(path):
+        return _adapt(images.mnist(path), options)
+    if images.is_cifar10(path):
+        return _adapt(images.cifar10(path), options)
+    if shapenet.is_shapenet(path):
+        return _adapt(shapenet.shapenet_part(path), options)
+    if resampled.list_prefix(path):
+        return resampled.resampled(path, options)
+    if stacks.split_files(path):
+        return stacks.stacks(path, options)
+    return folders.folder_of_files(path, options)
+
+
+def _adapt(dataset: Dataset, options: Options) -> Dataset:
+    """A benchmark has its own task and labels. Of the options, only the choice of features applies."""
+    if options.task not in (None, dataset.task):
+        raise ValueError(f"its task is to {dataset.task}, not to {options.task}")
+    if not options.testing and (options.set_column or options.label_column or options.groups or options.columns):
+        raise ValueError("has a fixed layout, so it takes no set column, label column, groups or column names")
+    if options.features is None:
+        return dataset
+    channels = tuple(canonical(options.features))
+
+    def load(name: str) -> Split:
+        split = dataset.loaders[name]()
+        clouds = [select(dataset.name, Cloud(points, dataset.channels), channels) for points in split.clouds]
+        return replace(split, clouds=clouds)
+
+    return replace(dataset, channels=channels, loaders={name: partial(load, name) for name in dataset.loaders})

@@ -1,0 +1,103 @@
+"""Reading one file of any format, chosen by its suffix."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from minstats.data.channels import NORMALS
+from minstats.data.cloud import Array, Cloud
+from minstats.data.formats import arrays, las, meshes, pcd, ply, text
+from minstats.data.formats.decode import read_lines
+from minstats.data.limits import check_bytes
+from minstats.data.messages import blaming, listing, notice
+from minstats.data.surface import MESH_POINTS, sample_surface
+from minstats.data.table import Table
+
+READERS: dict[str, Callable[[Path], Table]] = {
+    ".ply": ply.read,
+    ".off": meshes.read_off,
+    ".obj": meshes.read_obj,
+    ".stl": meshes.read_stl,
+    ".pcd": pcd.read,
+    ".las": las.read,
+    ".laz": las.read,
+    **dict.fromkeys(arrays.SUFFIXES, arrays.read),
+}
+SUFFIXES = (*READERS, *text.SUFFIXES)
+
+
+def read_points(path: str | os.PathLike[str]) -> Array:
+    """Every column of numbers as float64 (n, C), x y z first, in the file's order. A mesh gives its vertices."""
+    with blaming(path):
+        table = read_table(Path(path))
+        columns = table.numeric()
+        if words := [name for name in table.columns if name not in columns]:
+            notice(f"{path}: left out columns that are not numbers: {listing(words)}")
+        return table.numbers(columns)
+
+
+def read_cloud(
+    path: str | os.PathLike[str],
+    *,
+    channels: Sequence[str] | None = None,
+    label_column: str | None = None,
+    columns: Sequence[str] | None = None,
+    points: int = MESH_POINTS,
+    seed: int = 0,
+) -> Cloud:
+    """A file's measurements with their names, and its labels if it has a label column or a .seg file.
+
+    `channels` picks columns by name, in that order. `columns` names the columns of a file with no header.
+    A mesh gives `points` points, drawn by area from its surface with `seed`.
+    """
+    with blaming(path):
+        table = read_table(Path(path), [label_column] if label_column else [], columns, labels=True)
+        if label_column is None and (seg := seg_file(Path(path))):
+            table, label_column = _with_labels(table, seg), seg.name
+        if table.faces is not None:
+            table = sample_surface(table, points, seed, normals=bool(set(NORMALS) & set(channels or ())))
+        cloud = table.cloud(channels, table.label_column(label_column, channels))
+    if cloud.unused and channels is None:
+        notice(f"{path}: columns not used as features: {listing(cloud.unused)}")
+    return cloud
+
+
+def read_table(
+    path: Path, verbatim: Collection[str] = (), columns: Sequence[str] | None = None, labels: bool = False
+) -> Table:
+    """See `formats.text.read` for `verbatim` and `labels`. Call this inside `blaming(path)`."""
+    check_file(path)
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise ValueError(f"the suffix {suffix!r} is not one that minstats reads: {' '.join(SUFFIXES)}")
+    table = READERS[suffix](path) if suffix in READERS else text.read(path, verbatim, labels)
+    return table.renamed(columns) if columns and not table.named else table
+
+
+def check_file(path: Path) -> None:
+    size = path.stat().st_size
+    if not path.is_file():
+        raise ValueError("is not a file")
+    if not size:
+        raise ValueError("is empty: it holds no points")
+    check_bytes(size)
+
+
+def seg_file(path: Path) -> Path | None:
+    """The file with this cloud's labels, one a line: beside it, or in points_label beside its folder."""
+    candidates = [path.with_suffix(".seg")]
+    if path.parent.name == "points":
+        candidates.append(path.parent.with_name("points_label") / candidates[0].name)
+    return next((candidate for candidate in candidates if candidate.is_file()), None)
+
+
+def _with_labels(table: Table, seg: Path) -> Table:
+    with blaming(seg):
+        check_file(seg)
+        labels = [line for line in read_lines(seg) if line.strip()]
+        if len(labels) != len(table):
+            raise ValueError(f"holds {len(labels):,} labels for {len(table):,} points")
+    return replace(table, columns=table.columns | {seg.name: np.array(labels)})

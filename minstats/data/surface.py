@@ -1,0 +1,32 @@
+"""A mesh as points: an even sample of its surface. Its vertices alone crowd where the detail is."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from minstats.data.channels import NORMALS, XYZ
+from minstats.data.table import Table
+
+MESH_POINTS = 2048
+
+
+def sample_surface(mesh: Table, count: int, seed: int = 0, normals: bool = False) -> Table:
+    """Draw points by area. Each takes its other columns, such as colour or label, from its nearest corner."""
+    import trimesh
+
+    assert mesh.faces is not None
+    vertices = mesh.numbers(XYZ)
+    # In an order of their own, so that the sample does not depend on the order of the file's faces.
+    faces = mesh.faces[np.lexsort(vertices[mesh.faces].reshape(-1, 9).T)]
+    surface = trimesh.Trimesh(vertices, faces, process=False)
+    if not 0 < surface.area < np.inf:
+        raise ValueError("the mesh's faces have no area to sample")
+    points, chosen = trimesh.sample.sample_surface(surface, count, seed=seed)[:2]
+    corners = faces[chosen]
+    distances = np.linalg.norm(vertices[corners] - points[:, None], axis=2)
+    nearest = corners[np.arange(count), distances.argmin(axis=1)]
+    columns = {name: values[nearest] for name, values in mesh.columns.items()}
+    columns.update(zip(XYZ, points.T, strict=True))
+    if normals and not set(NORMALS) <= set(columns):
+        columns.update(zip(NORMALS, surface.face_normals[chosen].T, strict=True))
+    return replace(mesh, columns=columns, faces=None)

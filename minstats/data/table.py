@@ -1,0 +1,131 @@
+"""What every reader returns: a file's columns by name, and its triangles if it is a mesh."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from minstats.data import channels as names
+from minstats.data.cloud import Array, Cloud
+from minstats.data.labels import tidy_labels
+from minstats.data.messages import listing
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: dict[str, Array]  # In the file's order, each of its own type.
+    faces: Array | None = None
+    named: bool = True  # False if the file has no header, so that the names are positional.
+    faults: dict[str, str] = field(default_factory=dict)  # Columns of numbers with a bad cell, and which.
+
+    @classmethod
+    def of(cls, header: Sequence[str] | None, arrays: Sequence[Array], faces: Array | None = None) -> "Table":
+        if not arrays or not len(arrays[0]):
+            raise ValueError("holds no points")
+        if faces is not None and len(faces) and not 0 <= faces.min() <= faces.max() < len(arrays[0]):
+            raise ValueError("a face refers to a vertex that the file does not hold")
+        titles = names.canonical(header) if header is not None else _guess_names(arrays)
+        seen = set()
+        for title in titles:
+            if names.key(title) in seen:
+                raise ValueError(f"two columns are named {title!r}")
+            seen.add(names.key(title))
+        faces = faces if faces is not None and len(faces) else None
+        return cls(dict(zip(titles, arrays, strict=True)), faces, named=header is not None)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def renamed(self, header: Sequence[str]) -> "Table":
+        if len(header) != len(self.columns):
+            raise ValueError(f"has {len(self.columns)} columns, not the {len(header)} of {listing(header)}")
+        table = Table.of(header, list(self.columns.values()), self.faces)
+        new_names = dict(zip(self.columns, table.columns, strict=True))
+        return replace(table, faults={new_names[name]: fault for name, fault in self.faults.items()})
+
+    def find(self, name: str) -> str | None:
+        """The column with this name in any letter case, or else with this number, counting from 1."""
+        if name in self.columns:
+            return name
+        for column in self.columns:
+            if names.key(column) == names.key(name):
+                return column
+        if name.isdecimal() and 1 <= int(name) <= len(self.columns):
+            return list(self.columns)[int(name) - 1]
+        return None
+
+    def require(self, name: str) -> str:
+        column = self.find(name)
+        if column is None:
+            raise ValueError(f"has no column {name!r}; its columns are {listing(self.columns)}")
+        return column
+
+    def label_column(self, name: str | None, features: Sequence[str] | None = None) -> str | None:
+        """The column called `name`, or else one with a usual name for labels that is not a feature."""
+        if name is not None:
+            return self.require(name)
+        taken = {self.find(feature) for feature in features or ()}
+        return next((c for c in map(self.find, names.LABELS) if c is not None and c not in taken), None)
+
+    def numeric(self) -> tuple[str, ...]:
+        """The columns of numbers. One with a bad cell counts, so that using it reports that cell."""
+        return names.in_order(
+            [
+                name
+                for name, values in self.columns.items()
+                if values.dtype.kind in "fiub" or name in self.faults or name in names.XYZ
+            ]
+        )
+
+    def numbers(self, columns: Sequence[str]) -> Array:
+        """These columns as float64 (n, C), all finite."""
+        if not columns:
+            raise ValueError("has no column of numbers")
+        points = np.empty((len(self), len(columns)))
+        for i, name in enumerate(columns):
+            values = self.columns[name]
+            if values.dtype.kind not in "fiub":
+                raise ValueError(self.faults.get(name, f"column {name!r} holds {values[0]!s:.40}, not numbers"))
+            if not (finite := np.isfinite(values)).all():
+                row = np.argmin(finite)
+                cause = "NaN" if np.isnan(values[row]) else "infinity"
+                raise ValueError(f"point {row + 1:,} has {cause} in column {name!r}; values must be finite")
+            points[:, i] = values
+        return points
+
+    def cloud(self, channels: Sequence[str] | None = None, label: str | None = None, skip: Iterable[str] = ()) -> Cloud:
+        """The named channels, or else every measurement. `label` and `skip` name columns of this table."""
+        taken = {label, *skip}
+        free = [name for name in self.numeric() if name not in taken]
+        if channels is None:
+            columns = [name for name in free if not names.BOOKKEEPING.fullmatch(names.key(name))]
+            channels = columns
+        else:
+            columns = self._match(channels, free)
+            if label in columns:
+                raise ValueError(f"column {label!r} cannot be both a feature and the label")
+            channels = columns if any(name.isdecimal() for name in channels) else names.canonical(channels)
+        labels = None if label is None else tidy_labels(self.columns[label])
+        unused = tuple(name for name in self.columns if name not in taken and name not in columns)
+        return Cloud(self.numbers(columns), tuple(channels), labels, unused)
+
+    def _match(self, channels: Sequence[str], free: Sequence[str]) -> list[str]:
+        found = [self.find(name) for name in names.canonical(channels)]
+        missing = [name for name, column in zip(channels, found, strict=True) if column is None]
+        if not missing:
+            return [column for column in found if column is not None]
+        if not self.named and len(free) == len(channels):
+            return [name for name in self.columns if name in free]
+        raise ValueError(
+            f"has {len(free)} channels ({listing(free)}) where {len(channels)} are needed; it lacks {listing(missing)}"
+        )
+
+
+def _guess_names(arrays: Sequence[Array]) -> list[str]:
+    """Positional names, except that three columns of unit length after x y z can only be normals."""
+    header = names.positional(len(arrays))
+    if len(arrays) >= 6 and all(values.dtype.kind == "f" for values in arrays[3:6]):
+        length = np.hypot(np.hypot(arrays[3], arrays[4]), arrays[5])
+        if np.mean(np.abs(length - 1) < 0.01) > 0.9:
+            header[3:6] = names.NORMALS
+    return header

@@ -1,0 +1,103 @@
+"""Writing predictions: labelled points as PLY for viewers, and tables as CSV for spreadsheets."""
+
+import colorsys
+import csv
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from minstats.data.channels import COLOURS, XYZ
+from minstats.data.cloud import Array
+from minstats.data.messages import blaming
+
+CHUNK = 1 << 18  # Points written at a time, so that the file is never all in memory.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def palette(count: int) -> Array:
+    """Colours as (count, 3) bytes. Hues step by the golden ratio, which keeps neighbours far apart."""
+    hues = [colorsys.hsv_to_rgb((0.58 + 0.618 * i) % 1, 0.75, (0.9, 0.7, 0.8)[i % 3]) for i in range(count)]
+    return np.array(255 * np.array(hues), dtype=np.uint8)
+
+
+def write_labelled_points(
+    path: str | os.PathLike[str], points: Array, labels: Array, classes: Array | None = None
+) -> None:
+    """A binary PLY of the first three channels in float64, in order, with a colour and a label for each.
+
+    Integer labels are written as they are. Others are written as their place in `classes`, which the header
+    lists; pass a model's `classes_` to get the same numbers and colours in every file.
+    """
+    with blaming(path):
+        labels = np.asarray(labels)
+        if points.ndim != 2 or labels.shape != (len(points),):
+            raise ValueError(f"cannot write labels of shape {labels.shape} for points of shape {points.shape}")
+        classes = np.unique(labels if classes is None else classes)
+        is_own_number = classes.dtype.kind in "iu" and bool((classes == classes.astype(np.int32)).all())
+        numbers = classes if is_own_number else np.arange(len(classes))
+        colours = palette(len(classes))
+        fields = [(n, "<f8") for n in XYZ] + [(n, "u1") for n in COLOURS] + [("label", "<i4")]
+        header = [
+            "ply",
+            "format binary_little_endian 1.0",
+            *(f"comment label {n} {_comment(name)}" for n, name in zip(numbers, classes.tolist(), strict=True)),
+            f"element vertex {len(points)}",
+            *(f"property double {name}" for name in XYZ),
+            *(f"property uchar {name}" for name in COLOURS),
+            "property int label",
+            "end_header\n",
+        ]
+        with _replacing(Path(path)) as partial, partial.open("wb") as file:
+            file.write("\n".join(header).encode())
+            for start in range(0, len(points), CHUNK):
+                chunk = slice(start, start + CHUNK)
+                index = np.searchsorted(classes, labels[chunk]).clip(max=len(classes) - 1)
+                if (classes[index] != labels[chunk]).any():
+                    raise ValueError("a label is not among the classes")
+                rows = np.zeros(len(index), dtype=fields)
+                for name, values in (
+                    *zip(XYZ, points[chunk].T, strict=False),
+                    *zip(COLOURS, colours[index].T, strict=True),
+                ):
+                    rows[name] = values
+                rows["label"] = numbers[index]
+                rows.tofile(file)
+
+
+def _comment(name: object) -> str:
+    """As JSON: one line of ASCII. Some readers take `end_header` anywhere for the end, so that is escaped."""
+    return json.dumps(name).replace("end_header", "end\\u005fheader")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """With a byte-order mark, without which Excel misreads accents."""
+    with (
+        blaming(path),
+        _replacing(path) as partial,
+        partial.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(map(_as_text, header))
+        writer.writerows(map(_as_text, row) for row in rows)
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would run a name such as =cmd() as a formula; an apostrophe before it keeps it text."""
+    is_formula = isinstance(cell, str) and (cell.startswith(FORMULA_STARTS) or cell.lstrip().startswith("="))
+    return f"'{cell}" if is_formula else cell
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.getpid()}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -14,7 +14,7 @@ def blaming(source: object) -> Iterator[None]:
     """Turn any failure inside into one line that names `source`."""
     try:
         yield
-    except MinstatsError:
+    except (MinstatsError, MinstatsWarning):
         raise
     except OSError as error:
         raise MinstatsError(f"{source}: {error.strerror or _first_line(error)}") from error

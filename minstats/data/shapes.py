@@ -48,7 +48,7 @@ def cone(part: str, base: Point, length: float, start: float, end: float, axis: 
             along = (radius - start) / (end - start)
         angle = rng.uniform(0, 2 * np.pi, count)
         points = np.stack([radius * np.cos(angle), radius * np.sin(angle), along * length], axis=1)
-        return np.roll(points, axis - 2, axis=1) + base
+        return np.asarray(np.roll(points, axis - 2, axis=1) + base)
 
     return Surface(part, np.pi * (start + end) * np.hypot(length, end - start), draw)
 

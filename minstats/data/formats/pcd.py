@@ -20,9 +20,14 @@ def read(path: Path) -> Table:
     with path.open("rb") as file:
         header = pypcd4.MetaData.parse_header(_header_lines(file))
         check_shape(header.points, sum(header.count))
-        _check_length(file, header, path.stat().st_size - file.tell())
-        file.seek(0)
-        rows = np.atleast_1d(pypcd4.PointCloud.from_fileobj(file).pc_data)
+        start = file.tell()
+        _check_length(file, header, path.stat().st_size - start)
+        if header.data.value == "ascii":  # pypcd4 stumbles on a space at the end of a row.
+            file.seek(start)
+            rows = np.loadtxt(file, header.build_dtype(), comments=None, ndmin=1)
+        else:
+            file.seek(0)
+            rows = pypcd4.PointCloud.from_fileobj(file).pc_data
     columns = {name: rows[name] for name in rows.dtype.names or () if not name.startswith(PADDING)}
     for name in ("rgb", "rgba"):
         if name in columns:  # Three bytes packed in one field, whatever its declared type.

@@ -88,6 +88,8 @@ def find_layout(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: bo
             titles.append(line)
     else:
         raise ValueError("holds no points: no row of numbers follows the header")
+    if header is None and titles and separator and sum(map(bool, split(titles[-1], separator))) > 1:
+        header = split(titles.pop(), separator)  # A header of the wrong width, to be reported as one.
     if header is None and _numbers_the_columns(top[start : start + 5], numeric):
         titles, start = [*titles, lines[start]], start + 1
     return Layout(separator, numeric, header, start, count, titles)

@@ -1,0 +1,61 @@
+import os
+
+import pytest
+
+from minstats.data import load_dataset
+from minstats.data.layouts import folders
+from minstats.errors import MinstatsWarning
+
+
+@pytest.fixture
+def reads(write, monkeypatch):
+    """A small data set, and the list of the files that get parsed."""
+    write("data/a.csv", "A title\nx,y,label\n1,2,é\n3,4,b\n")
+    write("data/b.xyz", "5 6\n7 8\n")
+    write("data/b.seg", "1\n2\n")
+    parsed, read_cloud = [], folders.read_cloud
+
+    def counting(path, **options):
+        parsed.append(path.name)
+        return read_cloud(path, **options)
+
+    monkeypatch.setattr(folders, "read_cloud", counting)
+    return parsed
+
+
+def load(tmp_path, **options):
+    with pytest.warns(MinstatsWarning, match="A title"):  # Said again when the cache answers.
+        train = load_dataset(tmp_path / "data", **options).train
+    return [cloud.tolist() for cloud in train.clouds], [labels.tolist() for labels in train.labels]
+
+
+def test_the_second_load_parses_nothing(tmp_path, reads):
+    assert load(tmp_path) == load(tmp_path) == ([[[1, 2], [3, 4]], [[5, 6], [7, 8]]], [["é", "b"], ["1", "2"]])
+    assert reads == ["a.csv", "b.xyz"]
+
+
+def test_a_change_is_noticed_though_size_and_date_are_kept(tmp_path, write, reads, cache):
+    load(tmp_path)
+    before = (tmp_path / "data/b.seg").stat()
+    os.utime(write("data/b.seg", "2\n1\n"), ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert load(tmp_path)[1][1] == ["2", "1"]
+    assert len(list(cache.rglob("*.npz"))) == 1
+
+
+def test_other_options_get_their_own_entry(tmp_path, reads):
+    load(tmp_path)
+    assert load(tmp_path, features=["y", "x"])[0][1] == [[6, 5], [8, 7]]
+
+
+def test_a_damaged_entry_is_rebuilt(tmp_path, reads, cache):
+    first = load(tmp_path)
+    (entry,) = cache.rglob("*.npz")
+    entry.write_bytes(entry.read_bytes()[:200])
+    assert load(tmp_path) == first
+    assert len(reads) == 4
+
+
+def test_a_cache_that_cannot_be_written_is_only_mentioned(tmp_path, write, reads, monkeypatch):
+    monkeypatch.setenv("MINSTATS_CACHE", str(write("a file", "in the way")))
+    with pytest.warns(MinstatsWarning, match="cannot cache"):
+        assert len(load(tmp_path)[0]) == 2

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from minstats.core.backend import Array, float_type, on_gpu, to_backend
-from minstats.core.op import untraced
+from minstats.core.op import Op, untraced
 from minstats.core.tuning.threads import borrowed_threads
 
 
@@ -30,18 +30,17 @@ class Module:
         """This module and all within it, each under the prefix that its arrays' names have."""
         return {name: part for name, part in _walk(self, "") if isinstance(part, Module)}
 
-    def state(self) -> dict[str, Array]:
-        """Every array by name, buffers too. An array that is used twice is listed once."""
+    def state(self, buffers: bool = True) -> dict[str, Array]:
+        """Every array by name. An array that is used twice is listed once."""
         found: dict[int, tuple[str, Array]] = {}
-        for name, part in _walk(self, ""):
+        for name, part in _walk(self, "", buffers):
             if _is_floats(part):
                 found.setdefault(id(part), (name[:-1], part))
         return dict(found.values())
 
     def parameters(self) -> dict[str, Array]:
         """The trainable arrays by name. They are the net's own: changing one in place changes the net."""
-        buffers = {prefix + name for prefix, module in self.modules().items() for name in module.buffers}
-        return {name: array for name, array in self.state().items() if name not in buffers}
+        return self.state(buffers=False)
 
     def replacing(self, old: list[Array], new: list[Array]) -> Self:
         """A copy with new arrays in place of the old ones. It shares the others with this module."""
@@ -67,12 +66,14 @@ def _is_floats(part: Any) -> bool:
     return (isinstance(array, np.ndarray) or on_gpu(array)) and array.dtype.kind == "f"
 
 
-def _walk(part: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+def _walk(part: Any, prefix: str, buffers: bool = True) -> Iterator[tuple[str, Any]]:
     yield prefix, part
-    inside = vars(part) if isinstance(part, Module) else part
-    if isinstance(inside, list | tuple | dict):
-        for name, child in inside.items() if isinstance(inside, dict) else enumerate(inside):
-            yield from _walk(child, f"{prefix}{name}.")
+    if isinstance(part, Module):
+        part = {name: child for name, child in vars(part).items() if buffers or name not in part.buffers}
+    if isinstance(part, list | tuple | dict):
+        for name, child in part.items() if isinstance(part, dict) else enumerate(part):
+            if not isinstance(child, Op):
+                yield from _walk(child, f"{prefix}{name}.", buffers)
 
 
 def _rebuild(part: Any, swaps: dict[int, Array]) -> Any:

@@ -5,6 +5,7 @@ import numpy as np
 from minstats.core.backend import Array, array_module
 from minstats.core.op import untraced
 from minstats.core.tuning.blocks import Block, dot, total
+from minstats.core.tuning.buffers import empty
 
 
 def moment(x: Array, k: int) -> Array:
@@ -21,12 +22,12 @@ def moment(x: Array, k: int) -> Array:
 
 
 def moments(x: Array, n: Array, highest: int, block: Block) -> tuple[Array, Array]:
-    """Moments 1 to `highest` of a block (channels, sets, n) in one sweep, and the two shifts that centre it."""
+    """Moments 1 to `highest` of a block (channels, sets, n) in one sweep, and the centred block c."""
     xp = array_module(x)
     # Far from the origin the first mean is off by its rounding. What is left after subtracting it is small,
     # so a second mean finds that error almost exactly.
     rough = total(x) / n
-    c = x - rough[..., None]
+    c = xp.subtract(x, rough[..., None], out=empty(x.shape, x))
     block.blank(c, 0)
     rest = total(c) / n
     c -= rest[..., None]
@@ -37,7 +38,7 @@ def moments(x: Array, n: Array, highest: int, block: Block) -> tuple[Array, Arra
     for j in range(2, (highest + 1) // 2 + 1):
         powers[j] = powers[j - 1] * c
     central = [dot(powers[k // 2], powers[k - k // 2]) / n for k in range(2, highest + 1)]
-    return xp.stack([rough + rest, *central]), xp.stack([rough, rest])
+    return xp.concatenate([m[None] for m in (rough + rest, *central)]), c
 
 
 def gradient_polynomial(m: Array, upstream: Array, n: Array) -> Array:
@@ -57,15 +58,13 @@ def gradient_polynomial(m: Array, upstream: Array, n: Array) -> Array:
     return a
 
 
-def moments_gradient(x: Array, shifts: Array, a: Array, out: Array) -> None:
+def moments_gradient(c: Array, a: Array, out: Array) -> None:
     """Write a_0 + a_1 c + a_2 c^2 + ... to `out` by Horner's rule: a_0 + c (a_1 + c (a_2 + ...))."""
-    a, shifts = a[..., None], shifts[..., None]
+    a = a[..., None]
     if len(a) == 1:
         out[...] = a[0]
         return
-    c = x - shifts[0]
-    c -= shifts[1]
-    array_module(x).multiply(c, a[-1], out=out)
+    array_module(c).multiply(c, a[-1], out=out)
     for coefficient in a[-2:0:-1]:
         out += coefficient
         out *= c

@@ -64,8 +64,8 @@ def sort(x: Array) -> Array:
 
 def order_statistics(x: Array, ranks: Array, block: Block) -> Array:
     """From one sort of a block (channels, sets, n), the values at `ranks` (R, sets), as (R, channels, sets)."""
+    block.blank(x, np.inf)  # Slack sorts last, and later equals no finite value.
     ordered = x.copy()
-    block.blank(ordered, np.inf)
     ordered.sort(axis=-1)
     return ordered[:, array_module(x).arange(x.shape[1]), ranks].swapaxes(0, 1)
 

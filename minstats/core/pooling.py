@@ -101,15 +101,14 @@ def sweep_explicit(points: Array, *, layout: Layout, chosen: tuple[Statistic, ..
     points, blocks = xp.ascontiguousarray(points), blocks_of(points, layout)
     rows = xp.empty((len(plan.uses), len(points), len(layout)), points.dtype)
     m, ranked = rows[: plan.highest], rows[plan.highest :]
-    shifts = xp.empty((2, *rows.shape[1:]), points.dtype)
 
-    def forward(block: Block) -> None:
-        x = block.take(points, slack=0)
-        found, centred_by = moments(x, plan.n[block.sets], plan.highest, block)
+    def forward(block: Block) -> tuple[Block, Array, Array]:
+        x = block.take(points)
+        found, c = moments(x, plan.n[block.sets], plan.highest, block)
         block.store(m, found)
-        block.store(shifts, centred_by)
         if len(ranked):
             block.store(ranked, order_statistics(x, plan.ranks[:, block.sets], block))
+        return block, x, c
 
     def backward(upstream: Array) -> Array:
         weighted = (upstream.transpose(1, 2, 0) * plan.weight).astype(points.dtype, copy=False)
@@ -117,15 +116,16 @@ def sweep_explicit(points: Array, *, layout: Layout, chosen: tuple[Statistic, ..
         a = gradient_polynomial(m, to_rows[: plan.highest], plan.n)
         gradient = empty(points.shape, points)
 
-        def fill(block: Block) -> None:
-            x, out = block.take(points, slack=np.nan), block.draft(gradient)
-            moments_gradient(x, block.of(shifts), block.of(a), out)
+        def fill(saved: tuple[Block, Array, Array]) -> None:
+            block, x, c = saved
+            out = block.draft(gradient)
+            moments_gradient(c, block.of(a), out)
             if len(ranked):
                 order_gradient(x, block.of(ranked), block.of(to_rows[plan.highest :]), out)
             block.put(gradient, out)
 
-        for_each(blocks, fill)
+        for_each(kept, fill)
         return gradient
 
-    for_each(blocks, forward)
+    kept = for_each(blocks, forward)
     return ((rows[plan.first] + rows[plan.second]) * plan.weight).transpose(2, 0, 1), backward

@@ -81,8 +81,8 @@ class Block:
     def store(self, table: Array, part: Array) -> None:
         table[..., self.channels, self.sets] = part
 
-    def take(self, points: Array, slack: float) -> Array:
-        """The block's points, with the value `slack` in any slot that holds none."""
+    def take(self, points: Array) -> Array:
+        """The block's points, with 0 in any slot that holds none."""
         return points[self.channels].reshape(self.shape)
 
     def blank(self, x: Array, slack: float) -> None:
@@ -107,11 +107,11 @@ class RaggedBlock(Block):
         self.rows = [(i, layout.starts[s], int(layout.sizes[s])) for i, s in enumerate(sets)]
         self.shape = (channels.stop - channels.start, len(sets), int(layout.sizes[sets].max()))
 
-    def take(self, points: Array, slack: float) -> Array:
+    def take(self, points: Array) -> Array:
         x = self.draft(points)
         for i, start, n in self.rows:
             x[:, i, :n] = points[self.channels, start : start + n]
-        self.blank(x, slack)
+        self.blank(x, 0)
         return x
 
     def blank(self, x: Array, slack: float) -> None:
@@ -119,7 +119,7 @@ class RaggedBlock(Block):
             x[:, i, n:] = slack
 
     def draft(self, points: Array) -> Array:
-        return array_module(points).empty(self.shape, points.dtype)
+        return empty(self.shape, points)
 
     def put(self, points: Array, draft: Array) -> None:
         for i, start, n in self.rows:

@@ -9,9 +9,9 @@ import contextvars
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,7 +19,7 @@ import numpy as np
 Item = TypeVar("Item")
 MOST_THREADS = 8  # Between NumPy calls they all queue for the interpreter.
 # With its usual buffer of 8,192 numbers, NumPy copies a value that is broadcast along a row, at half the speed.
-UFUNC_BUFFER = 1024
+UFUNC_BUFFER = 256
 
 _lock = threading.Lock()
 _borrowers = 0
@@ -35,9 +35,19 @@ def _blas() -> Any:
 
 
 @cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(MOST_THREADS - 1, thread_name_prefix="minstats")
+def _worker(process: int, number: int) -> SimpleQueue[Callable[[], None]]:
+    """The inbox of a thread that waits for jobs. Each process has its own, since threads do not survive a fork.
+
+    A step hands out work some fifty times, and a ThreadPoolExecutor takes twice as long over each.
+    """
+    inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            inbox.get()()
+
+    threading.Thread(target=serve, name=f"minstats-{number}", daemon=True).start()
+    return inbox
 
 
 @contextmanager
@@ -61,20 +71,28 @@ def borrowed_threads() -> Iterator[None]:
 
 def for_each(items: Sequence[Item], work: Callable[[Item], Any]) -> list[Any]:
     """[work(item) for item in items], on several threads."""
+    if _borrowers == 0:
+        with borrowed_threads():
+            return for_each(items, work)
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
+    finished: SimpleQueue[BaseException | None] = SimpleQueue()
 
     def drain() -> None:
-        with np.errstate():  # Puts the buffer size back afterwards.
-            np.setbufsize(UFUNC_BUFFER)
+        np.setbufsize(UFUNC_BUFFER)  # It lasts only as long as this copy of the context.
+        try:
             for i in waiting:
                 results[i] = work(items[i])
+                finished.put(None)
+        except BaseException as error:
+            finished.put(error)
 
-    with borrowed_threads():
-        pool = _pool(os.getpid())
-        others = [pool.submit(contextvars.copy_context().run, drain) for _ in range(min(_threads, len(items)) - 1)]
-        drain()
-        for other in others:
-            if not other.cancel():
-                other.result()
+    for number in range(1, min(_threads, len(items))):
+        _worker(os.getpid(), number).put(partial(contextvars.copy_context().run, drain))
+    contextvars.copy_context().run(drain)
+    pending = len(items)
+    while pending or not finished.empty():
+        if (error := finished.get()) is not None:
+            raise error
+        pending -= 1
     return results

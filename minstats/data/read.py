@@ -31,12 +31,17 @@ SUFFIXES = (*READERS, *text.SUFFIXES)
 
 def read_points(path: str | os.PathLike[str]) -> Array:
     """Every column of numbers as float64 (n, C), x y z first, in the file's order. A mesh gives its vertices."""
+    return read_columns(path)[0]
+
+
+def read_columns(path: str | os.PathLike[str]) -> tuple[Array, tuple[str, ...]]:
+    """What `read_points` returns, and the columns' names."""
     with blaming(path):
         table = read_table(Path(path))
         columns = table.numeric()
         if words := [name for name in table.columns if name not in columns]:
             notice(f"{path}: left out columns that are not numbers: {listing(words)}")
-        return table.numbers(columns)
+        return table.numbers(columns), columns
 
 
 def read_cloud(

@@ -4,16 +4,14 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from minstats.data.cache import Clouds
 from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, Split, check_groups
-from minstats.data.labels import tidy_text
 from minstats.data.layouts.features import shared_channels
 from minstats.data.layouts.tasks import infer_task, labels_for
 from minstats.data.messages import blaming, listing
 from minstats.data.read import read_table
+from minstats.data.sets import rows_by_set
 from minstats.data.table import Table
 
 
@@ -58,14 +56,6 @@ def long_table(path: Path, options: Options) -> Dataset:
 
     loaders = {side: partial(load, clouds) for side, clouds in splits.items()}
     return Dataset(path.stem, task, channels, {**loaders}, unused=(*unused, *filter(None, (group, split))))
-
-
-def rows_by_set(table: Table, column: str) -> dict[str, Array]:
-    """Each set's row numbers. Sets come in the order of their first rows, which need not be adjacent."""
-    values = tidy_text(table.columns[column], f"set in column {column!r}")
-    names, first, index = np.unique(values, return_index=True, return_inverse=True)
-    rows = np.split(np.argsort(index, kind="stable"), np.bincount(index).cumsum()[:-1])
-    return {str(names[i]): rows[i] for i in np.argsort(first)}
 
 
 def _one_value(table: Table, column: str, name: str, rows: Array) -> str:

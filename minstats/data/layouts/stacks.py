@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -10,16 +9,16 @@ import numpy as np
 
 from minstats.data.cache import Clouds
 from minstats.data.channels import LABELS
-from minstats.data.cloud import Array, Cloud
+from minstats.data.cloud import Cloud
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, Split
-from minstats.data.formats.arrays import TRIPLES, as_table, read_arrays
+from minstats.data.formats.arrays import TRIPLES, read_arrays
 from minstats.data.formats.decode import read_lines
 from minstats.data.labels import tidy_labels
 from minstats.data.layouts.features import select, shared_channels
 from minstats.data.layouts.tasks import infer_task, labels_for
 from minstats.data.messages import blaming, listing
 from minstats.data.read import check_file
-from minstats.data.table import Table
+from minstats.data.sets import stacked_tables
 
 SPLIT_IN_NAME = re.compile(r"(?:.*_)?(train|val|test)\d*\.(?:h5|hdf5|npz)")
 
@@ -53,15 +52,6 @@ def stacks(path: Path, options: Options) -> Dataset:
     recipe = {"up": "y"} if class_names else {}
     loaders = {split: partial(load, split) for split in splits}
     return Dataset(path.resolve().stem, task, channels, {**loaders}, recipe, unused=unused)
-
-
-def stacked_tables(points: Array, others: dict[str, Array], columns: Sequence[str] | None) -> list[Table]:
-    """Each cloud with its normals and colours. Other arrays, such as the release's faceId, are not features."""
-    if points.ndim != 3 or not len(points):
-        raise ValueError(f"holds an array of shape {points.shape}, not a stack (sets, points, channels)")
-    triples = {name: a for name, a in others.items() if name in TRIPLES and a.shape == (*points.shape[:2], 3)}
-    tables = [as_table(cloud, {name: a[i] for name, a in triples.items()})[0] for i, cloud in enumerate(points)]
-    return [table.renamed(columns) if columns and not table.named else table for table in tables]
 
 
 def _class_names(path: Path) -> list[str]:

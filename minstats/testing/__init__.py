@@ -1,0 +1,41 @@
+"""Test claims about functions of sets: the paper's, and your own.
+
+A check takes a function of one (n, C) array, a statistic (or its name), a layer or a net. It returns its
+`Evidence`, or raises AssertionError with the claim's name and a small counterexample. A check that cannot
+run raises `unittest.SkipTest`, which pytest reports as skipped.
+"""
+
+from importlib.util import find_spec
+
+from minstats.errors import MinstatsError
+
+if find_spec("hypothesis") is None:
+    raise MinstatsError('checking claims needs Hypothesis: in the minstats folder, run pip install ".[testing]"')
+
+from minstats.testing.backends import check_backends_agree
+from minstats.testing.convergence import Convergence, check_convergence, measure_convergence
+from minstats.testing.evidence import ClaimError, Evidence, Report
+from minstats.testing.gradients import check_gradient_equivariant, check_gradients
+from minstats.testing.limits import limit_of
+from minstats.testing.populations import Coin, Distribution, Exponential, Gaussian, Pareto, Power, TwoHalves, Uniform
+from minstats.testing.strategies import batches, distributions, permutations, sets, statsconvs
+from minstats.testing.suites import check_layer, check_statistic
+from minstats.testing.symmetries import (
+    check_batch_independent,
+    check_permutation_equivariant,
+    check_permutation_invariant,
+    check_repetition_invariant,
+    check_scale,
+    check_shared_channels,
+    check_shift,
+)
+from minstats.testing.theorem import check_theorem_1
+
+__all__ = [
+    "ClaimError", "Coin", "Convergence", "Distribution", "Evidence", "Exponential", "Gaussian", "Pareto", "Power",
+    "Report", "TwoHalves", "Uniform", "batches", "check_backends_agree", "check_batch_independent", "check_convergence",
+    "check_gradient_equivariant", "check_gradients", "check_layer", "check_permutation_equivariant",
+    "check_permutation_invariant", "check_repetition_invariant", "check_scale", "check_shared_channels", "check_shift",
+    "check_statistic", "check_theorem_1", "distributions", "limit_of", "measure_convergence", "permutations", "sets",
+    "statsconvs",
+]  # fmt: skip

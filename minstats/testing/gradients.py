@@ -1,0 +1,197 @@
+"""Claims about gradients, of the input and of every parameter. They are checked in float64.
+
+At a kink there is no one right gradient, and whole numbers and fresh layers sit exactly on kinks. So the points
+and parameters are first nudged. Tied values move together, which keeps the rule for ties under test.
+"""
+
+import warnings
+from typing import Any, Unpack
+from unittest import SkipTest
+
+import numpy as np
+from hypothesis import strategies as st
+
+from minstats.core.backend import Array, to_backend, to_numpy
+from minstats.core.gradients import value_and_grad
+from minstats.core.sets import Sets
+from minstats.errors import MinstatsError, MinstatsWarning
+from minstats.testing.evidence import Evidence
+from minstats.testing.rounding import TRIALS, Mismatch, agree, direction_keeping_ties, flat, largest, moved, precision
+from minstats.testing.search import Options, search, set_options, subject_of
+from minstats.testing.strategies import batches
+from minstats.testing.subject import Subject, quietly
+from minstats.testing.symmetries import set_and_order
+
+NUDGE = 0.01
+STEPS = (1e-5, 1e-7)  # The long step rounds less, and the short one is less likely to cross a kink.
+TOLERANCE = 1e-6
+INPUT = "the input"
+NOT_FINITE = "with no finite gradient"
+
+
+class Loss:
+    """sum(upstream * output) near a batch. The upstream is random, since ones would hide errors that cancel."""
+
+    def __init__(self, subject: Subject, clouds: list[Array]) -> None:
+        rng = np.random.default_rng(0)
+        self.subject, self.net = subject, subject.nets[np.dtype("float64")]
+        self.clouds = moved([np.asarray(cloud, np.float64) for cloud in clouds], NUDGE, rng)
+        self.parameters = {name: p + NUDGE * rng.normal(size=p.shape) for name, p in self.net.parameters().items()}
+        outputs = self.outputs(self.arrays(self.clouds), Sets.of(self.clouds))
+        self.upstream = [rng.normal(size=np.shape(y)) for y in outputs]
+        self.size = np.abs(flat(outputs) * flat(self.upstream)).sum()
+        self.eps = precision(flat(outputs))
+
+    def arrays(self, clouds: list[Array]) -> dict[str, Array]:
+        return {INPUT: Sets.of(clouds).points, **self.parameters}
+
+    def outputs(self, arrays: dict[str, Array], x: Sets) -> list[Array]:
+        net = self.net if x.layout.xp is np else self.net.to("cupy")
+        net = net.replacing(list(net.parameters().values()), [arrays[name] for name in self.parameters])
+        return self.subject.run(net, x.holding(arrays[INPUT]))
+
+    def value(self, arrays: dict[str, Array], x: Sets, upstream: list[Array]) -> Array:
+        return sum((y * u).sum() for y, u in zip(self.outputs(arrays, x), upstream, strict=True))
+
+    def gradients(
+        self, clouds: list[Array], engine: str, upstream: list[Array] | None = None, backend: str = "numpy"
+    ) -> dict[str, Array]:
+        arrays = {name: to_backend(array, backend) for name, array in self.arrays(clouds).items()}
+        upstream = [to_backend(u, backend) for u in upstream or self.upstream]
+        try:
+            _, found = value_and_grad(self.value, engine)(arrays, Sets.of(clouds).to(backend), upstream)
+        except MinstatsError as error:
+            if "not finite" not in str(error):
+                raise
+            found = {name: array * np.nan for name, array in arrays.items()}
+        for name, array in arrays.items():
+            if found[name].shape != array.shape:
+                raise Mismatch(f"the {engine} gradient of {name} is shaped {found[name].shape}, not {array.shape}")
+        return {name: to_numpy(gradient) for name, gradient in found.items()}
+
+
+def comparable(gradients: dict[str, Array], clouds: list[Array]) -> list[Array]:
+    """The gradients, with those of identical points summed. A matrix product may round such points apart."""
+    owners = np.repeat(np.arange(len(clouds)), [len(cloud) for cloud in clouds])
+    _, twin = np.unique(np.column_stack([owners, np.concatenate(clouds)]), axis=0, return_inverse=True)
+    summed = np.zeros_like(gradients[INPUT].T)
+    np.add.at(summed, twin.ravel(), gradients[INPUT].T)
+    return list((gradients | {INPUT: summed[twin.ravel()]}).values())
+
+
+def engines_for(f: Any, subject: Subject) -> list[str]:
+    """Both, unless autograd cannot follow the definition. If the tape cannot either, there is no gradient."""
+
+    def trouble(engine: str) -> Exception | None:
+        try:
+            with quietly():
+                loss = Loss(subject, [subject.ordinary()])
+                loss.gradients(loss.clouds, engine)
+        except Exception as error:
+            return error
+        return None
+
+    if (error := trouble("autograd")) is None:
+        return ["explicit", "autograd"]
+    if getattr(f, "explicit_form", None) or trouble("explicit") is None:
+        return ["explicit"]
+    raise SkipTest(f"it cannot be differentiated, so it cannot be trained: {error}")
+
+
+def against_differences(loss: Loss, gradients: dict[str, Array], direction: dict[str, Array], of: str) -> bool:
+    """Compare the slope along a direction with finite differences. False if a kink or rounding hid the answer."""
+    arrays, x = loss.arrays(loss.clouds), Sets.of(loss.clouds)
+    rounding = 8 * loss.eps * (loss.size + sum(np.abs(gradients[name] * arrays[name]).sum() for name in arrays))
+
+    def terms(gradients: dict[str, Array]) -> Array:
+        return flat([gradients[name] * d for name, d in direction.items()])
+
+    def at(t: float) -> float:
+        shifted = {name: arrays[name] + t * d for name, d in direction.items()}
+        return float(loss.value(arrays | shifted, x, loss.upstream))
+
+    slope, allowed = terms(gradients).sum(), TOLERANCE * np.abs(terms(gradients)).sum()
+    objections = []
+    for h in STEPS:
+        far_left, left, here, right, far_right = (at(i * h) for i in (-2, -1, 0, 1, 2))
+        central = (right - left) / (2 * h)
+        # Where the loss is smooth, these one-sided slopes are as good as the central one. At a kink they part.
+        from_left = (3 * here - 4 * left + far_left) / (2 * h)
+        from_right = (4 * right - 3 * here - far_right) / (2 * h)
+        doubt = 4 * (abs(from_left - central) + abs(from_right - central)) + rounding / h
+        if abs(slope - central) > allowed + doubt:
+            objections.append(central)
+        elif doubt <= 10 * max(allowed, TOLERANCE):
+            return True
+    if len(objections) < len(STEPS):
+        return False
+    # Some kinks survive the nudge, as a root of the variance of a constant channel does. There rounding decides.
+    rng, distance = np.random.default_rng(2), 32 * loss.eps * max(largest(x.points), 1)
+    nearby = [terms(loss.gradients(moved(loss.clouds, distance, rng), "explicit")).sum() for _ in range(2 * TRIALS)]
+    if np.ptp(nearby) < abs(slope - objections[0]) / 4:
+        raise Mismatch(f"the gradient of {of} gives a slope of {slope:.7g}, and finite differences {objections[0]:.7g}")
+    return False
+
+
+def finite_gradients(loss: Loss, engine: str) -> dict[str, Array] | None:
+    gradients = loss.gradients(loss.clouds, engine)
+    return gradients if all(np.isfinite(g).all() for g in gradients.values()) else None
+
+
+def check_gradients(f: Any, **options: Unpack[Options]) -> Evidence:
+    """The explicit engine agrees with autograd, entry by entry, and with finite differences."""
+    subject = subject_of(f, options)
+    engines = engines_for(f, subject)
+
+    def test(clouds: list[Array]) -> str:
+        loss = Loss(subject, clouds)
+        reference = finite_gradients(loss, engines[-1])
+        if reference is None:
+            return NOT_FINITE
+        if len(engines) == 2:
+
+            def explicit(clouds: list[Array]) -> list[Array]:
+                return comparable(loss.gradients(clouds, "explicit"), clouds)
+
+            def traced(clouds: list[Array]) -> list[Array]:
+                return comparable(reference if clouds is loss.clouds else loss.gradients(clouds, "autograd"), clouds)
+
+            agree("the explicit gradient and autograd's", explicit, traced, loss.clouds)
+        rng = np.random.default_rng(1)
+        directions = {INPUT: {INPUT: direction_keeping_ties(np.concatenate(loss.clouds), rng).T}}
+        if loss.parameters:
+            directions["the parameters"] = {name: rng.normal(size=p.shape) for name, p in loss.parameters.items()}
+        confirmed = [against_differences(loss, reference, direction, of) for of, direction in directions.items()]
+        return "confirmed by differences" if all(confirmed) else "inconclusive"
+
+    choices = set_options(options | {"dtype": "float64"})
+    strategy = st.fixed_dictionaries({"clouds": batches(subject.channels, max_sets=3, **choices)})
+    evidence = search("gradient", "check_gradients", strategy, test, options)
+    if NOT_FINITE in evidence.detail:
+        message = "the gradient is not finite on some sets, which stops training. For a root of zero, use minstats.root"
+        warnings.warn(message, MinstatsWarning, stacklevel=2)
+    return evidence
+
+
+def check_gradient_equivariant(f: Any, **options: Unpack[Options]) -> Evidence:
+    """Reordering the points reorders their gradients, and leaves those of the parameters alone."""
+    subject = subject_of(f, options)
+    engines = engines_for(f, subject)
+
+    def test(x: Array, order: Array) -> str:
+        loss = Loss(subject, [x])
+        if finite_gradients(loss, engines[-1]) is None:
+            return NOT_FINITE
+
+        def reordered(clouds: list[Array]) -> list[Array]:
+            upstream = [loss.upstream[0][order]] if subject.per_point else loss.upstream
+            found = loss.gradients([clouds[0][order]], "explicit", upstream)
+            return comparable(found | {INPUT: found[INPUT][:, np.argsort(order)]}, clouds)
+
+        def plain(clouds: list[Array]) -> list[Array]:
+            return comparable(loss.gradients(clouds, "explicit"), clouds)
+
+        return agree("the gradients in the two orders", plain, reordered, loss.clouds)
+
+    strategy = set_and_order(subject, options | {"dtype": "float64"})
+    return search("gradient equivariance", "check_gradient_equivariant", strategy, test, options)

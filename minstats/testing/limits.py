@@ -1,0 +1,40 @@
+"""Theorem 1's constant, from the population's closed forms. No sample is drawn, and no layer is run."""
+
+from typing import Any
+
+import numpy as np
+
+from minstats.core.backend import Array
+from minstats.core.statistic import Moment, Quantile, Statistic, as_statistics
+from minstats.core.statsconv import StatsConv
+from minstats.testing.populations import Distribution
+
+
+def population_value(statistic: Statistic, distribution: Distribution) -> float:
+    if isinstance(statistic, Moment):
+        return distribution.moment(statistic.k)
+    return distribution.quantile(statistic.q) if isinstance(statistic, Quantile) else np.nan
+
+
+def limit_of(f: Any, distribution: Distribution, point: Array | None = None) -> Array | None:
+    """What built-in statistics or a StatsConv tend to when every channel is drawn from `distribution`.
+
+    For "cat" and "sum" that is the output at `point`. It is None where no closed form is known, or none exists.
+    """
+    if isinstance(f, str | list | tuple | Moment | Quantile):
+        values = np.array([[population_value(s, distribution)] for s in as_statistics(f)])
+        return (values[0] if len(values) == 1 else values) if np.isfinite(values).all() else None
+    if type(f) is not StatsConv or f.norm is not None:
+        return None
+    s = limit_of(f.statistics, distribution)
+    if s is None:
+        return None
+    f = f.astype("float64")
+    # Equations 4 and 5. All channels have the same s_i, so s_i @ W_g is s_i times the sums of W_g's columns.
+    g = f.mix @ f.activation.definition(s.reshape(-1, 1) * f.per_set.weight.sum(axis=0) + f.per_set.bias)
+    if f.per_point is None:
+        return g
+    if point is None:
+        return None
+    own = f.point_activation.definition(point @ f.per_point.weight + f.per_point.bias)  # Equation 6.
+    return np.concatenate([own, g]) if f.combine == "cat" else own + g  # Equations 7 and 8.

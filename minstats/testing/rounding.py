@@ -1,0 +1,79 @@
+"""When two results count as equal.
+
+No fixed tolerance fits every function: a third moment at an offset of 10,000 has no correct digit in float32,
+and is not wrong. So the tolerance is measured, by moving the input as far as rounding might and watching how
+far the results move.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minstats.core.backend import Array
+
+Side = Callable[[list[Array]], Any]  # From a batch to an array, or to a list of arrays.
+TRIALS = 8
+
+
+class Mismatch(Exception):
+    """One example speaks against a claim."""
+
+
+def direction_keeping_ties(x: Array, rng: np.random.Generator) -> Array:
+    """A random direction for (n, C) points in which the equal values of a channel move together."""
+    columns = [rng.normal(size=len(x))[np.unique(channel, return_inverse=True)[1]] for channel in x.T]
+    return np.stack(columns, axis=1)
+
+
+def moved(clouds: list[Array], distance: float, rng: np.random.Generator) -> list[Array]:
+    """The batch, moved at random by about `distance`. Ties stay: a fault that needs them must not be excused."""
+    x = np.concatenate(clouds)
+    step = direction_keeping_ties(x, rng) + rng.normal(size=x.shape[1])
+    return np.split((x + distance * step).astype(x.dtype), np.cumsum([len(cloud) for cloud in clouds])[:-1])
+
+
+def flat(result: Any) -> Array:
+    parts = result if isinstance(result, list) else [result]
+    return np.concatenate([np.ravel(part) for part in parts]).astype(np.float64)
+
+
+def precision(values: Array) -> float:
+    """The relative rounding of flat values. If float32 holds them all exactly, it may have made them."""
+    single = np.array_equal(values, values.astype(np.float32), equal_nan=True)
+    return float(np.finfo(np.float32 if single else np.float64).eps)
+
+
+def largest(values: Array) -> float:
+    return float(np.abs(values[np.isfinite(values)]).max(initial=0))
+
+
+def agree(what: str, left: Side, right: Side, clouds: list[Array], reach: float = 1.0) -> str:
+    """Raise Mismatch unless left(clouds) equals right(clouds) to within rounding, and say how it went.
+
+    `reach` is the size of any other number that the sides add to the points.
+    """
+    a, b = flat(left(clouds)), flat(right(clouds))
+    if a.shape != b.shape:
+        raise Mismatch(f"{what} have {a.size} and {b.size} numbers")
+    if np.array_equal(a, b, equal_nan=True):
+        return "exact" if np.isfinite(a).any() else "undefined"
+
+    n = sum(len(cloud) for cloud in clouds)
+    eps = max(float(np.finfo(clouds[0].dtype).eps), min(precision(a), precision(b)))
+    error = eps * (32 + n)  # A sum of n numbers may be off by n roundings.
+    gap, allowed = largest(a - b), 4 * error * max(largest(a), largest(b), 1)
+    unexplained = np.isfinite(a) != np.isfinite(b)
+    rng, distance = np.random.default_rng(0), error * max(largest(flat(clouds)), reach)
+    for trial in range(TRIALS + 1):
+        if gap <= allowed and not unexplained.any():
+            return "within rounding"
+        if trial < TRIALS:
+            nearby = moved(clouds, distance, rng)
+            for side, before in ((left, a), (right, b)):
+                after = flat(side(nearby))
+                allowed = max(allowed, 4 * largest(after - before))
+                unexplained &= np.isfinite(after) == np.isfinite(before)
+    if unexplained.any():
+        raise Mismatch(f"of {what}, only one is finite")
+    raise Mismatch(f"{what} differ by {gap:.3g}, where rounding explains {allowed:.1g}")

@@ -1,0 +1,128 @@
+"""All the claims that apply to a statistic or a layer, in one call."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from minstats.core.statistic import Statistic, statistic_named
+from minstats.errors import MinstatsError
+from minstats.testing import symmetries
+from minstats.testing.backends import check_backends_agree
+from minstats.testing.convergence import check_convergence
+from minstats.testing.evidence import ClaimError, Evidence, Report, attempt
+from minstats.testing.gradients import check_gradient_equivariant, check_gradients
+from minstats.testing.rounding import flat
+from minstats.testing.search import Options, subject_of
+from minstats.testing.subject import Subject, quietly
+
+Checks = dict[str, Callable[[], Evidence]]
+
+
+def essentials(f: Any, subject: Subject, options: Options) -> Checks:
+    """What every correct statistic and layer does."""
+    checks: dict[str, Callable[..., Evidence]] = (
+        {"permutation equivariance": symmetries.check_permutation_equivariant}
+        if subject.per_point
+        else {"permutation invariance": symmetries.check_permutation_invariant}
+    )
+    if not subject.training:  # In training, BatchNorm is meant to see the whole batch.
+        checks["batch independence"] = symmetries.check_batch_independent
+    checks["shared channels"] = symmetries.check_shared_channels
+    checks["gradient"] = check_gradients
+    checks["gradient equivariance"] = check_gradient_equivariant
+    checks["backend agreement"] = check_backends_agree
+    return {claim: partial(check, f, **options) for claim, check in checks.items()}
+
+
+def density(f: Any, subject: Subject, options: Options, repeats: int) -> Checks:
+    seed = options.get("seed", 0)
+    return {
+        "repetition invariance": partial(symmetries.check_repetition_invariant, f, **options),
+        "convergence": partial(check_convergence, f, repeats=repeats, channels=subject.channels, seed=seed),
+    }
+
+
+def shift_and_scale(f: Any, subject: Subject, options: Options) -> Checks:
+    """Guess the slope and the degree from one ordinary set, and then put the guesses to the test."""
+    x = subject.ordinary()
+    here, shifted, doubled = (flat(subject(moved)) for moved in (x, x + 1, 2 * x))
+    slope = int((shifted - here).mean() > 0.5)
+    with quietly():
+        measured = float(np.log2(np.abs(doubled).sum() / np.abs(here).sum()))
+    degree = round(measured * 60) / 60 if math.isfinite(measured) else 0  # Sixtieths cover the roots up to the sixth.
+
+    def saying(rule: str, check: Callable[..., Evidence], value: float) -> Evidence:
+        found = check(f, value, **options)
+        return replace(found, detail=f"{rule}; {found.detail}")
+
+    return {
+        "shift rule": partial(saying, "f(x + t) = f(x)" + " + t" * slope, symmetries.check_shift, slope),
+        "scale rule": partial(saying, f"f(a x) = a^{degree:g} f(x)", symmetries.check_scale, degree),
+    }
+
+
+def examine(required: Checks, optional: Checks, require: str | Iterable[str]) -> Iterator[Evidence]:
+    wanted = {require} if isinstance(require, str) else set(require)
+    if unknown := wanted - required.keys() - optional.keys():
+        raise MinstatsError(f"cannot require {min(unknown)!r}: choose from {', '.join(optional)}")
+    for claim, check in (required | optional).items():
+        yield attempt(claim, check, claim in required or claim in wanted)
+
+
+def examine_statistic(f: Any, require: str | Iterable[str] = (), **options: Unpack[Options]) -> Iterator[Evidence]:
+    """The evidence for each claim in turn, failures included."""
+    if isinstance(f, str):
+        f = statistic_named(f)
+    elif not isinstance(f, Statistic):
+        subject_of(f, options)  # Refuses what is no function.
+        f = Statistic(f, getattr(f, "name", None))
+    subject = subject_of(f, options)
+    x = subject.ordinary()
+    with quietly():
+        shape = np.shape(f(x))
+    if shape != (subject.channels,):
+        reason = f"a set shaped {x.shape} gave {shape}. For other functions of a set, use check_layer"
+        yield Evidence("one number a channel", "FAILS", reason, ClaimError("one number a channel", reason))
+        return
+    optional = shift_and_scale(f, subject, options) | density(f, subject, options, repeats=200)
+    yield from examine(essentials(f, subject, options), optional, require)
+
+
+def examine_layer(f: Any, require: str | Iterable[str] = (), **options: Unpack[Options]) -> Iterator[Evidence]:
+    """The evidence for each claim in turn, failures included."""
+    options = {"examples": 25, **options}
+    subject = subject_of(f, options)
+    yield from examine(essentials(f, subject, options), density(f, subject, options, repeats=50), require)
+
+
+def concluded(evidence: Iterator[Evidence]) -> Report:
+    __tracebackhide__ = True
+    report = Report()
+    for each in evidence:
+        if each.verdict == "FAILS" and each.error:
+            raise each.error
+        report.append(each)
+    return report
+
+
+def check_statistic(f: Any, require: str | Iterable[str] = (), **options: Unpack[Options]) -> Report:
+    """Check a statistic: a name, a `Statistic`, or a function from (n, C) to (C,). The first failure raises.
+
+    A correct statistic may lack a "shift rule", a "scale rule", "repetition invariance" and "convergence".
+    These are reported, and raise only if they are named in `require`.
+    """
+    __tracebackhide__ = True
+    return concluded(examine_statistic(f, require, **options))
+
+
+def check_layer(layer: Any, require: str | Iterable[str] = (), **options: Unpack[Options]) -> Report:
+    """Check a layer, a net, or any function of one set. The first failure raises.
+
+    "repetition invariance" and "convergence" are reported, and raise only if they are named in `require`.
+    """
+    __tracebackhide__ = True
+    return concluded(examine_layer(layer, require, **options))

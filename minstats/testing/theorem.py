@@ -1,0 +1,46 @@
+"""Theorem 1, on layers and distributions that Hypothesis draws."""
+
+from hypothesis import strategies as st
+
+from minstats.core.statistic import NINE
+from minstats.core.statsconv import StatsConv
+from minstats.testing.convergence import check_convergence
+from minstats.testing.evidence import Evidence
+from minstats.testing.populations import Distribution
+from minstats.testing.search import explore
+from minstats.testing.strategies import distributions, statsconvs
+
+Case = tuple[StatsConv, Distribution, int]  # With the seed of the samples.
+SMOOTH = ("tanh", "sigmoid", "gelu", "identity")
+
+
+def theorem_cases(combine: str | None = "reduce", smooth: bool = False) -> st.SearchStrategy[Case]:
+    """Layers of the first 1 to 6 moments, on bounded distributions."""
+
+    def layers(highest: int) -> st.SearchStrategy[StatsConv]:
+        activations = SMOOTH if smooth else ("relu", "leaky_relu", *SMOOTH)
+        return statsconvs(combine=combine, statistics=NINE[:highest], activations=activations)
+
+    moments = st.sampled_from([6, 5, 4, 3, 2, 1])
+    return st.tuples(moments.flatmap(layers), distributions(bounded=True), st.integers(0, 2**16))
+
+
+def check_theorem_1(combine: str = "reduce", *, rate: bool = False, examples: int = 8, seed: int = 0) -> Evidence:
+    """A StatsConv of moments converges in probability to the constant that the population's moments give.
+
+    For "cat" and "sum" this is weak density invariance: the output at a point settles as the set around it grows.
+    With `rate`, the error must also fall as n^-1/2, which needs an activation with a slope at the limit.
+    """
+    found: list[Evidence] = []
+
+    def test(case: Case) -> None:
+        layer, distribution, samples = case
+        try:
+            found.append(check_convergence(layer, distribution, rate=-0.5 if rate else None, seed=samples))
+        except AssertionError as error:
+            weights = {name: p.tolist() for name, p in layer.parameters().items()}
+            error.add_note(f"f is a {combine} StatsConv of {layer.statistics}, with {layer.activation} and {weights}")
+            raise
+
+    explore(theorem_cases(combine, smooth=rate), test, examples, seed)
+    return Evidence("Theorem 1", "holds", f"{len(found)} layers and distributions; in the last, {found[-1].detail}")

@@ -1,6 +1,7 @@
 """An op is a definition and, beside it, an explicit form with a hand-derived gradient."""
 
 import importlib
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -42,7 +43,7 @@ class Op:
         self.definition = definition
         self.name = name or getattr(definition, "__name__", type(definition).__name__)
         self.explicit_form: Explicit | None = None
-        self.__doc__ = definition.__doc__
+        self.__doc__, self.__module__ = definition.__doc__, getattr(definition, "__module__", __name__)
 
     def explicit(self, form: Explicit) -> Explicit:
         """Register the function that returns this op's value and its backward."""
@@ -67,6 +68,11 @@ class Op:
 
         value, backward = value_and_backward(of_traced, [values[i] for i in traced])
         return record(value, [inputs[i] for i in traced], backward)
+
+    def __reduce__(self) -> Any:
+        """joblib copies a module's own ops by name, as it does functions."""
+        module = sys.modules.get(self.__module__)
+        return self.name if getattr(module, self.name, None) is self else super().__reduce__()
 
     def __repr__(self) -> str:
         return self.name

@@ -1,0 +1,71 @@
+"""Preprocessed examples, kept on the device, and the batches drawn from them."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from minstats.core.backend import Array
+from minstats.core.layout import Layout
+from minstats.core.sets import Sets
+from minstats.training.augment import Augmenter
+from minstats.training.sampling import stratified
+
+FEWEST_STEPS = 16  # A small data set is passed through several times an epoch.
+RAREST = 8  # A rare class is repeated until it is seen at least 1/8 as often as the commonest.
+
+
+class Examples:
+    """`targets` has one entry for each set or, if `per_point`, for each point."""
+
+    def __init__(self, points: Array, sizes: Array, shared: Array, targets: Array, per_point: bool) -> None:
+        self.points, self.shared, self.targets = points, shared, targets
+        self.sizes, self.starts, self.per_point = sizes, sizes.cumsum() - sizes, per_point
+        self.xp: Any = np
+        self.draws = np.arange(len(sizes))  # The sets of one pass.
+        if not per_point and targets.dtype.kind == "i":
+            counts = np.bincount(targets)
+            self.draws = np.repeat(self.draws, np.ceil(counts.max() / RAREST / counts[targets]).astype(int))
+
+    def move_to(self, xp: Any) -> None:
+        self.points, self.shared, self.targets = (
+            xp.asarray(self.points),
+            xp.asarray(self.shared),
+            xp.asarray(self.targets),
+        )
+        self.xp = xp
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def steps(self, batch_size: int) -> int:
+        """How many batches an epoch has."""
+        in_a_pass = math.ceil(len(self.draws) / batch_size)
+        return in_a_pass * math.ceil(FEWEST_STEPS / in_a_pass)
+
+    def epoch(self, batch_size: int, rng: np.random.Generator) -> Iterator[Array]:
+        """The sets of each batch. The batches are of nearly one size, so BatchNorm never meets a small last one."""
+        in_a_pass = math.ceil(len(self.draws) / batch_size)
+        for _ in range(self.steps(batch_size) // in_a_pass):
+            yield from np.array_split(rng.permutation(self.draws), in_a_pass)
+
+    def batch(
+        self, sets: Array, most: int, rng: np.random.Generator, noise: Any, augmenter: Augmenter | None = None
+    ) -> tuple[Sets, Array]:
+        """At most `most` points of each of these sets, and their targets."""
+        xp = self.xp
+        sets = sets[np.argsort(self.sizes[sets], kind="stable")]  # Neighbours of one size are worked on together.
+        sizes = np.minimum(self.sizes[sets], most)
+        layout = Layout(augmenter.sizes(sizes, rng) if augmenter else sizes, xp)
+        turn = rng.integers(self.sizes[sets])  # Moves the stretches, so that every point has the same chance.
+        table = np.array([layout.starts[:-1], layout.sizes, self.sizes[sets], turn, self.starts[sets]])
+        first, k, n, turn, start = xp.asarray(table).take(layout.owner, axis=1)
+        rows = start + (stratified(xp.arange(len(k)) - first, k, n, noise.random(len(k))) + turn) % n
+
+        points = xp.ascontiguousarray(self.points.take(rows, axis=0).T)
+        if augmenter:
+            augmenter.apply(points, layout, rng, noise)
+        sets = xp.asarray(sets)
+        shared = self.shared[sets] if self.shared.shape[1] else None
+        return Sets(points, layout, shared), self.targets[rows if self.per_point else sets]

@@ -1,0 +1,102 @@
+"""The training loop."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from minstats.core.backend import Array, to_numpy
+from minstats.core.gradients import value_and_grad
+from minstats.core.layers import BatchNorm
+from minstats.core.module import Module
+from minstats.core.optimizers import Optimizer
+from minstats.core.sets import Sets
+from minstats.core.tuning.threads import borrowed_threads
+from minstats.errors import MinstatsError
+from minstats.training.augment import Augmenter
+from minstats.training.batches import Examples
+
+
+@dataclass
+class Run:
+    net: Module
+    optimizer: Optimizer
+    loss: Callable[[Any, Array], Array]
+    examples: Examples
+    augmenter: Augmenter | None
+    epochs: int
+    batch_size: int
+    points: int
+    seed: int
+    engine: str = "explicit"
+    history: list[dict[str, Any]] = field(default_factory=list)  # One entry for each finished epoch.
+
+    def batches(self, epoch: int, augmenter: Augmenter | None) -> Iterator[tuple[Sets, Array, Any]]:
+        # An epoch's random numbers depend on the seed and its number alone, so a resumed run repeats them.
+        rng = np.random.default_rng([self.seed, 1, epoch])
+        noise = self.examples.xp.random.default_rng(int(rng.integers(2**32)))
+        for sets in self.examples.epoch(self.batch_size, rng):
+            yield *self.examples.batch(sets, self.points, rng, noise, augmenter), noise
+
+    def train(self, after_epoch: Callable[[dict[str, Any]], None] = lambda row: None, verbose: bool = False) -> None:
+        """Run the epochs that `history` lacks. `after_epoch` may add to the epoch's entry."""
+        steps = self.examples.steps(self.batch_size)
+        gradient = value_and_grad(lambda net, x, y, rng: self.loss(net(x, training=True, rng=rng), y), self.engine)
+        bar = tqdm(
+            total=self.epochs * steps,
+            initial=len(self.history) * steps,
+            disable=not verbose,
+            mininterval=0.5,
+            smoothing=0.02,
+            bar_format="{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}",
+        )
+        # Overflow shows as a loss that is not finite, which has a message of its own.
+        with bar, borrowed_threads(), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            for epoch in range(len(self.history) + 1, self.epochs + 1):
+                started, total = time.perf_counter(), 0.0
+                bar.set_description_str(f"epoch {epoch}/{self.epochs}", refresh=False)
+                for step, batch in enumerate(self.batches(epoch, self.augmenter), 1):
+                    loss, gradients = gradient(self.net, *batch)
+                    total += float(loss)  # The one read from the device in a step.
+                    if not math.isfinite(total):
+                        raise diverged(epoch)
+                    self.optimizer.step(gradients)
+                    bar.set_postfix_str(f"loss {total / step:.3f}{self._last_score()}", refresh=False)
+                    bar.update()
+                if epoch == self.epochs:
+                    self.settle_norms()
+                state = [*self.net.state().values(), *self.optimizer.state.values()]
+                if not np.isfinite(to_numpy(self.examples.xp.concatenate([a.ravel() for a in state]))).all():
+                    raise diverged(epoch)
+                self.history.append({"epoch": epoch, "loss": total / steps, "seconds": time.perf_counter() - started})
+                after_epoch(self.history[-1])
+
+    def _last_score(self) -> str:
+        score = self.history[-1].get("validation_score") if self.history else None
+        return "" if score is None else f", validation {score:.3f}"
+
+    def settle_norms(self) -> None:
+        """Measure BatchNorm's averages afresh, with the final weights, on clouds as prediction will see them.
+
+        The running ones trail the weights, which after a short run makes a net misjudge its own training data.
+        """
+        norms = [module for module in self.net.modules().values() if isinstance(module, BatchNorm)]
+        momenta = [norm.momentum for norm in norms]
+        for count, (x, _, rng) in enumerate(islice(self.batches(0, None), 32 if norms else 0), 1):
+            for norm in norms:
+                norm.momentum = 1 / count  # The plain mean over the batches so far.
+            self.net(x, training=True, rng=rng)
+        for norm, momentum in zip(norms, momenta, strict=True):
+            norm.momentum = momentum
+
+
+def diverged(epoch: int) -> MinstatsError:
+    return MinstatsError(
+        f"the loss stopped being finite in epoch {epoch}: try a lower learning rate (lr), fewer high moments, or "
+        "float64. A checkpoint, if there is one, still holds the last good epoch"
+    )

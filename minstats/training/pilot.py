@@ -1,0 +1,64 @@
+"""Finding out whether a cloud's size or position belongs to its label.
+
+Normalising makes a model blind to units and origin, which is what a shape needs, and ruins sets that differ
+in just those. So short pilot runs on the training data decide. The net is given what was removed only where
+that clearly beats the normalised cloud on sets that the pilot did not train on.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from minstats.core.backend import Array
+from minstats.core.layers import Sequential
+from minstats.core.module import Module
+from minstats.core.nets import scores
+from minstats.core.statsconv import StatsConv
+from minstats.training.preprocess import Pose
+
+STEPS, POINTS, MOST_SETS = 160, 128, 1600
+NOISE = 0.005  # Clouds that differ by less than this share of their radius were normalised already.
+NEGLIGIBLE = 0.02  # As a share of the error of a blind guess.
+
+
+def pilot_net(channels: int, outputs: int, per_point: bool, rng: np.random.Generator) -> Module:
+    return Sequential(
+        StatsConv(channels, 32, rng=rng, norm=True),
+        StatsConv(32, 48, rng=rng, norm=True),
+        StatsConv(48, 48, "cat" if per_point else "reduce", rng=rng, norm=True),
+        scores(48, outputs, rng),
+    )
+
+
+def candidates(poses: list[Pose]) -> list[str]:
+    """The modes that would show the net something more than "shape" does, from the least to the most."""
+    radii, centres = np.array([pose.radius for pose in poses]), np.array([pose.centre for pose in poses])
+    size = np.ptp(radii) > NOISE * np.median(radii)
+    position = np.ptp(centres, axis=0).max() > NOISE * np.median(radii)
+    strays = any(len(pose.body) < len(pose.order) for pose in poses)
+    worth_trying = {
+        "shape+size": size,
+        "shape+position": position,
+        "shape+size+position": size and position,
+        "none": size or position or strays,
+    }
+    return [mode for mode, differs in worth_trying.items() if differs]
+
+
+def clearly_better(errors: Array, than: Array) -> bool:
+    """Whether the gain is both large, and more than luck by a paired t-test over the sets."""
+    gain = than - errors
+    large = gain.mean() > max(0.25 * than.mean(), NEGLIGIBLE)
+    return bool(large and gain.mean() > 2.5 * gain.std() / np.sqrt(len(gain)))
+
+
+def choose_mode(poses: list[Pose], errors_of: Callable[[str], Array]) -> str:
+    """`errors_of(mode)` trains a pilot, and gives each held-out set's error as a share of a blind guess's."""
+    best, others = "shape", candidates(poses)
+    errors = errors_of(best) if others else np.zeros(1)
+    for mode in others:
+        if errors.mean() < NEGLIGIBLE:
+            break
+        if clearly_better(new := errors_of(mode), than=errors):
+            best, errors = mode, new
+    return best

@@ -30,6 +30,13 @@ class Split:
     def __len__(self) -> int:
         return len(self.clouds)
 
+    def take(self, indices: Sequence[int] | Array) -> "Split":
+        def pick(values: Any) -> Any:
+            return values and [values[i] for i in indices]
+
+        labels = pick(self.labels) if isinstance(self.labels, list) else self.labels[list(indices)]
+        return Split(pick(self.clouds), labels, pick(self.names), pick(self.categories), pick(self.groups))
+
 
 @dataclass(frozen=True)
 class Options:

@@ -1,6 +1,6 @@
 """What every reader returns: a file's columns by name, and its triangles if it is a mesh."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -77,6 +77,9 @@ class Table:
             ]
         )
 
+    def measurements(self, skip: Collection[str | None]) -> list[str]:
+        return [n for n in self.numeric() if n not in skip and not names.BOOKKEEPING.fullmatch(names.key(n))]
+
     def numbers(self, columns: Sequence[str]) -> Array:
         """These columns as float64 (n, C), all finite."""
         if not columns:
@@ -98,8 +101,7 @@ class Table:
         taken = {label, *skip}
         free = [name for name in self.numeric() if name not in taken]
         if channels is None:
-            columns = [name for name in free if not names.BOOKKEEPING.fullmatch(names.key(name))]
-            channels = columns
+            channels = columns = self.measurements(taken)
         else:
             columns = self._match(channels, free)
             if label in columns:

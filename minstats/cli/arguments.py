@@ -1,0 +1,127 @@
+"""The commands' options. One that is not given is None, which leaves the choice to the library."""
+
+import argparse
+from pathlib import Path
+
+import minstats
+
+DATA = (
+    "shapes, shape-parts, digits, mnist, cifar10, modelnet10 or modelnet40; "
+    "or the path of a folder, a table or an archive"
+)
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
+    return int(text)
+
+
+def names(text: str) -> tuple[str, ...]:
+    items = tuple(item.strip() for item in text.split(","))
+    if not all(items):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of names with commas between them")
+    return items
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(prog="minstats", description="Deep learning on point sets.")
+    root.add_argument("--version", action="version", version=f"minstats {minstats.__version__}")
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+
+    _train(command("train", "train a model, and write it with its metrics and a report"))
+    _evaluate(command("evaluate", "score a model on a data set"))
+    _predict(command("predict", "label files and folders with a model"))
+    describe = command("describe", "print a file's nine statistics, channel by channel")
+    describe.add_argument("file", metavar="FILE", type=Path)
+    describe.add_argument("--json", action="store_true", help="print one JSON object")
+    check = command("check", "test the mathematics of minstats, or of your own op, statistic or net")
+    check.add_argument("target", metavar="FILE.py:NAME", nargs="?", help="what to test; this runs the file")
+    return root
+
+
+def _train(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help=DATA)
+    parser.add_argument("--out", metavar="DIR", type=Path, help="where to write (default: runs/NAME)")
+    parser.add_argument("--resume", action="store_true", help="go on with an interrupted run of this command")
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier model in DIR")
+
+    add = _reading(parser, labels=True).add_argument
+    add("--task", choices=("classify", "segment", "regress"), help="where the labels do not settle it")
+    add("--features", metavar="LIST", type=names, help="the columns to learn from (default: all measurements)")
+    add(
+        "--groups",
+        metavar="COLUMN|REGEX",
+        help="keep related sets on one side of the split: a table's column, or a pattern in the files' paths",
+    )
+
+    add = parser.add_argument_group("the net").add_argument
+    add("--net", metavar="NAME", help="small, resnet18, pointnet or deepsets; to segment, small or unet")
+    add("--width", metavar="N", type=positive, help="channels in the first layer")
+    add("--statistics", metavar="LIST", type=names, help="such as mean,moment2,max (default: all nine)")
+    add("--combine", choices=("cat", "sum"), help="how a layer joins its global and per-point branches")
+
+    add = parser.add_argument_group("the inputs").add_argument
+    add("--points", metavar="N", type=positive, help="the most points that the net sees of a set")
+    add("--normalize", metavar="HOW", help="auto, shape, shape+size, shape+position, shape+size+position or none")
+    add(
+        "--augment",
+        metavar="LIST",
+        type=names,
+        help="auto, none, or any of resample, jitter, rotate, mirror, scale, stretch, tilt and shift",
+    )
+    add("--up", choices=("x", "y", "z"), help="the axis that rotation turns about")
+
+    add = parser.add_argument_group("the training").add_argument
+    add("--epochs", metavar="N", type=positive)
+    add("--batch-size", metavar="N", type=positive)
+    add("--optimizer", choices=("adam", "sgd"))
+    add("--lr", metavar="X", type=float, help="the learning rate")
+    add("--seed", metavar="N", type=int, help="the same seed gives the same model")
+    add("--engine", choices=("explicit", "autograd"), help="where gradients come from")
+    add("--dtype", choices=("float32", "float64"))
+    _backend(parser)
+
+
+def _evaluate(parser: argparse.ArgumentParser) -> None:
+    _model(parser)
+    parser.add_argument("data", metavar="DATA", help=DATA)
+    parser.add_argument("--split", choices=("train", "validation", "test"), help="default: test, or else what there is")
+    parser.add_argument("--points", metavar="N", type=positive, help="see at most N points of each set")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    _reading(parser, labels=True)
+
+
+def _predict(parser: argparse.ArgumentParser) -> None:
+    _model(parser)
+    parser.add_argument("paths", metavar="PATH", type=Path, nargs="+", help="files, or folders of them")
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        help="where to write predictions.csv, or a segmenter's labelled files (its default: predictions)",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+    parser.add_argument("--category", metavar="NAME", help="the kind of object, for a model that needs it")
+    _reading(parser, labels=False)
+
+
+def _model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", type=Path, help="a model file, or the folder that train wrote")
+    _backend(parser)
+
+
+def _backend(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--backend", choices=("numpy", "cupy"), help="cupy runs on an NVIDIA GPU")
+
+
+def _reading(parser: argparse.ArgumentParser, labels: bool) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("your own files")
+    group.add_argument("--set-column", metavar="NAME", help="in a long table, the column that names each set")
+    if labels:
+        group.add_argument("--label-column", metavar="NAME", help="the column of labels: its name or number")
+    group.add_argument("--columns", metavar="LIST", type=names, help="column names for files with no header")
+    return group

@@ -1,0 +1,12 @@
+"""`minstats check`."""
+
+from argparse import Namespace
+
+from minstats.data.messages import import_extra
+
+
+def run(options: Namespace) -> int:
+    import_extra("hypothesis", "testing", "minstats check")
+    from minstats.testing import command
+
+    return command.run(options.target)

@@ -1,0 +1,71 @@
+"""`minstats evaluate`."""
+
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from minstats.cli.models import given, open_model, task_of
+from minstats.cli.output import as_json, headline, print_rows
+from minstats.data import Split, load_dataset
+from minstats.data.messages import notice
+from minstats.errors import MinstatsError
+
+READING = ("set_column", "label_column", "columns")
+
+
+def run(options: Namespace) -> int:
+    model = open_model(options)
+    reading = {name: model.metadata_[name] for name in READING if name in model.metadata_}
+    if "set_column" in reading and not Path(options.data).is_file():
+        reading = {}  # Trained on a long table, and now given a folder.
+    dataset = load_dataset(
+        options.data,
+        task=task_of(model),
+        features=model.channels_,
+        points=options.points or model.points,
+        testing=options.split in (None, "test"),
+        **reading | given(options, *READING),
+    )
+    name = options.split or next(name for name in ("test", "validation", "train") if name in dataset.loaders)
+    if name not in dataset.loaders:
+        raise MinstatsError(f"{options.data}: has no {name} split, only {' and '.join(dataset.loaders)}")
+    metrics = score(model, getattr(dataset, name), name, options.points)
+    if name == "train" and not options.split:
+        metrics["split"] = "all"
+        notice(f"{options.data}: has no test split, so every set is scored, even any that the model trained on")
+
+    if options.json:
+        print(as_json(metrics))
+        return 0
+    words = model.metadata_.get("label_names", {})
+    for key, header in (("accuracy_by_class", ("class", "accuracy")), ("iou_by_part", ("part", "IoU"))):
+        if shares := metrics.get(key):
+            print_rows([header, *((words.get(str(k), k), f"{v:.1%}") for k, v in shares.items())])
+    print(headline(metrics))
+    return 0
+
+
+def score(model: Any, split: Split, name: str, points: int | None = None) -> dict[str, Any]:
+    if task_of(model) != "regress":
+        split = with_labels_like(split, model.classes_)
+    categories = None if model.categories_ is None else split.categories
+    metrics = model.evaluate(split.clouds, split.labels, categories=categories, names=split.names, points=points)
+    return {"split": name, **metrics}
+
+
+def with_labels_like(split: Split, example: Any) -> Split:
+    """A split that happens to hold only labels such as 7 has integers, where one with 7 and "wall" has text."""
+    wants_text, has_text = (np.asarray(labels).dtype.kind == "U" for labels in (example, split.labels[0]))
+    if has_text and not wants_text:
+        for name, labels in zip(split.names, split.labels, strict=True):
+            if words := [word for word in np.unique(labels).tolist() if not word.lstrip("-").isdecimal()]:
+                raise MinstatsError(f"{name}: has the label {words[0]!r}, but the training labels are numbers")
+    if has_text == wants_text:
+        return split
+    kind = str if wants_text else int
+    if isinstance(split.labels, list):
+        return replace(split, labels=[labels.astype(kind) for labels in split.labels])
+    return replace(split, labels=split.labels.astype(kind))

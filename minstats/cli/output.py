@@ -1,0 +1,51 @@
+"""What the commands print."""
+
+import json
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+SHARES = {"accuracy": "accuracy", "instance_miou": "instance mIoU", "class_miou": "class mIoU"}
+ERRORS = {"r2": "R2", "rmse": "RMSE", "mae": "MAE"}
+
+
+def printable(text: object) -> str:
+    """Names come from files: a line break or an escape code in one is shown, not obeyed."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def as_json(value: Any, indent: int | None = None) -> str:
+    return json.dumps(_plain(value), indent=indent)
+
+
+def _plain(value: Any) -> Any:
+    """JSON knows neither NumPy's types nor NaN."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(name): _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def headline(metrics: Mapping[str, Any]) -> str:
+    """Such as `test accuracy 94.5% on 400 sets`."""
+    scores = [f"{title} {metrics[name]:.1%}" for name, title in SHARES.items() if name in metrics]
+    scores += [f"{title} {metrics[name]:.4g}" for name, title in ERRORS.items() if metrics.get(name) is not None]
+    return f"{metrics['split']} {', '.join(scores)} on {metrics['count']:,} sets"
+
+
+def print_rows(rows: Sequence[Sequence[str]]) -> None:
+    """Aligned columns: the first to the left, the others to the right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for name, *values in cells:
+        print(name.ljust(widths[0]), *map(str.rjust, values, widths[1:]), sep="  ")

@@ -1,0 +1,222 @@
+"""report.png: how training went, where the model errs, and some clouds with their predictions."""
+
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from minstats.data.channels import COLOURS
+from minstats.data.cloud import Array
+from minstats.data.dataset import Task
+from minstats.data.write import palette
+
+STYLE: Any = {
+    "text.parse_math": False,  # Class and file names may hold a $.
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+BLUE, ORANGE, RED = "#2f6db5", "#e08a1e", "#c62f2f"
+SCORES = {"classify": "accuracy", "segment": "instance mIoU", "regress": "R2"}
+MOST_CLASSES = 50  # With more, the report shows the worst.
+MOST_POINTS = 3000
+SAMPLES = {"classify": 12, "regress": 12, "segment": 6}
+
+
+@dataclass(frozen=True)
+class Results:
+    """Sets of one split, with their true and predicted labels."""
+
+    clouds: Sequence[Array]
+    labels: Sequence[Any] | Array
+    predictions: Sequence[Any] | Array
+    channels: Sequence[str]
+    up: str
+    label_names: Mapping[int, str]
+
+    def name(self, label: Any) -> str:
+        text = f"{label:.4g}" if isinstance(label, float) else str(self.label_names.get(label, label))
+        return _short(text, 22)
+
+
+def draw_report(
+    title: str, task: Task, history: Sequence[Mapping[str, Any]], metrics: Mapping[str, Any], results: Results
+) -> bytes:
+    """The picture, as a PNG file's bytes."""
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The font lacks some scripts; JSON has the names.
+        rows = min(len(metrics.get("classes", ())), MOST_CLASSES)
+        height = max(5, 0.16 * rows + 1.5)
+        figure = Figure(figsize=(14, height + 5.5), layout="constrained")
+        figure.suptitle(_short(title, 140), fontsize=14)
+        grid = figure.add_gridspec(2, 2, height_ratios=[height, 5.5], width_ratios=[1, 2.2])
+        curves, errors, bottom = map(figure.add_subfigure, (grid[0, 0], grid[0, 1], grid[1, :]))
+        _curves(curves, history, SCORES[task])
+        {"classify": _confusion, "segment": _parts, "regress": _fit}[task](errors, metrics, results)
+        (_segmented_samples if task == "segment" else _samples)(bottom, task, results)
+        file = io.BytesIO()
+        figure.savefig(file, format="png", dpi=100)
+    return file.getvalue()
+
+
+def _short(text: str, most: int) -> str:
+    text = "".join(c if c.isprintable() else " " for c in text)
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _curves(figure: SubFigure, history: Sequence[Mapping[str, Any]], score: str) -> None:
+    losses, scores = figure.subplots(2, 1, sharex=True)
+    epochs = [row["epoch"] for row in history]
+    for axes, name, label, colour in (
+        (losses, "loss", "training", BLUE),
+        (losses, "validation_loss", "validation", ORANGE),
+        (scores, "validation_score", "validation", ORANGE),
+    ):
+        values = np.array([row.get(name) for row in history], dtype=float)
+        axes.plot(epochs, values, color=colour, label=label, marker="." if len(history) < 40 else "")
+        axes.grid(alpha=0.25)
+    losses.set(title="Loss")
+    losses.legend()
+    scores.set(title=f"Validation {score}", xlabel="epoch")
+    scores.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if score != "R2":
+        scores.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _worst(shares: Array) -> Array:
+    return np.sort(np.argsort(shares, kind="stable")[:MOST_CLASSES])
+
+
+def _bars(axes: Any, shares: Array, notes: Sequence[str], title: str) -> None:
+    axes.barh(range(len(shares)), np.nan_to_num(shares), color=BLUE, height=0.7)
+    for row, (share, note) in enumerate(zip(shares, notes, strict=True)):
+        text = "none to score" if np.isnan(share) else f"{share:.0%}{note}"
+        axes.text(np.nan_to_num(share) + 0.01, row, text, va="center", fontsize=8)
+    axes.set(title=title, xlim=(0, 1.35), xticks=[0, 0.5, 1], ylim=(len(shares) - 0.5, -0.5))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _confusion(figure: SubFigure, metrics: Mapping[str, Any], results: Results) -> None:
+    counts = np.array(metrics["confusion"])
+    totals = counts.sum(axis=1)
+    shares = counts / np.where(totals, totals, np.nan)[:, None]
+    shown = _worst(shares.diagonal())
+    names = [results.name(metrics["classes"][i]) for i in shown]
+    matrix, bars = figure.subplots(1, 2, sharey=True, width_ratios=[2, 1])
+    matrix.imshow(shares[np.ix_(shown, shown)], cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    for (row, column), count in np.ndenumerate(counts[np.ix_(shown, shown)]):
+        if count:
+            colour = "white" if shares[shown[row], shown[column]] > 0.6 else "black"
+            size = 9 if len(shown) <= 16 else 5
+            matrix.text(column, row, str(count), ha="center", va="center", color=colour, fontsize=size)
+    matrix.set_xticks(range(len(shown)), names, rotation=60, ha="right", rotation_mode="anchor")
+    matrix.set_yticks(range(len(shown)), names)
+    which = f", the worst {len(shown)} of {len(counts)} classes" if len(shown) < len(counts) else ""
+    matrix.set(title=f"Confusion{which}", xlabel="predicted", ylabel="true")
+    _bars(bars, shares.diagonal()[shown], [f" of {total:,}" for total in totals[shown]], "Accuracy by class")
+
+
+def _parts(figure: SubFigure, metrics: Mapping[str, Any], results: Results) -> None:
+    words = {str(label): name for label, name in results.label_names.items()}
+    names = [_short(words.get(str(part), str(part)), 22) for part in metrics["iou_by_part"]]
+    shares = np.array(list(metrics["iou_by_part"].values()), dtype=float)
+    shown = _worst(shares)
+    axes = figure.subplots()
+    which = f", the worst {len(shown)} of {len(shares)}" if len(shown) < len(shares) else ""
+    _bars(axes, shares[shown], [""] * len(shown), f"IoU by part{which}")
+    axes.set_yticks(range(len(shown)), [names[i] for i in shown])
+    axes.set_xlim(0, 1.1)
+
+
+def _fit(figure: SubFigure, metrics: Mapping[str, Any], results: Results) -> None:
+    true, predicted = np.asarray(results.labels, dtype=float), np.asarray(results.predictions)
+    scatter, errors = figure.subplots(1, 2)
+    scatter.axline((true[0], true[0]), slope=1, color="grey", linewidth=1)
+    scatter.scatter(true, predicted, s=14, color=BLUE, alpha=0.7, linewidths=0)
+    scatter.set(title="Predicted against true", xlabel="true", ylabel="predicted")
+    errors.hist(predicted - true, bins=20, color=BLUE)
+    errors.set(title="Errors", xlabel="predicted - true", ylabel="sets")
+    errors.yaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def spread(count: int, most: int) -> Array:
+    """At most `most` indices, evenly from first to last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def _samples(figure: SubFigure, task: Task, results: Results) -> None:
+    figure.suptitle("Samples, with their predictions", fontsize=11)
+    chosen = np.argsort(results.labels, kind="stable")[spread(len(results.clouds), SAMPLES[task])]
+    for place, i in enumerate(chosen, 1):
+        true, predicted = results.labels[i], results.predictions[i]
+        axes = _cloud(figure, (2, 6, place), results.clouds[i], results)
+        is_right = task == "classify" and true == predicted
+        axes.set_title(
+            results.name(predicted) + ("" if is_right else f"\n(true: {results.name(true)})"),
+            color="black" if is_right or task == "regress" else RED,
+        )
+
+
+def _segmented_samples(figure: SubFigure, task: Task, results: Results) -> None:
+    figure.suptitle("Samples: predicted parts above, true parts below", fontsize=11)
+    for place, i in enumerate(spread(len(results.clouds), SAMPLES[task]), 1):
+        true, predicted = results.labels[i], results.predictions[i]
+        parts = np.union1d(true, predicted)
+        colours = palette(len(parts)) / 255
+        above = _cloud(figure, (2, 6, place), results.clouds[i], results, colours[parts.searchsorted(predicted)])
+        above.set_title(f"{np.mean(true == predicted):.0%} of points right")
+        below = _cloud(figure, (2, 6, place + 6), results.clouds[i], results, colours[parts.searchsorted(true)])
+        marks = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in colours[:8]]
+        # A legend would drop a name that starts with an underscore; a leading space prevents that.
+        names = [f" {results.name(part)}" for part in parts[:8].tolist()]
+        style = {"ncols": 2, "fontsize": 7, "handletextpad": 0, "columnspacing": 0.4}
+        below.legend(marks, names, loc="upper center", bbox_to_anchor=(0.5, 0), **style)
+
+
+def _cloud(
+    figure: SubFigure, place: tuple[int, int, int], points: Array, results: Results, colours: Array | None = None
+) -> Any:
+    """A shape in 3D, an image in 2D, and any other set by its first two channels."""
+    shown = spread(len(points), MOST_POINTS)
+    column = dict(zip(results.channels, points[shown].T, strict=True))
+    is_solid, is_flat = {"x", "y", "z"} <= set(column), {"x", "y"} <= set(column)
+    paint: dict[str, Any] = {"color": BLUE}
+    if colours is not None:
+        paint = {"c": colours[shown]}
+    elif set(COLOURS) <= set(column):
+        paint = {"c": np.clip(np.stack([column[name] for name in COLOURS], axis=1) / 255, 0, 1)}
+    elif is_solid:
+        paint = {"c": column[results.up], "cmap": "viridis"}
+    elif "intensity" in column:
+        paint = {"c": column["intensity"], "cmap": "Greys", "vmin": min(0, column["intensity"].min())}
+
+    axes: Any = figure.add_subplot(*place, projection="3d" if is_solid else None)
+    size = float(np.clip((2000 if is_solid else 9000) / len(shown), 1, 30))
+    if is_solid:
+        order = {"x": "yzx", "y": "zxy", "z": "xyz"}[results.up]  # Turned, never mirrored.
+        centred = [column[name] - (column[name].min() + column[name].max()) / 2 for name in order]
+        reach = max(np.abs(values).max() for values in centred) or 1
+        axes.scatter(*centred, s=size, linewidths=0, depthshade=False, **paint)
+        axes.set(xlim=(-reach, reach), ylim=(-reach, reach), zlim=(-reach, reach))
+        axes.set_box_aspect((1, 1, 1), zoom=1.2)
+        axes.view_init(elev=20, azim=-55)
+        axes.set_axis_off()
+    elif is_flat:
+        axes.scatter(column["x"], column["y"], s=size, linewidths=0, **paint)
+        axes.set_aspect("equal", adjustable="datalim")
+        axes.set_axis_off()
+    else:
+        first, *others = results.channels
+        heights = column[others[0]] if others else column[first].argsort().argsort()
+        axes.scatter(column[first], heights, s=min(size, 10), linewidths=0, **paint)
+        axes.set(xlabel=_short(first, 22), ylabel=_short(others[0], 22) if others else "rank")
+    return axes

@@ -21,10 +21,8 @@ MOST_THREADS = 8  # Between NumPy calls they all queue for the interpreter.
 # With its usual buffer of 8,192 numbers, NumPy copies a value that is broadcast along a row, at half the speed.
 UFUNC_BUFFER = 256
 
-_lock = threading.Lock()
-_borrowers = 0
+_borrowed = threading.Lock()
 _threads = 1
-_limit: Any = None
 
 
 @cache
@@ -53,25 +51,23 @@ def _worker(process: int, number: int) -> SimpleQueue[Callable[[], None]]:
 @contextmanager
 def borrowed_threads() -> Iterator[None]:
     """Hold BLAS to one thread. Its idle threads spin, so a whole step is held, not each op."""
-    global _borrowers, _threads, _limit
-    with _lock:
-        if _borrowers == 0:
-            counts = [library.num_threads for library in _blas().lib_controllers]
-            _threads = min(*(counts or [os.cpu_count() or 1]), MOST_THREADS)
-            _limit = _blas().limit(limits=1)
-        _borrowers += 1
-    try:
+    global _threads
+    if not _borrowed.acquire(blocking=False):
         yield
+        return
+    try:
+        counts = [library.num_threads for library in _blas().lib_controllers]
+        _threads = min(*(counts or [os.cpu_count() or 1]), MOST_THREADS)
+        # threadpoolctl obeys only the thread that set the limit, until that thread leaves its `with`.
+        with _blas().limit(limits=1):
+            yield
     finally:
-        with _lock:
-            _borrowers -= 1
-            if _borrowers == 0:
-                _limit.restore_original_limits()
+        _borrowed.release()
 
 
 def for_each(items: Sequence[Item], work: Callable[[Item], Any]) -> list[Any]:
     """[work(item) for item in items], on several threads."""
-    if _borrowers == 0:
+    if not _borrowed.locked():
         with borrowed_threads():
             return for_each(items, work)
     results: list[Any] = [None] * len(items)

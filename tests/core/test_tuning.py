@@ -1,0 +1,147 @@
+"""Blocks, threads and reused memory change no result. The batches here are large enough to use all three."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import minstats as ms
+from minstats.core.tuning import blocks, buffers
+from minstats.core.tuning.threads import for_each
+
+SIZES = {
+    "equal": [600] * 8,
+    "mixed": [700, 1, 650, 2, 90, 1300, 64, 65, 65, 1000, 401, 500],
+    "one": [4801],
+}
+each_batch = pytest.mark.parametrize("kind", SIZES)
+
+
+def batch(kind, channels, dtype):
+    """Rectified and rounded, so that it has ties at the lowest value and above it."""
+    rng = np.random.default_rng(0)
+    return ms.Sets.of([rng.normal(size=(n, channels)).round(2).clip(0) for n in SIZES[kind]], dtype=dtype)
+
+
+def step(kind, dtype, engine="explicit"):
+    rng, x = np.random.default_rng(0), batch(kind, 3, dtype)
+    net = ms.Sequential(
+        ms.StatsConv(3, 64, rng=rng, norm=True),
+        ms.residual_block(64, 64, rng=rng),
+        ms.StatsConv(64, 32, "sum", rng=rng, norm=True),
+        ms.Linear(32, 30, rng=rng),
+    ).map(lambda array: (array + rng.uniform(0, 0.02, array.shape)).astype(dtype))
+    labels = rng.integers(30, size=x.sizes.sum())
+    loss, gradients = ms.value_and_grad(lambda net: ms.cross_entropy(net(x, True), labels, 0.1), engine)(net)
+    return [loss, *gradients.values(), *net.state().values(), net(x).points]
+
+
+def blas_threads():
+    return [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
+
+
+needs_blas = pytest.mark.skipif(not blas_threads(), reason="threadpoolctl cannot steer this NumPy's BLAS")
+
+
+@each_batch
+def test_these_batches_are_cut_into_blocks(kind):
+    x = batch(kind, 32, "float32")
+    cut = blocks.blocks_of(x.points, x.layout)
+    assert len(cut) > 1
+    assert all(isinstance(block, blocks.RaggedBlock) == (kind == "mixed") for block in cut)
+
+
+@each_batch
+@pytest.mark.parametrize("chosen", [[*ms.NINE, "sum", "quantile0.9"], ["max"], ["max", "min"], ["sum"]])
+def test_blocked_statistics_match_their_definitions(kind, chosen):
+    x = batch(kind, 32, "float64").map(lambda points: points - 5)  # Below zero, where slack would pass for the max.
+    upstream = np.random.default_rng(1).normal(size=(len(x), len(chosen), 32))
+    (value, gradient), (expected_value, expected) = (
+        ms.value_and_grad(lambda x: (ms.statistics(x, chosen) * upstream).sum(), engine)(x)
+        for engine in ("explicit", "autograd")
+    )
+    np.testing.assert_allclose(value, expected_value, rtol=1e-12)
+    np.testing.assert_allclose(gradient.points, expected.points, rtol=1e-10, atol=1e-12)
+
+
+@each_batch
+def test_a_blocked_net_matches_its_definitions(kind):
+    with threadpool_limits(2):
+        found = step(kind, "float64")
+    for array, expected in zip(found, step(kind, "float64", "autograd"), strict=True):
+        np.testing.assert_allclose(array, expected, rtol=1e-9, atol=1e-10)
+
+
+@each_batch
+def test_results_are_the_same_bits_on_one_two_and_three_threads(kind):
+    results = []
+    for threads in (1, 2, 3):
+        with threadpool_limits(threads):
+            results.append([array.tobytes() for array in step(kind, "float32")])
+    assert results[0] == results[1] == results[2]
+
+
+def test_steps_in_several_threads_of_the_user_leave_each_other_alone():
+    with ThreadPoolExecutor(3) as pool:
+        together = list(pool.map(lambda kind: step(kind, "float64"), SIZES))
+    for kind, arrays in zip(SIZES, together, strict=True):
+        for array, alone in zip(arrays, step(kind, "float64"), strict=True):
+            np.testing.assert_allclose(array, alone, rtol=1e-9, atol=1e-10)
+
+
+@needs_blas
+def test_any_thread_of_the_user_can_borrow_once_another_has_finished():
+    def inside_and_after():
+        with threadpool_limits(3):
+            return for_each([0], lambda _: max(blas_threads()))[0], max(blas_threads())
+
+    for_each([0], str)
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(inside_and_after).result() == (1, 3)
+
+
+@needs_blas
+@pytest.mark.parametrize("threads", [1, 2, 3])
+def test_work_takes_as_many_threads_as_blas_had_and_gives_them_back(threads):
+    meeting = threading.Barrier(threads, timeout=60)  # It opens only when that many are at work at once.
+
+    def work(item):
+        meeting.wait()
+        return item, threading.get_ident(), max(blas_threads())
+
+    with threadpool_limits(threads):
+        items, workers, inside = zip(*for_each(range(6), work), strict=True)
+        assert set(blas_threads()) == {threads}
+    assert (items, len(set(workers)), set(inside)) == (tuple(range(6)), threads, {1})
+
+
+def test_an_error_in_any_block_reaches_the_caller():
+    with threadpool_limits(2):
+        before = blas_threads()
+        for bad in range(4):
+            with pytest.raises(ZeroDivisionError):
+                for_each([item - bad for item in range(4)], lambda item: 1 // item)
+        assert blas_threads() == before
+
+
+def test_memory_is_reused_only_after_its_last_view_has_gone():
+    like, shape = np.ones(1), (4, buffers.SMALLEST)
+    first = buffers.empty(shape, like)
+    address, view = first.ctypes.data, first[1:].T
+    del first
+    second = buffers.empty(shape, like)
+    assert not np.shares_memory(second, view)
+    del view
+    assert buffers.empty(shape, like).ctypes.data == address
+
+
+def test_a_nan_stays_in_its_own_set_and_channel():
+    x = batch("mixed", 32, "float32")
+    clean = ms.statistics(x)
+    x.points[5, 0] = np.nan
+    table = ms.statistics(x)
+    assert np.isnan(table[0, :, 5]).all()
+    table[0, :, 5] = clean[0, :, 5]
+    np.testing.assert_array_equal(table, clean)

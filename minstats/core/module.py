@@ -81,8 +81,10 @@ def _rebuild(part: Any, swaps: dict[int, Array]) -> Any:
         twin = copy.copy(part)
         vars(twin).update(_rebuild(vars(part), swaps))
         return twin
-    if type(part) is dict:
-        return {name: _rebuild(child, swaps) for name, child in part.items()}
-    if type(part) in (list, tuple):
-        return type(part)(_rebuild(child, swaps) for child in part)
+    if isinstance(part, dict):
+        mapping = copy.copy(part)
+        mapping.update({name: _rebuild(child, swaps) for name, child in part.items()})
+        return mapping
+    if isinstance(part, list | tuple):
+        return getattr(part, "_make", type(part))(_rebuild(child, swaps) for child in part)  # _make: a named tuple.
     return swaps.get(id(part), part)

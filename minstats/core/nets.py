@@ -20,7 +20,11 @@ class SplitLinear(Module):
         self.per_set = Linear(inputs // 2, outputs // 2, rng=rng, bias=False)
 
     def forward(self, x: Sets, training: bool, rng: Any) -> Sets:
-        return x.holding(self.per_point(x).points, self.per_set(x.shared))
+        own, half = self.per_point(x).points, len(self.per_set.weight)
+        if x.shared is not None and x.shared.shape[1] == half:
+            return x.holding(own, self.per_set(x.shared))
+        # The input did not come from a "cat" layer, so its second half may differ from point to point.
+        return x.holding(own).join(self.per_set(x.holding(x.broadcast().points[x.channels - half :])))
 
 
 def residual_block(inputs: int, outputs: int, combine: str = "cat", *, rng: Any, statistics: Any = None) -> Residual:

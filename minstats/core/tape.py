@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from minstats.core.backend import Array, array_module
 from minstats.core.tuning.blocks import add
+from minstats.errors import MinstatsError
 
 Backward = Callable[[Array], Any]
 # Entry i says how value i was made: the places of its inputs (None for a constant), and its backward.
@@ -17,7 +18,9 @@ Tape = list[tuple[list[int | None], Backward]]
 
 
 def record(value: Array, inputs: Sequence[Array], backward: Backward) -> "Traced":
-    tape = next(x.tape for x in inputs if isinstance(x, Traced))
+    tape, *others = (x.tape for x in inputs if isinstance(x, Traced))
+    if any(other is not tape for other in others):
+        raise MinstatsError("a traced value was used inside another value_and_grad, or after its own had ended")
     tape.append(([x.place if isinstance(x, Traced) else None for x in inputs], backward))
     return Traced(value, tape, len(tape) - 1)
 
@@ -90,8 +93,8 @@ def matmul(a: Array, b: Array) -> Array:
     return binary(x @ y, a, b, lambda g: g @ y.swapaxes(-1, -2), lambda g: x.swapaxes(-1, -2) @ g)
 
 
-def refuse(what: str) -> NoReturn:
-    raise TypeError(
+def refuse(what: str, error: type[Exception] = TypeError) -> NoReturn:
+    raise error(
         f"the tape knows only arithmetic, indexing, reshape, sum and mean, not {what}: "
         "put that step in a function and wrap it in minstats.Op"
     )
@@ -186,6 +189,15 @@ class Traced:
 
     def __array__(self, *_: Any, **options: Any) -> NoReturn:
         refuse("conversion to an array")
+
+    def __getattr__(self, name: str) -> NoReturn:
+        refuse(f".{name}", AttributeError)
+
+    def __rpow__(self, base: Array) -> NoReturn:
+        refuse("a traced exponent")
+
+    def __float__(self) -> NoReturn:
+        refuse("conversion to a number")
 
     def __bool__(self, *_: Any) -> NoReturn:
         refuse("comparisons")

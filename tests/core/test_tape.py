@@ -1,0 +1,119 @@
+"""The tape's own arithmetic against autograd, what it refuses, and `value_and_grad`."""
+
+import numpy as np
+import pytest
+
+import minstats as ms
+
+each_engine = pytest.mark.parametrize("engine", ["explicit", "autograd"])
+M = np.arange(1, 13, dtype=np.float32).reshape(3, 4)
+
+# Of a (3, 4) matrix a, a vector v of 4, and a (2, 4, 3) stack s.
+ARITHMETIC = {
+    "add": lambda a, v, s: a + v + 2 + (1 + a) + (M + a),
+    "subtract": lambda a, v, s: (a - v) * (2 - a) * (M - v),
+    "multiply": lambda a, v, s: 3 * a * v * a[:, :1] * (M * a),
+    "divide": lambda a, v, s: a / v + 2 / a + M / v + a / 3,
+    "negate and abs": lambda a, v, s: abs(-a + 1),
+    "power": lambda a, v, s: a**3 + a**-0.5 + v**0 + v**1,
+    "matrix products": lambda a, v, s: (a @ a.T) @ M + M @ a.T @ a,
+    "vector products": lambda a, v, s: (a @ v) * (v @ a.T) * (v @ v) + M @ v,
+    "stacked products": lambda a, v, s: (s @ a).sum(axis=1) + (a @ s).sum() + (v @ s) @ a,
+    "slices": lambda a, v, s: a[1:, ::2] * a[0, 1] + s[..., None, -1][:, :2, 0],
+    "repeated indices": lambda a, v, s: a[[0, 0, 2]] * v[np.array([1, 1, 1, 3])],
+    "index pairs": lambda a, v, s: a[np.array([0, 0, 1]), np.array([2, 2, 3])],
+    "mask": lambda a, v, s: a[M > 5],
+    "iteration": lambda a, v, s: sum(row * row for row in a),
+    "shapes": lambda a, v, s: s.swapaxes(0, 2).reshape(6, -1) * v + a.reshape((2, 6)).T[:, :1],
+    "sum": lambda a, v, s: s.sum(axis=(0, -1)) * a.sum(axis=-1, keepdims=True) + v.sum(),
+    "mean": lambda a, v, s: s.mean(axis=(0, 2)) * a.mean(axis=1, keepdims=True) + v.mean(),
+    "used twice": lambda a, v, s: (a + a) * (a + v),
+    "order statistics": lambda a, v, s: ms.median(a) * ms.quantile(a, 0.3) * ms.root(v),
+}
+
+
+@pytest.mark.parametrize("name", ARITHMETIC)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_arithmetic_matches_autograd(name, dtype):
+    rng, function = np.random.default_rng(0), ARITHMETIC[name]
+    shapes = {"a": (3, 4), "v": (4,), "s": (2, 4, 3)}
+    arrays = {key: rng.uniform(0.5, 1.5, shape).astype(dtype) for key, shape in shapes.items()}
+    upstream = rng.normal(size=function(**arrays).shape).astype(dtype)
+
+    def loss(arrays):
+        return (function(**arrays) * upstream).sum()
+
+    (value, gradients), (_, expected) = (ms.value_and_grad(loss, e)(arrays) for e in ("explicit", "autograd"))
+    tolerance = 100 * np.finfo(dtype).eps
+    assert value.dtype == dtype
+    np.testing.assert_allclose(value, loss(arrays), rtol=tolerance)
+    for key, gradient in gradients.items():
+        assert (gradient.dtype, gradient.shape) == (dtype, shapes[key])
+        np.testing.assert_allclose(gradient, expected[key], atol=tolerance * np.abs(expected[key]).max())
+
+
+REFUSED = {
+    "ufunc": np.exp,
+    "function": lambda x: np.concatenate([x, x]),
+    "conversion": np.asarray,
+    "reduction": np.add.reduce,
+    "out": lambda x: np.add(x, 1, out=np.empty(3)),
+    "in place": lambda x: np.ones(3).__iadd__(x),
+    "comparison": lambda x: x * (x > 0),
+    "equality": lambda x: x * (x == 0),
+    "truth": lambda x: x if x[0] else -x,
+    "exponent": lambda x: x**x,
+    "power of a number": lambda x: 2**x,
+    "method": lambda x: x.max(),
+    "number": lambda x: x * float(x[0]),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_would_lose_the_gradient_points_to_op(name):
+    with pytest.raises((TypeError, AttributeError), match=r"minstats\.Op"):
+        ms.value_and_grad(lambda x: REFUSED[name](x).sum())(np.ones(3))
+
+
+@pytest.mark.filterwarnings("ignore:Output seems independent")
+@each_engine
+def test_what_has_no_effect_gets_zeros(engine):
+    arrays = {"used": np.array([3.0]), "unused": np.ones((2, 2))}
+    _, gradients = ms.value_and_grad(lambda a: (a["used"] * ms.untraced(a["used"])).sum(), engine)(arrays)
+    assert gradients["used"].tolist() == [3]
+    assert gradients["unused"].tolist() == [[0, 0], [0, 0]]
+    assert ms.value_and_grad(lambda x: np.float64(1), engine)(np.ones(2))[1].tolist() == [0, 0]
+
+
+@each_engine
+def test_gradients_own_their_memory(engine):
+    _, gradients = ms.value_and_grad(lambda a: (a["x"] + a["y"]).sum(), engine)({"x": np.ones(2), "y": np.ones(2)})
+    gradients["x"] *= 5
+    assert gradients["y"].tolist() == [1, 1]
+
+
+def test_a_long_chain_needs_no_recursion():
+    def chain(x):
+        for _ in range(3000):
+            x = x + 1
+        return x.sum()
+
+    assert ms.value_and_grad(chain)(np.zeros(1))[1].tolist() == [1]
+
+
+def test_a_gradient_of_a_gradient_is_refused_and_not_wrong():
+    def outer(x):
+        return ms.value_and_grad(lambda y: (x * y).sum())(np.ones(2))[1].sum()
+
+    with pytest.raises(ms.MinstatsError, match="inside another"):
+        ms.value_and_grad(outer)(np.full(2, 3.0))
+
+
+@each_engine
+def test_bad_calls_are_refused(engine):
+    with pytest.raises(ms.MinstatsError, match="one number"):
+        ms.value_and_grad(lambda x: x * 2, engine)(np.ones(3))
+    with pytest.raises(ms.MinstatsError, match="float32 or float64"):
+        ms.value_and_grad(lambda x: x.sum(), engine)(np.arange(3))
+    with pytest.raises(ms.MinstatsError, match="unknown engine"):
+        ms.value_and_grad(sum, engine.upper())

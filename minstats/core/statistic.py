@@ -96,7 +96,8 @@ def _checked(function: Any) -> Statistic:
         raise MinstatsError(
             f"statistic {statistic.name} must turn (n, C) into (C,), but (7, 3) gave {np.shape(together)}"
         )
-    if not np.allclose(together[:1], statistic.definition(x[:, :1]), rtol=1e-4, atol=1e-6, equal_nan=True):
+    apart = np.concatenate([statistic.definition(x[:, [channel]]) for channel in range(3)])
+    if not np.allclose(together, apart, rtol=1e-4, atol=1e-6, equal_nan=True):
         raise MinstatsError(f"statistic {statistic.name} mixes channels: take every mean, sum or max along axis=0")
     return statistic
 

@@ -23,10 +23,18 @@ def as_rows(output: Array, targets: Array) -> tuple[Array, Array]:
     return output, targets if on_gpu(targets) else np.asarray(targets)
 
 
-def softmax(scores: Array, axis: int = -1) -> Array:
+@Op
+def softmax(scores: Array, *, axis: int = -1) -> Array:
     """Probabilities from scores. Subtracting the largest changes nothing, and keeps exp from overflowing."""
     e = namespace(scores).exp(scores - untraced(scores).max(axis=axis, keepdims=True))
     return e / e.sum(axis=axis, keepdims=True)
+
+
+@softmax.explicit
+def softmax_explicit(scores: Array, *, axis: int = -1) -> tuple[Array, Backward]:
+    """dp_j/dz_i = p_j ([i = j] - p_i), so dz = p (g - sum(g p))."""
+    p = softmax.definition(scores, axis=axis)
+    return p, lambda g: p * (g - (g * p).sum(axis=axis, keepdims=True))
 
 
 def cross_entropy(scores: Array, labels: Array, smoothing: float = 0.0) -> Array:

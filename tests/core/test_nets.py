@@ -1,0 +1,124 @@
+"""Whole nets, on both engines."""
+
+import importlib
+import pkgutil
+from functools import partial
+
+import numpy as np
+import pytest
+
+import minstats as ms
+from minstats import core, testing
+from minstats.core import tape
+
+NETS = {
+    "resnet18 cat": partial(ms.resnet18, width=2),
+    "resnet18 sum": partial(ms.resnet18, width=2, combine="sum"),
+    "unet cat": partial(ms.UNet, width=2),
+    "unet sum": partial(ms.UNet, width=2, combine="sum", levels=2),
+    "small classifier": partial(ms.small_classifier, width=7),
+    "small segmenter": partial(ms.small_segmenter, width=7),
+    "pointnet": partial(ms.pointnet, width=4),
+    "deepsets": partial(ms.deepsets, width=4),
+}
+each_net = pytest.mark.parametrize("name", NETS)
+each_engine = pytest.mark.parametrize("engine", ["explicit", "autograd"])
+
+
+def built(name):
+    """Residual blocks start silent, which would hide them from a test, so every array is moved a little."""
+    rng = np.random.default_rng(0)
+    net = NETS[name](3, 4, rng=rng)
+    return net.map(lambda array: array + rng.uniform(0.01, 0.1, array.shape).astype(array.dtype))
+
+
+def hard_batch():
+    rng = np.random.default_rng(1)
+    tied = rng.integers(-1, 2, (12, 3)) / 2
+    tied[:, 2] = 0.5
+    return [tied, *(rng.uniform(-1, 1, (n, 3)) for n in (1, 2, 12))]
+
+
+def loss_of(net, x):
+    y = net(x, training=True, rng=np.random.default_rng(0))
+    return ms.cross_entropy(y, np.arange(x.sizes.sum() if isinstance(y, ms.Sets) else len(x)) % 4)
+
+
+@each_net
+@pytest.mark.parametrize("training", [False, True])
+def test_gradients(name, training):
+    evidence = testing.check_gradients(built(name), training=training, example={"clouds": hard_batch()})
+    assert "confirmed" in evidence.detail
+
+
+@each_net
+def test_order_and_batch_do_not_matter(name):
+    per_point = "unet" in name or "segmenter" in name
+    check = testing.check_permutation_equivariant if per_point else testing.check_permutation_invariant
+    assert check(built(name), examples=8).verdict == "holds"
+    assert testing.check_batch_independent(built(name), example={"clouds": hard_batch()}).verdict == "holds"
+
+
+@each_net
+@pytest.mark.parametrize(("dtype", "other"), [("float32", "float64"), ("float64", "float32")])
+def test_a_net_computes_in_the_dtype_of_its_parameters(name, dtype, other, monkeypatch):
+    seen, init = [], tape.Traced.__init__
+    monkeypatch.setattr(
+        tape.Traced, "__init__", lambda self, value, *rest: init(self, value, *rest) or seen.append(value)
+    )
+    net, x = built(name).astype(dtype), ms.Sets.of(hard_batch(), dtype=other)
+    loss, gradients = ms.value_and_grad(loss_of)(net, x)
+    assert len(seen) > len(gradients)
+    arrays = [loss, net(x), *gradients.values(), *net.state().values(), *seen]
+    assert {array.dtype for array in arrays} == {np.dtype(dtype)}
+
+
+@pytest.mark.parametrize("name", ["small classifier", "unet sum", "pointnet"])
+def test_autograd_runs_with_every_hand_written_gradient_taken_away(name, monkeypatch):
+    net, x = built(name), ms.Sets.of(hard_batch(), dtype="float32")
+    expected_loss, expected = ms.value_and_grad(loss_of)(net, x)
+
+    def without_backward(form):
+        # Work on constants, such as the statistics of the input, may still take the tuned forward.
+        return lambda *inputs, **settings: (form(*inputs, **settings)[0], None)
+
+    modules = [importlib.import_module(m.name) for m in pkgutil.walk_packages(core.__path__, "minstats.core.")]
+    for op in {op for module in modules for op in vars(module).values() if isinstance(op, ms.Op) and op.explicit_form}:
+        monkeypatch.setattr(op, "explicit_form", without_backward(op.explicit_form))
+    with pytest.raises(TypeError, match="not callable"):
+        ms.value_and_grad(loss_of)(net, x)
+    monkeypatch.setattr(tape.Traced, "__init__", None)
+
+    loss, gradients = ms.value_and_grad(loss_of, "autograd")(net, x)
+    assert loss.dtype == np.float32
+    assert loss == pytest.approx(expected_loss, rel=1e-5)
+    size = max(np.abs(g).max() for g in expected.values())
+    for key, gradient in gradients.items():
+        assert gradient.dtype == np.float32
+        np.testing.assert_allclose(gradient, expected[key], atol=1e-3 * size)
+
+
+@each_net
+def test_every_parameter_matters(name):
+    net = NETS[name](3, 4, rng=np.random.default_rng(0), width=8).map(lambda array: array + np.float32(0.02))
+    _, gradients = ms.value_and_grad(loss_of)(net, ms.Sets.of(hard_batch()))
+    assert [key for key, g in gradients.items() if not g.any()] == []
+
+
+@each_net
+@pytest.mark.parametrize("points", [1, 20])
+def test_a_batch_of_one_set_trains(name, points):
+    net, x = built(name).astype("float64"), ms.Sets.of([np.random.default_rng(0).uniform(-1, 1, (points, 3))])
+    before, gradients = ms.value_and_grad(loss_of)(net, x)
+    ms.SGD(net, lr=1e-6, clip=1).step(gradients)  # Only a short step is sure to go downhill.
+    assert loss_of(net, x) < before
+
+
+def test_the_papers_nets_have_their_layers():
+    def widths(net):
+        layers = [layer for layer in net.modules().values() if isinstance(layer, ms.StatsConv)]
+        return [len(layer.per_set.bias) for layer in layers]
+
+    options = {"rng": np.random.default_rng(0), "width": 1, "combine": "sum"}
+    assert widths(ms.resnet18(3, 10, **options)) == [1] + [1] * 4 + [2] * 4 + [4] * 4 + [8] * 4 + [8]
+    assert widths(ms.UNet(3, 10, **options)) == [w for w in (1, 2, 4, 8, 16, 8, 4, 2, 1) for _ in range(2)]

@@ -1,0 +1,149 @@
+"""Every op: its explicit form against its definition, and its gradient against finite differences."""
+
+import importlib
+import pkgutil
+
+import numpy as np
+import pytest
+import scipy.special
+
+import minstats as ms
+from minstats import core, testing
+from minstats.core.activations import ACTIVATIONS
+from minstats.core.layout import Layout
+from minstats.core.linear import pointwise
+from minstats.core.losses import softmax_loss
+from minstats.core.normalization import batch_norm, rescale
+from minstats.core.pooling import sweep
+from minstats.core.sets import spread
+from minstats.core.statistic import BUILT_IN, as_statistics
+
+ENGINES = ["explicit", "autograd"]
+LAYOUT = Layout([1, 2, 2, 4])  # Nine points.
+LABELS = np.arange(9) % 3
+
+
+def ignore(mean, variance):
+    pass
+
+
+# An op, the shapes of its inputs, and its settings.
+CASES = [
+    *((op, [(3, 9)], {}) for op in ACTIVATIONS.values()),
+    (ms.concatenate, [(2, 3), (1, 3), (4, 3)], {}),
+    (ms.concatenate, [(2, 3, 1), (2, 3, 4)], {"axis": -1}),
+    (spread, [(4, 3)], {"layout": LAYOUT}),
+    (pointwise, [(3, 9), (3, 5), (4, 5)], {"layout": LAYOUT}),
+    (sweep, [(3, 9)], {"layout": LAYOUT, "chosen": as_statistics([*ms.NINE, "sum", "moment9", "quantile0.25"])}),
+    *((batch_norm, [(3, 9), (3,), (3,)], {"report": ignore, "then_relu": then}) for then in (False, True)),
+    *((rescale, [(3, 9), (3,), (3,)], {"then_relu": then}) for then in (False, True)),
+    *((softmax_loss, [(3, 9)], {"labels": LABELS, "smoothing": smoothing}) for smoothing in (0.0, 0.2)),
+    (ms.softmax, [(4, 3)], {}),
+    (ms.softmax, [(4, 3)], {"axis": 0}),
+    (ms.sort, [(5, 3)], {}),
+]
+each_op = pytest.mark.parametrize(("op", "shapes", "settings"), CASES, ids=[case[0].name for case in CASES])
+
+
+def random_case(op, shapes, settings, dtype=np.float64):
+    rng = np.random.default_rng(0)
+    inputs = {f"input {i}": rng.normal(size=shape).astype(dtype) for i, shape in enumerate(shapes)}
+    upstream = np.asarray(rng.normal(size=np.shape(op(*inputs.values(), **settings))), dtype)
+    return inputs, lambda inputs: (op(*inputs.values(), **settings) * upstream).sum()
+
+
+def test_no_op_of_the_core_is_missing_here():
+    modules = [importlib.import_module(m.name) for m in pkgutil.walk_packages(core.__path__, "minstats.core.")]
+    ops = {x for module in modules for x in vars(module).values() if isinstance(x, ms.Op)}
+    assert {op for op in ops if not isinstance(op, BUILT_IN)} == {case[0] for case in CASES}
+
+
+@each_op
+def test_explicit_value_is_the_definition(op, shapes, settings):
+    inputs, _ = random_case(op, shapes, settings)
+    expected = op.definition(*inputs.values(), **settings)
+    np.testing.assert_allclose(op(*inputs.values(), **settings), expected, rtol=1e-12, atol=1e-14)
+
+
+@each_op
+def test_every_entry_of_the_gradient_matches_finite_differences(op, shapes, settings):
+    inputs, loss = random_case(op, shapes, settings)
+    (_, explicit), (_, traced) = (ms.value_and_grad(loss, engine)(inputs) for engine in ENGINES)
+    for name, x in inputs.items():
+        steps = 1e-6 * np.eye(x.size).reshape(-1, *x.shape)
+        slopes = [(loss(inputs | {name: x + step}) - loss(inputs | {name: x - step})) / 2e-6 for step in steps]
+        np.testing.assert_allclose(explicit[name].ravel(), slopes, rtol=1e-6, atol=1e-7)
+        np.testing.assert_allclose(explicit[name], traced[name], rtol=1e-11, atol=1e-12)
+
+
+@each_op
+@pytest.mark.parametrize("engine", ENGINES)
+def test_float32_stays_float32_and_inputs_are_left_alone(op, shapes, settings, engine):
+    inputs, loss = random_case(op, shapes, settings, np.float32)
+    for x in inputs.values():
+        x.flags.writeable = False
+    value, gradients = ms.value_and_grad(loss, engine)(inputs)
+    _, precise = ms.value_and_grad(loss, engine)({name: x.astype(float) for name, x in inputs.items()})
+    assert value.dtype == op(*inputs.values(), **settings).dtype == np.float32
+    for name, gradient in gradients.items():
+        assert gradient.dtype == np.float32
+        np.testing.assert_allclose(gradient, precise[name], atol=1e-5 * np.abs(precise[name]).max())
+
+
+@pytest.mark.parametrize(("op", "shapes", "settings"), [case for case in CASES if case[0].explicit_form], ids=str)
+def test_a_backward_keeps_the_dtype_and_never_writes_to_its_upstream(op, shapes, settings):
+    inputs, _ = random_case(op, shapes, settings, np.float32)
+    value, backward = op.explicit_form(*inputs.values(), **settings)
+    upstream = np.ones_like(value)
+    upstream.flags.writeable = False
+    result = backward(upstream)
+    for x, gradient in zip(inputs.values(), result if isinstance(result, tuple) else [result], strict=True):
+        gradient = gradient() if callable(gradient) else gradient
+        assert (gradient.dtype, gradient.shape) == (x.dtype, x.shape)
+
+
+@pytest.mark.parametrize("name", [*ms.NINE, "sum", "quantile0.25"])
+def test_each_statistic_alone_on_hard_sets(name):
+    assert "confirmed" in testing.check_gradients(name, examples=12).detail
+
+
+def test_all_statistics_together_on_hard_sets():
+    assert "confirmed" in testing.check_gradients([*ms.NINE, "sum", "quantile0.25"], examples=25).detail
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("relu", lambda x: np.maximum(x, 0)),
+        ("leaky_relu", lambda x: np.where(x > 0, x, 0.01 * x)),
+        ("tanh", np.tanh),
+        ("sigmoid", scipy.special.expit),
+    ],
+)
+def test_activation_values(name, expected):
+    x = np.array([-1000, -2, -0.5, 0, 0.5, 2, 1000])
+    np.testing.assert_allclose(ACTIVATIONS[name](x), expected(x), atol=1e-15)
+
+
+def test_gelu_approximates_x_times_the_normal_cdf():
+    x = np.linspace(-6, 6, 241)
+    np.testing.assert_allclose(ms.gelu(x), x * scipy.special.ndtr(x), atol=5e-4)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_relu_has_slope_zero_at_zero(engine):
+    _, gradient = ms.value_and_grad(lambda x: ms.relu(x).sum(), engine)(np.array([-1.0, 0.0, 1.0]))
+    assert gradient.tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_an_op_needs_only_its_definition(engine):
+    @ms.Op
+    def scaled_sine(x, constant, y, *, power):
+        return ms.namespace(x).sin(x) * constant * y**power
+
+    x, y = np.array([0.3, 1.0]), np.array([2.0, -1.0])
+    loss = ms.value_and_grad(lambda a: scaled_sine(a["x"], np.full(2, 5.0), a["y"], power=2).sum(), engine)
+    _, gradients = loss({"x": x, "y": y})
+    np.testing.assert_allclose(gradients["x"], 5 * np.cos(x) * y * y)
+    np.testing.assert_allclose(gradients["y"], 10 * np.sin(x) * y)

@@ -27,6 +27,8 @@ def moments(x: Array, n: Array, highest: int, block: Block) -> tuple[Array, Arra
     # Far from the origin the first mean is off by its rounding. What is left after subtracting it is small,
     # so a second mean finds that error almost exactly.
     rough = total(x) / n
+    if highest == 1:
+        return rough[None], x
     c = xp.subtract(x, rough[..., None], out=empty(x.shape, x))
     block.blank(c, 0)
     rest = total(c) / n

@@ -7,7 +7,7 @@ that value, picking one would make the gradient depend on their order, and ReLU 
 import numpy as np
 
 from minstats.core.backend import Array, array_module, on_gpu
-from minstats.core.op import namespace, untraced
+from minstats.core.op import Op, namespace, untraced
 from minstats.core.tuning.blocks import Block, total
 from minstats.errors import MinstatsError
 
@@ -43,6 +43,7 @@ def median(x: Array) -> Array:
     return quantile(x, 0.5)
 
 
+@Op
 def sort(x: Array) -> Array:
     """Each channel of an (n, C) set in ascending order. autograd cannot differentiate NumPy's sort."""
     plain = untraced(x)
@@ -68,6 +69,15 @@ def order_statistics(x: Array, ranks: Array, block: Block) -> Array:
     ordered = x.copy()
     ordered.sort(axis=-1)
     return ordered[:, array_module(x).arange(x.shape[1]), ranks].swapaxes(0, 1)
+
+
+def extremes(x: Array, ends: list[str], block: Block) -> Array:
+    """The same for the "min" and the "max" alone, which need no sort."""
+    found = []
+    for end in ends:
+        block.blank(x, np.inf if end == "min" else -np.inf)
+        found.append(x.min(axis=-1) if end == "min" else x.max(axis=-1))
+    return array_module(x).stack(found)
 
 
 def share_gradient(x: Array, value: Array, upstream: Array, out: Array) -> None:

@@ -9,7 +9,7 @@ from minstats.core.backend import Array, array_module
 from minstats.core.layout import Layout
 from minstats.core.moments import gradient_polynomial, moments, moments_gradient
 from minstats.core.op import Op
-from minstats.core.order import order_gradient, order_statistics, quantile_ranks
+from minstats.core.order import extremes, order_gradient, order_statistics, quantile_ranks
 from minstats.core.sets import Sets, concatenate
 from minstats.core.statistic import BUILT_IN, Moment, Quantile, Statistic, Sum, as_statistics
 from minstats.core.tape import Backward
@@ -86,6 +86,8 @@ class Plan:
             ]
         )
         self.ranks = xp.asarray(np.array(ranks, int).reshape(-1, len(n)))
+        ends = {(0,) * len(n): "min", tuple((n - 1).tolist()): "max"}
+        self.ends = [ends[rank] for rank in ranks] if set(ranks) <= set(ends) else []  # These need no sort.
         self.first, self.second = xp.asarray(pairs.T)
         self.uses = xp.asarray(np.eye(self.highest + len(ranks), dtype=dtype)[pairs].sum(axis=1).T)
         self.n = xp.asarray(n.astype(dtype))
@@ -107,7 +109,8 @@ def sweep_explicit(points: Array, *, layout: Layout, chosen: tuple[Statistic, ..
         found, c = moments(x, plan.n[block.sets], plan.highest, block)
         block.store(m, found)
         if len(ranked):
-            block.store(ranked, order_statistics(x, plan.ranks[:, block.sets], block))
+            found = extremes(x, plan.ends, block) if plan.ends else order_statistics(x, plan.ranks[:, block.sets], block)
+            block.store(ranked, found)
         return block, x, c
 
     def backward(upstream: Array) -> Array:
@@ -128,4 +131,5 @@ def sweep_explicit(points: Array, *, layout: Layout, chosen: tuple[Statistic, ..
         return gradient
 
     kept = for_each(blocks, forward)
+    ranked += 0 * m[0]  # A sort puts NaN last, where the min and the median would not notice it.
     return ((rows[plan.first] + rows[plan.second]) * plan.weight).transpose(2, 0, 1), backward

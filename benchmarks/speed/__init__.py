@@ -1,0 +1,1 @@
+"""minstats beside PyTorch and beside the floor: `python -m benchmarks.speed --help`."""

@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib.style
 import numpy as np
 from matplotlib.figure import Figure, SubFigure
+from matplotlib.gridspec import SubplotSpec
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -118,7 +119,8 @@ def _confusion(figure: SubFigure, metrics: Mapping[str, Any], results: Results) 
             colour = "white" if shares[shown[row], shown[column]] > 0.6 else "black"
             size = 9 if len(shown) <= 16 else 5
             matrix.text(column, row, str(count), ha="center", va="center", color=colour, fontsize=size)
-    matrix.set_xticks(range(len(shown)), names, rotation=60, ha="right", rotation_mode="anchor")
+    slanted: Any = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"}
+    matrix.set_xticks(range(len(shown)), names, **(slanted if max(map(len, names)) * len(names) > 60 else {}))
     matrix.set_yticks(range(len(shown)), names)
     which = f", the worst {len(shown)} of {len(counts)} classes" if len(shown) < len(counts) else ""
     matrix.set(title=f"Confusion{which}", xlabel="predicted", ylabel="true")
@@ -156,9 +158,10 @@ def spread(count: int, most: int) -> Array:
 def _samples(figure: SubFigure, task: Task, results: Results) -> None:
     figure.suptitle("Samples, with their predictions", fontsize=11)
     chosen = np.argsort(results.labels, kind="stable")[spread(len(results.clouds), SAMPLES[task])]
-    for place, i in enumerate(chosen, 1):
+    grid = figure.add_gridspec(2, 6)
+    for place, i in enumerate(chosen):
         true, predicted = results.labels[i], results.predictions[i]
-        axes = _cloud(figure, (2, 6, place), results.clouds[i], results)
+        axes = _cloud(figure, grid[place], results.clouds[i], results)
         is_right = task == "classify" and true == predicted
         axes.set_title(
             results.name(predicted) + ("" if is_right else f"\n(true: {results.name(true)})"),
@@ -168,24 +171,25 @@ def _samples(figure: SubFigure, task: Task, results: Results) -> None:
 
 def _segmented_samples(figure: SubFigure, task: Task, results: Results) -> None:
     figure.suptitle("Samples: predicted parts above, true parts below", fontsize=11)
-    for place, i in enumerate(spread(len(results.clouds), SAMPLES[task]), 1):
+    grid = figure.add_gridspec(3, 6, height_ratios=[3, 3, 1])
+    for place, i in enumerate(spread(len(results.clouds), SAMPLES[task])):
         true, predicted = results.labels[i], results.predictions[i]
         parts = np.union1d(true, predicted)
         colours = palette(len(parts)) / 255
-        above = _cloud(figure, (2, 6, place), results.clouds[i], results, colours[parts.searchsorted(predicted)])
-        above.set_title(f"{np.mean(true == predicted):.0%} of points right")
-        below = _cloud(figure, (2, 6, place + 6), results.clouds[i], results, colours[parts.searchsorted(true)])
+        above = _cloud(figure, grid[0, place], results.clouds[i], results, colours[parts.searchsorted(predicted)])
+        above.set_title(f"{np.mean(true == predicted):.0%} of points right", y=0.95)
+        _cloud(figure, grid[1, place], results.clouds[i], results, colours[parts.searchsorted(true)])
         marks = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in colours[:8]]
         # A legend would drop a name that starts with an underscore; a leading space prevents that.
         names = [f" {results.name(part)}" for part in parts[:8].tolist()]
         style = {"ncols": 2, "fontsize": 7, "handletextpad": 0, "columnspacing": 0.4}
-        below.legend(marks, names, loc="upper center", bbox_to_anchor=(0.5, 0), **style)
+        key = figure.add_subplot(grid[2, place])
+        key.legend(marks, names, loc="upper center", **style).set_in_layout(False)
+        key.set_axis_off()
 
 
-def _cloud(
-    figure: SubFigure, place: tuple[int, int, int], points: Array, results: Results, colours: Array | None = None
-) -> Any:
-    """A shape in 3D, an image in 2D, and any other set by its first two channels."""
+def _cloud(figure: SubFigure, place: SubplotSpec, points: Array, results: Results, colours: Array | None = None) -> Any:
+    """A shape in 3D, an image in 2D, and any other set by two channels that vary."""
     shown = spread(len(points), MOST_POINTS)
     column = dict(zip(results.channels, points[shown].T, strict=True))
     is_solid, is_flat = {"x", "y", "z"} <= set(column), {"x", "y"} <= set(column)
@@ -199,8 +203,8 @@ def _cloud(
     elif "intensity" in column:
         paint = {"c": column["intensity"], "cmap": "Greys", "vmin": min(0, column["intensity"].min())}
 
-    axes: Any = figure.add_subplot(*place, projection="3d" if is_solid else None)
-    size = float(np.clip((2000 if is_solid else 9000) / len(shown), 1, 30))
+    axes: Any = figure.add_subplot(place, projection="3d" if is_solid else None)
+    size = np.clip(3000 / len(shown), 1.5, 30) if is_solid else np.clip(9000 / len(shown), 2, 200)
     if is_solid:
         order = {"x": "yzx", "y": "zxy", "z": "xyz"}[results.up]  # Turned, never mirrored.
         centred = [column[name] - (column[name].min() + column[name].max()) / 2 for name in order]
@@ -215,7 +219,7 @@ def _cloud(
         axes.set_aspect("equal", adjustable="datalim")
         axes.set_axis_off()
     else:
-        first, *others = results.channels
+        first, *others = sorted(column, key=lambda name: not np.ptp(column[name]))
         heights = column[others[0]] if others else column[first].argsort().argsort()
         axes.scatter(column[first], heights, s=min(size, 10), linewidths=0, **paint)
         axes.set(xlabel=_short(first, 22), ylabel=_short(others[0], 22) if others else "rank")

@@ -40,7 +40,8 @@ def headline(metrics: Mapping[str, Any]) -> str:
     """Such as `test accuracy 94.5% on 400 sets`."""
     scores = [f"{title} {metrics[name]:.1%}" for name, title in SHARES.items() if name in metrics]
     scores += [f"{title} {metrics[name]:.4g}" for name, title in ERRORS.items() if metrics.get(name) is not None]
-    return f"{metrics['split']} {', '.join(scores)} on {metrics['count']:,} sets"
+    split = "" if metrics["split"] == "all" else f"{metrics['split']} "
+    return f"{split}{', '.join(scores)} on {metrics['count']:,} sets"
 
 
 def print_rows(rows: Sequence[Sequence[str]]) -> None:

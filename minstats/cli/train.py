@@ -11,11 +11,11 @@ from minstats.cli.evaluate import score, with_labels_like
 from minstats.cli.models import ESTIMATORS, MODEL_FILE, given
 from minstats.cli.output import as_json, headline, printable, say
 from minstats.data import Dataset, Split, load_dataset
-from minstats.data.messages import listing, notice
+from minstats.data.messages import blaming, listing, notice
 from minstats.errors import MinstatsError
 from minstats.report import SAMPLES, Results, draw_report, spread
+from minstats.training import SetClassifier
 from minstats.training.files import write_atomically
-from minstats.training.settings import Settings
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 READING = ("task", "features", "set_column", "label_column", "groups", "columns", "points")
@@ -28,19 +28,18 @@ SETTINGS = (
 def run(options: Namespace) -> int:
     folder: Path = options.out or Path("runs") / Path(options.data).resolve().stem
     checkpoint = folder / CHECKPOINT_FILE
+    settings = given(options, *SETTINGS)
+    SetClassifier(**settings).check()  # Before the data is read, which can take a while.
     if _is_finished(folder, options):
-        say(f"{folder}: this run is already finished")
-        _print_results(folder, json.loads((folder / "metrics.json").read_bytes()))
-        return 0
+        return _repeat_results(folder, settings)
 
-    Settings(**given(options, *SETTINGS)).check()  # Before the data is read, which can take a while.
     dataset = load_dataset(options.data, **given(options, *READING))
     train = dataset.train
     say(f"{dataset.name}: {len(train):,} sets to {dataset.task}, with channels {listing(dataset.channels)}")
     validation = dataset.validation and with_labels_like(dataset.validation, train.labels[0])
     folder.mkdir(parents=True, exist_ok=True)
 
-    model = ESTIMATORS[dataset.task](**dataset.recipe | given(options, *SETTINGS), verbose=True)
+    model = ESTIMATORS[dataset.task](**dataset.recipe | settings, verbose=True)
     model.fit(
         train.clouds,
         train.labels,
@@ -77,6 +76,18 @@ def _is_finished(folder: Path, options: Namespace) -> bool:
     if has_model and not (options.resume and (folder / "metrics.json").exists()):
         raise MinstatsError(f"{folder / MODEL_FILE}: exists; pass --overwrite to replace it, or another --out")
     return has_model
+
+
+def _repeat_results(folder: Path, settings: dict[str, Any]) -> int:
+    with blaming(folder / "metrics.json"):
+        metrics = json.loads((folder / "metrics.json").read_bytes())
+        asked = SetClassifier(**settings).portable_params()
+        for name in settings.keys() - {"backend"}:
+            if (then := metrics["settings"][name]) != asked[name]:
+                raise MinstatsError(f"{folder}: cannot resume: that run had {name}={then}, not {asked[name]}")
+        say(f"{folder}: this run is already finished")
+        _print_results(folder, metrics)
+    return 0
 
 
 def _write_results(folder: Path, model: Any, dataset: Dataset) -> dict[str, Any]:

@@ -121,6 +121,12 @@ def test_a_long_table(write):
         load_dataset(path)
 
 
+def test_a_column_that_may_give_the_label_away_is_mentioned(write):
+    path = write("table.csv", "set,label,code,value\n1,a,0,1\n1,a,0,2\n2,b,1,3\n2,b,1,4\n")
+    with pytest.warns(MinstatsWarning, match="one value a set: code"):
+        load_dataset(path, set_column="set")
+
+
 @pytest.mark.parametrize(
     ("labels", "outcome"),
     [

@@ -1,15 +1,19 @@
 """One long table, a row for each point, with a column that says which set the row belongs to."""
 
+import json
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from minstats.data.cache import Clouds
-from minstats.data.cloud import Array, Cloud
+import numpy as np
+
+from minstats.data.cache import Clouds, cached
+from minstats.data.cloud import Array
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, Split, check_groups
 from minstats.data.layouts.features import shared_channels
 from minstats.data.layouts.tasks import infer_task, labels_for
-from minstats.data.messages import blaming, listing
+from minstats.data.messages import blaming, listing, notice
 from minstats.data.read import read_table
 from minstats.data.sets import rows_by_set
 from minstats.data.table import Table
@@ -19,6 +23,30 @@ def long_table(path: Path, options: Options) -> Dataset:
     """A column named `split`, holding train, val and test, gives the splits."""
     splits: dict[str, Clouds] = defaultdict(dict)
     groups = {}
+    settings = (str(path), replace(options, task=None, testing=False, points=0))
+    for about, cloud in cached(path, settings, [path], partial(_read_sets, path, options)).items():
+        name, side, groups[name] = json.loads(about)
+        splits[side][name] = cloud
+
+    sample = splits[options.lead_split(splits)]
+    channels, unused = shared_channels(path, sample)
+    task = options.task or infer_task(path, sample)
+    if options.groups:
+        check_groups(path, {side: [groups[name] for name in clouds] for side, clouds in splits.items()})
+    if options.features is None:
+        _mention_constants(path, channels, sample)
+
+    def load(clouds: Clouds) -> Split:
+        points = [cloud.points for cloud in clouds.values()]
+        own_groups = [groups[name] for name in clouds] if options.groups else None
+        return Split(points, labels_for(task, clouds), list(clouds), groups=own_groups)
+
+    loaders = {side: partial(load, clouds) for side, clouds in splits.items()}
+    return Dataset(path.stem, task, channels, {**loaders}, unused=(*unused, *filter(None, (options.groups, "split"))))
+
+
+def _read_sets(path: Path, options: Options) -> Clouds:
+    """Each set, under a key that holds its name, split and group as JSON, so that the cache keeps those too."""
     with blaming(path):
         named = [name for name in (options.set_column, options.label_column, options.groups) if name]
         table = read_table(path, named, options.columns, labels=True)
@@ -33,29 +61,14 @@ def long_table(path: Path, options: Options) -> Dataset:
         split = table.find("split")
         whole = table.cloud(options.features, label, filter(None, (sets, group, split)))
         assert whole.labels is not None
+        clouds = {}
         for name, rows in rows_by_set(table, sets).items():
-            title = f"{path}, {sets} {name}"
             side = _one_value(table, split, name, rows).lower() if split else "train"
             if side not in SPLIT_NAMES:
                 raise ValueError(f"column {split!r} holds {side!r}; it may hold train, val and test")
-            cloud = Cloud(whole.points[rows], whole.channels, whole.labels[rows], whole.unused)
-            splits[SPLIT_NAMES[side]][title] = cloud
-            if group:
-                groups[title] = _one_value(table, group, name, rows)
-
-    sample = splits[options.lead_split(splits)]
-    channels, unused = shared_channels(path, sample)
-    task = options.task or infer_task(path, sample)
-    if groups:
-        check_groups(path, {side: [groups[name] for name in clouds] for side, clouds in splits.items()})
-
-    def load(clouds: Clouds) -> Split:
-        points = [cloud.points for cloud in clouds.values()]
-        own_groups = [groups[name] for name in clouds] if groups else None
-        return Split(points, labels_for(task, clouds), list(clouds), groups=own_groups)
-
-    loaders = {side: partial(load, clouds) for side, clouds in splits.items()}
-    return Dataset(path.stem, task, channels, {**loaders}, unused=(*unused, *filter(None, (group, split))))
+            about = [f"{path}, {sets} {name}", SPLIT_NAMES[side], group and _one_value(table, group, name, rows)]
+            clouds[json.dumps(about)] = replace(whole, points=whole.points[rows], labels=whole.labels[rows])
+        return clouds
 
 
 def _one_value(table: Table, column: str, name: str, rows: Array) -> str:
@@ -63,3 +76,11 @@ def _one_value(table: Table, column: str, name: str, rows: Array) -> str:
     if len(values) > 1 or not values[0]:
         raise ValueError(f"set {name!r} needs one value in column {column!r}, not {listing(map(repr, values), 3)}")
     return values[0]
+
+
+def _mention_constants(path: Path, channels: tuple[str, ...], clouds: Clouds) -> None:
+    """A fact about the whole set, such as an age, may be a fair feature, or may be the label in disguise."""
+    varies = np.any([np.ptp(cloud.points, axis=0) for cloud in clouds.values()], axis=0)
+    if varies.any() and not varies.all():
+        constant = listing(np.array(channels)[~varies])
+        notice(f"{path}: features with one value a set: {constant}; if one gives the label away, set --features")

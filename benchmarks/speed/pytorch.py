@@ -83,14 +83,15 @@ def _places(constant: tuple[bool, ...], device: torch.device) -> Tensor:
 
 def nine_statistics(x: Tensor, exact: bool) -> Tensor:
     """(sets, 9, channels). Unless `exact`, the median is the lower middle value, and ties are not shared."""
-    mean = x.mean(2)
+    n = x.shape[2]
+    mean = x.sum(2) / n  # The gradient of `sum` is a view, and that of `mean` a full array.
     c = x - mean[:, :, None]
     c2 = c * c
     c3 = c2 * c
-    moments = [power.mean(2) for power in (c2, c3, c2 * c2, c2 * c3, c3 * c3)]
+    moments = [power.sum(2) / n for power in (c2, c3, c2 * c2, c2 * c3, c3 * c3)]
     if not exact:
         return torch.stack([mean, *moments, x.max(2).values, x.min(2).values, x.median(2).values], 1)
-    n, ordered = x.shape[2], x.detach().sort(2).values
+    ordered = x.detach().sort(2).values
     ties = [x == ordered[:, :, rank, None] for rank in ((n - 1) // 2, n // 2)]
     low, high = ((x * tied).sum(2) / tied.sum(2) for tied in ties)
     return torch.stack([mean, *moments, x.amax(2), x.amin(2), (low + high) / 2], 1)

@@ -25,6 +25,7 @@ from minstats.testing.symmetries import (
     check_permutation_equivariant,
     check_permutation_invariant,
     check_repetition_invariant,
+    check_same,
     check_scale,
     check_shared_channels,
     check_shift,
@@ -35,7 +36,7 @@ __all__ = [
     "ClaimError", "Coin", "Convergence", "Distribution", "Evidence", "Exponential", "Gaussian", "Pareto", "Power",
     "Report", "TwoHalves", "Uniform", "batches", "check_backends_agree", "check_batch_independent", "check_convergence",
     "check_gradient_equivariant", "check_gradients", "check_layer", "check_permutation_equivariant",
-    "check_permutation_invariant", "check_repetition_invariant", "check_scale", "check_shared_channels", "check_shift",
-    "check_statistic", "check_theorem_1", "distributions", "limit_of", "measure_convergence", "permutations", "sets",
-    "statsconvs",
+    "check_permutation_invariant", "check_repetition_invariant", "check_same", "check_scale", "check_shared_channels",
+    "check_shift", "check_statistic", "check_theorem_1", "distributions", "limit_of", "measure_convergence",
+    "permutations", "sets", "statsconvs",
 ]  # fmt: skip

@@ -1,7 +1,7 @@
 """The claim that an output settles as its set grows, and how fast.
 
-A finite experiment cannot prove a limit, so the claim is made definite. With epsilon the median error at the
-smallest size, the chance of an error above epsilon has fallen from a half to CHANCE or less at the largest.
+A finite experiment cannot prove a limit, so the claim is made definite. Let epsilon be half the upper quartile
+of the errors at the smallest size. At the largest, the chance of an error above epsilon is CHANCE or less.
 """
 
 import math
@@ -41,7 +41,8 @@ class Convergence:
 
     @property
     def epsilon(self) -> float:
-        return max(float(self.medians[0]), self.floor)
+        """Halved, so that errors which shrink a little and then stay do not pass."""
+        return max(float(np.quantile(self.errors[0], 0.75, method="lower")) / 2, self.floor)
 
     @property
     def chances(self) -> Array:
@@ -127,10 +128,7 @@ def measure_convergence(
     return Convergence(tuple(sizes), errors, floor=1e-12 * float(typical) + 1e-300)
 
 
-def check_convergence(
-    f: Any, distribution: Distribution = SKEWED, *, rate: float | None = None, **options: Any
-) -> Evidence:
-    """f converges in probability and, if a rate is given, as n^rate. The options are `measure_convergence`'s."""
+def confirmed(f: Any, distribution: Distribution, rate: float | None, **options: Any) -> Convergence:
     __tracebackhide__ = True
     found = measure_convergence(f, distribution, **options)
     settings = "".join(f", {name}={as_code(value)}" for name, value in ({"rate": rate} | options).items())
@@ -139,4 +137,11 @@ def check_convergence(
         raise ClaimError("convergence", f"on {distribution!r}, {found}", code)
     if rate is not None and not found.has_rate(rate):
         raise ClaimError("rate of convergence", f"the slope is not near {rate:g}: on {distribution!r}, {found}", code)
-    return Evidence("convergence", "holds", str(found))
+    return found
+
+
+def check_convergence(
+    f: Any, distribution: Distribution = SKEWED, *, rate: float | None = None, **options: Any
+) -> Evidence:
+    """f converges in probability and, if a rate is given, as n^rate. The options are `measure_convergence`'s."""
+    return Evidence("convergence", "holds", str(confirmed(f, distribution, rate, **options)))

@@ -31,7 +31,7 @@ class Evidence:
     error: ClaimError | None = None
 
     def __str__(self) -> str:
-        start = f"{self.claim:<44} {self.verdict:<8} "
+        start = f"{self.claim:<39} {self.verdict:<8} "
         return textwrap.fill(self.detail, 120, initial_indent=start, subsequent_indent=" " * len(start))
 
     __repr__ = __str__
@@ -58,3 +58,9 @@ def attempt(claim: str, check: Callable[[], Evidence], required: bool = True) ->
     except ClaimError as error:
         return Evidence(claim, "FAILS" if required else "no", error.reason, error)
     return Evidence(claim, found.verdict, found.detail)
+
+
+def concluding(claim: str, holds: bool, detail: str) -> Evidence:
+    if not holds:
+        raise ClaimError(claim, detail)
+    return Evidence(claim, "holds", detail)

@@ -25,7 +25,7 @@ from minstats.testing.symmetries import set_and_order
 NUDGE = 0.01
 STEPS = (1e-5, 1e-7)  # The long step rounds less, and the short one is less likely to cross a kink.
 TOLERANCE = 1e-6
-INPUT = "the input"
+INPUT, VALUE = "the input", "the loss"
 NOT_FINITE = "with no finite gradient"
 
 
@@ -56,18 +56,19 @@ class Loss:
     def gradients(
         self, clouds: list[Array], engine: str, upstream: list[Array] | None = None, backend: str = "numpy"
     ) -> dict[str, Array]:
+        """By name, and with them the loss itself: an explicit form has its own forward too."""
         arrays = {name: to_backend(array, backend) for name, array in self.arrays(clouds).items()}
         upstream = [to_backend(u, backend) for u in upstream or self.upstream]
         try:
-            _, found = value_and_grad(self.value, engine)(arrays, Sets.of(clouds).to(backend), upstream)
+            value, found = value_and_grad(self.value, engine)(arrays, Sets.of(clouds).to(backend), upstream)
         except MinstatsError as error:
             if "not finite" not in str(error):
                 raise
-            found = {name: array * np.nan for name, array in arrays.items()}
+            value, found = np.nan, {name: array * np.nan for name, array in arrays.items()}
         for name, array in arrays.items():
             if found[name].shape != array.shape:
                 raise Mismatch(f"the {engine} gradient of {name} is shaped {found[name].shape}, not {array.shape}")
-        return {name: to_numpy(gradient) for name, gradient in found.items()}
+        return {name: to_numpy(gradient) for name, gradient in (found | {VALUE: value}).items()}
 
 
 def comparable(gradients: dict[str, Array], clouds: list[Array]) -> list[Array]:
@@ -156,7 +157,7 @@ def check_gradients(f: Any, **options: Unpack[Options]) -> Evidence:
             def traced(clouds: list[Array]) -> list[Array]:
                 return comparable(reference if clouds is loss.clouds else loss.gradients(clouds, "autograd"), clouds)
 
-            agree("the explicit gradient and autograd's", explicit, traced, loss.clouds)
+            agree("the two engines' values or gradients", explicit, traced, loss.clouds)
         rng = np.random.default_rng(1)
         directions = {INPUT: {INPUT: direction_keeping_ties(np.concatenate(loss.clouds), rng).T}}
         if loss.parameters:

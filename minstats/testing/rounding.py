@@ -33,9 +33,12 @@ def moved(clouds: list[Array], distance: float, rng: np.random.Generator) -> lis
     return np.split((x + distance * step).astype(x.dtype), np.cumsum([len(cloud) for cloud in clouds])[:-1])
 
 
+def parts(result: Any) -> list[Array]:
+    return result if isinstance(result, list) else [result]
+
+
 def flat(result: Any) -> Array:
-    parts = result if isinstance(result, list) else [result]
-    return np.concatenate([np.ravel(part) for part in parts]).astype(np.float64)
+    return np.concatenate([np.ravel(part) for part in parts(result)]).astype(np.float64)
 
 
 def precision(values: Array) -> float:
@@ -53,9 +56,11 @@ def agree(what: str, left: Side, right: Side, clouds: list[Array], reach: float 
 
     `reach` is the size of any other number that the sides add to the points.
     """
-    a, b = flat(left(clouds)), flat(right(clouds))
-    if a.shape != b.shape:
-        raise Mismatch(f"{what} have {a.size} and {b.size} numbers")
+    results = [parts(side(clouds)) for side in (left, right)]
+    for one, other in zip(*results, strict=True):
+        if np.shape(one) != np.shape(other):
+            raise Mismatch(f"{what} are shaped {np.shape(one)} and {np.shape(other)}")
+    a, b = map(flat, results)
     if np.array_equal(a, b, equal_nan=True):
         return "exact" if np.isfinite(a).any() else "undefined"
 
@@ -68,10 +73,14 @@ def agree(what: str, left: Side, right: Side, clouds: list[Array], reach: float 
     for trial in range(TRIALS + 1):
         if gap <= allowed and not unexplained.any():
             return "within rounding"
+        if trial == 0 and largest(flat(left(clouds)) - a) > allowed:  # Its noise would pass for rounding.
+            raise Mismatch("two calls on the same input give different results")
         if trial < TRIALS:
             nearby = moved(clouds, distance, rng)
             for side, before in ((left, a), (right, b)):
                 after = flat(side(nearby))
+                if after.shape != before.shape:
+                    continue
                 allowed = max(allowed, 4 * largest(after - before))
                 unexplained &= np.isfinite(after) == np.isfinite(before)
     if unexplained.any():

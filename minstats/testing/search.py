@@ -53,7 +53,7 @@ def as_code(value: Any) -> str:
 
 
 def replay(check: str, example: Example, arguments: dict[str, Any]) -> str:
-    settings = "".join(f"{name}={value!r}, " for name, value in arguments.items())
+    settings = "".join(f"{name}={name if callable(value) else repr(value)}, " for name, value in arguments.items())
     lines = [f"    {name}={as_code(value)}," for name, value in example.items()]
     call = f"minstats.testing.{check}(f, {settings}example=example)"
     return "\n".join(["import numpy as np, minstats.testing", "example = dict(", *lines, ")", call])

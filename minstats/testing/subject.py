@@ -56,6 +56,11 @@ def as_module(f: Any) -> Module:
     return EachSet(f)
 
 
+def buffers_of(net: Module) -> list[Array]:
+    trained = net.parameters()
+    return [array for name, array in net.state().items() if name not in trained]
+
+
 class Subject:
     """What a claim is about. A layer is copied, so checking it never changes it."""
 
@@ -63,6 +68,7 @@ class Subject:
         module = as_module(f).to("numpy")
         self.nets = {np.dtype(dtype): module.astype(dtype) for dtype in ("float32", "float64")}
         self.training = training
+        self.buffers = [(array, array.copy()) for net in self.nets.values() for array in buffers_of(net)]
         # The first parameter of a layer has one row for each input channel.
         first = next((len(p) for p in module.parameters().values() if p.ndim), 3)
         self.channels = channels or (first if first == 3 or self._accepts(first) else 3)
@@ -75,7 +81,9 @@ class Subject:
         return True
 
     def run(self, net: Module, x: Sets) -> list[Array]:
-        """One output for each set. Every call has the same random numbers, so Dropout is a fixed function."""
+        """One output for each set. Every call starts from the same random numbers and running statistics."""
+        for array, original in self.buffers:
+            array[...] = original
         y = net(x, self.training, np.random.default_rng(0))
         return y.clouds() if isinstance(y, Sets) else [y[i] for i in range(len(x))]
 

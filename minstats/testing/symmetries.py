@@ -19,7 +19,8 @@ def one_set(subject: Subject, options: Options, **others: st.SearchStrategy[Any]
 
 
 def set_and_order(subject: Subject, options: Options) -> st.SearchStrategy[Example]:
-    return sets(subject.channels, **set_options(options)).flatmap(
+    fewest = {"min_points": min(2, options.get("max_points", 2))}  # One point has only one order.
+    return sets(subject.channels, **(fewest | set_options(options))).flatmap(
         lambda x: permutations(len(x)).map(lambda order: {"x": x, "order": order})
     )
 
@@ -93,6 +94,17 @@ def check_scale(f: Any, degree: float = 1, **options: Unpack[Options]) -> Eviden
 
     strategy = one_set(subject, options, a=st.sampled_from([2, 0.3, 10]))
     return search("scale rule", "check_scale", strategy, test, options, degree=degree)
+
+
+def check_same(f: Any, reference: Any, **options: Unpack[Options]) -> Evidence:
+    """f(x) = reference(x): a fast form against a plain one, say."""
+    subject = subject_of(f, options)
+    other = subject_of(reference, options | {"channels": subject.channels})
+
+    def test(x: Array) -> str:
+        return agree("f(x) and reference(x)", subject.outputs, other.outputs, [x])
+
+    return search("equality", "check_same", one_set(subject, options), test, options, reference=reference)
 
 
 def needs_batches(f: Any) -> None:

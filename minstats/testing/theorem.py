@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from minstats.core.statistic import NINE
 from minstats.core.statsconv import StatsConv
-from minstats.testing.convergence import check_convergence
+from minstats.testing.convergence import SIZES, Convergence, confirmed
 from minstats.testing.evidence import Evidence
 from minstats.testing.populations import Distribution
 from minstats.testing.search import explore
@@ -31,16 +31,22 @@ def check_theorem_1(combine: str = "reduce", *, rate: bool = False, examples: in
     For "cat" and "sum" this is weak density invariance: the output at a point settles as the set around it grows.
     With `rate`, the error must also fall as n^-1/2, which needs an activation with a slope at the limit.
     """
-    found: list[Evidence] = []
+    found: list[Convergence] = []
 
     def test(case: Case) -> None:
         layer, distribution, samples = case
         try:
-            found.append(check_convergence(layer, distribution, rate=-0.5 if rate else None, seed=samples))
+            found.append(confirmed(layer, distribution, -0.5 if rate else None, seed=samples))
         except AssertionError as error:
             weights = {name: p.tolist() for name, p in layer.parameters().items()}
             error.add_note(f"f is a {combine} StatsConv of {layer.statistics}, with {layer.activation} and {weights}")
             raise
 
     explore(theorem_cases(combine, smooth=rate), test, examples, seed)
-    return Evidence("Theorem 1", "holds", f"{len(found)} layers and distributions; in the last, {found[-1].detail}")
+    first, last = (sum(each.chances[i] for each in found) / len(found) for i in (0, -1))
+    detail = f"P(error > epsilon) goes from {first:.2f} to {last:.3f} as n goes from {SIZES[0]} to {SIZES[-1]}"
+    if rate:
+        intervals = [each.interval() for each in found]
+        low, high = min(low for low, _ in intervals), max(high for _, high in intervals)
+        detail = f"mean slope {sum(each.slope for each in found) / len(found):.2f}, all in [{low:.2f}, {high:.2f}]"
+    return Evidence("Theorem 1", "holds", f"{len(found)} layers and distributions: {detail}")

@@ -1,0 +1,109 @@
+"""Where Theorem 1 stops. Each result has a control beside it, in which the missing condition is met."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from minstats.core.pooling import statistics
+from minstats.core.sets import Sets
+from minstats.core.statistic import NINE
+from minstats.core.statsconv import StatsConv
+from minstats.testing.convergence import measure_convergence
+from minstats.testing.evidence import Evidence, concluding
+from minstats.testing.populations import Coin, Distribution, Exponential, Gaussian, Pareto, TwoHalves, Uniform
+
+
+def extremes_drift(name: str = "max") -> Evidence:
+    """P(max < t) = F(t)^n, so the median of a Gaussian's max is its quantile 2^(-1/n), which has no bound."""
+    distance = measure_convergence(name, Gaussian(), limit=np.zeros(1), channels=1)
+    expected = [Gaussian().quantile(0.5 ** (1 / n)) for n in distance.sizes]
+    # A median of 200 maxima has a standard error below 0.04.
+    follows = np.allclose(distance.medians, expected, rtol=0, atol=0.16)
+    detail = (
+        f"|{name}| goes from {distance.medians[0]:.2f} to {distance.medians[-1]:.2f} between {distance.sizes[0]} "
+        f"and {distance.sizes[-1]} points; the closed form gives {expected[0]:.2f} and {expected[-1]:.2f}"
+    )
+    return concluding("drift", follows and not measure_convergence(name, Gaussian(), channels=1).settles(), detail)
+
+
+def extremes_converge_on_bounded_support() -> Evidence:
+    found = measure_convergence("max,min", Uniform())
+    return concluding("convergence as 1/n", found.settles() and found.has_rate(-1), str(found))
+
+
+def median_needs_to_be_unique() -> Evidence:
+    """The sample's median lies in whichever half drew more points, and that stays a toss of a coin."""
+    apart, touching = measure_convergence("median", TwoHalves(1)), measure_convergence("median", Uniform(-1, 1))
+    detail = f"{apart}. With no gap between the halves, the chance ends at {touching.chances[-1]:.2f}"
+    return concluding("no settling", not apart.settles() and touching.settles(), detail)
+
+
+def heavy_tails_break_high_moments() -> Evidence:
+    """With P(X > x) = x^-3, the mean and the variance exist, and moment 6 does not."""
+    sixth, first = measure_convergence("moment6", Pareto(3)), measure_convergence("mean", Pareto(3))
+    detail = f"moment 6 of {Pareto(3)}: {sixth}. For its mean, the chance ends at {first.chances[-1]:.2f}"
+    return concluding("no settling", not sixth.settles() and first.settles(), detail)
+
+
+def a_step_at_the_limit_breaks_the_theorem() -> Evidence:
+    """A step is continuous almost everywhere, as the paper asks. But step(mean) of a centred set is 0 or 1 for ever."""
+    layer = StatsConv(
+        1, 1, "reduce", rng=np.random.default_rng(0), statistics="mean", activation=lambda x: 1.0 * (x > 0)
+    )
+    layer.per_set.weight[:], layer.per_set.bias = 1, np.zeros(1, np.float32)
+    at_limit, beside = measure_convergence(layer, Uniform(-1, 1)), measure_convergence(layer, Uniform(-0.9, 1.1))
+    detail = (
+        f"the output misses its limit in {at_limit.chances[0]:.0%} of sets of {at_limit.sizes[0]} points and "
+        f"{at_limit.chances[-1]:.0%} of {at_limit.sizes[-1]}; with the mean 0.1 from the step, "
+        f"in {beside.chances[0]:.0%} and {beside.chances[-1]:.0%}"
+    )
+    return concluding("no settling", not at_limit.settles() and beside.settles(), detail)
+
+
+def the_rate_has_conditions() -> Evidence:
+    """An exponential's moment 6 rests on points too rare for these sizes.
+
+    A fair coin's variance is 1/4 - (mean - 1/2)^2, so its error is the square of the mean's.
+    """
+    cases: dict[str, tuple[str, Distribution]] = {
+        "moment 6 of a uniform": ("moment6", Uniform()),
+        "of an exponential": ("moment6", Exponential()),
+        "the variance of a fair coin": ("moment2", Coin()),
+    }
+    found = [measure_convergence(name, distribution, channels=1, repeats=800) for name, distribution in cases.values()]
+    detail = "slopes: " + ", ".join(f"{name} {each.slope:.2f}" for name, each in zip(cases, found, strict=True))
+    as_expected = [each.has_rate(-0.5) for each in found] == [True, False, False] and found[-1].has_rate(-1)
+    return concluding("conditions of the rate", as_expected, detail)
+
+
+def bias_vanishes_as_one_over_n() -> Evidence:
+    """n (E[m_k] - mu_k) tends to C(k, 2) mu_(k-2) mu_2 - k mu_k, with mu_0 = 1 and mu_1 = 0.
+
+    n tosses of a coin have only n + 1 outcomes, so the expectation is a finite sum and needs no sampling.
+    """
+    coin = Coin(0.3)
+    mu = [1, 0, *(coin.moment(k) for k in range(2, 7))]
+    limit = np.array([math.comb(k, 2) * mu[k - 2] * mu[2] - k * mu[k] for k in range(2, 7)])
+
+    def distance(n: int) -> float:
+        outcomes = Sets.of(np.tri(n + 1, n, -1)[..., None])  # Set j has j ones.
+        chances = np.array([math.comb(n, j) * coin.p**j * (1 - coin.p) ** (n - j) for j in range(n + 1)])
+        bias = chances @ statistics(outcomes, NINE[1:6])[..., 0] - mu[2:]
+        return float(np.abs(n * bias / limit - 1).max())
+
+    small, large = distance(64), distance(512)
+    detail = f"for moments 2 to 6, n * bias is within {small:.1%} of its limit at 64 points, and {large:.1%} at 512"
+    return concluding("bias", large < small / 4 and large < 0.05, detail)
+
+
+BOUNDARIES: dict[str, Callable[[], Evidence]] = {
+    "max drifts on Gaussian data": extremes_drift,
+    "min drifts on Gaussian data": lambda: extremes_drift("min"),
+    "both converge as 1/n on uniform data": extremes_converge_on_bounded_support,
+    "the median of two halves never settles": median_needs_to_be_unique,
+    "heavy tails break high moments": heavy_tails_break_high_moments,
+    "a step at the limit breaks Theorem 1": a_step_at_the_limit_breaks_the_theorem,
+    "the rate n^-1/2 has conditions": the_rate_has_conditions,
+    "the moments' bias vanishes as 1/n": bias_vanishes_as_one_over_n,
+}

@@ -1,0 +1,86 @@
+"""The paper's claims about StatsConv, each with the experiment that tests it."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from minstats.core.gradients import value_and_grad
+from minstats.core.losses import cross_entropy
+from minstats.core.module import Module
+from minstats.core.nets import UNet, resnet18, small_classifier
+from minstats.core.optimizers import Adam
+from minstats.core.sets import Sets
+from minstats.core.statsconv import StatsConv
+from minstats.testing import symmetries
+from minstats.testing.backends import check_backends_agree
+from minstats.testing.convergence import check_convergence
+from minstats.testing.evidence import Evidence, concluding
+from minstats.testing.gradients import check_gradient_equivariant, check_gradients
+from minstats.testing.populations import Power
+from minstats.testing.theorem import check_theorem_1
+
+CLASSES = [Power(-1, 1, exponent) for exponent in (0.6, 1, 1.6)]
+
+
+def stirred(net: Module) -> Module:
+    """A fresh net has zero biases and silent residual blocks, which would hide parts of it from a check."""
+    rng = np.random.default_rng(0)
+    return net.map(lambda array: array + rng.uniform(0, 0.1, array.shape))
+
+
+def layer(combine: str) -> Module:
+    return stirred(StatsConv(3, 8, combine, rng=np.random.default_rng(0)))
+
+
+def net(build: Callable[..., Module]) -> Module:
+    return stirred(build(3, 4, rng=np.random.default_rng(0), width=4))
+
+
+def pooling_is_a_special_case(statistic: str) -> Evidence:
+    """With one statistic, W_g = I, b_g = 0 and no activation, the all-reduce layer is the plain pooling."""
+    special = StatsConv(3, 3, "reduce", rng=np.random.default_rng(0), statistics=statistic, activation=None)
+    special.per_set.weight[:], special.per_set.bias = np.eye(3), None
+    return symmetries.check_same(special, lambda x: getattr(np, statistic)(x, axis=0))
+
+
+def trained_net_is_density_invariant() -> Evidence:
+    """The default classifier learns three distributions from sets of 64 points, and then sees larger ones."""
+    rng = np.random.default_rng(0)
+    classifier, labels = small_classifier(3, len(CLASSES), rng=rng, width=8), np.arange(30) % len(CLASSES)
+
+    def batch(n: int) -> Sets:
+        return Sets.of([CLASSES[label].sample(rng, (n, 3)) for label in labels])
+
+    step, optimizer = value_and_grad(lambda f, x: cross_entropy(f(x, True), labels)), Adam(classifier, 0.02, clip=2)
+    for _ in range(80):
+        optimizer.step(step(classifier, batch(64))[1])
+    right = [int((classifier(batch(n)).argmax(axis=1) == labels).sum()) for n in (64, 4096)]
+    settling = check_convergence(classifier, CLASSES[-1], repeats=100).detail
+    detail = f"{right[0]} and {right[1]} of {len(labels)} new sets right at 64 and 4096 points; {settling}"
+    return concluding("density invariance", min(right) >= 0.9 * len(labels), detail)
+
+
+CLAIMS: dict[str, Callable[[], Evidence]] = {
+    "permutation invariance (9): reduce": lambda: symmetries.check_permutation_invariant(layer("reduce")),
+    "permutation invariance (9): ResNet18": lambda: symmetries.check_permutation_invariant(net(resnet18), examples=20),
+    "permutation equivariance (10): cat": lambda: symmetries.check_permutation_equivariant(layer("cat")),
+    "permutation equivariance (10): sum": lambda: symmetries.check_permutation_equivariant(layer("sum")),
+    "permutation equivariance (10): UNet": lambda: symmetries.check_permutation_equivariant(net(UNet), examples=20),
+    "Theorem 1: convergence in probability": check_theorem_1,
+    "Theorem 1: at the rate n^-1/2": partial(check_theorem_1, rate=True),
+    "weak density invariance: cat": partial(check_theorem_1, "cat"),
+    "weak density invariance: sum": partial(check_theorem_1, "sum"),
+    "weak density invariance: a trained net": trained_net_is_density_invariant,
+    "max alone is PointNet's pooling": partial(pooling_is_a_special_case, "max"),
+    "sum alone is DeepSets' pooling": partial(pooling_is_a_special_case, "sum"),
+}
+
+# What the paper takes for granted, and an implementation can get wrong.
+IMPLEMENTATION: dict[str, Callable[[], Evidence]] = {
+    "batch independence": lambda: symmetries.check_batch_independent(layer("cat")),
+    "repetition invariance": lambda: symmetries.check_repetition_invariant(layer("cat")),
+    "gradient": lambda: check_gradients(layer("cat"), examples=30),
+    "gradient equivariance": lambda: check_gradient_equivariant(layer("cat"), examples=30),
+    "backend agreement": lambda: check_backends_agree(layer("cat"), examples=30),
+}

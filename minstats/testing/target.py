@@ -1,0 +1,56 @@
+"""From FILE.py:NAME to something that can be checked."""
+
+import importlib.util
+import inspect
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from minstats.core.module import Module
+from minstats.errors import MinstatsError
+
+CHANNELS, OUTPUTS = 3, 8
+
+
+def named_in_file(target: str) -> Any:
+    """Run the file as an import would, so that its `if __name__ == "__main__"` part stays out."""
+    file, _, name = target.rpartition(":")
+    path = Path(file).expanduser()
+    if path.suffix != ".py" or not name:
+        raise MinstatsError(f"name what to check as FILE.py:NAME, not {target!r}")
+    spec = importlib.util.spec_from_file_location(f"checked_{path.stem}", path)
+    if not path.is_file() or spec is None or spec.loader is None:
+        raise MinstatsError(f"{file}: no such file")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, folder := str(path.resolve().parent))
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        raise MinstatsError(f"{file} raised {type(error).__name__}: {error}") from error
+    finally:
+        sys.path.remove(folder)
+    if not callable(getattr(module, name, None)):
+        choices = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
+        raise MinstatsError(f"{file} has no function or layer {name!r}; it has {', '.join(choices) or 'none'}")
+    return getattr(module, name)
+
+
+def built(thing: Any) -> Any:
+    """A layer's class, or a function that takes `rng` or nothing, is called as nets are: (channels, outputs, rng=)."""
+    if isinstance(thing, Module) or not (inspect.isclass(thing) or inspect.isfunction(thing)):
+        return thing
+    parameters = inspect.signature(thing).parameters
+    if inspect.isfunction(thing) and parameters and "rng" not in parameters:
+        return thing
+    keywords = {"rng": np.random.default_rng(0)} if "rng" in parameters else {}
+    needed = [
+        p
+        for p in parameters.values()
+        if p.name != "rng" and p.default is p.empty and p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+    ]
+    try:
+        return thing(*(CHANNELS, OUTPUTS)[: len(needed)], **keywords)
+    except Exception as error:
+        raise MinstatsError(f"cannot build {thing.__name__} ({error}): build one in the file, and name that") from error

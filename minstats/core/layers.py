@@ -64,28 +64,26 @@ class BatchNorm(Module):
 
     buffers = ("mean", "variance")
 
-    def __init__(self, channels: int, *, momentum: float = 0.1) -> None:
+    def __init__(self, channels: int, *, momentum: float = 0.1, activation: Any = None) -> None:
+        self.activation = as_activation(activation)  # Applied afterwards; ReLU then costs almost nothing.
         self.scale, self.shift = np.ones(channels, np.float32), np.zeros(channels, np.float32)
         self.mean, self.variance = np.zeros(channels, np.float32), np.ones(channels, np.float32)
         self.momentum = momentum
 
     def forward(self, x: Any, training: bool, rng: Any) -> Any:
-        return self.then(None, x, training)
-
-    def then(self, activation: Op | None, x: Any, training: bool) -> Any:
-        """activation(self(x)), in one pass if that is ReLU."""
         x = admit(x, self.scale, self)
         if not isinstance(x, Sets):
             y = self._normalize(x.reshape(-1, x.shape[-1]).T, slice(None), training).T.reshape(x.shape)
         elif x.shared is None:
-            y = x.holding(self._normalize(x.points, slice(None), training, then_relu=activation is relu))
-            activation = None if activation is relu else activation
+            y = x.holding(self._normalize(x.points, slice(None), training, then_relu=self.activation is relu))
+            if self.activation is relu:
+                return y
         else:
             # A shared value stands for all the points of its set, and weighs as much.
             own, weights = len(x.points), x.layout.xp.asarray((x.sizes / x.sizes.sum()).astype(x.dtype))
             shared = self._normalize(x.shared.T, slice(own, None), training and x.points.shape[1] > 1, weights)
             y = x.holding(self._normalize(x.points, slice(own), training), shared.T)
-        return y if activation is None else apply(activation, y)
+        return apply(self.activation, y)
 
     def _normalize(
         self, x: Array, channels: slice, training: bool, weights: Array | None = None, then_relu: bool = False

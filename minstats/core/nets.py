@@ -6,9 +6,10 @@ A classifier gives an array (sets, outputs). A segmenter gives `Sets` with `outp
 from itertools import pairwise
 from typing import Any
 
-from minstats.core.layers import BatchNorm, Dropout, Linear, ReLU, Residual, Sequential
+from minstats.core.layers import BatchNorm, Dropout, Linear, Residual, Sequential
 from minstats.core.module import Module
 from minstats.core.sets import Sets
+from minstats.core.statistic import as_statistics
 from minstats.core.statsconv import Pool, StatsConv
 
 
@@ -25,6 +26,13 @@ class SplitLinear(Module):
             return x.holding(own, self.per_set(x.shared))
         # The input did not come from a "cat" layer, so its second half may differ from point to point.
         return x.holding(own).join(self.per_set(x.holding(x.broadcast().points[x.channels - half :])))
+
+
+def quiet_layer(inputs: int, outputs: int, combine: str, **options: Any) -> StatsConv:
+    """A StatsConv with a norm, whose global branch starts at zero: untrained, it is only noise to the next layer."""
+    layer = StatsConv(inputs, outputs, combine, norm=True, **options)
+    layer.mix[:] = 0
+    return layer
 
 
 def residual_block(inputs: int, outputs: int, combine: str = "cat", *, rng: Any, statistics: Any = None) -> Residual:
@@ -51,7 +59,10 @@ def scores(inputs: int, outputs: int, rng: Any) -> Linear:
 
 def dense(widths: list[int], rng: Any) -> list[Module]:
     """Linear, BatchNorm and ReLU from each width to the next."""
-    return [layer for a, b in pairwise(widths) for layer in (Linear(a, b, rng=rng, bias=False), BatchNorm(b), ReLU())]
+    layers: list[Module] = []
+    for a, b in pairwise(widths):
+        layers += [Linear(a, b, rng=rng, bias=False), BatchNorm(b, activation="relu")]
+    return layers
 
 
 def resnet18(
@@ -83,8 +94,8 @@ class UNet(Module):
         levels: int = 4,
     ) -> None:
         def level(a: int, b: int) -> Module:
-            options = {"rng": rng, "statistics": statistics, "norm": True}
-            return Sequential(StatsConv(a, b, combine, **options), StatsConv(b, b, combine, **options))
+            options = {"rng": rng, "statistics": statistics}
+            return Sequential(quiet_layer(a, b, combine, **options), quiet_layer(b, b, combine, **options))
 
         widths = [width * 2**i for i in range(levels + 1)]
         self.encoder = [level(a, b) for a, b in pairwise([channels, *widths[:-1]])]
@@ -106,14 +117,19 @@ class UNet(Module):
 def small_classifier(
     channels: int, outputs: int, *, rng: Any, width: int = 64, combine: str = "cat", statistics: Any = None
 ) -> Module:
-    """The default for a label or a number per set."""
+    """The default for a label per set: two StatsConv layers, a wide per-point layer, pooling and a dense head."""
     options = {"rng": rng, "statistics": statistics}
+    # Most of the cost is in the wide layer, so it gets only the two cheapest statistics, if they were chosen.
+    chosen = as_statistics(statistics)
+    pooling = Pool([s for s in chosen if s.name in ("mean", "max")] or chosen)
     return Sequential(
-        StatsConv(channels, width, combine, norm=True, **options),
-        residual_block(width, width, combine, **options),
-        residual_block(width, 2 * width, combine, **options),
-        StatsConv(2 * width, 2 * width, "reduce", **options),
-        scores(2 * width, outputs, rng),
+        quiet_layer(channels, width, combine, **options),
+        quiet_layer(width, 2 * width, combine, **options),
+        *dense([2 * width, 4 * width], rng),
+        pooling,
+        *dense([4 * width * len(pooling.statistics), 4 * width], rng),
+        Dropout(0.2),
+        scores(4 * width, outputs, rng),
     )
 
 

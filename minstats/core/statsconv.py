@@ -58,7 +58,8 @@ class StatsConv(Module):
         if combine != "reduce":
             # A norm straight after the product would subtract its bias again.
             self.per_point = Linear(inputs, point_width, rng=rng, bias=not (norm and combine == "cat"))
-            self.norm = BatchNorm(point_width) if norm else None
+            if norm:
+                self.norm = BatchNorm(point_width, activation=self.point_activation if combine == "cat" else None)
 
     def global_branch(self, statistics: Array) -> Array:
         """g (sets, width) from the statistics (sets, statistics, channels)."""
@@ -73,7 +74,7 @@ class StatsConv(Module):
             return g
         z = self.per_point(x)
         if self.combine == "cat":
-            own = self.norm.then(self.point_activation, z, training) if self.norm else z.map(self.point_activation)
+            own = self.norm(z, training) if self.norm else z.map(self.point_activation)
             return x.holding(own.points, shared=g)  # g is the same for all of a set's points: keep it once.
         y = x.holding(self.point_activation(z.points) + spread(g, layout=x.layout))
         return self.norm(y, training) if self.norm else y

@@ -3,12 +3,12 @@
 from typing import Any
 
 RECIPES: dict[str, dict[str, Any]] = {
-    "shapes": {"points": 256, "up": "z"},
-    "shape-parts": {"points": 256, "up": "z"},
-    "digits": {"points": 64, "up": "y"},
-    "mnist": {"points": 160, "up": "y"},
-    "cifar10": {"points": 512, "up": "y"},
-    "modelnet10": {"points": 256, "up": "z"},
-    "modelnet40": {"points": 256, "up": "z"},
-    "shapenet_part": {"points": 512, "up": "y"},
+    "shapes": {"points": 256, "up": "z", "normalize": "shape", "epochs": 15},
+    "shape-parts": {"points": 256, "up": "z", "normalize": "shape"},
+    "digits": {"points": 64, "up": "y", "normalize": "none"},
+    "mnist": {"points": 160, "up": "y", "normalize": "shape"},
+    "cifar10": {"points": 512, "up": "y", "normalize": "none"},
+    "modelnet10": {"points": 256, "up": "z", "normalize": "shape"},
+    "modelnet40": {"points": 256, "up": "z", "normalize": "shape"},
+    "shapenet_part": {"points": 256, "up": "y", "normalize": "shape"},
 }

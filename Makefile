@@ -1,0 +1,48 @@
+# Every target builds what it needs in .venv. PYTHON must be 3.11 or newer.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint lessons notebooks tutorials benchmark gpu-check clean
+
+demo: .venv/has-base
+	$(BIN)/minstats train shapes --out runs/demo --overwrite
+
+# Two test processes of one thread each use two cores better than one process of two.
+test: .venv/has-dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 -m "not lessons"
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lessons: .venv/has-dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 -m lessons
+
+notebooks: .venv/has-tutorials
+	$(BIN)/python -m tutorials.build
+
+tutorials: .venv/has-jupyter
+	$(BIN)/jupyter lab tutorials
+
+benchmark: .venv/has-benchmarks
+	$(BIN)/python -m benchmarks.speed
+
+# For CUDA 13: make gpu-check CUDA=cuda13
+CUDA ?= cuda12
+gpu-check: .venv/has-$(CUDA) .venv/has-benchmarks
+	$(BIN)/python -m benchmarks.gpu_check
+
+clean:
+	rm -rf .venv build dist
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/has-base: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@

@@ -59,7 +59,7 @@ class Lane:
             own = len(x.points)
             for block in blocks:
                 points = x.points[:, x.layout.columns(block)].copy()
-                if layer is not linear:
+                if any(s.name == "median" for s in getattr(layer, "statistics", ())):
                     for _, stack in Layout(x.sizes[block]).stacks(points):
                         self.jobs.append(partial(sort, stack, self.buffer(0, *stack.shape)))
                 if linear:

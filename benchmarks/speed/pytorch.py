@@ -97,6 +97,10 @@ def nine_statistics(x: Tensor, exact: bool) -> Tensor:
     return torch.stack([mean, *moments, x.amax(2), x.amin(2), (low + high) / 2], 1)
 
 
+def mean_and_max(x: Tensor, exact: bool) -> Tensor:
+    return torch.stack([x.sum(2) / x.shape[2], x.amax(2) if exact else x.max(2).values], 1)
+
+
 def norm_relu(x: Tensor, mean: Tensor, variance: Tensor, scale: Tensor, shift: Tensor, training: bool) -> Tensor:
     return torch.relu(functional.batch_norm(x, mean, variance, scale, shift, training, eps=EPSILON))
 
@@ -114,7 +118,8 @@ class Twin:
         self, net: ms.Module, form: str, training: bool, exact: bool = False, fuse: bool = False, device: str = "cpu"
     ) -> None:
         self.form, self.training, self.exact, self.device = form, training, exact, device
-        self.nine, self.norm_relu = (compiled(f) if fuse else f for f in (nine_statistics, norm_relu))
+        parts = nine_statistics, mean_and_max, norm_relu
+        self.nine, self.two, self.norm_relu = (compiled(f) if fuse else f for f in parts)
         tensors = {name: torch.tensor(array, device=device) for name, array in net.state().items()}
         self.parameters = {name: tensors[name].requires_grad_() for name in net.parameters()}
         self.net = net.replacing(list(net.state().values()), list(tensors.values()))
@@ -145,7 +150,7 @@ class Twin:
             case ms.Linear():
                 return self.linear(layer, x)
             case ms.BatchNorm():
-                return self.norm(layer, x, "identity")
+                return self.norm(layer, x, layer.activation.name)
             case ms.Activation():
                 return apply(layer.function.name, x)
             case ms.Dropout():
@@ -173,12 +178,13 @@ class Twin:
 
     def statistics(self, layer: Any, x: Batch) -> Tensor:
         names = [s.name for s in layer.statistics]
-        if names != list(ms.NINE):
-            raise NotImplementedError(f"the PyTorch peers have the nine statistics only, not {names}")
+        if names not in (list(ms.NINE), ["mean", "max"]):
+            raise NotImplementedError(f"the PyTorch peers have the nine statistics, or mean and max, not {names}")
+        function = self.nine if len(names) == 9 else self.two
         if x.sizes is None:
-            table = self.nine(x.points, self.exact)
+            table = function(x.points, self.exact)
         else:
-            table = torch.cat([self.nine(points, self.exact) for points in x.points.split(x.sizes, 2)])
+            table = torch.cat([function(points, self.exact) for points in x.points.split(x.sizes, 2)])
         return table if x.shared is None else torch.cat([table, x.shared[:, None] * self.on_constant], 2)
 
     def linear(self, layer: Any, x: Any) -> Any:

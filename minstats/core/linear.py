@@ -13,15 +13,32 @@ from minstats.core.tuning.threads import for_each
 def linear(x: Array, weight: Array, bias: Array | None) -> Array:
     """x @ W + b along the last axis of an array, or at every point of `Sets`."""
     if not isinstance(x, Sets):
-        rows = x.reshape(-1, x.shape[-1]) @ weight
-        return (rows if bias is None else rows + bias).reshape(*x.shape[:-1], weight.shape[1])
+        return affine(x, weight, bias)
     if x.shared is not None:
         # [x, g] @ W = x @ W_x + g @ W_g, and the second term is the same for all of a set's points: a bias.
         own = len(x.points)
-        weight, bias = weight[:own], linear(x.shared, weight[own:], bias)
+        weight, bias = weight[:own], affine(x.shared, weight[own:], bias)
     elif bias is not None:
         bias = bias * x.layout.xp.ones((len(x), 1), x.dtype)
     return x.holding(pointwise(x.points, weight, bias, layout=x.layout))
+
+
+@Op
+def affine(x: Array, weight: Array, bias: Array | None) -> Array:
+    """z = x W + b for x in rows."""
+    z = (x.reshape(-1, len(weight)) @ weight).reshape(*x.shape[:-1], weight.shape[1])
+    return z if bias is None else z + bias
+
+
+@affine.explicit
+def affine_explicit(x: Array, weight: Array, bias: Array | None) -> tuple[Array, Backward]:
+    """With the upstream gradient G:    dx = G W^T,    dW = x^T G,    db = the sum of G's rows."""
+
+    def backward(upstream: Array) -> tuple[Array, ...]:
+        g = upstream.reshape(-1, weight.shape[1])
+        return (g @ weight.T).reshape(x.shape), x.reshape(-1, len(weight)).T @ g, lambda: g.sum(axis=0)
+
+    return affine.definition(x, weight, bias), backward
 
 
 @Op
@@ -33,10 +50,7 @@ def pointwise(x: Array, weight: Array, bias: Array | None, *, layout: Layout) ->
 
 @pointwise.explicit
 def pointwise_explicit(x: Array, weight: Array, bias: Array | None, *, layout: Layout) -> tuple[Array, Backward]:
-    """z_op = sum_c W_co x_cp + b_o, so with the upstream gradient G:
-
-    dx = W G,    dW = x G^T,    db = the sum of G over the set's points.
-    """
+    """The same, transposed:    dx = W G,    dW = x G^T,    db = the sum of G over the set's points."""
     xp, blocks = array_module(x), stretches(layout, max(weight.shape))
     z = empty((weight.shape[1], x.shape[1]), x)
 

@@ -21,26 +21,28 @@ def moment(x: Array, k: int) -> Array:
     return power.sum(axis=0) / n
 
 
-def moments(x: Array, n: Array, highest: int, block: Block) -> tuple[Array, Array]:
-    """Moments 1 to `highest` of a block (channels, sets, n) in one sweep, and the centred block c."""
-    xp = array_module(x)
+def moments(x: Array, n: Array, highest: int, block: Block) -> tuple[Array, list[Array]]:
+    """Moments 1 to `highest` of a block (channels, sets, n) in one sweep, and the mean again in two parts."""
+    xp, rough = array_module(x), total(x) / n
+    if highest == 1:
+        return rough[None], []
+    powers = empty(((highest + 1) // 2, *x.shape), x)  # c, c^2, c^3, ...
     # Far from the origin the first mean is off by its rounding. What is left after subtracting it is small,
     # so a second mean finds that error almost exactly.
-    rough = total(x) / n
-    if highest == 1:
-        return rough[None], x
-    c = xp.subtract(x, rough[..., None], out=empty(x.shape, x))
+    c = xp.subtract(x, rough[..., None], out=powers[0])
     block.blank(c, 0)
     rest = total(c) / n
     c -= rest[..., None]
     block.blank(c, 0)
+    for j in range(1, len(powers)):
+        xp.multiply(powers[j - 1], c, out=powers[j])
 
-    # sum(c^k) = c^(k // 2) . c^(k - k // 2), so moment 6 needs no power above the third.
-    powers = {1: c}
-    for j in range(2, (highest + 1) // 2 + 1):
-        powers[j] = powers[j - 1] * c
-    central = [dot(powers[k // 2], powers[k - k // 2]) / n for k in range(2, highest + 1)]
-    return xp.concatenate([m[None] for m in (rough + rest, *central)]), c
+    # sum(c^2j) = c^j . c^j and sum(c^(2j+1)) = c^j . c^(j+1), so moment 6 needs no power above the third.
+    m = xp.empty((highest, *rough.shape), x.dtype)
+    m[0] = rough + rest
+    m[1::2] = dot(powers[: highest // 2], powers[: highest // 2]) / n
+    m[2::2] = dot(powers[:-1], powers[1:]) / n
+    return m, [rough, rest]
 
 
 def gradient_polynomial(m: Array, upstream: Array, n: Array) -> Array:
@@ -60,12 +62,14 @@ def gradient_polynomial(m: Array, upstream: Array, n: Array) -> Array:
     return a
 
 
-def moments_gradient(c: Array, a: Array, out: Array) -> None:
+def moments_gradient(x: Array, mean: list[Array], a: Array, out: Array) -> None:
     """Write a_0 + a_1 c + a_2 c^2 + ... to `out` by Horner's rule: a_0 + c (a_1 + c (a_2 + ...))."""
     a = a[..., None]
     if len(a) == 1:
         out[...] = a[0]
         return
+    c = x - mean[0][..., None]  # Centring again is faster than fetching a kept c from memory.
+    c -= mean[1][..., None]
     array_module(c).multiply(c, a[-1], out=out)
     for coefficient in a[-2:0:-1]:
         out += coefficient

@@ -43,15 +43,15 @@ def batch_norm_explicit(
     """
     xp, (channels, n) = array_module(x), x.shape
     blocks = cut(channels, n, x)  # Channels do not mix, so a block of them is finished while it is in the cache.
-    centred, y = empty(x.shape, x), empty(x.shape, x)
+    y = empty(x.shape, x)
     mean, variance, r = xp.empty((3, channels), x.dtype)
 
     def forward(rows: slice) -> None:
         mean[rows] = total(x[rows]) / n
-        c = xp.subtract(x[rows], mean[rows, None], out=centred[rows])
+        out = c = xp.subtract(x[rows], mean[rows, None], out=y[rows])
         variance[rows] = dot(c, c) / n
         r[rows] = (variance[rows] + EPSILON) ** -0.5
-        out = xp.multiply(c, (scale[rows] * r[rows])[:, None], out=y[rows])
+        out *= (scale[rows] * r[rows])[:, None]
         out += shift[rows, None]
         if then_relu:
             rectify(out, out)
@@ -61,12 +61,12 @@ def batch_norm_explicit(
         sum_g, sum_gc = xp.empty((2, channels), y.dtype)
 
         def fill(rows: slice) -> None:
-            c, g, out = centred[rows], upstream[rows], dx[rows]
+            c, g, out = x[rows] - mean[rows, None], upstream[rows], dx[rows]
             if then_relu:
                 where_positive(y[rows], g, out)
                 g = out
             sum_g[rows], sum_gc[rows] = total(g), dot(g, c)
-            c *= (r[rows] * r[rows] * sum_gc[rows] / n)[:, None]  # The tape plays a backward only once.
+            c *= (r[rows] * r[rows] * sum_gc[rows] / n)[:, None]
             xp.subtract(g, c, out=out)
             out -= (sum_g[rows] / n)[:, None]
             out *= (scale[rows] * r[rows])[:, None]

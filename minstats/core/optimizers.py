@@ -1,10 +1,13 @@
 """Optimisers, which change a net's parameters in place, and schedules for their rate."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import accumulate
 
 from minstats.core.backend import Array, array_module
 from minstats.core.module import Module
+from minstats.core.tuning.blocks import cut
+from minstats.core.tuning.threads import borrowed_threads, for_each
 from minstats.errors import MinstatsError
 
 Schedule = Callable[[int], float]  # From the number of steps taken so far to the learning rate.
@@ -22,39 +25,59 @@ def warmup_cosine(peak: float, steps: int, warmup: int = 0, final: float = 0.0) 
     return rate
 
 
+def flatten(arrays: Iterable[Array]) -> Array:
+    pieces = [array.ravel() for array in arrays]
+    return array_module(pieces[0]).concatenate(pieces)
+
+
+def pieces_like(flat: Array, arrays: dict[str, Array]) -> dict[str, Array]:
+    """The inverse of `flatten`. The pieces are views."""
+    ends = accumulate(array.size for array in arrays.values())
+    return {name: flat[end - a.size : end].reshape(a.shape) for (name, a), end in zip(arrays.items(), ends, strict=True)}
+
+
+def clipped(g: Array, limit: float) -> Array:
+    """The vector g, shortened to a length of at most `limit`. Its direction stays."""
+    xp, wide = array_module(g), g.astype("float64")  # Squares overflow float32.
+    return g * (limit / xp.maximum(xp.sqrt(wide @ wide), limit)).astype(g.dtype)  # An `if` would stall a GPU.
+
+
 def clip_gradients(gradients: dict[str, Array], limit: float) -> dict[str, Array]:
-    """Shorten the gradient, taken as one vector, to a length of at most `limit`. Its direction stays."""
-    xp = array_module(next(iter(gradients.values())))
-    flat = xp.concatenate([g.ravel() for g in gradients.values()]).astype("float64")  # Squares overflow float32.
-    factor = limit / xp.maximum(xp.sqrt((flat * flat).sum()), limit)  # No `if`, which would stall a GPU.
-    factor = factor.astype(next(iter(gradients.values())).dtype)
-    return {name: g * factor for name, g in gradients.items()}
+    """Clip all the gradients together, as one vector."""
+    return pieces_like(clipped(flatten(gradients.values()), limit), gradients)
 
 
 class Optimizer:
-    """`lr` is a number or a schedule. `state` holds what the rule remembers, under "slot/parameter"."""
+    """A rule that sees all the parameters as one vector p, and their gradient as g.
+
+    `lr` is a number or a schedule. `state` holds the vectors that the rule remembers.
+    """
 
     def __init__(self, net: Module, lr: float | Schedule, weight_decay: float, clip: float | None, slots: str) -> None:
         self.parameters = net.parameters()
+        if not self.parameters:
+            raise MinstatsError("this net has no parameters to train")
         self.lr, self.weight_decay, self.clip = lr, weight_decay, clip
-        self.state = {
-            f"{s}/{name}": array_module(p).zeros_like(p) for s in slots for name, p in self.parameters.items()
-        }
+        p = flatten(self.parameters.values())
+        self.state = {slot: array_module(p).zeros_like(p) for slot in slots}
         self.steps = 0
 
     def step(self, gradients: dict[str, Array]) -> None:
-        if gradients.keys() != self.parameters.keys():
-            raise MinstatsError(
-                f"gradients and parameters differ in {sorted(gradients.keys() ^ self.parameters.keys())}"
-            )
-        if self.clip is not None:
-            gradients = clip_gradients(gradients, self.clip)
+        shapes, wanted = ({(name, a.shape) for name, a in arrays.items()} for arrays in (gradients, self.parameters))
+        if shapes != wanted:
+            raise MinstatsError(f"gradients and parameters differ in {sorted(shapes ^ wanted)}")
         lr = float(self.lr(self.steps) if callable(self.lr) else self.lr)
         self.steps += 1
-        for name, p in self.parameters.items():
-            self.update(name, p, gradients[name], lr)
+        p, g = flatten(self.parameters.values()), flatten(gradients[name] for name in self.parameters)
+        with borrowed_threads():
+            g = g if self.clip is None else clipped(g, self.clip)
+            vectors = p, g, *self.state.values()
+            for_each(cut(len(p), len(vectors), p), lambda part: self.update(lr, *(x[part] for x in vectors)))
+        for name, piece in pieces_like(p, self.parameters).items():
+            self.parameters[name][...] = piece
 
-    def update(self, name: str, p: Array, g: Array, lr: float) -> None:
+    def update(self, lr: float, p: Array, g: Array, *state: Array) -> None:
+        """Change a stretch of p and of the state, in place."""
         raise NotImplementedError
 
 
@@ -72,10 +95,10 @@ class SGD(Optimizer):
         super().__init__(net, lr, weight_decay, clip, slots="v")
         self.momentum = momentum
 
-    def update(self, name: str, p: Array, g: Array, lr: float) -> None:
-        v = self.state[f"v/{name}"]
+    def update(self, lr: float, p: Array, g: Array, *state: Array) -> None:
+        (v,) = state
         v *= self.momentum
-        v += g + self.weight_decay * p if self.weight_decay else g
+        v += g + self.weight_decay * p
         p -= lr * v
 
 
@@ -98,10 +121,9 @@ class Adam(Optimizer):
         super().__init__(net, lr, weight_decay, clip, slots="mv")
         self.betas, self.epsilon = betas, epsilon
 
-    def update(self, name: str, p: Array, g: Array, lr: float) -> None:
-        m, v, (beta1, beta2) = self.state[f"m/{name}"], self.state[f"v/{name}"], self.betas
+    def update(self, lr: float, p: Array, g: Array, *state: Array) -> None:
+        (m, v), (beta1, beta2) = state, self.betas
         m += (1 - beta1) * (g - m)
         v += (1 - beta2) * (g * g - v)
-        if self.weight_decay:
-            p *= 1 - lr * self.weight_decay
+        p *= 1 - lr * self.weight_decay
         p -= lr / (1 - beta1**self.steps) * m / ((v / (1 - beta2**self.steps)) ** 0.5 + self.epsilon)

@@ -73,11 +73,12 @@ def order_statistics(x: Array, ranks: Array, block: Block) -> Array:
 
 def extremes(x: Array, ends: list[str], block: Block) -> Array:
     """The same for the "min" and the "max" alone, which need no sort."""
-    found = []
+    xp, found = array_module(x), []
     for end in ends:
         block.blank(x, np.inf if end == "min" else -np.inf)
-        found.append(x.min(axis=-1) if end == "min" else x.max(axis=-1))
-    return array_module(x).stack(found)
+        place = x.argmin(axis=-1) if end == "min" else x.argmax(axis=-1)  # Faster than `min` and `max`.
+        found.append(xp.take_along_axis(x, place[..., None], axis=-1)[..., 0])
+    return xp.stack(found)
 
 
 def share_gradient(x: Array, value: Array, upstream: Array, out: Array) -> None:

@@ -104,14 +104,15 @@ def sweep_explicit(points: Array, *, layout: Layout, chosen: tuple[Statistic, ..
     rows = xp.empty((len(plan.uses), len(points), len(layout)), points.dtype)
     m, ranked = rows[: plan.highest], rows[plan.highest :]
 
-    def forward(block: Block) -> tuple[Block, Array, Array]:
+    def forward(block: Block) -> tuple[Block, Array, list[Array]]:
         x = block.take(points)
-        found, c = moments(x, plan.n[block.sets], plan.highest, block)
+        found, mean = moments(x, plan.n[block.sets], plan.highest, block)
         block.store(m, found)
-        if len(ranked):
-            found = extremes(x, plan.ends, block) if plan.ends else order_statistics(x, plan.ranks[:, block.sets], block)
-            block.store(ranked, found)
-        return block, x, c
+        if plan.ends:
+            block.store(ranked, extremes(x, plan.ends, block))
+        elif len(ranked):
+            block.store(ranked, order_statistics(x, plan.ranks[:, block.sets], block))
+        return block, x, mean
 
     def backward(upstream: Array) -> Array:
         weighted = (upstream.transpose(1, 2, 0) * plan.weight).astype(points.dtype, copy=False)
@@ -119,10 +120,10 @@ def sweep_explicit(points: Array, *, layout: Layout, chosen: tuple[Statistic, ..
         a = gradient_polynomial(m, to_rows[: plan.highest], plan.n)
         gradient = empty(points.shape, points)
 
-        def fill(saved: tuple[Block, Array, Array]) -> None:
-            block, x, c = saved
+        def fill(saved: tuple[Block, Array, list[Array]]) -> None:
+            block, x, mean = saved
             out = block.draft(gradient)
-            moments_gradient(c, block.of(a), out)
+            moments_gradient(x, mean, block.of(a), out)
             if len(ranked):
                 order_gradient(x, block.of(ranked), block.of(to_rows[plan.highest :]), out)
             block.put(gradient, out)

@@ -11,7 +11,7 @@ import minstats as ms
 from minstats import core, testing
 from minstats.core.activations import ACTIVATIONS
 from minstats.core.layout import Layout
-from minstats.core.linear import pointwise
+from minstats.core.linear import affine, pointwise
 from minstats.core.losses import softmax_loss
 from minstats.core.normalization import batch_norm, rescale
 from minstats.core.pooling import sweep
@@ -33,6 +33,7 @@ CASES = [
     (ms.concatenate, [(2, 3), (1, 3), (4, 3)], {}),
     (ms.concatenate, [(2, 3, 1), (2, 3, 4)], {"axis": -1}),
     (spread, [(4, 3)], {"layout": LAYOUT}),
+    (affine, [(2, 4, 3), (3, 5), (5,)], {}),
     (pointwise, [(3, 9), (3, 5), (4, 5)], {"layout": LAYOUT}),
     (sweep, [(3, 9)], {"layout": LAYOUT, "chosen": as_statistics([*ms.NINE, "sum", "moment9", "quantile0.25"])}),
     *((batch_norm, [(3, 9), (3,), (3,)], {"report": ignore, "then_relu": then}) for then in (False, True)),

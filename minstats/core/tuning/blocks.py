@@ -10,11 +10,12 @@ import numpy as np
 from minstats.core.backend import Array, array_module, on_gpu
 from minstats.core.layout import Layout
 from minstats.core.tuning.buffers import empty
-from minstats.core.tuning.threads import for_each
+from minstats.core.tuning.threads import expect_rows, for_each
 
 BLOCK = 1 << 18  # Numbers in a block. Smaller ones fit the cache better, but threads then wait on each other.
 WORTH_SHARING = 1 << 17  # With fewer numbers than this, waking a thread costs more than it saves.
 LONG_ROW = 1 << 17
+MANY_ROWS = 500  # With no more than these, `vecdot` and `@` keep the interpreter's lock, and other threads wait.
 
 
 def block_count(numbers: int) -> int:
@@ -51,7 +52,7 @@ def dot(a: Array, b: Array) -> Array:
     """The sum of a * b along the last axis."""
     if on_gpu(a) or a.shape[-1] > LONG_ROW:  # On long rows, `sum` rounds far less than a dot product.
         return (a * b).sum(axis=-1)
-    return np.vecdot(a, b)
+    return np.vecdot(a, b) if a.size > MANY_ROWS * a.shape[-1] else np.einsum("...n,...n->...", a, b)
 
 
 @cache
@@ -63,7 +64,9 @@ def total(a: Array) -> Array:
     """The sum along the last axis. A dot product with ones is three times as fast as `sum`."""
     if on_gpu(a) or a.shape[-1] > LONG_ROW:
         return a.sum(axis=-1)
-    return np.vecdot(a, _ones(a.dtype)[: a.shape[-1]])
+    if not a.flags.c_contiguous:
+        return np.einsum("...n->...", a)
+    return np.dot(a.reshape(-1, a.shape[-1]), _ones(a.dtype)[: a.shape[-1]]).reshape(a.shape[:-1])
 
 
 class Block:
@@ -83,13 +86,14 @@ class Block:
 
     def take(self, points: Array) -> Array:
         """The block's points, with 0 in any slot that holds none."""
-        return points[self.channels].reshape(self.shape)
+        return self.draft(points)
 
     def blank(self, x: Array, slack: float) -> None:
         """Write `slack` into any slot that holds no point."""
 
     def draft(self, points: Array) -> Array:
         """An array to fill and then `put` into `points`."""
+        expect_rows(self.shape[-1])
         return points[self.channels].reshape(self.shape)
 
     def put(self, points: Array, draft: Array) -> None:
@@ -119,6 +123,7 @@ class RaggedBlock(Block):
             x[:, i, n:] = slack
 
     def draft(self, points: Array) -> Array:
+        expect_rows(self.shape[-1])
         return empty(self.shape, points)
 
     def put(self, points: Array, draft: Array) -> None:
@@ -170,6 +175,7 @@ def add_to_sets(points: Array, layout: Layout, values: Array) -> None:
     if on_gpu(points) and len(layout.runs) > 1:
         points += values.T[:, layout.owner]
         return
+    expect_rows(points.shape[1] // len(layout))
     for run, stack in layout.stacks(points):
         stack += values.T[:, run, None]
 

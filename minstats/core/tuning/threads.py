@@ -18,8 +18,7 @@ import numpy as np
 
 Item = TypeVar("Item")
 MOST_THREADS = 8  # Between NumPy calls they all queue for the interpreter.
-# With its usual buffer of 8,192 numbers, NumPy copies a value that is broadcast along a row, at half the speed.
-UFUNC_BUFFER = 256
+SHORT_ROW = 256
 
 _borrowed = threading.Lock()
 _threads = 1
@@ -65,6 +64,14 @@ def borrowed_threads() -> Iterator[None]:
         _borrowed.release()
 
 
+def expect_rows(length: int) -> None:
+    """Inside `for_each`, suit NumPy's buffer to a value that is broadcast along rows of this length.
+
+    With the usual 8,192 numbers it copies the value out, which doubles the speed on short rows and halves it on long.
+    """
+    np.setbufsize(8192 if length < SHORT_ROW else SHORT_ROW)  # It lasts as long as the thread's copy of the context.
+
+
 def for_each(items: Sequence[Item], work: Callable[[Item], Any]) -> list[Any]:
     """[work(item) for item in items], on several threads."""
     if not _borrowed.locked():
@@ -75,7 +82,7 @@ def for_each(items: Sequence[Item], work: Callable[[Item], Any]) -> list[Any]:
     finished: SimpleQueue[BaseException | None] = SimpleQueue()
 
     def drain() -> None:
-        np.setbufsize(UFUNC_BUFFER)  # It lasts only as long as this copy of the context.
+        expect_rows(SHORT_ROW)
         try:
             for i in waiting:
                 results[i] = work(items[i])

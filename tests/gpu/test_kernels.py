@@ -1,0 +1,104 @@
+"""The kernels' own source, with all 32 lanes of a warp, against NumPy's statistics."""
+
+import numpy as np
+import pytest
+
+import minstats as ms
+from minstats.core.tuning import gpu
+from tests.gpu import emulator, stand_in
+
+SIZES = [1, 2, 31, 32, 33, 100]
+CHOSEN = [*ms.NINE, "quantile0.25", "sum"]
+
+
+@pytest.fixture(autouse=True)
+def whole_warps(cupy, monkeypatch):
+    monkeypatch.setattr(stand_in.RawKernel, "lanes", 32)
+
+
+def on_device(clouds, chosen=None):
+    return ms.statistics(ms.Sets.of(clouds).to("cupy"), chosen).get()
+
+
+def by_numpy(x):
+    c = x - x.mean(axis=0)
+    order = [x.max(axis=0), x.min(axis=0), np.median(x, axis=0)]
+    quartile = np.quantile(x, 0.25, axis=0, method="averaged_inverted_cdf")
+    return np.array([x.mean(axis=0), *((c**k).mean(axis=0) for k in range(2, 7)), *order, quartile, x.sum(axis=0)])
+
+
+def tied_clouds():
+    rng = np.random.default_rng(0)
+    return [np.c_[rng.normal(size=n), rng.normal(size=n).clip(0).round(1)] for n in SIZES]
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-12), ("float32", 1e-5)])
+def test_statistics_are_numpys(dtype, tolerance):
+    clouds = [cloud.astype(dtype) for cloud in tied_clouds()]
+    found, expected = on_device(clouds, CHOSEN), np.array([by_numpy(cloud.astype(float)) for cloud in clouds])
+    np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
+    np.testing.assert_array_equal(found[:, 6:10], expected[:, 6:10].astype(dtype))
+
+
+def test_the_gradient_is_autograds_with_ties_shared():
+    x, upstream = ms.Sets.of(tied_clouds()), np.random.default_rng(1).normal(size=(len(SIZES), len(CHOSEN), 2))
+
+    def loss(x):
+        return (ms.statistics(x, CHOSEN) * x.layout.xp.asarray(upstream)).sum()
+
+    found = ms.value_and_grad(loss)(x.to("cupy"))[1].points.get()
+    np.testing.assert_allclose(found, ms.value_and_grad(loss, "autograd")(x)[1].points, rtol=1e-11, atol=1e-12)
+
+
+def test_totals_of_a_strided_array(cupy):
+    clouds = tied_clouds()
+    found = gpu.set_totals(cupy.asarray(np.concatenate(clouds)).T, ms.Sets.of(clouds).to("cupy").layout)
+    np.testing.assert_allclose(found.get(), [cloud.sum(axis=0) for cloud in clouds], rtol=1e-12)
+
+
+def test_moments_keep_their_digits_far_from_the_origin():
+    cloud = (1e4 + np.random.default_rng(0).exponential(size=(500, 1))).astype("float32")
+    np.testing.assert_allclose(on_device([cloud])[0], by_numpy(cloud.astype(float))[:9], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        1 + np.arange(9) * np.finfo("float32").eps,
+        np.arange(-4, 5) * np.finfo("float32").smallest_subnormal,
+        2.0 ** np.arange(-40, 41, 4),
+        [-3e38, 0, 1, 3e38, 2],
+        [0.0, -0.0, 0.0, -1, 1],
+    ],
+    ids=["neighbours", "subnormal", "lopsided", "huge", "zeros"],
+)
+def test_the_search_for_a_rank_ends_on_awkward_values(values):
+    cloud = np.array(values, "float32")[:, None]
+    assert on_device([cloud], "median").item() == np.median(cloud)
+
+
+@pytest.mark.parametrize("flaw", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("chosen", [None, "mean,max"])
+def test_a_point_that_is_not_finite_spoils_only_its_own_set_and_channel(flaw, chosen):
+    clouds = tied_clouds()[3:5]
+    clouds[1][32, 0] = flaw
+    found = on_device(clouds, chosen)
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(found, ms.statistics(clouds, chosen), rtol=1e-12)
+    assert (~np.isfinite(found)).sum() == found.shape[1]
+
+
+def test_an_overflowing_moment_leaves_the_other_statistics_alone():
+    found = on_device([np.array([[-1e7], [0], [1e7]], "float32")])[0, :, 0]
+    assert found[5] == np.inf
+    assert found[[0, 6, 7, 8]].tolist() == [0, 1e7, -1e7, 0]
+
+
+def test_the_emulator_refuses_what_a_gpu_would_get_wrong_in_silence():
+    code = '#define KERNEL extern "C" void\nKERNEL f(float* x) { if (threadIdx.x) __shfl_xor_sync(~0, 1, 1); }'
+    with pytest.raises(RuntimeError, match="same shuffle"):
+        emulator.run(code, "f", 1, 32, [np.ones(4, "float32")])
+    with pytest.raises(TypeError, match="must be float32"):
+        emulator.run(code, "f", 1, 32, [np.ones(4)])
+    with pytest.raises(TypeError, match="C order"):
+        emulator.run(code, "f", 1, 32, [np.ones((2, 2), "float32").T])

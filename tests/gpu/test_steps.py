@@ -1,0 +1,89 @@
+"""Whole training steps: what they compute, and what they would cost on a GPU."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+
+import minstats as ms
+from minstats.testing import check_backends_agree
+from minstats.training.augment import GEOMETRIC, SAFE, Augmenter
+from minstats.training.batches import Examples
+from minstats.training.loop import Run
+from minstats.training.tasks import POINT_NETS, SET_NETS
+from tests.gpu.stand_in import counts
+
+NETS = [pytest.param(net, False, id=f"{name}-classifier") for name, net in SET_NETS.items()]
+NETS += [pytest.param(net, True, id=f"{name}-segmenter") for name, net in POINT_NETS.items()]
+
+
+def run_of(build, per_point, sizes, xp, optimizer=ms.Adam):
+    """All the sets are one batch, with normals, a per-set feature and every augmentation."""
+    rng, sizes = np.random.default_rng(0), np.array(sizes)
+    targets = np.arange(sizes.sum() if per_point else len(sizes)) % 2
+    examples = Examples(rng.normal(size=(sizes.sum(), 6)), sizes, rng.normal(size=(len(sizes), 1)), targets, per_point)
+    examples.move_to(xp)
+    net = build(7, 2, rng=rng, width=4).astype("float64").to(xp.__name__)
+    augmenter = Augmenter(SAFE + GEOMETRIC, [0, 1, 2], [3, 4, 5], 2, np.array([[0.0] * 6, [1.0] * 6]), np.ones(6))
+    optimizer = optimizer(net, weight_decay=0.01, clip=2)
+    return Run(net, optimizer, ms.cross_entropy, examples, augmenter, 1, len(sizes), 64, seed=0)
+
+
+def take_steps(run, steps):
+    gradient = ms.value_and_grad(lambda net, x, y, rng: run.loss(net(x, training=True, rng=rng), y))
+    for batch in islice(run.batches(1, run.augmenter), steps):
+        run.optimizer.step(gradient(run.net, *batch)[1])
+    return run.net.state() | run.optimizer.state
+
+
+@pytest.mark.parametrize("sizes", [[12] * 4, [3, 8, 21, 40]], ids=["even", "mixed"])
+@pytest.mark.parametrize(("build", "per_point"), NETS)
+def test_steps_stay_on_the_device_and_agree_with_numpy(cupy, build, per_point, sizes):
+    found, expected = (take_steps(run_of(build, per_point, sizes, xp, ms.SGD), 2) for xp in (cupy, np))
+    assert counts["reads"] == 0
+    for name, array in expected.items():
+        np.testing.assert_allclose(found[name].get(), array, rtol=1e-8, atol=1e-11, err_msg=name)
+
+
+@pytest.mark.parametrize(("build", "per_point"), NETS)
+def test_launches_do_not_grow_with_the_sets_or_their_sizes(cupy, build, per_point):
+    def cost(sizes):
+        run = run_of(build, per_point, sizes, cupy)
+        counts.clear()
+        take_steps(run, 1)
+        return dict(counts)
+
+    assert cost([5, 9]) == cost(range(3, 43))
+    assert cost([8] * 2) == cost([8] * 40)
+
+
+@pytest.mark.parametrize("sizes", [[1024] * 32, range(1, 2048, 64)], ids=["even", "mixed"])
+def test_a_large_batch_is_not_cut_into_blocks(cupy, sizes):
+    rng = np.random.default_rng(0)
+    layer = ms.StatsConv(8, 20, rng=rng, norm=True).to("cupy")
+
+    def cost(sizes):
+        x = ms.Sets.of([rng.random((n, 8), "float32") for n in sizes]).to("cupy")
+        counts.clear()
+        ms.value_and_grad(lambda layer: ms.cross_entropy(layer(x, training=True), x.layout.owner % 20))(layer)
+        return dict(counts)
+
+    assert cost(sizes) == cost(sizes[:2])
+
+
+def test_the_nine_statistics_of_mixed_sizes_are_one_launch(cupy):
+    x = ms.Sets.of([np.ones((n, 3)) for n in range(1, 20)]).to("cupy")
+    counts.clear()
+    ms.statistics(x)
+    assert (counts["launches"], counts["reads"]) == (1, 0)
+
+
+def test_the_training_loop_reads_once_a_step_and_once_an_epoch(cupy):
+    run = run_of(ms.small_classifier, False, [3, 8, 21, 40], cupy)
+    run.train()
+    assert counts["reads"] == run.optimizer.steps + 1 > 2
+
+
+def test_the_kits_own_check_finds_the_backends_in_agreement(cupy):
+    check_backends_agree(ms.StatsConv(3, 6, rng=np.random.default_rng(0)), examples=10)
+    assert counts["launches"]

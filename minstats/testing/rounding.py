@@ -6,6 +6,7 @@ far the results move.
 """
 
 from collections.abc import Callable
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from minstats.core.backend import Array
 
 Side = Callable[[list[Array]], Any]  # From a batch to an array, or to a list of arrays.
 TRIALS = 8
+TRIALS_FOR_NAN = 64  # A mean of equal values is exact at most points nearby, so 0 / 0 may seldom turn into a number.
 
 
 class Mismatch(Exception):
@@ -67,22 +69,24 @@ def agree(what: str, left: Side, right: Side, clouds: list[Array], reach: float 
     n = sum(len(cloud) for cloud in clouds)
     eps = max(float(np.finfo(clouds[0].dtype).eps), min(precision(a), precision(b)))
     error = eps * (32 + n)  # A sum of n numbers may be off by n roundings.
-    gap, allowed = largest(a - b), 4 * error * max(largest(a), largest(b), 1)
-    unexplained = np.isfinite(a) != np.isfinite(b)
+    allowed = 4 * error * max(largest(a), largest(b), 1)
+    # An entry that rounding turns from a number to NaN, as it does a constant channel's skewness, has no value.
+    defined = np.ones(len(a), bool)
     rng, distance = np.random.default_rng(0), error * max(largest(flat(clouds)), reach)
-    for trial in range(TRIALS + 1):
-        if gap <= allowed and not unexplained.any():
-            return "within rounding"
+    for trial in count():
+        gap, one_sided = largest((a - b)[defined]), (np.isfinite(a) != np.isfinite(b))[defined].any()
+        if gap <= allowed and not one_sided:
+            return "within rounding" if np.isfinite(a[defined]).any() else "undefined"
         if trial == 0 and largest(flat(left(clouds)) - a) > allowed:  # Its noise would pass for rounding.
             raise Mismatch("two calls on the same input give different results")
-        if trial < TRIALS:
-            nearby = moved(clouds, distance, rng)
-            for side, before in ((left, a), (right, b)):
-                after = flat(side(nearby))
-                if after.shape != before.shape:
-                    continue
+        if trial >= (TRIALS_FOR_NAN if one_sided else TRIALS):
+            break
+        nearby = moved(clouds, distance, rng)
+        for side, before in ((left, a), (right, b)):
+            after = flat(side(nearby))
+            if after.shape == before.shape:
                 allowed = max(allowed, 4 * largest(after - before))
-                unexplained &= np.isfinite(after) == np.isfinite(before)
-    if unexplained.any():
+                defined &= np.isfinite(after) == np.isfinite(before)
+    if one_sided:
         raise Mismatch(f"of {what}, only one is finite")
     raise Mismatch(f"{what} differ by {gap:.3g}, where rounding explains {allowed:.1g}")

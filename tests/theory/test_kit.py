@@ -87,6 +87,15 @@ def test_nan_on_one_side_only_fails():
     assert "finite" in failure(testing.check_same, lambda x: x * np.nan, reference=lambda x: x).reason
 
 
+def test_an_entry_with_no_value_excuses_no_other():
+    def biased_skewness(x):
+        return ((x - x.mean(axis=0)) ** 3).mean(axis=0) / x.std(axis=0, ddof=1) ** 3
+
+    x = np.float32([[-0.182, 0.812, -0.798], [-0.69, -0.891, -0.798], [-0.34, -1.445, -0.798]])
+    error = failure(testing.check_repetition_invariant, biased_skewness, example={"x": x, "times": 2})
+    assert "differ by 0.11" in error.reason
+
+
 def test_an_output_in_another_shape_fails():
     assert "shaped" in failure(testing.check_same, lambda x: x[:, 0], reference=lambda x: x[:, :1]).reason
 

@@ -63,6 +63,15 @@ def test_an_invariant_function_passes(name, dtype):
     assert testing.check_permutation_invariant(FUNCTIONS[name], dtype=dtype, examples=40).verdict == "holds"
 
 
+@pytest.mark.parametrize(("n", "times"), [(3, 2), (5, 4), (40, 3)])
+def test_zero_over_zero_is_no_alarm_whichever_way_it_rounds(n, times):
+    # The skewness of a constant channel is NaN, 1 or -1, as its mean happens to round.
+    rng, check = np.random.default_rng(0), testing.check_repetition_invariant
+    for value in rng.normal(size=150):
+        x = np.c_[rng.normal(size=(n, 2)), np.full(n, value)].astype(np.float32)
+        assert check(FUNCTIONS["skewness"], example={"x": x, "times": times}).verdict == "holds"
+
+
 @pytest.mark.parametrize(
     "build",
     [

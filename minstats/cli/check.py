@@ -7,6 +7,6 @@ from minstats.data.messages import import_extra
 
 def run(options: Namespace) -> int:
     import_extra("hypothesis", "testing", "minstats check")
-    from minstats.testing import command
+    from minstats.testing.command import run as check
 
-    return command.run(options.target)
+    return check(options.target)

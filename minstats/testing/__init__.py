@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from minstats.errors import MinstatsError
 
 if find_spec("hypothesis") is None:
-    raise MinstatsError('checking claims needs Hypothesis: in the minstats folder, run pip install ".[testing]"')
+    raise MinstatsError('checking claims needs Hypothesis: pip install "minstats[testing]"')
 
 from minstats.testing.backends import check_backends_agree
 from minstats.testing.convergence import Convergence, check_convergence, measure_convergence

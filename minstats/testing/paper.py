@@ -52,7 +52,8 @@ def trained_net_is_density_invariant() -> Evidence:
     def batch(n: int) -> Sets:
         return Sets.of([CLASSES[label].sample(rng, (n, 3)) for label in labels])
 
-    step, optimizer = value_and_grad(lambda f, x: cross_entropy(f(x, True), labels)), Adam(classifier, 0.02, clip=2)
+    step = value_and_grad(lambda f, x: cross_entropy(f(x, training=True, rng=rng), labels))
+    optimizer = Adam(classifier, 0.02, clip=2)
     for _ in range(80):
         optimizer.step(step(classifier, batch(64))[1])
     right = [int((classifier(batch(n)).argmax(axis=1) == labels).sum()) for n in (64, 4096)]

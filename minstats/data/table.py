@@ -88,7 +88,9 @@ class Table:
         for i, name in enumerate(columns):
             values = self.columns[name]
             if values.dtype.kind not in "fiub":
-                raise ValueError(self.faults.get(name, f"column {name!r} holds {values[0]!s:.40}, not numbers"))
+                word = next(filter(None, values), None)
+                cause = "is empty" if word is None else f"holds {str(word)[:40]!r}, not numbers"
+                raise ValueError(self.faults.get(name, f"column {name!r} {cause}"))
             if not (finite := np.isfinite(values)).all():
                 row = np.argmin(finite)
                 cause = "NaN" if np.isnan(values[row]) else "infinity"

@@ -1,7 +1,10 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+PIECES = [b"", b"\n", b" ", b",", b";", b'"', b"#", b"-", b"9" * 12, b"nan", b"1e999", b"\0", b"\xff", b"x"]
 
 
 @pytest.fixture(autouse=True)
@@ -29,3 +32,17 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def damage():
+    """Change some bytes in up to three places: differently at each call, and alike in every run."""
+    rng = np.random.default_rng(0)
+
+    def damage(content):
+        content = bytearray(content)
+        for at in rng.integers(len(content), size=rng.integers(1, 4)):
+            content[at : at + rng.integers(4)] = PIECES[rng.integers(len(PIECES))]
+        return bytes(content)
+
+    return damage

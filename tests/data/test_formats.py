@@ -163,6 +163,12 @@ def test_a_header_that_promises_too_little_loses_no_points(write, name):
         read_points(write(name, promising(5)[name]))
 
 
+def test_las_metadata_that_is_not_there_is_refused(write):
+    content = CLOUDS["plain.las"][:100] + struct.pack("<I", 100_000) + CLOUDS["plain.las"][104:]
+    with pytest.raises(MinstatsError, match="promises 100,000 records"):
+        read_points(write("a.las", content))
+
+
 def test_a_file_past_the_size_limit_is_refused(write, monkeypatch):
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 10)
     with pytest.raises(MinstatsError, match="the limit is 10"):
@@ -234,22 +240,17 @@ def test_an_npz_names_its_features(write):
     assert cloud.labels.tolist() == list("aabbcc")
 
 
-# The rest of these formats is parsed by laspy and h5py.
-FUZZED = {name: content for name, content in FILES.items() if not name.endswith((".las", ".laz", ".h5"))}
+# HDF5 is parsed by h5py alone.
+FUZZED = {name: content for name, content in FILES.items() if not name.endswith(".h5")}
 FUZZED["table.csv"] = b'A title\n//X;Y;Z;label\n3\n1,5;2;3;"a b"\n4;5,5;6;c\n7;8;9;c\n'
-PIECES = [b"", b"\n", b" ", b",", b";", b'"', b"#", b"-", b"9" * 12, b"nan", b"1e999", b"\0", b"\xff", b"x"]
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", FUZZED)
-def test_a_damaged_file_gives_finite_points_or_one_line(write, name):
-    rng = np.random.default_rng(0)
+def test_a_damaged_file_gives_finite_points_or_one_line(write, damage, name):
     for _ in range(80):
-        content = bytearray(FUZZED[name])
-        for at in rng.integers(len(content), size=rng.integers(1, 4)):
-            content[at : at + rng.integers(4)] = PIECES[rng.integers(len(PIECES))]
         try:
-            points = read_cloud(write(name, bytes(content)), points=16).points
+            points = read_cloud(write(name, damage(FUZZED[name])), points=16).points
         except MinstatsError as error:
             assert name in str(error) and "\n" not in str(error)
         else:

@@ -1,6 +1,7 @@
 import gzip
 import json
 import struct
+from itertools import cycle
 
 import h5py
 import numpy as np
@@ -149,6 +150,12 @@ def test_the_task_is_inferred_or_asked_for(write, labels, outcome):
             _ = load_dataset(path, set_column="set").train
 
 
+def test_a_slip_in_a_sets_label_is_shown_when_the_task_is_given(write):
+    path = write("table.csv", "set,value,label\n1,5,ill\n1,6,ILL\n")
+    with pytest.raises(MinstatsError, match=r"set 1: has more than one label \('ILL', 'ill'\)"):
+        _ = load_dataset(path, set_column="set", task="classify").train
+
+
 def test_pointnets_hdf5_release(tmp_path, write):
     points = np.arange(24, dtype=np.float32).reshape(2, 4, 3)
     write("shape_names.txt", "airplane\nbed\n")
@@ -231,3 +238,47 @@ def test_a_tables_top_is_above_its_legs():
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(MinstatsError, match=r"shapez: no such file.*shapes, shape-parts"):
         load_dataset("shapez")
+
+
+FUZZED = {
+    "long table": {"table.csv": b"set,split,label,a,b\n1,train,ill,1,2\n1,train,ill,3,4\n2,train,well,5,6\n"},
+    "seg files": {"a.pts": ROWS.encode(), "a.seg": b"1\n2\n", "b.pts": ROWS.encode(), "b.seg": b"2\n1\n"},
+    "resampled": {
+        "modelnet40_train.txt": b"bed_0001\ncup_0001\n",
+        "modelnet40_test.txt": b"bed_0001\n",
+        "bed/bed_0001.txt": b"1,2,3,0,0,1\n4,5,6,0,1,0\n",
+        "cup/cup_0001.txt": b"3,2,1,0,0,1\n6,5,4,0,1,0\n",
+    },
+    "shapenet": {
+        "synsetoffset2category.txt": b"Mug\t03797390\n",
+        "03797390/points/a.pts": ROWS.encode(),
+        "03797390/points_label/a.seg": b"1\n2\n",
+        "train_test_split/shuffled_train_file_list.json": b'["shape_data/03797390/a"]',
+    },
+    "mnist": {
+        "train-images-idx3-ubyte": struct.pack(">4I", 0x803, 2, 2, 2) + bytes(range(1, 9)),
+        "train-labels-idx1-ubyte": struct.pack(">2I", 0x801, 2) + bytes([7, 1]),
+    },
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("layout", FUZZED)
+def test_a_damaged_data_set_gives_labelled_points_or_one_line(tmp_path, write, damage, layout):
+    def load(folder, files):
+        for name, content in files.items():
+            write(f"{folder}/{name}", content)
+        if layout == "long table":
+            return load_dataset(tmp_path / folder / "table.csv", set_column="set").train
+        return load_dataset(tmp_path / folder).train
+
+    files = FUZZED[layout]
+    assert len(load("whole", files))
+    for trial, name in zip(range(80), cycle(files)):
+        try:
+            train = load(str(trial), files | {name: damage(files[name])})
+        except MinstatsError as error:
+            assert str(error).startswith(str(tmp_path)) and "\n" not in str(error)
+        else:
+            assert len(train.labels) == len(train.clouds) > 0
+            assert all(np.isfinite(cloud).all() for cloud in train.clouds)

@@ -72,6 +72,8 @@ def test_what_is_skipped_is_said(write, text, said):
         ("1,oops,3\n" + ROWS, "line 1: 'oops' is not a number"),
         ("x,y,z\n#DIV/0!,2,3\n" + ROWS, "line 2: '#DIV/0!' is not a number"),
         ("x,y,z\n" + ROWS + "1,,3\n", "line 5: '' is not a number"),
+        ("x,y,z\n1,2,\n3,4,\n", "column 'z' is empty"),
+        ("x,y,z\n1,2,\n3,4,high\n", "column 'z' holds 'high', not numbers"),
         (ROWS + "1,nan,3\n", "point 4 has NaN"),
         (ROWS + "1,2,-inf\n", "point 4 has infinity"),
         ("x,y,z\n0,5,1,5,2,5\n3,5,4,5,5,5\n", "header names 3 columns but the rows have 6"),

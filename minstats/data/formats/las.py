@@ -1,5 +1,6 @@
 """LAS and LAZ, through laspy."""
 
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,9 @@ from minstats.data.table import Table
 
 def read(path: Path) -> Table:
     laspy = import_extra("laspy", "las", path)
-    with laspy.open(path, read_evlrs=False) as file:
+    _check_records(path)
+    # The parallel decompressor allocates whatever chunk size the file states, and aborts if it cannot.
+    with laspy.open(path, read_evlrs=False, laz_backend=laspy.LazBackend.Lazrs) as file:
         header = file.header
         # X, Y and Z are the stored integers; x, y and z have the header's scale and offset applied.
         names = [*XYZ, *(name for name in header.point_format.dimension_names if name not in ("X", "Y", "Z"))]
@@ -34,3 +37,15 @@ def read(path: Path) -> Table:
     standard = {*header.point_format.standard_dimension_names, *XYZ} - {"X", "Y", "Z"}
     titles = [f"extra_{n}" if n not in standard and n.lower() in standard else n for n in columns]
     return as_bytes_range(Table.of(titles, list(columns.values())))
+
+
+def _check_records(path: Path) -> None:
+    """laspy builds as many records of metadata as the header promises, even billions that are not there."""
+    with path.open("rb") as file:
+        start = file.read(104)
+    check_count(104, len(start), "bytes")
+    if start[:4] != b"LASF":
+        raise ValueError("not a LAS file: it does not start with 'LASF'")
+    points_at, records = struct.unpack_from("<II", start, 96)
+    check_count(points_at, path.stat().st_size, "bytes before the points")
+    check_count(records, points_at // 54, "records of metadata")  # Each takes 54 bytes or more.

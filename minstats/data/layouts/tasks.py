@@ -23,7 +23,7 @@ def infer_task(source: object, clouds: Mapping[str, Cloud]) -> Task:
     if 2 * len(mixed) >= len(clouds):
         return "segment"
     if mixed:  # More likely a slip in a few rows than a wish to segment.
-        found = listing(map(repr, np.unique(_point_labels(clouds)[list(clouds).index(mixed[0])]).tolist()), 3)
+        found = _distinct(_point_labels(clouds)[list(clouds).index(mixed[0])])
         raise MinstatsError(
             f"{mixed[0]}: has more than one label ({found}), though most sets have one; "
             "correct it, or pass --task segment to label each point"
@@ -49,14 +49,18 @@ def labels_for(task: Task, clouds: Mapping[str, Cloud]) -> Array | list[Array]:
     labels = _point_labels(clouds)
     if task == "segment":
         return of_one_type(labels)
-    for name, cloud in clouds.items():
+    for (name, cloud), own in zip(clouds.items(), labels, strict=True):
         if varies(cloud):
-            raise MinstatsError(f"{name}: has more than one label, but the task {task!r} needs one a set")
+            raise MinstatsError(f"{name}: has more than one label ({_distinct(own)}), but to {task} needs one a set")
     if task == "classify":
         classes = np.concatenate(of_one_type([array[:1] for array in labels]))
         _mention_spellings(np.unique(classes).astype(str).tolist())
         return classes
     return np.array([quantity(name, array[0]) for name, array in zip(clouds, labels, strict=True)])
+
+
+def _distinct(labels: Array) -> str:
+    return listing(map(repr, np.unique(labels).tolist()), 3)
 
 
 def _mention_spellings(classes: list[str]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from minstats.cli.models import given, open_model, task_of
 from minstats.cli.output import as_json, headline, print_rows
 from minstats.data import Split, load_dataset
-from minstats.data.messages import notice
+from minstats.data.messages import listing, notice
 from minstats.errors import MinstatsError
 
 READING = ("set_column", "label_column", "columns")
@@ -51,6 +51,9 @@ def run(options: Namespace) -> int:
 def score(model: Any, split: Split, name: str, points: int | None = None) -> dict[str, Any]:
     if task_of(model) != "regress":
         split = with_labels_like(split, model.classes_)
+        present = np.concatenate([np.unique(labels) for labels in split.labels])
+        if unseen := np.setdiff1d(present, model.classes_).tolist():  # Often another spelling of a known one.
+            notice(f"labels that the model never trained on, and so gets wrong: {listing(map(repr, unseen))}")
     categories = None if model.categories_ is None else split.categories
     metrics = model.evaluate(split.clouds, split.labels, categories=categories, names=split.names, points=points)
     return {"split": name, **metrics}

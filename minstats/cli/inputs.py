@@ -12,7 +12,7 @@ from minstats.data import channels
 from minstats.data.cloud import Array, Cloud
 from minstats.data.messages import blaming, listing, notice
 from minstats.data.sets import read_sets, rows_by_set
-from minstats.data.surface import MESH_POINTS, sample_surface
+from minstats.data.surface import MESH_POINTS, sample_surface, vertex_normals
 from minstats.data.table import Table
 
 MOST_SURFACE_POINTS = 200_000
@@ -59,8 +59,9 @@ def _surface(mesh: Table, model: Any, every_point: bool) -> Table:
     if not every_point:
         return sample_surface(mesh, count, normals=normals)
     # The vertices are outnumbered by an even sample, so that the set's statistics are those of the surface.
-    sample = sample_surface(mesh, max(count, min(10 * len(mesh), MOST_SURFACE_POINTS)))
-    return Table({name: np.concatenate([values, sample.columns[name]]) for name, values in mesh.columns.items()})
+    sample = sample_surface(mesh, max(count, min(10 * len(mesh), MOST_SURFACE_POINTS)), normals=normals)
+    vertices = (vertex_normals(mesh) if normals else {}) | mesh.columns
+    return Table({name: np.concatenate([vertices[name], values]) for name, values in sample.columns.items()})
 
 
 def _check_unused(table: Table, cloud: Cloud, trained: dict[str, Any]) -> None:

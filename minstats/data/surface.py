@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from minstats.data.channels import NORMALS, XYZ
+from minstats.data.cloud import Array
 from minstats.data.table import Table
 
 MESH_POINTS = 2048
@@ -30,3 +31,10 @@ def sample_surface(mesh: Table, count: int, seed: int = 0, normals: bool = False
     if normals and not set(NORMALS) <= set(columns):
         columns.update(zip(NORMALS, surface.face_normals[chosen].T, strict=True))
     return replace(mesh, columns=columns, faces=None)
+
+
+def vertex_normals(mesh: Table) -> dict[str, Array]:
+    import trimesh
+
+    surface = trimesh.Trimesh(mesh.numbers(XYZ), mesh.faces, process=False)
+    return dict(zip(NORMALS, surface.vertex_normals.T, strict=True))

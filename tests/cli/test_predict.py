@@ -109,6 +109,20 @@ def test_a_segmenter_labels_a_meshs_vertices(minstats, segmenter):
     assert (written.points.tolist(), written.labels.tolist()) == (vertices, [1] * 4 + [0] * 4)
 
 
+def test_a_mesh_supplies_the_normals_that_a_segmenter_needs(minstats):
+    # Only the normals tell the labels apart: the points lie anywhere.
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=(12, 40))
+    clouds = np.dstack([rng.random((12, 40, 3)), np.zeros((12, 40, 2)), 2 * labels - 1])
+    model = ms.SetSegmenter(epochs=6, width=8, normalize="shape")
+    model.fit(clouds, labels, channels=["x", "y", "z", "nx", "ny", "nz"]).save("model.safetensors")
+    vertices = [[x, y, z] for z in (1, 0) for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))]
+    trimesh.Trimesh(vertices, [[3, 2, 1, 0], [4, 5, 6, 7]], process=False).export("room.off")
+    assert minstats("predict", "model.safetensors", "room.off").status == 0
+    written = ms.read_cloud("predictions/room.labelled.ply", channels=["x", "y", "z"])
+    assert written.labels.tolist() == [0] * 4 + [1] * 4
+
+
 def test_a_segmented_long_table_keeps_its_rows(minstats, segmenter, tmp_path):
     rng = np.random.default_rng(2)
     rows = [f"{rng.choice(['a', '@b'])},{rng.random()},{rng.random()},{i % 2}\n" for i in range(100)]

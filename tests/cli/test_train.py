@@ -43,6 +43,15 @@ def test_evaluate_says_when_it_may_be_scoring_training_data(minstats, segmenter)
     assert "has no test split" in outcome.err
 
 
+def test_evaluate_names_labels_that_the_model_never_saw(minstats, classifier, scans, tmp_path):
+    assert not minstats("evaluate", classifier, scans).err
+    data = shutil.copytree(scans, tmp_path / "data")
+    (data / "rod").rename(data / "rods")
+    outcome = minstats("evaluate", classifier, data, "--json")
+    assert outcome.objects()[0]["accuracy"] == 0.5
+    assert outcome.err.endswith("never trained on, and so gets wrong: 'rods'\n")
+
+
 def test_an_earlier_model_is_replaced_only_when_asked(minstats, classifier, scans, quick, tmp_path):
     folder = shutil.copytree(classifier, tmp_path / "run")
     before = (folder / "model.safetensors").read_bytes()

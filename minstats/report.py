@@ -158,7 +158,7 @@ def spread(count: int, most: int) -> Array:
 def _samples(figure: SubFigure, task: Task, results: Results) -> None:
     figure.suptitle("Samples, with their predictions", fontsize=11)
     chosen = np.argsort(results.labels, kind="stable")[spread(len(results.clouds), SAMPLES[task])]
-    grid = figure.add_gridspec(2, 6)
+    grid = figure.add_gridspec(*((2, 6) if len(chosen) > 6 else (1, len(chosen))))
     for place, i in enumerate(chosen):
         true, predicted = results.labels[i], results.predictions[i]
         axes = _cloud(figure, grid[place], results.clouds[i], results)
@@ -177,7 +177,7 @@ def _segmented_samples(figure: SubFigure, task: Task, results: Results) -> None:
         parts = np.union1d(true, predicted)
         colours = palette(len(parts)) / 255
         above = _cloud(figure, grid[0, place], results.clouds[i], results, colours[parts.searchsorted(predicted)])
-        above.set_title(f"{np.mean(true == predicted):.0%} of points right", y=0.95)
+        above.set_title(f"{np.mean(true == predicted):.0%} of points right")
         _cloud(figure, grid[1, place], results.clouds[i], results, colours[parts.searchsorted(true)])
         marks = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in colours[:8]]
         # A legend would drop a name that starts with an underscore; a leading space prevents that.
@@ -219,8 +219,13 @@ def _cloud(figure: SubFigure, place: SubplotSpec, points: Array, results: Result
         axes.set_aspect("equal", adjustable="datalim")
         axes.set_axis_off()
     else:
-        first, *others = sorted(column, key=lambda name: not np.ptp(column[name]))
-        heights = column[others[0]] if others else column[first].argsort().argsort()
-        axes.scatter(column[first], heights, s=min(size, 10), linewidths=0, **paint)
-        axes.set(xlabel=_short(first, 22), ylabel=_short(others[0], 22) if others else "rank")
+        # Every sample gets the same two channels on the same scales, so that they can be compared.
+        lows = np.array([cloud.min(axis=0) for cloud in results.clouds])
+        highs = np.array([cloud.max(axis=0) for cloud in results.clouds])
+        first, *others = np.argsort((lows == highs).all(axis=0), kind="stable")[:2]
+        heights = points[shown, others[0]] if others else points[shown, first].argsort().argsort()
+        axes.update_datalim([[ends[first], ends[others[0]] if others else 0] for ends in (*lows, *highs)])
+        axes.scatter(points[shown, first], heights, s=min(size, 10), linewidths=0, **paint)
+        names = [_short(results.channels[i], 22) for i in (first, *others)]
+        axes.set(xlabel=names[0], ylabel=names[1] if others else "rank")
     return axes

@@ -1,0 +1,54 @@
+"""The committed notebooks are in step with their sources, and the builder keeps them fit to commit."""
+
+import shutil
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook, new_output
+
+from tutorials.build import LESSONS, BuildError, build, cells_of, lesson_named, tidy
+
+each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
+
+
+@each_lesson
+def test_a_notebook_is_in_step_with_its_source(lesson):
+    assert cells_of(lesson.with_suffix(".ipynb")) == cells_of(lesson), f"run: python -m tutorials.build {lesson.stem}"
+
+
+@each_lesson
+def test_a_notebook_was_run_from_top_to_bottom_and_shows_its_pictures(lesson):
+    path = lesson.with_suffix(".ipynb")
+    notebook = nbformat.read(path, 4)
+    nbformat.validate(notebook)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    for cell in code:
+        assert sum("image/png" in output.get("data", {}) for output in cell.outputs) == cell.source.count("\nshow()")
+        assert all(output.output_type != "error" for output in cell.outputs)
+    tidy(notebook)  # It refuses warnings and paths.
+    assert path.stat().st_size < 200_000
+
+
+@pytest.mark.parametrize(
+    ("stream", "text"), [("stderr", "careful"), ("stdout", "saved /home/me/x.png"), ("stdout", "in 'C:\\Users'")]
+)
+def test_a_warning_or_a_path_is_refused(stream, text):
+    notebook = new_notebook(cells=[new_code_cell(outputs=[new_output("stream", name=stream, text=text)])])
+    with pytest.raises(BuildError, match="cell 0"):
+        tidy(notebook)
+
+
+@pytest.mark.lessons
+def test_a_fresh_build_has_pictures_and_an_edit_puts_it_out_of_step(tmp_path):
+    lesson = lesson_named("2")
+    for path in (lesson, lesson.with_name("course.py"), lesson.with_name("exercises.py")):
+        shutil.copy(path, tmp_path)
+    copy = tmp_path / lesson.name
+    notebook = build(copy)
+    source = copy.read_text("utf-8")
+    assert notebook.read_text("utf-8").count('"image/png"') == source.count("\nshow()")
+    assert cells_of(notebook) == cells_of(copy)
+
+    copy.write_text(source.replace("Reading furniture", "Reading chairs"), "utf-8")
+    assert cells_of(notebook) != cells_of(copy)

@@ -29,9 +29,12 @@ def direction_keeping_ties(x: Array, rng: np.random.Generator) -> Array:
 
 
 def moved(clouds: list[Array], distance: float, rng: np.random.Generator) -> list[Array]:
-    """The batch, moved at random by about `distance`. Ties stay: a fault that needs them must not be excused."""
+    """The batch, moved at random by about `distance`.
+
+    Ties stay, also between channels and signs: a fault that needs them must not be excused.
+    """
     x = np.concatenate(clouds)
-    step = direction_keeping_ties(x, rng) + rng.normal(size=x.shape[1])
+    step = direction_keeping_ties(abs(x).reshape(-1, 1), rng).reshape(x.shape) * np.where(x < 0, -1, 1)
     return np.split((x + distance * step).astype(x.dtype), np.cumsum([len(cloud) for cloud in clouds])[:-1])
 
 
@@ -53,6 +56,11 @@ def largest(values: Array) -> float:
     return float(np.abs(values[np.isfinite(values)]).max(initial=0))
 
 
+def distances(a: Array, b: Array) -> Array:
+    """|a - b|, and 0 where either is not finite."""
+    return np.nan_to_num(abs(a - b), posinf=0)
+
+
 def agree(what: str, left: Side, right: Side, clouds: list[Array], reach: float = 1.0) -> str:
     """Raise Mismatch unless left(clouds) equals right(clouds) to within rounding, and say how it went.
 
@@ -69,15 +77,15 @@ def agree(what: str, left: Side, right: Side, clouds: list[Array], reach: float 
     n = sum(len(cloud) for cloud in clouds)
     eps = max(float(np.finfo(clouds[0].dtype).eps), min(precision(a), precision(b)))
     error = eps * (32 + n)  # A sum of n numbers may be off by n roundings.
-    allowed = 4 * error * max(largest(a), largest(b), 1)
+    allowed = np.full(len(a), 4 * error * max(largest(a), largest(b), 1))  # One unsteady entry excuses no other.
     # An entry that rounding turns from a number to NaN, as it does a constant channel's skewness, has no value.
     defined = np.ones(len(a), bool)
     rng, distance = np.random.default_rng(0), error * max(largest(flat(clouds)), reach)
     for trial in count():
-        gap, one_sided = largest((a - b)[defined]), (np.isfinite(a) != np.isfinite(b))[defined].any()
-        if gap <= allowed and not one_sided:
+        gaps, one_sided = distances(a, b) * defined, (np.isfinite(a) != np.isfinite(b))[defined].any()
+        if (gaps <= allowed).all() and not one_sided:
             return "within rounding" if np.isfinite(a[defined]).any() else "undefined"
-        if trial == 0 and largest(flat(left(clouds)) - a) > allowed:  # Its noise would pass for rounding.
+        if trial == 0 and (distances(flat(left(clouds)), a) > allowed).any():  # Its noise would pass for rounding.
             raise Mismatch("two calls on the same input give different results")
         if trial >= (TRIALS_FOR_NAN if one_sided else TRIALS):
             break
@@ -85,8 +93,9 @@ def agree(what: str, left: Side, right: Side, clouds: list[Array], reach: float 
         for side, before in ((left, a), (right, b)):
             after = flat(side(nearby))
             if after.shape == before.shape:
-                allowed = max(allowed, 4 * largest(after - before))
+                allowed = np.maximum(allowed, 4 * distances(after, before))
                 defined &= np.isfinite(after) == np.isfinite(before)
     if one_sided:
         raise Mismatch(f"of {what}, only one is finite")
-    raise Mismatch(f"{what} differ by {gap:.3g}, where rounding explains {allowed:.1g}")
+    worst = (gaps - allowed).argmax()
+    raise Mismatch(f"{what} differ by {gaps[worst]:.3g}, where rounding explains {allowed[worst]:.1g}")

@@ -108,6 +108,7 @@ FAULTS = {
     "only the first 32 points are read": (invariant, lambda x: x[:32].mean(axis=0)),
     "the median of points that were never sorted": (invariant, lambda x: x[len(x) // 2]),
     "the first of the tied points wins": (invariant, lambda x: x[x[:, 0].argmax()]),
+    "the first of the farthest points wins": (invariant, lambda x: x[(x * x).sum(axis=1).argmax()]),
     "a point sees its neighbour in the array": (equivariant, lambda x: x + 0.01 * np.roll(x, 1, axis=0)),
     "a point knows its index": (equivariant, lambda x: x + 1e-4 * np.arange(len(x))[:, None]),
     "the points come back sorted": (equivariant, lambda x: x[np.lexsort(x.T)]),

@@ -16,6 +16,7 @@ from minstats.core.nets import (
     residual_block,
     resnet18,
     small_classifier,
+    small_regressor,
     small_segmenter,
 )
 from minstats.core.op import Op, namespace, untraced
@@ -34,11 +35,12 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "NINE", "SGD", "Activation", "Adam", "BatchNorm", "Dropout", "Linear", "MinstatsError", "MinstatsWarning", "Module",
-    "Op", "Pool", "ReLU", "Residual", "Sequential", "SetClassifier", "SetRegressor", "SetSegmenter", "Sets", "Statistic",
-    "StatsConv", "UNet", "clip_gradients", "concatenate", "cross_entropy", "deepsets", "gelu", "leaky_relu", "load",
-    "load_dataset", "mean_squared_error", "median", "namespace", "pointnet", "quantile", "read_cloud", "read_points",
-    "relu", "residual_block", "resnet18", "root", "sigmoid", "small_classifier", "small_segmenter", "softmax", "sort",
-    "statistics", "tanh", "to_numpy", "untraced", "value_and_grad", "warmup_cosine",
+    "Op", "Pool", "ReLU", "Residual", "Sequential", "SetClassifier", "SetRegressor", "SetSegmenter", "Sets",
+    "Statistic", "StatsConv", "UNet", "clip_gradients", "concatenate", "cross_entropy", "deepsets", "gelu",
+    "leaky_relu", "load", "load_dataset", "mean_squared_error", "median", "namespace", "pointnet", "quantile",
+    "read_cloud", "read_points", "relu", "residual_block", "resnet18", "root", "sigmoid", "small_classifier",
+    "small_regressor", "small_segmenter", "softmax", "sort", "statistics", "tanh", "to_numpy", "untraced",
+    "value_and_grad", "warmup_cosine",
 ]  # fmt: skip
 
 

@@ -10,7 +10,7 @@ from minstats.core.backend import Array, array_module, on_gpu
 from minstats.core.linear import linear
 from minstats.core.module import Module
 from minstats.core.normalization import EPSILON, Report, batch_norm, rescale, weighted_norm
-from minstats.core.op import Op, untraced
+from minstats.core.op import untraced
 from minstats.core.sets import Sets
 from minstats.errors import MinstatsError
 

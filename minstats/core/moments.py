@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from minstats.core.backend import Array, array_module
+from minstats.core.backend import Array
 from minstats.core.op import untraced
 from minstats.core.tuning.blocks import Block, dot, total
 from minstats.core.tuning.buffers import empty
@@ -23,22 +23,22 @@ def moment(x: Array, k: int) -> Array:
 
 def moments(x: Array, n: Array, highest: int, block: Block) -> tuple[Array, list[Array]]:
     """Moments 1 to `highest` of a block (channels, sets, n) in one sweep, and the mean again in two parts."""
-    xp, rough = array_module(x), total(x) / n
+    rough = total(x) / n
     if highest == 1:
         return rough[None], []
     powers = empty(((highest + 1) // 2, *x.shape), x)  # c, c^2, c^3, ...
     # Far from the origin the first mean is off by its rounding. What is left after subtracting it is small,
     # so a second mean finds that error almost exactly.
-    c = xp.subtract(x, rough[..., None], out=powers[0])
+    c = np.subtract(x, rough[..., None], out=powers[0])
     block.blank(c, 0)
     rest = total(c) / n
     c -= rest[..., None]
     block.blank(c, 0)
     for j in range(1, len(powers)):
-        xp.multiply(powers[j - 1], c, out=powers[j])
+        np.multiply(powers[j - 1], c, out=powers[j])
 
     # sum(c^2j) = c^j . c^j and sum(c^(2j+1)) = c^j . c^(j+1), so moment 6 needs no power above the third.
-    m = xp.empty((highest, *rough.shape), x.dtype)
+    m = np.empty((highest, *rough.shape), x.dtype)
     m[0] = rough + rest
     m[1::2] = dot(powers[: highest // 2], powers[: highest // 2]) / n
     m[2::2] = dot(powers[:-1], powers[1:]) / n
@@ -56,7 +56,7 @@ def gradient_polynomial(m: Array, upstream: Array, n: Array) -> Array:
     Weighted by the upstream gradients g_k, the power c^(k-1) has the coefficient a_(k-1) = k g_k / n, and the
     means go into the constant: a_0 = g_1/n - sum_(j >= 2) a_j m_j. (For j = 1, mean(c) is 0.)
     """
-    k = array_module(m).asarray(np.arange(1, len(m) + 1, dtype=m.dtype))
+    k = np.arange(1, len(m) + 1, dtype=m.dtype)
     a = k[:, None, None] * upstream / n
     a[0] -= (a[2:] * m[1:-1]).sum(axis=0)
     return a
@@ -70,7 +70,7 @@ def moments_gradient(x: Array, mean: list[Array], a: Array, out: Array) -> None:
         return
     c = x - mean[0][..., None]  # Centring again is faster than fetching a kept c from memory.
     c -= mean[1][..., None]
-    array_module(c).multiply(c, a[-1], out=out)
+    np.multiply(c, a[-1], out=out)
     for coefficient in a[-2:0:-1]:
         out += coefficient
         out *= c

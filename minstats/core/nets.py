@@ -6,7 +6,7 @@ A classifier gives an array (sets, outputs). A segmenter gives `Sets` with `outp
 from itertools import pairwise
 from typing import Any
 
-from minstats.core.layers import BatchNorm, Dropout, Linear, Residual, Sequential
+from minstats.core.layers import BatchNorm, Dropout, Linear, ReLU, Residual, Sequential
 from minstats.core.module import Module
 from minstats.core.sets import Sets
 from minstats.core.statistic import as_statistics
@@ -28,32 +28,35 @@ class SplitLinear(Module):
         return x.holding(own).join(self.per_set(x.holding(x.broadcast().points[x.channels - half :])))
 
 
-def quiet_layer(inputs: int, outputs: int, combine: str, **options: Any) -> StatsConv:
-    """A StatsConv with a norm, whose global branch starts at zero: untrained, it is only noise to the next layer."""
+def normed_layer(
+    inputs: int, outputs: int, combine: str, *, scale: float = 1, mix: float = 1, **options: Any
+) -> StatsConv:
+    """A StatsConv with a norm. `scale` and `mix` say how loud the norm's output and the global branch start."""
     layer = StatsConv(inputs, outputs, combine, norm=True, **options)
-    layer.mix[:] = 0
+    assert layer.norm and layer.per_point
+    layer.norm.scale *= scale
+    layer.mix *= mix
+    if combine == "cat":  # The norm undoes the size of W, and a smaller W turns farther with each step.
+        layer.per_point.weight *= 0.25
     return layer
 
 
 def residual_block(inputs: int, outputs: int, combine: str = "cat", *, rng: Any, statistics: Any = None) -> Residual:
     """Two StatsConv layers and a shortcut. The second layer starts silent, so a deep net starts shallow."""
-    options = {"rng": rng, "statistics": statistics, "norm": True}
-    first = StatsConv(inputs, outputs, combine, **options)
-    second = StatsConv(outputs, outputs, combine, activate_points=combine != "cat", **options)
-    assert second.norm is not None
-    second.norm.scale[:] = 0
-    if combine == "cat":  # The norm covers only the per-point half.
-        second.mix[:] = 0
+    options, cat = {"rng": rng, "statistics": statistics}, combine == "cat"
+    first = normed_layer(inputs, outputs, combine, **options)
+    # In "cat" the norm covers only the per-point half, so the global half is silenced on its own.
+    second = normed_layer(outputs, outputs, combine, scale=0, mix=0 if cat else 1, activate_points=not cat, **options)
     shortcut: Module | None = None
     if inputs != outputs:
         shortcut = SplitLinear(inputs, outputs, rng=rng) if combine == "cat" else Linear(inputs, outputs, rng=rng)
     return Residual(Sequential(first, second), shortcut)
 
 
-def scores(inputs: int, outputs: int, rng: Any) -> Linear:
-    """The last layer. It starts small, so that a fresh net is undecided and not confidently wrong."""
+def scores(inputs: int, outputs: int, rng: Any, size: float = 0.1) -> Linear:
+    """The last layer. Small, it leaves a fresh net undecided; at full size, it passes SGD a larger gradient."""
     layer = Linear(inputs, outputs, rng=rng)
-    layer.weight *= 0.1
+    layer.weight *= size
     return layer
 
 
@@ -72,10 +75,10 @@ def resnet18(
     options = {"rng": rng, "statistics": statistics}
     widths = [width * factor for factor in (1, 1, 1, 2, 2, 4, 4, 8, 8)]
     return Sequential(
-        StatsConv(channels, width, combine, norm=True, **options),
+        normed_layer(channels, width, combine, **options),
         *(residual_block(a, b, combine, **options) for a, b in pairwise(widths)),
         StatsConv(8 * width, 8 * width, "reduce", **options),
-        scores(8 * width, outputs, rng),
+        scores(8 * width, outputs, rng, size=1),
     )
 
 
@@ -93,15 +96,18 @@ class UNet(Module):
         statistics: Any = None,
         levels: int = 4,
     ) -> None:
-        def level(a: int, b: int) -> Module:
-            options = {"rng": rng, "statistics": statistics}
-            return Sequential(quiet_layer(a, b, combine, **options), quiet_layer(b, b, combine, **options))
+        options = {"rng": rng, "statistics": statistics, "mix": 0}  # Untrained, a global branch is only noise.
+
+        def level(a: int, b: int, scale: float = 1) -> Module:
+            first = normed_layer(a, b, combine, **options)
+            return Sequential(first, normed_layer(b, b, combine, scale=scale, **options))
 
         widths = [width * 2**i for i in range(levels + 1)]
         self.encoder = [level(a, b) for a, b in pairwise([channels, *widths[:-1]])]
-        self.bottleneck = level(widths[-2], widths[-1])
-        self.decoder = [level(below + skip, skip) for below, skip in pairwise(widths[::-1])]
-        self.head = scores(width, outputs, rng)
+        # What comes up from below starts faint beside the skips, so the deep net starts shallow.
+        self.bottleneck = level(widths[-2], widths[-1], 0.05)
+        self.decoder = [level(a + b, b, 1 if b == width else 0.05) for a, b in pairwise(widths[::-1])]
+        self.head = scores(width, outputs, rng, size=1)
 
     def forward(self, x: Sets, training: bool, rng: Any) -> Any:
         skips = []
@@ -114,23 +120,35 @@ class UNet(Module):
         return self.head(x)
 
 
-def small_classifier(
-    channels: int, outputs: int, *, rng: Any, width: int = 64, combine: str = "cat", statistics: Any = None
-) -> Module:
-    """The default for a label per set: two StatsConv layers, a wide per-point layer, pooling and a dense head."""
-    options = {"rng": rng, "statistics": statistics}
+def small_trunk(channels: int, width: int, combine: str, rng: Any, statistics: Any) -> tuple[list[Module], int]:
+    """Two StatsConv layers, a wide per-point layer and pooling, and how many numbers they give for each set."""
+    options = {"rng": rng, "statistics": statistics, "mix": 0}
     # Most of the cost is in the wide layer, so it gets only the two cheapest statistics, if they were chosen.
     chosen = as_statistics(statistics)
     pooling = Pool([s for s in chosen if s.name in ("mean", "max")] or chosen)
-    return Sequential(
-        quiet_layer(channels, width, combine, **options),
-        quiet_layer(width, 2 * width, combine, **options),
+    layers = [
+        normed_layer(channels, width, combine, **options),
+        normed_layer(width, 2 * width, combine, **options),
         *dense([2 * width, 4 * width], rng),
         pooling,
-        *dense([4 * width * len(pooling.statistics), 4 * width], rng),
-        Dropout(0.2),
-        scores(4 * width, outputs, rng),
-    )
+    ]
+    return layers, 4 * width * len(pooling.statistics)
+
+
+def small_classifier(
+    channels: int, outputs: int, *, rng: Any, width: int = 64, combine: str = "cat", statistics: Any = None
+) -> Module:
+    """The default for a label per set."""
+    trunk, features = small_trunk(channels, width, combine, rng, statistics)
+    return Sequential(*trunk, *dense([features, 4 * width], rng), Dropout(0.2), scores(4 * width, outputs, rng))
+
+
+def small_regressor(
+    channels: int, outputs: int, *, rng: Any, width: int = 64, combine: str = "cat", statistics: Any = None
+) -> Module:
+    """The default for a number per set. In its head, BatchNorm and Dropout would only add noise to that number."""
+    trunk, features = small_trunk(channels, width, combine, rng, statistics)
+    return Sequential(*trunk, Linear(features, 4 * width, rng=rng), ReLU(), scores(4 * width, outputs, rng))
 
 
 def small_segmenter(

@@ -33,7 +33,9 @@ def flatten(arrays: Iterable[Array]) -> Array:
 def pieces_like(flat: Array, arrays: dict[str, Array]) -> dict[str, Array]:
     """The inverse of `flatten`. The pieces are views."""
     ends = accumulate(array.size for array in arrays.values())
-    return {name: flat[end - a.size : end].reshape(a.shape) for (name, a), end in zip(arrays.items(), ends, strict=True)}
+    return {
+        name: flat[end - a.size : end].reshape(a.shape) for (name, a), end in zip(arrays.items(), ends, strict=True)
+    }
 
 
 def clipped(g: Array, limit: float) -> Array:

@@ -6,7 +6,7 @@ that value, picking one would make the gradient depend on their order, and ReLU 
 
 import numpy as np
 
-from minstats.core.backend import Array, array_module, on_gpu
+from minstats.core.backend import Array, array_module
 from minstats.core.op import Op, namespace, untraced
 from minstats.core.tuning.blocks import Block, total
 from minstats.errors import MinstatsError
@@ -65,20 +65,21 @@ def sort(x: Array) -> Array:
 
 def order_statistics(x: Array, ranks: Array, block: Block) -> Array:
     """From one sort of a block (channels, sets, n), the values at `ranks` (R, sets), as (R, channels, sets)."""
-    block.blank(x, np.inf)  # Slack sorts last, and later equals no finite value.
+    block.blank(x, np.nan)  # Slack sorts last, and later equals nothing.
     ordered = x.copy()
     ordered.sort(axis=-1)
-    return ordered[:, array_module(x).arange(x.shape[1]), ranks].swapaxes(0, 1)
+    return ordered[:, np.arange(x.shape[1]), ranks].swapaxes(0, 1)
 
 
 def extremes(x: Array, ends: list[str], block: Block) -> Array:
     """The same for the "min" and the "max" alone, which need no sort."""
-    xp, found = array_module(x), []
+    found = []
     for end in ends:
         block.blank(x, np.inf if end == "min" else -np.inf)
         place = x.argmin(axis=-1) if end == "min" else x.argmax(axis=-1)  # Faster than `min` and `max`.
-        found.append(xp.take_along_axis(x, place[..., None], axis=-1)[..., 0])
-    return xp.stack(found)
+        found.append(np.take_along_axis(x, place[..., None], axis=-1)[..., 0])
+    block.blank(x, np.nan)
+    return np.stack(found)
 
 
 def share_gradient(x: Array, value: Array, upstream: Array, out: Array) -> None:
@@ -90,10 +91,6 @@ def share_gradient(x: Array, value: Array, upstream: Array, out: Array) -> None:
 
 def order_gradient(x: Array, values: Array, upstream: Array, out: Array) -> None:
     """`share_gradient` for every rank. Row 0 of `values` is the lowest rank."""
-    if on_gpu(x):  # Listing the points would make the host wait for the device.
-        for value, gradient in zip(values, upstream, strict=True):
-            share_gradient(x, value, gradient, out)
-        return
     # After ReLU half a channel is tied at its lowest value, and that takes a pass over all the points.
     lowest = values == values[0]
     share_gradient(x, values[0], (upstream * lowest).sum(axis=0), out)

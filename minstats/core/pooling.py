@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minstats.core.backend import Array, array_module
+from minstats.core.backend import Array, on_gpu
 from minstats.core.layout import Layout
 from minstats.core.moments import gradient_polynomial, moments, moments_gradient
 from minstats.core.op import Op
@@ -13,6 +13,7 @@ from minstats.core.order import extremes, order_gradient, order_statistics, quan
 from minstats.core.sets import Sets, concatenate
 from minstats.core.statistic import BUILT_IN, Moment, Quantile, Statistic, Sum, as_statistics
 from minstats.core.tape import Backward
+from minstats.core.tuning import gpu
 from minstats.core.tuning.blocks import Block, blocks_of
 from minstats.core.tuning.buffers import empty
 from minstats.core.tuning.threads import for_each
@@ -99,9 +100,11 @@ plan_for = lru_cache(maxsize=8)(Plan)  # Every layer of a net needs the same one
 
 @sweep.explicit
 def sweep_explicit(points: Array, *, layout: Layout, chosen: tuple[Statistic, ...]) -> tuple[Array, Backward]:
-    xp, plan = array_module(points), plan_for(layout, chosen, points.dtype)
-    points, blocks = xp.ascontiguousarray(points), blocks_of(points, layout)
-    rows = xp.empty((len(plan.uses), len(points), len(layout)), points.dtype)
+    plan = plan_for(layout, chosen, points.dtype)
+    if on_gpu(points):
+        return gpu.sweep(points, layout, plan)
+    points, blocks = np.ascontiguousarray(points), blocks_of(points, layout)
+    rows = np.empty((len(plan.uses), len(points), len(layout)), points.dtype)
     m, ranked = rows[: plan.highest], rows[plan.highest :]
 
     def forward(block: Block) -> tuple[Block, Array, list[Array]]:

@@ -63,7 +63,7 @@ class StatsConv(Module):
 
     def global_branch(self, statistics: Array) -> Array:
         """g (sets, width) from the statistics (sets, statistics, channels)."""
-        return (self.activation(self.per_set(statistics)) * self.mix[:, None]).sum(axis=1)
+        return self.mix @ self.activation(self.per_set(statistics))
 
     def forward(self, x: Sets, training: bool, rng: Any) -> Any:
         if not isinstance(x, Sets):

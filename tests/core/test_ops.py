@@ -91,7 +91,7 @@ def test_float32_stays_float32_and_inputs_are_left_alone(op, shapes, settings, e
         np.testing.assert_allclose(gradient, precise[name], atol=1e-5 * np.abs(precise[name]).max())
 
 
-@pytest.mark.parametrize(("op", "shapes", "settings"), [case for case in CASES if case[0].explicit_form], ids=str)
+@pytest.mark.parametrize(("op", "shapes", "settings"), [case for case in CASES if case[0].explicit_form])
 def test_a_backward_keeps_the_dtype_and_never_writes_to_its_upstream(op, shapes, settings):
     inputs, _ = random_case(op, shapes, settings, np.float32)
     value, backward = op.explicit_form(*inputs.values(), **settings)

@@ -1,5 +1,6 @@
 """Cutting arrays into blocks that fit the cache. A GPU gets as few blocks as possible."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -9,6 +10,7 @@ import numpy as np
 
 from minstats.core.backend import Array, array_module, on_gpu
 from minstats.core.layout import Layout
+from minstats.core.tuning import gpu
 from minstats.core.tuning.buffers import empty
 from minstats.core.tuning.threads import expect_rows, for_each
 
@@ -107,7 +109,7 @@ class RaggedBlock(Block):
     """
 
     def __init__(self, layout: Layout, channels: slice, sets: list[int]) -> None:
-        self.channels, self.sets = channels, layout.xp.asarray(np.array(sets))
+        self.channels, self.sets = channels, np.array(sets)
         self.rows = [(i, layout.starts[s], int(layout.sizes[s])) for i, s in enumerate(sets)]
         self.shape = (channels.stop - channels.start, len(sets), int(layout.sizes[sets].max()))
 
@@ -155,7 +157,7 @@ def blocks_of(points: Array, layout: Layout) -> list[Block]:
 @lru_cache(maxsize=8)  # The layers of a net ask again and again for the same ones.
 def _ragged_blocks(layout: Layout, channels: int) -> list[Block]:
     count = layout.starts[-1]
-    groups = similar_sets(layout, count / block_count(channels * count) if layout.xp is np else np.inf)
+    groups = similar_sets(layout, count / block_count(channels * count))
     return [RaggedBlock(layout, slice(0, channels), sets) for sets in reversed(groups)]
 
 
@@ -166,7 +168,7 @@ def stretches(layout: Layout, channels: int) -> list[tuple[slice, Layout]]:
 
 @lru_cache(maxsize=8)
 def _stretches(layout: Layout, count: int) -> list[tuple[slice, Layout]]:
-    edges = np.unique(np.searchsorted(layout.starts, np.linspace(0, layout.starts[-1], count + 1))).tolist()
+    edges = sorted({bisect_left(layout.starts, layout.starts[-1] * i / count) for i in range(count + 1)})
     return [(slice(a, b), Layout(layout.sizes[a:b], layout.xp)) for a, b in pairwise(edges)]
 
 
@@ -182,7 +184,6 @@ def add_to_sets(points: Array, layout: Layout, values: Array) -> None:
 
 def set_totals(points: Array, layout: Layout) -> Array:
     """The sum over each set's points, as (sets, channels)."""
-    xp = array_module(points)
-    if on_gpu(points) and len(layout.runs) > 1:
-        return (xp.arange(len(layout))[:, None] == layout.owner).astype(points.dtype) @ points.T
-    return xp.concatenate([total(stack).T for _, stack in layout.stacks(points)])
+    if on_gpu(points):
+        return gpu.set_totals(points, layout)
+    return np.concatenate([total(stack).T for _, stack in layout.stacks(points)])

@@ -21,7 +21,8 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 READING = ("task", "features", "set_column", "label_column", "groups", "columns", "points")
 SETTINGS = (
     *("net", "width", "statistics", "combine", "points", "normalize", "augment", "up"),
-    *("epochs", "batch_size", "optimizer", "lr", "seed", "engine", "dtype", "backend"),
+    *("epochs", "batch_size", "optimizer", "lr", "weight_decay", "smoothing", "holdout"),
+    *("seed", "engine", "dtype", "backend"),
 )
 
 

@@ -11,7 +11,7 @@ from minstats.errors import MinstatsError
 
 SAFE = ("resample", "jitter")
 GEOMETRIC = ("rotate", "mirror", "scale", "stretch", "tilt", "shift")
-FEWEST_POINTS = 32  # Resampling goes no lower: with few points, each is part of the shape.
+FEWEST_POINTS = 16  # Resampling goes no lower: with few points, each is part of the shape.
 
 
 def as_augmentations(choice: Any) -> tuple[str, ...]:

@@ -67,7 +67,7 @@ class Estimator(Settings, ABC):
         """For each set, the number of the kind of which a split should keep the proportions."""
 
     @abstractmethod
-    def _loss(self, output: Any, targets: Array) -> Array: ...
+    def _loss(self, x: Sets, output: Any, targets: Array) -> Array: ...
 
     @abstractmethod
     def _errors(self, inference: Inference, data: Clouds) -> Array:
@@ -120,6 +120,7 @@ class Estimator(Settings, ABC):
         self.categories_ = None if categories is None else np.unique(as_labels(categories, "categories"))
         spatial = spatial_channels(self.channels_, clouds[0].shape[1])
         self._choose_augmentation(spatial)
+        one_each(labels, len(clouds), "labels")
         data = self._gather(clouds, names, spatial, categories, labels)
         outputs = self._learn_labels(data)
 

@@ -1,6 +1,7 @@
 """The training loop."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -26,7 +27,7 @@ from minstats.training.batches import Examples
 class Run:
     net: Module
     optimizer: Optimizer
-    loss: Callable[[Any, Array], Array]
+    loss: Callable[[Sets, Any, Array], Array]  # Of the input, the output and the targets.
     examples: Examples
     augmenter: Augmenter | None
     epochs: int
@@ -46,11 +47,11 @@ class Run:
     def train(self, after_epoch: Callable[[dict[str, Any]], None] = lambda row: None, verbose: bool = False) -> None:
         """Run the epochs that `history` lacks. `after_epoch` may add to the epoch's entry."""
         steps = self.examples.steps(self.batch_size)
-        gradient = value_and_grad(lambda net, x, y, rng: self.loss(net(x, training=True, rng=rng), y), self.engine)
+        gradient = value_and_grad(lambda net, x, y, rng: self.loss(x, net(x, True, rng), y), self.engine)
         bar = tqdm(
             total=self.epochs * steps,
             initial=len(self.history) * steps,
-            disable=not verbose,
+            disable=not (verbose and sys.stderr.isatty()),
             mininterval=0.5,
             smoothing=0.02,
             bar_format="{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}",
@@ -75,6 +76,10 @@ class Run:
                     raise diverged(epoch)
                 self.history.append({"epoch": epoch, "loss": total / steps, "seconds": time.perf_counter() - started})
                 after_epoch(self.history[-1])
+                if verbose and bar.disable:  # A log file gets a line an epoch.
+                    left = tqdm.format_interval((time.perf_counter() - started) * (self.epochs - epoch))
+                    line = f"epoch {epoch}/{self.epochs}: loss {total / steps:.3f}{self._last_score()}, {left} left"
+                    print(line, file=sys.stderr, flush=True)
 
     def _last_score(self) -> str:
         score = self.history[-1].get("validation_score") if self.history else None

@@ -33,7 +33,7 @@ class Settings:
     lr: float | None = None  # The peak of the schedule: 0.005 for Adam, the paper's 0.003 for SGD.
     weight_decay: float | None = None  # 0.02 for Adam, and none for SGD.
     clip: float | None = 2.0  # The longest gradient; None for no clipping.
-    smoothing: float = 0.0
+    smoothing: float | None = None  # 0.1 for a label per set, and none for a label per point.
     batch_size: int = 32
     points: int = 512  # The most points of a cloud that a training step, or a label for the whole cloud, uses.
     normalize: str = "auto"
@@ -84,7 +84,7 @@ class Settings:
         }
         for name, (kind, low, high) in ranges.items():
             value: Any = getattr(self, name)
-            if value is None and name in ("epochs", "width", "lr", "weight_decay", "clip"):
+            if value is None and name in ("epochs", "width", "lr", "weight_decay", "clip", "smoothing"):
                 continue
             if not (isinstance(value, kind) and low <= float(value) <= high):
                 what = "a whole number" if kind is Integral else "a number"

@@ -9,6 +9,7 @@ from minstats.core import nets
 from minstats.core.backend import Array
 from minstats.core.losses import cross_entropy, mean_squared_error, softmax
 from minstats.core.module import Module
+from minstats.core.sets import Sets, spread
 from minstats.errors import MinstatsError
 from minstats.training import metrics
 from minstats.training.clouds import Clouds
@@ -25,6 +26,7 @@ SET_NETS: Nets = {
 }
 POINT_NETS: Nets = {"small": nets.small_segmenter, "unet": nets.UNet}
 MOST_CLASSES = 2000
+RULED_OUT = -1e4  # Added to a score, it makes the probability exactly 0.
 
 
 def checked_classes(classes: Array) -> Array:
@@ -63,6 +65,11 @@ class SetClassifier(WholeSetEstimator):
     task, headline = "classify", "accuracy"
     classes_: Array
 
+    def outputs(self, clouds: Any, *, categories: Any = None, names: Sequence[str] | None = None) -> Array:
+        """The net's own output, before the softmax."""
+        data = self._admit(clouds, categories, names)
+        return self._outputs(self._inference(), data)
+
     def predict_proba(self, clouds: Any, *, categories: Any = None, names: Sequence[str] | None = None) -> Array:
         """(sets, classes), in the order of `classes_`."""
         data = self._admit(clouds, categories, names)
@@ -86,8 +93,8 @@ class SetClassifier(WholeSetEstimator):
     def _strata(self, data: Clouds) -> Array:
         return self._targets(data)
 
-    def _loss(self, output: Any, targets: Array) -> Array:
-        return cross_entropy(output, targets, self.smoothing)
+    def _loss(self, x: Sets, output: Any, targets: Array) -> Array:
+        return cross_entropy(output, targets, 0.1 if self.smoothing is None else self.smoothing)
 
     def _errors(self, inference: Inference, data: Clouds) -> Array:
         codes = self._targets(data)
@@ -110,6 +117,7 @@ class SetRegressor(WholeSetEstimator):
     """A number for each set."""
 
     task, headline = "regress", "r2"
+    nets: ClassVar[Nets] = SET_NETS | {"small": nets.small_regressor}
     target_scaling_: Array  # The net predicts (target - mean) / standard deviation.
 
     def predict(self, clouds: Any, *, categories: Any = None, names: Sequence[str] | None = None) -> Array:
@@ -134,7 +142,7 @@ class SetRegressor(WholeSetEstimator):
     def _strata(self, data: Clouds) -> Array:
         return data.category_codes()
 
-    def _loss(self, output: Any, targets: Array) -> Array:
+    def _loss(self, x: Sets, output: Any, targets: Array) -> Array:
         return mean_squared_error(output, targets)
 
     def _errors(self, inference: Inference, data: Clouds) -> Array:
@@ -202,8 +210,12 @@ class SetSegmenter(Estimator):
     def _strata(self, data: Clouds) -> Array:
         return data.category_codes()
 
-    def _loss(self, output: Any, targets: Array) -> Array:
-        return cross_entropy(output, targets, self.smoothing)
+    def _loss(self, x: Sets, output: Any, targets: Array) -> Array:
+        """Prediction rules out other categories' parts, so the net need not spend its training on them."""
+        if self.categories_ is not None and x.shared is not None and not self.smoothing:
+            penalty = x.shared[:, -len(self.parts_) :] @ x.layout.xp.asarray((RULED_OUT * ~self.parts_).astype(x.dtype))
+            output = output + x.holding(spread(penalty, layout=x.layout))
+        return cross_entropy(output, targets, self.smoothing or 0)
 
     def _errors(self, inference: Inference, data: Clouds) -> Array:
         codes = self._targets(data)

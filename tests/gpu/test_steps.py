@@ -26,11 +26,13 @@ def run_of(build, per_point, sizes, xp, optimizer=ms.Adam):
     net = build(7, 2, rng=rng, width=4).astype("float64").to(xp.__name__)
     augmenter = Augmenter(SAFE + GEOMETRIC, [0, 1, 2], [3, 4, 5], 2, np.array([[0.0] * 6, [1.0] * 6]), np.ones(6))
     optimizer = optimizer(net, weight_decay=0.01, clip=2)
-    return Run(net, optimizer, ms.cross_entropy, examples, augmenter, 1, len(sizes), 64, seed=0)
+    return Run(
+        net, optimizer, lambda x, output, y: ms.cross_entropy(output, y), examples, augmenter, 1, len(sizes), 64, seed=0
+    )
 
 
 def take_steps(run, steps):
-    gradient = ms.value_and_grad(lambda net, x, y, rng: run.loss(net(x, training=True, rng=rng), y))
+    gradient = ms.value_and_grad(lambda net, x, y, rng: run.loss(x, net(x, training=True, rng=rng), y))
     for batch in islice(run.batches(1, run.augmenter), steps):
         run.optimizer.step(gradient(run.net, *batch)[1])
     return run.net.state() | run.optimizer.state

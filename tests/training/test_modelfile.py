@@ -1,0 +1,104 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import minstats as ms
+from minstats.training import files
+from tests.training.samples import QUICK, shapes
+
+FORMAT_1 = Path(__file__).parent / "format_1"
+
+
+def std(x):
+    return ms.root(((x - x.mean(axis=0)) ** 2).mean(axis=0))
+
+
+def mad(x):
+    return ms.median(abs(x - ms.median(x)))
+
+
+def tiny(channels, outputs, rng):
+    return ms.Sequential(ms.StatsConv(channels, 16, "reduce", rng=rng), ms.Linear(16, outputs, rng=rng))
+
+
+@pytest.mark.parametrize("task", ["classify", "regress", "segment"])
+def test_format_1_opens_and_predicts_as_it_did(task):
+    expected = json.loads((FORMAT_1 / "expected.json").read_text())
+    model = ms.load(FORMAT_1 / f"{task}.safetensors")
+    given = {"categories": ["a", "b"]} if task == "segment" else {}
+    numbers = (model.predict if task == "regress" else model.predict_proba)(expected["clouds"], **given)
+    np.testing.assert_allclose(numbers, expected[task]["numbers"], rtol=1e-4, atol=1e-5)
+    if task != "regress":
+        assert np.array(model.predict(expected["clouds"], **given)).tolist() == expected[task]["labels"]
+
+
+def test_own_statistics_train_save_and_load(tmp_path):
+    clouds, labels = shapes(5, 0, n=24, kinds=("ball", "ring"))
+    model = ms.SetClassifier(statistics=[std, mad], **QUICK | {"epochs": 2}).fit(clouds, labels)
+    assert model.score(*shapes(5, 1, n=24, kinds=("ball", "ring"))) == 1
+    model.save(path := tmp_path / "m")
+    for loaded in (ms.load(path, statistics=[mad, std]), ms.load(path, std, mad)):
+        np.testing.assert_array_equal(loaded.predict_proba(clouds), model.predict_proba(clouds))
+    with pytest.raises(ms.MinstatsError, match="needs your own statistic mad:"):
+        ms.load(path, statistics=[std])
+    with pytest.raises(ms.MinstatsError, match="not what it was when saved"):
+        ms.load(path, statistics=[std, ms.Statistic(ms.median, "mad")])
+
+
+def test_an_own_net_saves_and_loads(tmp_path):
+    clouds, labels = shapes(3, 0)
+    model = ms.SetClassifier(tiny, epochs=1, normalize="shape").fit(clouds, labels)
+    model.save(path := tmp_path / "m")
+    np.testing.assert_array_equal(ms.load(path, net=tiny).predict_proba(clouds), model.predict_proba(clouds))
+    with pytest.raises(ms.MinstatsError, match="needs your own net tiny"):
+        ms.load(path)
+    with pytest.raises(ms.MinstatsError, match="weights do not fit"):
+        ms.load(path, net=ms.deepsets)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[:-9], "damaged or cut short"),
+        (lambda data: b"", "damaged or cut short"),
+        (lambda data: b"\xff" * 8 + data[8:], "damaged or cut short"),
+        (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
+        (lambda data: data.replace(b"ring", b"rung"), "checksum"),
+        (lambda data: data.replace(b'format\\": 1', b'format\\": 2'), "format version 2, newer"),
+        (lambda data: safetensors.numpy.save({"w": np.zeros(1)}), "minstats did not write it"),
+    ],
+)
+def test_a_damaged_file_is_named(damage, message, tmp_path):
+    (tmp_path / "bad").write_bytes(damage((FORMAT_1 / "classify.safetensors").read_bytes()))
+    with pytest.raises(ms.MinstatsError, match=f"bad: .*{message}"):
+        ms.load(tmp_path / "bad")
+
+
+def test_an_oversized_file_is_refused_unread(tmp_path):
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(files.LARGEST_FILE + 1)
+    with pytest.raises(ms.MinstatsError, match="larger than the limit"):
+        ms.load(tmp_path / "huge")
+
+
+def test_a_file_cannot_name_a_class_of_its_choice(tmp_path):
+    record, weights = files.read_container(FORMAT_1 / "classify.safetensors", "model")
+    record["net"]["layer"] = "pathlib.Path"
+    files.write_container(tmp_path / "m", "model", record, weights)
+    with pytest.raises(ms.MinstatsError, match="does not describe a model"):
+        ms.load(tmp_path / "m")
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError("no space left")
+
+    files.write_atomically(tmp_path / "m", b"old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="no space"):
+        files.write_atomically(tmp_path / "m", b"new")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]

@@ -1,11 +1,10 @@
 """What the three estimators share: the way from clouds and labels to a trained net."""
 
-import inspect
 import math
 import os
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -15,7 +14,6 @@ from minstats.core.backend import Array, backend_named
 from minstats.core.module import Module
 from minstats.core.optimizers import Adam, warmup_cosine
 from minstats.core.sets import Sets
-from minstats.core.statistic import as_statistics
 from minstats.core.tuning import buffers
 from minstats.errors import MinstatsError
 from minstats.training import pilot
@@ -35,7 +33,6 @@ USUAL_STEPS = 9000
 
 class Estimator(Settings, ABC):
     task: ClassVar[str]
-    nets: ClassVar[dict[str, Callable[..., Module]]]
     headline: ClassVar[str]  # The metric that `score` returns.
 
     net_: Module
@@ -168,9 +165,10 @@ class Estimator(Settings, ABC):
             del identity[name]
         if resume and Path(checkpoint).exists():
             restore_checkpoint(checkpoint, run, identity)
+        up = f"; up: {self.up_}" if spatial else ""
         self._say(
             f"training on {len(train):,} sets, validating on {len(check):,}; at most {self.points} points a set\n"
-            f"normalize: {mode}; augment: {', '.join(self.augment_) or 'none'}; up: {self.up_}\n"
+            f"normalize: {mode}; augment: {', '.join(self.augment_) or 'none'}{up}\n"
             f"net: {identity['net']}, {sum(p.size for p in net.parameters().values()):,} parameters; "
             f"{epochs} epochs of {steps} steps" + (f", resuming after epoch {len(run.history)}" if run.history else "")
         )
@@ -192,31 +190,6 @@ class Estimator(Settings, ABC):
         """The validation sets that each epoch looks at: a spread of about 200,000 points' worth."""
         points = sum(len(c) if self.task == "segment" else min(len(c), self.points) for c in data.clouds)
         return data[np.arange(len(data)) % math.ceil(points / 200_000 or 1) == 0]
-
-    def builder(self) -> Callable[[int, int], Module]:
-        if isinstance(self.net, Module):
-            raise MinstatsError(
-                "net must be a function net(channels, outputs, rng) that builds the net, not a built one"
-            )
-        if not callable(self.net) and self.net not in self.nets:
-            raise MinstatsError(f"unknown net {self.net!r} for this task: choose from {', '.join(self.nets)}")
-        function = self.net if callable(self.net) else self.nets[self.net]
-        options = {
-            name: getattr(self, name) for name in ("statistics", "combine", "width") if getattr(self, name) is not None
-        }
-        try:
-            inspect.signature(function).bind(1, 1, rng=None, **options)
-        except TypeError as error:
-            call = ", ".join(["channels", "outputs", *(f"{name}=..." for name in ["rng", *options])])
-            raise MinstatsError(
-                f"the net {self.portable_params()['net']} cannot be called with ({call}): {error}"
-            ) from None
-
-        def build(channels: int, outputs: int) -> Module:
-            net = function(channels, outputs, rng=np.random.default_rng([self.seed, 0]), **options)
-            return net.astype(self.dtype).to(self.backend)
-
-        return build
 
     def _check_output(self, net: Module, x: Sets, outputs: int) -> None:
         y = net(x)
@@ -312,20 +285,6 @@ class Estimator(Settings, ABC):
     def _say(self, text: str) -> None:
         if self.verbose:
             print(text, file=sys.stderr, flush=True)
-
-    def portable_params(self) -> dict[str, Any]:
-        """The settings as JSON holds them: a function of the user's goes by its name."""
-        params = {
-            name: value.item() if isinstance(value, np.generic) else value for name, value in self.get_params().items()
-        }
-        params["dtype"] = np.dtype(self.dtype).name
-        if callable(self.net):
-            params["net"] = getattr(getattr(self.net, "func", self.net), "__name__", "net")
-        if self.statistics is not None:
-            params["statistics"] = [s.name for s in as_statistics(self.statistics)]
-        if not isinstance(self.augment, str):
-            params["augment"] = list(as_augmentations(self.augment))
-        return params
 
     def evaluate(
         self,

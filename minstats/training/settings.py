@@ -1,9 +1,13 @@
-"""The estimators' options, with scikit-learn's get_params and set_params."""
+"""The estimators' options, with scikit-learn's get_params and set_params, and the net and optimiser that they name."""
 
+import inspect
 import math
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from minstats.core.backend import backend_named, float_type
 from minstats.core.gradients import ENGINES
@@ -20,6 +24,8 @@ WIDEST = 1024  # ResNet18 then has some 300 million parameters.
 
 @dataclass(eq=False, repr=False)
 class Settings:
+    nets: ClassVar[dict[str, Callable[..., Module]]]  # Those that go by name.
+
     net: Any = "small"  # A name, or a function net(channels, outputs, rng=rng) that builds a Module.
     _: KW_ONLY
     epochs: int | None = None  # By default up to 25, and fewer for much data.
@@ -97,6 +103,45 @@ class Settings:
         names = {id(s): s.name for s in as_statistics(self.statistics)}.values()
         if len(set(names)) < len(names):
             raise MinstatsError("a model file knows statistics by name, so each needs a name of its own")
+
+    def portable_params(self) -> dict[str, Any]:
+        """The settings as JSON holds them: a function of the user's goes by its name."""
+        params = {
+            name: value.item() if isinstance(value, np.generic) else value for name, value in self.get_params().items()
+        }
+        params["dtype"] = np.dtype(self.dtype).name
+        if callable(self.net):
+            params["net"] = getattr(getattr(self.net, "func", self.net), "__name__", "net")
+        if self.statistics is not None:
+            params["statistics"] = [s.name for s in as_statistics(self.statistics)]
+        if not isinstance(self.augment, str):
+            params["augment"] = list(as_augmentations(self.augment))
+        return params
+
+    def builder(self) -> Callable[[int, int], Module]:
+        if isinstance(self.net, Module):
+            raise MinstatsError(
+                "net must be a function net(channels, outputs, rng) that builds the net, not a built one"
+            )
+        if not callable(self.net) and self.net not in self.nets:
+            raise MinstatsError(f"unknown net {self.net!r} for this task: choose from {', '.join(self.nets)}")
+        function = self.net if callable(self.net) else self.nets[self.net]
+        options = {
+            name: getattr(self, name) for name in ("statistics", "combine", "width") if getattr(self, name) is not None
+        }
+        try:
+            inspect.signature(function).bind(1, 1, rng=None, **options)
+        except TypeError as error:
+            call = ", ".join(["channels", "outputs", *(f"{name}=..." for name in ["rng", *options])])
+            raise MinstatsError(
+                f"the net {self.portable_params()['net']} cannot be called with ({call}): {error}"
+            ) from None
+
+        def build(channels: int, outputs: int) -> Module:
+            net = function(channels, outputs, rng=np.random.default_rng([self.seed, 0]), **options)
+            return net.astype(self.dtype).to(self.backend)
+
+        return build
 
     def optimizer_for(self, net: Module, steps: int) -> Optimizer:
         rate = warmup_cosine(RATES[self.optimizer] if self.lr is None else self.lr, steps, warmup=min(steps // 20, 200))

@@ -78,7 +78,7 @@ def _curves(figure: SubFigure, history: Sequence[Mapping[str, Any]], score: str)
     losses, scores = figure.subplots(2, 1, sharex=True)
     epochs = [row["epoch"] for row in history]
     for axes, name, label, colour in (
-        (losses, "loss", "training", BLUE),
+        (losses, "loss", "training, with any smoothing", BLUE),
         (losses, "validation_loss", "validation", ORANGE),
         (scores, "validation_score", "validation", ORANGE),
     ):

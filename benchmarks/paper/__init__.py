@@ -1,0 +1,1 @@
+"""The paper's experiments, each from a named recipe."""

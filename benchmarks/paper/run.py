@@ -1,0 +1,84 @@
+"""One recipe with one seed: train, then read the test split, then write down what happened."""
+
+import json
+import subprocess
+import time
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_info
+
+import minstats as ms
+from benchmarks.machine import machine
+from benchmarks.paper import probes
+from benchmarks.paper.recipes import RECIPES
+from minstats.cli.models import ESTIMATORS
+from minstats.data.recipes import RECIPES as DATA_SETS
+from minstats.training.files import write_atomically
+
+
+def result_file(folder: Path, name: str, seed: int) -> Path:
+    return folder / f"{name}.{seed}.json"
+
+
+def commit() -> str:
+    """The commit, marked if the code that runs differs from it."""
+    here = Path(__file__).parent
+
+    def git(*arguments: str | Path) -> str:
+        return subprocess.run(["git", *arguments], cwd=here, capture_output=True, text=True).stdout.strip()
+
+    changed = git("status", "--porcelain", "--", here, here.parent.parent / "minstats")
+    return (git("rev-parse", "--short", "HEAD") or "unknown") + ("+changes" if changed else "")
+
+
+def run(name: str, seed: int, data: Path | None, out: Path) -> dict[str, Any]:
+    """A finished run is not repeated, and an interrupted one goes on from its last epoch."""
+    recipe, path = RECIPES[name], result_file(out, name, seed)
+    dataset = ms.load_dataset(data / recipe.data if data else recipe.data)
+    model = ESTIMATORS[dataset.task](**DATA_SETS[recipe.data] | recipe.settings, seed=seed)
+    settings = model.portable_params()
+    if path.exists():
+        result: dict[str, Any] = json.loads(path.read_text())
+        if result["settings"] != settings:
+            raise ms.MinstatsError(f"{path}: holds a run with other settings; remove it, or pass another --out")
+        return result
+
+    out.mkdir(parents=True, exist_ok=True)
+    train, held, version, started = dataset.train, dataset.validation, commit(), time.perf_counter()
+    model.set_params(verbose=True).fit(
+        train.clouds,
+        train.labels,
+        categories=train.categories,
+        channels=dataset.channels,
+        validation=held and (held.clouds, held.labels, held.categories),
+        checkpoint=path.with_suffix(".checkpoint"),
+        resume=True,
+    )
+    # After an interruption, the epochs' own times also count what came before it.
+    seconds = max(time.perf_counter() - started, sum(row["seconds"] for row in model.history_))
+    model.save(path.with_suffix(".safetensors"))
+
+    test = dataset.test
+    scores = model.evaluate(test.clouds, test.labels, categories=test.categories, points=recipe.test_points)
+    result = {
+        "recipe": name,
+        "command": f"python -m benchmarks.paper {name} --seed {seed}",
+        "seed": seed,
+        "commit": version,
+        "seconds": round(seconds),
+        "threads": min(library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"),
+        "machine": machine(),
+        "settings": settings,
+        "parameters": sum(p.size for p in model.net_.parameters().values()),
+        "training loss": model.history_[-1]["loss"],
+        "validation": model.validation_metrics_ and model.validation_metrics_[model.headline],
+        "test": scores[model.headline],
+        "test sets": len(test),
+        **({"test class mIoU": scores["class_miou"]} if dataset.task == "segment" else {}),
+        **{probe: getattr(probes, probe)(model, test) for probe in recipe.probes},
+    }
+    lines = ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in result.items())
+    write_atomically(path, f"{{\n{lines}\n}}\n".encode())
+    path.with_suffix(".checkpoint").unlink()
+    return result

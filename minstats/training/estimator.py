@@ -243,7 +243,7 @@ class Estimator(Settings, ABC):
             Run(
                 net, optimizer, self._loss, examples, None, epochs, 16, min(self.points, pilot.POINTS), self.seed
             ).train()
-            errors.append(self._errors(Inference(net, preprocessor, "float32", self.backend), data[unseen]))
+            errors.append(self._errors(Inference(net, preprocessor, "float32", self.backend, False), data[unseen]))
         return np.concatenate(errors)
 
     def _gather(
@@ -276,7 +276,7 @@ class Estimator(Settings, ABC):
         return data
 
     def _inference(self, net: Module | None = None) -> Inference:
-        return Inference(net or self.net_, self.preprocessor_, self.dtype, self.backend)
+        return Inference(net or self.net_, self.preprocessor_, self.dtype, self.backend, strict=net is None)
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "net_"):

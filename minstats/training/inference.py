@@ -9,6 +9,7 @@ import numpy as np
 from minstats.core.backend import Array, backend_named, to_numpy
 from minstats.core.module import Module
 from minstats.core.sets import Sets
+from minstats.errors import MinstatsError
 from minstats.training.preprocess import Pose, Preprocessor
 from minstats.training.sampling import thin
 
@@ -23,10 +24,16 @@ class Inference:
     preprocessor: Preprocessor
     dtype: str
     backend: str
+    strict: bool = True  # In mid-training, an overflow is only a poor validation score.
 
     def __post_init__(self) -> None:
         if backend_named(self.backend) is not np:
             self.net = self.net.to(self.backend)
+
+    def checked(self, output: Array, name: str) -> Array:
+        if self.strict and not np.isfinite(output).all():
+            raise MinstatsError(f"{name}: the net overflowed on it; train with fewer high moments, or in float64")
+        return output
 
     def _pack(self, clouds: list[Array], shared: Array) -> Sets:
         return Sets.of(clouds, shared=shared if shared.shape[1] else None, dtype=self.dtype).to(self.backend)

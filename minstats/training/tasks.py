@@ -56,7 +56,8 @@ class WholeSetEstimator(Estimator):
     nets: ClassVar[Nets] = SET_NETS
 
     def _outputs(self, inference: Inference, data: Clouds, points: int | None = None) -> Array:
-        return inference.per_set(data.clouds, data.poses, data.shared(inference.preprocessor), points or self.points)
+        rows = inference.per_set(data.clouds, data.poses, data.shared(inference.preprocessor), points or self.points)
+        return np.array([inference.checked(row, name) for row, name in zip(rows, data.names, strict=True)])
 
 
 class SetClassifier(WholeSetEstimator):
@@ -72,8 +73,7 @@ class SetClassifier(WholeSetEstimator):
 
     def predict_proba(self, clouds: Any, *, categories: Any = None, names: Sequence[str] | None = None) -> Array:
         """(sets, classes), in the order of `classes_`."""
-        data = self._admit(clouds, categories, names)
-        return softmax(self._outputs(self._inference(), data))
+        return softmax(self.outputs(clouds, categories=categories, names=names))
 
     def predict(self, clouds: Any, *, categories: Any = None, names: Sequence[str] | None = None) -> Array:
         best = self.predict_proba(clouds, categories=categories, names=names).argmax(axis=1)
@@ -178,7 +178,7 @@ class SetSegmenter(Estimator):
         penalty = np.where(self.parts_[data.category_codes()], 0, -np.inf).astype(self.dtype)
 
         def finish(i: int, rows: Array, scores: Array) -> Array:
-            return judge(i, rows, softmax(scores + penalty[i]))
+            return judge(i, rows, softmax(inference.checked(scores, data.names[i]) + penalty[i]))
 
         return inference.per_point(
             data.clouds, data.poses, data.shared(inference.preprocessor), finish, points or SAMPLE

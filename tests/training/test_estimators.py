@@ -136,6 +136,16 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(tmp_pa
     assert same_weights(resumed, ms.SetClassifier(**settings).fit(*shapes(3, 0)))
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("kind", [ms.SetClassifier, ms.SetRegressor, ms.SetSegmenter])
+def test_an_overflow_is_never_a_prediction(kind):
+    clouds, labels = snowmen(4, 0)
+    model = kind(**TINY).fit(clouds, labels if kind is ms.SetSegmenter else [0, 1, 0, 1])
+    model.net_ = model.net_.map(lambda array: array * 1e10)
+    with pytest.raises(ms.MinstatsError, match="scan: the net overflowed"):
+        model.predict(clouds[:1], names=["scan"])
+
+
 def test_scikit_learn_takes_all_three():
     clouds, labels = shapes(6, 0, n=24, kinds=("ball", "ring"))
     assert is_classifier(ms.SetClassifier())

@@ -42,6 +42,12 @@ def spread(fractions: list[float]) -> str:
     return f"{values.mean():.1f}" + (f" ± {values.std(ddof=1):.1f}" if len(values) > 1 else "")
 
 
+def defaults() -> str:
+    results = json.loads((RESULTS / "defaults.json").read_text())["runs"]
+    rows = [[f"`{r['command']}`", spread([r["test"]]), r["seconds"] or "", r["target"]] for r in results]
+    return table(["command", "accuracy or instance mIoU", "seconds", "target"], rows)
+
+
 def benchmarks(runs: Runs) -> tuple[str, str]:
     """The whole table, and the README's shorter one."""
     rows, headline = [], []
@@ -132,7 +138,7 @@ def publish_results(new: Path) -> None:
         runs.setdefault(result["recipe"], []).append(result)
     whole, headline = benchmarks(runs)
     sections = {"recipes": recipes(runs), "ablation": ablation(runs), "robustness": robustness(runs)}
-    publish(sections | {"benchmarks": whole}, RESULTS_PAGE)
+    publish(sections | {"benchmarks": whole, "defaults": defaults()}, RESULTS_PAGE)
     publish({"benchmarks": headline}, PAGE.parent.parent / "README.md")
     if RIVALS.keys() <= runs.keys():
         draw_robustness(runs)

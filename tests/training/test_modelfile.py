@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,20 @@ def test_format_1_opens_and_predicts_as_it_did(task):
     np.testing.assert_allclose(numbers, expected[task]["numbers"], rtol=1e-4, atol=1e-5)
     if task != "regress":
         assert np.array(model.predict(expected["clouds"], **given)).tolist() == expected[task]["labels"]
+
+
+def resumable(checkpoint):
+    clouds = [np.arange(24.0).reshape(8, 3) * (i + 1) % 7 for i in range(6)]
+    model = ms.SetClassifier(epochs=2, width=2, normalize="none", augment="none")
+    return model.fit(clouds, [0, 1] * 3, checkpoint=checkpoint, resume=True)
+
+
+def test_a_checkpoint_of_format_1_resumes(tmp_path):
+    old = shutil.copy(FORMAT_1 / "checkpoint.safetensors", tmp_path)
+    (first_epoch,) = files.read_container(old, "checkpoint")[0]["history"]
+    history = resumable(old).history_
+    assert history[0] == first_epoch
+    assert history[1]["loss"] < history[0]["loss"]
 
 
 def test_own_statistics_train_save_and_load(tmp_path):

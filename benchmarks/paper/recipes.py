@@ -49,7 +49,7 @@ def naive_resnet18(channels: int, outputs: int, **options: Any) -> ms.Module:
 # SGD at 0.003 with momentum 0.9 is what optimizer="sgd" means. PointNet augments neither images nor ShapeNet-part.
 PAPER = {"net": "resnet18", "width": 16, "optimizer": "sgd", "smoothing": 0, "augment": "none"}
 ROTATED = PAPER | {"augment": "rotate,jitter"}
-ABLATION = PAPER | {"augment": "jitter", "points": 128, "epochs": 24}
+ABLATION = PAPER | {"augment": "jitter", "points": 128, "epochs": 16}
 ALL_DATA = {"holdout": 0}
 ROBUSTNESS = {"epochs": 15}
 SPOILED = ("by_points", "by_jitter", "by_outliers")
@@ -59,7 +59,7 @@ RECIPES = {
     "paper-modelnet40": Recipe("modelnet40", ROTATED | {"points": 128, "epochs": 30}, probes=("by_points",)),
     "paper-mnist": Recipe("mnist", PAPER | {"epochs": 3}),
     "paper-cifar10": Recipe("cifar10", PAPER | {"points": 256, "epochs": 3}),
-    "paper-shapenet": Recipe("shapenet_part", PAPER | {"net": "unet", "points": 128, "epochs": 12}),
+    "paper-shapenet": Recipe("shapenet_part", PAPER | {"net": "unet", "points": 128, "epochs": 20}),
     "best-modelnet10": Recipe("modelnet10", ALL_DATA | {"epochs": 100}, 1024, probes=("by_points",)),
     "best-modelnet40": Recipe("modelnet40", ALL_DATA | {"width": 96, "epochs": 70}, 1024, probes=("by_points",)),
     "best-mnist": Recipe("mnist", {"width": 80, "epochs": 24, "augment": "auto,stretch,tilt"}),

@@ -36,8 +36,11 @@ def normed_layer(
     assert layer.norm and layer.per_point
     layer.norm.scale *= scale
     layer.mix *= mix
-    if combine == "cat":  # The norm undoes the size of W, and a smaller W turns farther with each step.
-        layer.per_point.weight *= 0.25
+    # The norm undoes the size of the weights before it, and smaller ones turn farther with each step.
+    layer.per_point.weight *= 0.25
+    if combine == "sum":
+        for p in layer.per_set.parameters().values():
+            p *= 0.25
     return layer
 
 
@@ -78,7 +81,8 @@ def resnet18(
         normed_layer(channels, width, combine, **options),
         *(residual_block(a, b, combine, **options) for a, b in pairwise(widths)),
         StatsConv(8 * width, 8 * width, "reduce", **options),
-        scores(8 * width, outputs, rng, size=1),
+        BatchNorm(8 * width),  # At first g is nearly the same for every set, and SGD is slow to find the differences.
+        scores(8 * width, outputs, rng, size=0.5),
     )
 
 

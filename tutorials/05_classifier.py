@@ -30,11 +30,12 @@ rng = np.random.default_rng(0)
 order = rng.permutation(len(data.train))
 validation, train = data.train.take(order[:300]), data.train.take(order[300:])
 
-model = ms.SetClassifier(width=32, epochs=15, optimizer="adam", lr=0.01, normalize="none", augment="none")
+model = ms.SetClassifier(width=32, epochs=15, lr=0.01, smoothing=0, normalize="none", augment="none")
 model.fit(train.clouds, train.labels, channels=data.channels, validation=(validation.clouds, validation.labels))
 scores = model.evaluate(validation.clouds, validation.labels)
 print(f"validation accuracy {scores['accuracy']:.1%}")
 assert scores["accuracy"] > 0.85
+assert model.history_[-1]["loss"] < model.history_[-1]["validation_loss"]
 
 curves, matrix = panels(2, size=(3.8, 3.2))
 epochs = [row["epoch"] for row in model.history_]
@@ -52,7 +53,8 @@ show()
 # %% [markdown]
 # ## Read the errors
 #
-# On the left, the final gap between the curves is what the net has learned about its training digits alone. The
+# On the left, the final gap between the curves is what the net has learned about its training digits alone. (That is
+# why we set `smoothing=0`. The default, *label smoothing*, adds a penalty for certainty to the training loss.) The
 # *confusion matrix* on the right says which digits were taken for which. Better still, look at them. These are the
 # digits to whose true class the net gave the least probability.
 
@@ -208,7 +210,7 @@ assert growth["plain stack"] > 2 * max(growth["no moments 2 to 6"], growth["resi
 # **The second fault: the gradient explodes on the way back.** Read the plot from right to left, as the tape does. Each
 # plain layer multiplies the gradient a little, and more so with the moments, whose slopes hold powers up to $c^5$.
 # Clipping shortens all the layers' gradients by one factor, so the first layers use up the step and the last ones
-# hardly move. A silent block hands the gradient back as it came: the residual net starts out as a shallow one.
+# hardly move. A block that starts at zero hands the gradient back as it came, so the residual net starts out shallow.
 #
 # If that is the fault, then both of the other nets should train. Same optimiser, same batches:
 

@@ -234,7 +234,7 @@ except ms.MinstatsError as error:
 # ```
 #
 # That is the course. You have derived, written, trained and tested every part of a StatsConv net, and
-# `minstats/core/` should now read like your own notes.
+# `minstats/core/statsconv.py` is the place to start reading the real thing.
 #
 # ## Exercises
 #

@@ -18,6 +18,7 @@ from minstats.training import SetClassifier
 from minstats.training.files import write_atomically
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
+FEW_SETS = 20
 READING = ("task", "features", "set_column", "label_column", "groups", "columns", "points")
 SETTINGS = (
     *("net", "width", "statistics", "combine", "points", "normalize", "augment", "up"),
@@ -94,6 +95,8 @@ def _repeat_results(folder: Path, settings: dict[str, Any]) -> int:
 def _write_results(folder: Path, model: Any, dataset: Dataset) -> dict[str, Any]:
     name, split = _judging_split(model, dataset)
     metrics = score(model, split, name)
+    if len(split) < FEW_SETS and dataset.task != "segment":
+        notice(f"the score rests on only {len(split)} of the sets, so it is rough")
     about = {"data": dataset.name, "task": dataset.task, "settings": model.portable_params(), "history": model.history_}
     write_atomically(folder / "metrics.json", f"{as_json(metrics | about, indent=1)}\n".encode())
 

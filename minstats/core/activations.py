@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from minstats.core.backend import Array, array_module
 from minstats.core.op import Op, namespace, untraced
 from minstats.core.tape import Backward
@@ -107,6 +109,10 @@ ACTIVATIONS = {op.name: op for op in (relu, leaky_relu, tanh, sigmoid, gelu, ide
 def as_activation(choice: Any) -> Op:
     """An activation from its name, an op, a plain function, or None for none."""
     if callable(choice):
+        if choice not in ACTIVATIONS.values():
+            x = np.linspace(0.5, 1.5, 6).reshape(2, 3)
+            if not np.allclose(choice(x)[:1, :1], choice(x[:1, :1]), equal_nan=True):  # It would mix points and sets.
+                raise MinstatsError("an activation must act on each number alone")
         return choice if isinstance(choice, Op) else Op(choice)
     if (choice or "identity") not in ACTIVATIONS:
         raise MinstatsError(f"unknown activation {choice!r}: choose from {', '.join(ACTIVATIONS)}")

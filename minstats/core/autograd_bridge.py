@@ -1,4 +1,7 @@
-"""The second engine: the `autograd` package traces the definitions, and sees no hand-written gradient."""
+"""The second engine: the `autograd` package traces the definitions, and sees no hand-written gradient.
+
+It follows a value by wrapping it in a *box*, as the tape wraps one in `Traced`.
+"""
 
 import sys
 from collections.abc import Callable
@@ -57,7 +60,7 @@ def _tap() -> Any:
 
 
 def watched(name: str, definition: Callable[..., Array], inputs: list[Array]) -> Array:
-    """definition(*inputs), with the two ways in which a user's definition goes wrong turned into messages."""
+    """definition(*inputs), with the ways in which a user's definition goes wrong turned into messages."""
     upstream_was_finite = []
 
     def at_output(gradient: Array) -> Array:
@@ -67,14 +70,16 @@ def watched(name: str, definition: Callable[..., Array], inputs: list[Array]) ->
     def at_input(gradient: Array) -> Array:
         if upstream_was_finite[-1] and not np.isfinite(gradient).all():
             raise MinstatsError(
-                f"the gradient of {name} is not finite. A root of zero is the usual cause: use minstats.root"
+                f"the gradient of {name} is not finite. The usual cause is a root of zero, as in the std of "
+                "a constant channel: write minstats.root(x.var(axis=0))"
             )
         return gradient
 
-    value = definition(*(_tap()(x, at_input) if is_boxed(x) else x for x in inputs))
+    advice = "use minstats.sort, median, quantile or root, and take other functions from minstats.namespace(x)"
+    try:
+        value = definition(*(_tap()(x, at_input) if is_boxed(x) else x for x in inputs))
+    except (NotImplementedError, TypeError) as error:
+        raise MinstatsError(f"autograd cannot follow {name} ({error}): {advice}") from error
     if np.asarray(unboxed(value)).dtype == object:
-        raise MinstatsError(
-            f"{name} calls a NumPy function that autograd cannot follow: take it from minstats.namespace(x), "
-            "or use minstats.sort, median or quantile"
-        )
+        raise MinstatsError(f"{name} calls a NumPy function that autograd cannot follow: {advice}")
     return _tap()(value, at_output)

@@ -1,14 +1,16 @@
 """value_and_grad: the one way in to both engines."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 from minstats.core import autograd_bridge, tape
 from minstats.core.backend import Array, array_module
 from minstats.core.module import Module
+from minstats.core.op import untraced
 from minstats.core.sets import Sets
 from minstats.core.tuning.threads import borrowed_threads
-from minstats.errors import MinstatsError
+from minstats.errors import MinstatsError, MinstatsWarning
 
 ENGINES = {"explicit": tape.differentiate, "autograd": autograd_bridge.differentiate}
 
@@ -29,8 +31,12 @@ def value_and_grad(function: Callable[..., Array], engine: str = "explicit") -> 
 
         def loss_of(traced: list[Array]) -> Array:
             loss = function(argument_from(traced), *others, **options)
-            if getattr(loss, "shape", ()) != ():
-                raise MinstatsError(f"a gradient needs one number to start from, not an array shaped {loss.shape}")
+            if loss is None or getattr(loss, "shape", ()) != ():
+                given = "None" if loss is None else f"an array shaped {loss.shape}"
+                raise MinstatsError(f"a gradient needs one number to start from, not {given}")
+            if untraced(loss) is loss:
+                message = "the function makes no use of its first argument, so the gradient is zero"
+                warnings.warn(message, MinstatsWarning, stacklevel=4)
             return loss
 
         with borrowed_threads():

@@ -17,6 +17,8 @@ from minstats.errors import MinstatsError
 
 def admit(x: Any, like: Array, layer: Module) -> Any:
     """Check a layer's input against a parameter with one row for each channel, and give it that dtype."""
+    if not isinstance(x, Sets) and not hasattr(x, "shape"):
+        raise MinstatsError(f"{type(layer).__name__} takes an array, or sets: make them with minstats.Sets.of(clouds)")
     channels, data = (x.channels, x.points) if isinstance(x, Sets) else (x.shape[-1], x)
     if channels != len(like):
         raise MinstatsError(f"{type(layer).__name__} takes {len(like)} channels, but was given {channels}")
@@ -33,6 +35,8 @@ class Linear(Module):
     """x @ W + b."""
 
     def __init__(self, inputs: int, outputs: int, *, rng: Any, bias: bool = True) -> None:
+        if not hasattr(rng, "normal"):
+            raise MinstatsError(f"rng must be a generator such as numpy.random.default_rng(0), not {rng!r}")
         # ReLU halves the mean square, so a variance of 2 / inputs keeps the signal's size (He's rule).
         self.weight = rng.normal(0, math.sqrt(2 / inputs), (inputs, outputs)).astype(np.float32)
         self.bias = np.zeros(outputs, np.float32) if bias else None
@@ -42,7 +46,7 @@ class Linear(Module):
 
 
 class Activation(Module):
-    """relu, leaky_relu, tanh, sigmoid or gelu by name, or any function of an array."""
+    """relu, leaky_relu, tanh, sigmoid or gelu by name, or any function that acts on each number alone."""
 
     def __init__(self, function: Any) -> None:
         self.function = as_activation(function)
@@ -72,11 +76,11 @@ class BatchNorm(Module):
 
     def forward(self, x: Any, training: bool, rng: Any) -> Any:
         x = admit(x, self.scale, self)
-        if not isinstance(x, Sets):
+        if not isinstance(x, Sets):  # One row for each set.
             y = self._normalize(x.reshape(-1, x.shape[-1]).T, slice(None), training).T.reshape(x.shape)
         elif x.shared is None:
             y = x.holding(self._normalize(x.points, slice(None), training, then_relu=self.activation is relu))
-            if self.activation is relu:
+            if self.activation is relu:  # The norm has applied it in the same pass.
                 return y
         else:
             # A shared value stands for all the points of its set, and weighs as much.

@@ -49,14 +49,18 @@ def cross_entropy(scores: Array, labels: Array, smoothing: float = 0.0) -> Array
     return softmax_loss(scores.T, labels=labels, smoothing=smoothing)
 
 
+def t_dot(z: Array, labels: Array, smoothing: float) -> Array:
+    """sum_k t_k z_k. Without smoothing, the other classes may be ruled out with a score of -inf."""
+    true = z[labels, array_module(labels).arange(len(labels))]
+    return (1 - smoothing) * true + smoothing / len(z) * z.sum(axis=0) if smoothing else true
+
+
 @Op
 def softmax_loss(z: Array, *, labels: Array, smoothing: float) -> Array:
     """For scores z (classes, n): loss = log sum_k e^(z_k) - sum_k t_k z_k, t being the smoothed one-hot label."""
-    xp, (classes, n) = namespace(z), z.shape
+    xp, n = namespace(z), z.shape[1]
     z = z - untraced(z).max(axis=0)
-    one_hot = (array_module(labels).arange(classes)[:, None] == labels).astype(z.dtype)
-    t = (1 - smoothing) * one_hot + smoothing / classes
-    return (xp.log(xp.exp(z).sum(axis=0)) - (t * z).sum(axis=0)).sum() / n
+    return (xp.log(xp.exp(z).sum(axis=0)) - t_dot(z, labels, smoothing)).sum() / n
 
 
 @softmax_loss.explicit
@@ -67,16 +71,15 @@ def softmax_loss_explicit(z: Array, *, labels: Array, smoothing: float) -> tuple
 
     def forward(columns: slice) -> Array:
         p = xp.subtract(z[:, columns], z[:, columns].max(axis=0), out=error[:, columns])
-        true = labels[columns], xp.arange(p.shape[1])
-        t_dot_z = (1 - smoothing) * p[true] + smoothing / classes * p.sum(axis=0)
+        t_dot_z = t_dot(p, labels[columns], smoothing)
         normalizer = xp.exp(p, out=p).sum(axis=0)
         p /= normalizer
         p -= smoothing / classes
-        p[true] -= 1 - smoothing
+        p[labels[columns], xp.arange(p.shape[1])] -= 1 - smoothing
         return (xp.log(normalizer) - t_dot_z).sum()
 
     def backward(upstream: Array) -> Array:
-        return xp.multiply(error, upstream / n, out=error)
+        return xp.multiply(error, upstream / n, out=error)  # The tape plays a backward only once.
 
     return sum(for_each(cut(n, classes, z), forward)) / n, backward
 

@@ -22,7 +22,10 @@ def moment(x: Array, k: int) -> Array:
 
 
 def moments(x: Array, n: Array, highest: int, block: Block) -> tuple[Array, list[Array]]:
-    """Moments 1 to `highest` of a block (channels, sets, n) in one sweep, and the mean again in two parts."""
+    """Moments 1 to `highest` of x (channels, sets, n) in one sweep, and the mean again in two parts.
+
+    Where the sets differ in size, rows have unused slots at their ends, which `block.blank` keeps at 0.
+    """
     rough = total(x) / n
     if highest == 1:
         return rough[None], []

@@ -54,14 +54,15 @@ class Op:
         values = [value_of(x) for x in inputs]
         traced = [i for i, x in enumerate(inputs) if isinstance(x, Traced)]
         definition = partial(self.definition, **settings)
-        if any(is_boxed(x) for x in inputs):
+        if any(is_boxed(x) for x in inputs):  # The autograd engine follows the definition.
             return definition(*inputs) if self.explicit_form else watched(self.name, definition, values)
-        if self.explicit_form:
+        if self.explicit_form:  # The explicit engine puts the hand-derived backward on its tape.
             value, backward = self.explicit_form(*values, **settings)
             return record(value, inputs, backward) if traced else value
         if not traced:
             return definition(*values)
 
+        # A definition alone, on the explicit engine: autograd derives the backward of this one op.
         def of_traced(boxes: list[Array]) -> Array:
             swapped = dict(zip(traced, boxes, strict=True))
             return watched(self.name, definition, [swapped.get(i, x) for i, x in enumerate(values)])

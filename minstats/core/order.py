@@ -16,7 +16,8 @@ def quantile_ranks(n: Array, q: float) -> tuple[Array, Array]:
     """The two ranks, counted from 0, whose values average to quantile q of n points.
 
     They differ only where q cuts exactly between two points. This is NumPy's `averaged_inverted_cdf`: it
-    gives the usual median and, unlike interpolation, does not move when every point is repeated.
+    gives the usual median and, unlike interpolation, does not move when every point is repeated
+    (unless, as in NumPy, n * q just misses a whole number by rounding).
     """
     if not 0 <= q <= 1:
         raise MinstatsError(f"a quantile lies between 0 and 1, not at {q}")
@@ -103,6 +104,7 @@ def order_gradient(x: Array, values: Array, upstream: Array, out: Array) -> None
         chosen |= x == value[..., None]
     place = np.flatnonzero(chosen)
     row = place // x.shape[-1]
+    # Each listed point, with every rank whose value it has.
     rank, point = np.nonzero(x.take(place) == higher.reshape(len(higher), -1)[:, row])
     tie = rank * values[0].size + row[point]  # Points with one rank in one row are tied.
     share = upstream[1:].take(tie) / np.bincount(tie)[tie].astype(x.dtype)

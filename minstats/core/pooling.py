@@ -17,6 +17,7 @@ from minstats.core.tuning import gpu
 from minstats.core.tuning.blocks import Block, blocks_of
 from minstats.core.tuning.buffers import empty
 from minstats.core.tuning.threads import for_each
+from minstats.errors import MinstatsError
 
 
 def statistics(x: Sets, which: Any = None) -> Array:
@@ -27,6 +28,8 @@ def statistics(x: Sets, which: Any = None) -> Array:
 
 
 def pool(x: Sets, chosen: tuple[Statistic, ...]) -> Array:
+    if not isinstance(x, Sets):
+        raise MinstatsError("statistics are taken of a batch of sets: make one with minstats.Sets.of(clouds)")
     if x.sample is not None:
         x = Sets(x.points[:, : x.sample], Layout([x.sample], x.layout.xp), x.shared)
     if any(s.constant is None for s in chosen):
@@ -74,25 +77,27 @@ class Plan:
 
     def __init__(self, layout: Layout, chosen: tuple[Statistic, ...], dtype: Any) -> None:
         n, xp = layout.sizes, layout.xp
-        orders = [s.k if isinstance(s, Moment) else int(isinstance(s, Sum)) for s in chosen]
+        self.n = n.astype(dtype)
+        orders = [s.k if isinstance(s, Moment) else int(isinstance(s, Sum)) for s in chosen]  # 0 for a quantile.
         self.highest = max(1, *orders)
-        quantiles = {s: quantile_ranks(n, s.q) for s in chosen if isinstance(s, Quantile)}
-        ranks = sorted({tuple(rank.tolist()) for pair in quantiles.values() for rank in pair})
-        pairs = np.array(
-            [
-                [self.highest + ranks.index(tuple(rank.tolist())) for rank in quantiles[s]]
-                if s in quantiles
-                else [k - 1] * 2
-                for s, k in zip(chosen, orders, strict=True)
-            ]
-        )
+
+        # A rank has an entry for each set, since the sizes may differ. Quantiles that need the same rank share it.
+        needs = {s: [tuple(r.tolist()) for r in quantile_ranks(n, s.q)] for s in chosen if isinstance(s, Quantile)}
+        ranks = sorted({rank for pair in needs.values() for rank in pair})
         self.ranks = xp.asarray(np.array(ranks, int).reshape(-1, len(n)))
         ends = {(0,) * len(n): "min", tuple((n - 1).tolist()): "max"}
         self.ends = [ends[rank] for rank in ranks] if set(ranks) <= set(ends) else []  # These need no sort.
-        self.first, self.second = xp.asarray(pairs.T)
-        self.uses = xp.asarray(np.eye(self.highest + len(ranks), dtype=dtype)[pairs].sum(axis=1).T)
-        self.n = xp.asarray(n.astype(dtype))
-        self.weight = xp.asarray(np.array([n if isinstance(s, Sum) else n * 0 + 1 for s in chosen], dtype)[:, None] / 2)
+
+        # statistic = weight * (rows[first] + rows[second]). The weight is 1/2, or n/2 to turn a mean into a sum.
+        pairs = [
+            [self.highest + ranks.index(rank) for rank in needs[s]] if s in needs else [k - 1, k - 1]
+            for s, k in zip(chosen, orders, strict=True)
+        ]
+        self.first, self.second = np.transpose(pairs)
+        totals = [n if isinstance(s, Sum) else np.ones_like(n) for s in chosen]
+        self.weight = xp.asarray(np.array(totals, dtype)[:, None] / 2)
+        # For the way back: uses[row, statistic] counts how often that statistic takes that row.
+        self.uses = xp.asarray(np.eye(self.highest + len(ranks), dtype=dtype)[np.array(pairs)].sum(axis=1).T)
 
 
 plan_for = lru_cache(maxsize=8)(Plan)  # Every layer of a net needs the same one.

@@ -66,8 +66,6 @@ class StatsConv(Module):
         return self.mix @ self.activation(self.per_set(statistics))
 
     def forward(self, x: Sets, training: bool, rng: Any) -> Any:
-        if not isinstance(x, Sets):
-            raise MinstatsError("StatsConv takes a batch of sets: make one with minstats.Sets.of(clouds)")
         x = admit(x, self.per_set.weight, self)
         g = self.global_branch(pool(x, self.statistics))
         if self.per_point is None:

@@ -120,9 +120,8 @@ class Table:
             return [column for column in found if column is not None]
         if not self.named and len(free) == len(channels):
             return [name for name in self.columns if name in free]
-        raise ValueError(
-            f"has {len(free)} channels ({listing(free)}) where {len(channels)} are needed; it lacks {listing(missing)}"
-        )
+        count = "" if len(free) == len(channels) else f" where {len(channels)} are needed"
+        raise ValueError(f"has {len(free)} channels ({listing(free)}){count}; it lacks {listing(missing)}")
 
 
 def _guess_names(arrays: Sequence[Array]) -> list[str]:

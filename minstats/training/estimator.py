@@ -165,6 +165,8 @@ class Estimator(Settings, ABC):
             del identity[name]
         if resume and Path(checkpoint).exists():
             restore_checkpoint(checkpoint, run, identity)
+        elif resume:
+            self._say("there is no checkpoint yet, so training starts at the beginning")
         up = f"; up: {self.up_}" if spatial else ""
         self._say(
             f"training on {len(train):,} sets, validating on {len(check):,}; at most {self.points} points a set\n"

@@ -32,7 +32,10 @@ class Inference:
 
     def checked(self, output: Array, name: str) -> Array:
         if self.strict and not np.isfinite(output).all():
-            raise MinstatsError(f"{name}: the net overflowed on it; train with fewer high moments, or in float64")
+            raise MinstatsError(
+                f"{name}: the net's output is not finite: a high moment overflowed (float64 has more range), "
+                "or a statistic of your own has no value on this set"
+            )
         return output
 
     def _pack(self, clouds: list[Array], shared: Array) -> Sets:

@@ -83,7 +83,7 @@ class Run:
 
     def _last_score(self) -> str:
         score = self.history[-1].get("validation_score") if self.history else None
-        return "" if score is None else f", validation {score:.3f}"
+        return "" if score is None else f", validation score {score:.3f}"
 
     def settle_norms(self) -> None:
         """Measure BatchNorm's averages afresh, with the final weights, on clouds as prediction will see them.

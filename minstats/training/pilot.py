@@ -46,7 +46,12 @@ def candidates(poses: list[Pose]) -> list[str]:
 
 
 def clearly_better(errors: Array, than: Array) -> bool:
-    """Whether the gain is both large, and more than luck by a paired t-test over the sets."""
+    """Whether the gain is both large, and more than luck by a paired t-test over the sets.
+
+    Few sets can prove little. But where the other pilot learned nothing, there is nothing to lose.
+    """
+    if than.mean() > 0.9 and errors.mean() < 0.75:
+        return True
     gain = than - errors
     large = gain.mean() > max(0.25 * than.mean(), NEGLIGIBLE)
     return bool(large and gain.mean() > 2.5 * gain.std() / np.sqrt(len(gain)))

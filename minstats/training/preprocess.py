@@ -14,7 +14,6 @@ from minstats.training.sampling import canonical_order, thin
 # Under "shape", each cloud's coordinates are centred and scaled into the unit sphere. What follows a plus is
 # handed back to the net as a per-set feature. "none" leaves every cloud where it is.
 MODES = ("shape", "shape+size", "shape+position", "shape+size+position", "none")
-STRAY = 3  # A stray point lies this many times farther out than 95% of its cloud.
 TAIL = 6  # Beyond this many standard deviations values are compressed, so that moment 6 stays in range.
 
 
@@ -24,6 +23,21 @@ def spatial_channels(channels: tuple[str, ...] | None, count: int) -> list[int]:
         return list(range(min(count, 3)))
     names = [name.lower() for name in channels]
     return [names.index(axis) for axis in "xyz" if axis in names] if "x" in names and "y" in names else []
+
+
+def reach(distances: Array) -> float:
+    """How far a cloud's body reaches from its middle. The points beyond are strays."""
+    d, n = np.sort(distances), len(distances)
+    if n < 16:  # In a handful of points, none is a stray.
+        return math.inf
+    i, few = np.arange(3 * n // 4 - 1, n - 1), (n - 1) * 95 // 100
+    here, gap = d[i], d[i + 1] - d[i]
+    # The body may end where the outermost 5% lie three times as far out as the rest, or behind a gap that is
+    # wide both for the cloud and for the spacing of the points before it. A tail that only thins out has none.
+    ends = (i >= few) & ((d[i + 1] > 3 * d[few]) | (gap > np.maximum(0.15 * here, 3 * (here - d[i - 5]))))
+    ends |= gap > 30 * here  # Up to a quarter may be missing returns, written as zeros beside survey coordinates.
+    ends &= here > 0
+    return float(here[ends.argmax()]) if ends.any() else math.inf
 
 
 @dataclass
@@ -39,16 +53,17 @@ class Pose:
     def of(cloud: Array, spatial: list[int]) -> "Pose":
         order = body = canonical_order(cloud).astype(np.int32)
         xyz, n = cloud.T[spatial].take(order, axis=1).astype(np.float64, copy=False), len(cloud)
-        middle = np.sort(xyz)[:, n // 2].copy()
-        xyz -= middle[:, None]
-        squares = np.einsum("cn,cn->n", xyz, xyz)
-        usual = np.sort(squares)[(n - 1) * 95 // 100]
-        if n >= 16 and 0 < STRAY**2 * usual < squares.max():  # In a handful of points, none is a stray.
-            inside = squares <= STRAY**2 * usual
-            body, xyz = order[inside], xyz[:, inside]
-        offset = xyz.sum(axis=1) / len(body)
-        xyz -= offset[:, None]
-        return Pose(order, body, middle + offset, math.sqrt(np.einsum("cn,cn->n", xyz, xyz).max()))
+        centre = np.sort(xyz)[:, n // 2].copy()
+        xyz -= centre[:, None]
+        # The median is safe from far strays. The mean of what it leaves is the sharper centre for finding near ones.
+        for _ in range(2):
+            distances = np.sqrt(np.einsum("cn,cn->n", xyz, xyz))
+            if not (inside := distances <= reach(distances)).all():
+                body, xyz = body[inside], xyz[:, inside]
+            offset = xyz.sum(axis=1) / len(body)
+            xyz -= offset[:, None]
+            centre += offset
+        return Pose(order, body, centre, math.sqrt(np.einsum("cn,cn->n", xyz, xyz).max()))
 
     @property
     def size(self) -> float:
@@ -132,7 +147,8 @@ class Preprocessor:
         ranges[self.spatial] = np.nan
         if not self.keeps("position"):
             means[self.spatial] = np.nan
-        return np.concatenate([[pose.size if self.keeps("size") else np.nan], means, ranges])
+        # Where position matters, so do the units, and size is what shows them.
+        return np.concatenate([[np.nan if self.mode == "shape" else pose.size], means, ranges])
 
     def warn_if_unfamiliar(self, cloud: Array, pose: Pose, name: str, channels: tuple[str, ...] | None) -> None:
         values, (low, high) = self.measures(cloud, pose), self.limits

@@ -129,13 +129,13 @@ class Settings:
         options = {
             name: getattr(self, name) for name in ("statistics", "combine", "width") if getattr(self, name) is not None
         }
+        name, signature = self.portable_params()["net"], inspect.signature(function)
         try:
-            inspect.signature(function).bind(1, 1, rng=None, **options)
-        except TypeError as error:
-            call = ", ".join(["channels", "outputs", *(f"{name}=..." for name in ["rng", *options])])
-            raise MinstatsError(
-                f"the net {self.portable_params()['net']} cannot be called with ({call}): {error}"
-            ) from None
+            signature.bind(1, 1, rng=None, **options)
+        except TypeError:
+            unknown = [option for option in options if option not in signature.parameters]
+            fault = f"takes no {' or '.join(unknown)}" if unknown else "must take (channels, outputs, rng)"
+            raise MinstatsError(f"the net {name} {fault}") from None
 
         def build(channels: int, outputs: int) -> Module:
             net = function(channels, outputs, rng=np.random.default_rng([self.seed, 0]), **options)

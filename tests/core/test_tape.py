@@ -82,7 +82,8 @@ def test_what_has_no_effect_gets_zeros(engine):
     _, gradients = ms.value_and_grad(lambda a: (a["used"] * ms.untraced(a["used"])).sum(), engine)(arrays)
     assert gradients["used"].tolist() == [3]
     assert gradients["unused"].tolist() == [[0, 0], [0, 0]]
-    assert ms.value_and_grad(lambda x: np.float64(1), engine)(np.ones(2))[1].tolist() == [0, 0]
+    with pytest.warns(UserWarning, match="no use of|independent"):
+        assert ms.value_and_grad(lambda x: np.float64(1), engine)(np.ones(2))[1].tolist() == [0, 0]
 
 
 @each_engine

@@ -36,6 +36,15 @@ def test_a_difference_in_the_mean_alone_is_learned():
     assert model.score(*two_kinds(make, 50, 1)) >= 0.97
     with pytest.warns(ms.MinstatsWarning, match="mean of channel 4"):
         model.predict([make(0, np.random.default_rng(0)) + np.array([0, 0, 0, 0, 255])])
+    with pytest.warns(ms.MinstatsWarning, match="check the units"):
+        model.predict([make(1, np.random.default_rng(0)) / 1000])
+
+
+def test_a_faint_difference_in_the_mean_is_learned_from_ten_sets_a_class():
+    rng = np.random.default_rng(0)
+    labels = np.arange(220) % 2
+    clouds = [rng.normal([0.5 * label, 0, 0], 1, (80, 3)) for label in labels]
+    assert ms.SetClassifier(epochs=6).fit(clouds[:20], labels[:20]).score(clouds[20:], labels[20:]) > 0.9
 
 
 def test_centimetre_shapes_on_survey_coordinates():

@@ -142,7 +142,7 @@ def test_an_overflow_is_never_a_prediction(kind):
     clouds, labels = snowmen(4, 0)
     model = kind(**TINY).fit(clouds, labels if kind is ms.SetSegmenter else [0, 1, 0, 1])
     model.net_ = model.net_.map(lambda array: array * 1e10)
-    with pytest.raises(ms.MinstatsError, match="scan: the net overflowed"):
+    with pytest.raises(ms.MinstatsError, match="scan: the net's output is not finite"):
         model.predict(clouds[:1], names=["scan"])
 
 
@@ -190,7 +190,7 @@ def test_bad_data_is_named(clouds, labels, message):
     ("settings", "message"),
     [
         ({"net": "unet"}, "unknown net"),
-        ({"net": "pointnet", "statistics": "mean"}, "cannot be called with"),
+        ({"net": "pointnet", "statistics": "mean"}, "takes no statistics"),
         ({"epochs": 0}, "epochs must be"),
         ({"width": 10**6}, "width must be"),
         ({"augment": "spin"}, "unknown augmentation"),

@@ -9,6 +9,7 @@ from minstats.training.augment import Augmenter
 from minstats.training.batches import Examples
 from minstats.training.pilot import clearly_better
 from minstats.training.preprocess import Pose, Preprocessor, spatial_channels
+from tests.training.samples import surface
 
 
 def test_iou_worked_out_on_paper():
@@ -67,6 +68,23 @@ def test_huge_and_constant_channels_come_out_near_one():
     preprocessor = Preprocessor("none", []).fit(clouds, poses)
     np.testing.assert_allclose(preprocessor.points(clouds[1], poses[1]).std(axis=0), [1, 0, 1], atol=0.15)
     assert np.isfinite(ms.statistics(ms.Sets.of([preprocessor.points(clouds[0], poses[0])], dtype="float32"))).all()
+
+
+@pytest.mark.parametrize("distance", [1.3, 2, 2.5, 10, 1e6])
+@pytest.mark.parametrize("count", [1, 3])
+def test_strays_at_any_distance_leave_the_pose_as_it_was(distance, count):
+    rng = np.random.default_rng(0)
+    ball = surface("ball", 500, rng)
+    clean, pose = (Pose.of(x, [0, 1, 2]) for x in (ball, np.vstack([ball, distance * surface("ball", count, rng)])))
+    assert len(pose.body) == len(clean.body) == 500
+    np.testing.assert_allclose([pose.radius, *pose.centre], [clean.radius, *clean.centre], atol=1e-12)
+
+
+def test_missing_returns_are_strays_and_a_thinning_tail_seldom_is():
+    rng = np.random.default_rng(0)
+    scan = np.vstack([rng.uniform(size=(500, 3)) + 4485513.72, np.zeros((100, 3))])
+    assert sorted(Pose.of(scan, [0, 1, 2]).body) == list(range(500))
+    assert np.mean([len(Pose.of(rng.normal(size=(200, 3)), [0, 1, 2]).body) < 200 for _ in range(200)]) < 0.1
 
 
 def test_a_gain_must_be_large_and_steady():

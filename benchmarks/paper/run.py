@@ -13,6 +13,7 @@ from benchmarks.machine import machine
 from benchmarks.paper import probes
 from benchmarks.paper.recipes import RECIPES
 from minstats.cli.models import ESTIMATORS
+from minstats.data.dataset import Split
 from minstats.data.recipes import RECIPES as DATA_SETS
 from minstats.training.files import write_atomically
 
@@ -32,6 +33,11 @@ def commit() -> str:
     return (git("rev-parse", "--short", "HEAD") or "unknown") + ("+changes" if changed else "")
 
 
+def joined(a: Split, b: Split) -> Split:
+    categories = a.categories and b.categories and a.categories + b.categories
+    return Split(a.clouds + b.clouds, [*a.labels, *b.labels], a.names + b.names, categories)
+
+
 def run(name: str, seed: int, data: Path | None, out: Path) -> dict[str, Any]:
     """A finished run is not repeated, and an interrupted one goes on from its last epoch."""
     recipe, path = RECIPES[name], result_file(out, name, seed)
@@ -46,6 +52,8 @@ def run(name: str, seed: int, data: Path | None, out: Path) -> dict[str, Any]:
 
     out.mkdir(parents=True, exist_ok=True)
     train, held, version, started = dataset.train, dataset.validation, commit(), time.perf_counter()
+    if held and not model.holdout:
+        train, held = joined(train, held), None
     model.set_params(verbose=True).fit(
         train.clouds,
         train.labels,

@@ -9,6 +9,7 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def no_lazy_cupy_module():
-    """CuPy leaves this one to load on first touch. Hypothesis touches every module, even while a test hides CuPy."""
-    sys.modules.pop("cupy.testing", None)
+def cupy_fully_loaded():
+    """CuPy leaves these to load on first touch. Hypothesis touches every module, even while a test hides CuPy."""
+    for name in ("cupy.testing", "cupyx"):
+        getattr(sys.modules.get(name), "__file__", None)

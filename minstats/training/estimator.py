@@ -12,7 +12,6 @@ import numpy as np
 
 from minstats.core.backend import Array, backend_named
 from minstats.core.module import Module
-from minstats.core.optimizers import Adam, warmup_cosine
 from minstats.core.sets import Sets
 from minstats.core.tuning import buffers
 from minstats.errors import MinstatsError
@@ -239,12 +238,7 @@ class Estimator(Settings, ABC):
             examples.move_to(xp)
             channels = examples.points.shape[1] + examples.shared.shape[1]
             net = pilot.pilot_net(channels, outputs, self.task == "segment", rng).to(self.backend)
-            steps = examples.steps(16)
-            epochs = math.ceil(pilot.STEPS / steps)
-            optimizer = Adam(net, warmup_cosine(0.01, epochs * steps, 10), clip=2)
-            Run(
-                net, optimizer, self._loss, examples, None, epochs, 16, min(self.points, pilot.POINTS), self.seed
-            ).train()
+            pilot.train(net, self._loss, examples, self.points, self.seed)
             errors.append(self._errors(Inference(net, preprocessor, "float32", self.backend, False), data[unseen]))
         return np.concatenate(errors)
 

@@ -5,7 +5,9 @@ in just those. So short pilot runs on the training data decide. The net is given
 that clearly beats the normalised cloud on sets that the pilot did not train on.
 """
 
+import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +15,14 @@ from minstats.core.backend import Array
 from minstats.core.layers import Sequential
 from minstats.core.module import Module
 from minstats.core.nets import scores
+from minstats.core.optimizers import Adam, warmup_cosine
+from minstats.core.sets import Sets
 from minstats.core.statsconv import StatsConv
+from minstats.training.batches import Examples
+from minstats.training.loop import Run
 from minstats.training.preprocess import Pose
 
-STEPS, POINTS, MOST_SETS = 160, 128, 1600
+STEPS, BATCH_SIZE, POINTS, MOST_SETS = 160, 16, 128, 1600
 NOISE = 0.005  # Clouds that differ by less than this share of their radius were normalised already.
 NEGLIGIBLE = 0.02  # As a share of the error of a blind guess.
 
@@ -28,6 +34,13 @@ def pilot_net(channels: int, outputs: int, per_point: bool, rng: np.random.Gener
         StatsConv(48, 48, "cat" if per_point else "reduce", rng=rng, norm=True),
         scores(48, outputs, rng),
     )
+
+
+def train(net: Module, loss: Callable[[Sets, Any, Array], Array], examples: Examples, points: int, seed: int) -> None:
+    steps = examples.steps(BATCH_SIZE)
+    epochs = math.ceil(STEPS / steps)
+    optimizer = Adam(net, warmup_cosine(0.01, epochs * steps, 10), clip=2)
+    Run(net, optimizer, loss, examples, None, epochs, BATCH_SIZE, min(points, POINTS), seed).train()
 
 
 def candidates(poses: list[Pose]) -> list[str]:

@@ -1,6 +1,5 @@
 """The runner of the paper's experiments, on generated shapes."""
 
-import json
 from dataclasses import replace
 from functools import partial
 
@@ -55,13 +54,12 @@ def test_the_naive_net_normalises_each_global_branch():
 
 
 def test_the_published_figures_come_from_the_recipes_as_they_stand():
-    runs = {}
-    for path in sorted(report.FOLDER.glob("*.json")):
-        result = json.loads(path.read_text())
-        recipe = RECIPES[result["recipe"]]
-        model = ms.SetClassifier(**DATA_SETS[recipe.data] | recipe.settings, seed=result["seed"])
-        assert result["settings"] == model.portable_params(), path.name
-        runs.setdefault(result["recipe"], []).append(result)
+    runs = report.published_runs()
+    for name, results in runs.items():
+        recipe = RECIPES[name]
+        for result in results:
+            model = ms.SetClassifier(**DATA_SETS[recipe.data] | recipe.settings, seed=result["seed"])
+            assert result["settings"] == model.portable_params(), result["command"]
     assert runs
     page = report.RESULTS_PAGE.read_text("utf-8")
     for text in (report.benchmarks(runs)[0], report.recipes(runs), report.ablation(runs), report.robustness(runs)):

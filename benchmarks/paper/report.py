@@ -127,15 +127,20 @@ def draw_embeddings(runs: Runs) -> None:
     figure.savefig(IMAGES / "tsne.png", dpi=90)
 
 
+def published_runs() -> Runs:
+    runs: Runs = {}
+    for path in sorted(FOLDER.glob("*.json")):
+        result = json.loads(path.read_text())
+        runs.setdefault(result["recipe"], []).append(result)
+    return runs
+
+
 def publish_results(new: Path) -> None:
     """Copy the result files in `new` into the repository, and rebuild the page from all that it has."""
     FOLDER.mkdir(exist_ok=True)
     for path in new.glob("*.json"):
         shutil.copy(path, FOLDER)
-    runs: Runs = {}
-    for path in sorted(FOLDER.glob("*.json")):
-        result = json.loads(path.read_text())
-        runs.setdefault(result["recipe"], []).append(result)
+    runs = published_runs()
     whole, headline = benchmarks(runs)
     sections = {"recipes": recipes(runs), "ablation": ablation(runs), "robustness": robustness(runs)}
     publish(sections | {"benchmarks": whole, "defaults": defaults()}, RESULTS_PAGE)

@@ -2,7 +2,6 @@
 
 import shutil
 import tarfile
-import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -10,6 +9,7 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from minstats.data import limits
+from minstats.data.atomic import atomically
 from minstats.data.cache import cache_folder, digest, fingerprint
 from minstats.data.messages import blaming
 
@@ -27,10 +27,8 @@ def unpacked(archive: Path) -> Path:
     if not folder.is_dir():
         with blaming(archive):
             shutil.rmtree(home, ignore_errors=True)
-            folder.parent.mkdir(parents=True)
-            with tempfile.TemporaryDirectory(dir=home) as scratch:  # Renamed when whole.
-                _unpack(archive, Path(scratch) / "files")
-                (Path(scratch) / "files").rename(folder)
+            with atomically(folder) as temporary:
+                _unpack(archive, temporary)
     return folder
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import tempfile
 import warnings
 import zipfile
 from collections.abc import Callable, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from minstats.data.atomic import atomically
 from minstats.data.cloud import Array, Cloud
 from minstats.data.labels import of_one_type
 from minstats.data.messages import blaming, notice
@@ -66,16 +66,13 @@ def cached(root: Path, settings: object, files: Sequence[Path], read: Callable[[
 def _store(entry: Path, state: str, clouds: Clouds, notices: list[str]) -> None:
     labels = of_one_type([cloud.labels for cloud in clouds.values() if cloud.labels is not None])
     index = [(name, len(c.points), c.channels, c.labels is not None, c.unused) for name, c in clouds.items()]
-    entry.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=entry.parent) as scratch:  # Renamed when whole: never half a file.
-        partial = Path(scratch) / entry.name
+    with atomically(entry) as temporary, temporary.open("wb") as file:
         np.savez(
-            partial,
+            file,
             about=np.frombuffer(json.dumps([state, index, notices]).encode(), np.uint8),
             points=np.concatenate([cloud.points.ravel() for cloud in clouds.values()] or [np.empty(0)]),
             labels=np.concatenate(labels or [np.empty(0)]),
         )
-        partial.replace(entry)
 
 
 def _load(entry: Path, state: str) -> tuple[Clouds, list[str]]:

@@ -4,12 +4,12 @@ import colorsys
 import csv
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from minstats.data.atomic import atomically
 from minstats.data.channels import COLOURS, XYZ
 from minstats.data.cloud import Array
 from minstats.data.messages import blaming
@@ -51,7 +51,7 @@ def write_labelled_points(
             "property int label",
             "end_header\n",
         ]
-        with _replacing(Path(path)) as partial, partial.open("wb") as file:
+        with atomically(path) as temporary, temporary.open("wb") as file:
             file.write("\n".join(header).encode())
             for start in range(0, len(points), CHUNK):
                 chunk = slice(start, start + CHUNK)
@@ -77,8 +77,8 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     """With a byte-order mark, without which Excel misreads accents."""
     with (
         blaming(path),
-        _replacing(path) as partial,
-        partial.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+        atomically(path) as temporary,
+        temporary.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
     ):
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(map(_as_text, header))
@@ -89,15 +89,3 @@ def _as_text(cell: object) -> object:
     """A spreadsheet would run a name such as =cmd() as a formula; an apostrophe before it keeps it text."""
     is_formula = isinstance(cell, str) and (cell.startswith(FORMULA_STARTS) or cell.lstrip().startswith("="))
     return f"'{cell}" if is_formula else cell
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.getpid()}.partial")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -9,9 +9,12 @@ import safetensors.numpy
 
 import minstats as ms
 from minstats.training import files
+from tests.training import frozen
 from tests.training.samples import QUICK, shapes
 
 FORMAT_1 = Path(__file__).parent / "format_1"
+PREDICTIONS = json.loads((FORMAT_1 / "predictions.json").read_text())
+OWN = {"own-statistic": {"statistics": [frozen.spread]}, "own-net": {"net": frozen.own_net}}
 
 
 def std(x):
@@ -35,6 +38,22 @@ def test_format_1_opens_and_predicts_as_it_did(task):
     np.testing.assert_allclose(numbers, expected[task]["numbers"], rtol=1e-4, atol=1e-5)
     if task != "regress":
         assert np.array(model.predict(expected["clouds"], **given)).tolist() == expected[task]["labels"]
+
+
+@pytest.mark.filterwarnings("ignore::minstats.MinstatsWarning")
+@pytest.mark.parametrize("name", [name for name in PREDICTIONS if not name.startswith("checkpoint")])
+def test_every_net_of_format_1_predicts_as_it_did_and_can_be_saved_again(name, tmp_path):
+    model = ms.load(FORMAT_1 / "every_net" / f"{name}.safetensors", **OWN.get(name, {}))
+    found = frozen.predictions(model)
+    np.testing.assert_allclose(found, PREDICTIONS[name], rtol=1e-4, atol=1e-5)
+    model.save(tmp_path / "again")
+    np.testing.assert_array_equal(frozen.predictions(ms.load(tmp_path / "again", **OWN.get(name, {}))), found)
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+def test_a_checkpoint_of_format_1_ends_where_its_run_did(optimizer, tmp_path):
+    old = shutil.copy(FORMAT_1 / f"checkpoint-{optimizer}.safetensors", tmp_path)
+    np.testing.assert_allclose(frozen.resumed(optimizer, old), PREDICTIONS[f"checkpoint-{optimizer}"], rtol=1e-6)
 
 
 def resumable(checkpoint):

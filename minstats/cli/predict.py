@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from minstats.cli.inputs import Input, read_input
 from minstats.cli.models import open_model, task_of
 from minstats.cli.output import as_json, printable, say
 from minstats.data.channels import XYZ
+from minstats.data.cloud import Array
 from minstats.data.finding import find_files
 from minstats.data.layouts.shapenet import CATEGORIES
+from minstats.data.matching import read_for_prediction
 from minstats.data.messages import blaming, listing
+from minstats.data.table import Table
 from minstats.data.write import write_csv, write_labelled_points
 from minstats.errors import MinstatsError
 
@@ -30,15 +32,24 @@ def run(options: Namespace) -> int:
     failures: list[MinstatsError] = []
     for path, name in _files(options.paths, failures):
         try:
-            found = read_input(path, model, options, every_point=is_segmenter)
+            clouds, table = read_for_prediction(
+                path,
+                model.channels_,
+                count=len(model.preprocessor_.spread),
+                set_column=options.set_column,
+                columns=options.columns,
+                remembered=model.metadata_,
+                points=model.points,
+                vertices=is_segmenter,
+            )
             about = {
-                "names": [f"{path}, set {each}" for each in found.sets] if found.sets else [str(path)],
-                "categories": _categories(path, model, options.category, len(found.clouds)),
+                "names": [f"{path}, set {each}" for each in table.sets] if table.sets else [str(path)],
+                "categories": _categories(path, model, options.category, len(clouds)),
             }
             if is_segmenter:
-                new = [_segment(path, name, found, model, about, options.out or Path("predictions"))]
+                new = [_segment(path, name, clouds, table, model, about, options.out or Path("predictions"))]
             else:
-                new = _label(path, found, model, about)
+                new = _label(path, clouds, table, model, about)
         except MinstatsError as error:  # One bad file does not lose the others' results.
             failures.append(error)
             say(f"error: {error}")
@@ -83,29 +94,30 @@ def _line(result: Result) -> str:
     return "\t".join(printable(f"{v:.6g}" if isinstance(v, float) else v) for v in shown.values())
 
 
-def _label(path: Path, found: Input, model: Any, about: Result) -> list[Result]:
-    results: list[Result] = [{"path": str(path), "set": name} for name in found.sets or ()] or [{"path": str(path)}]
+def _label(path: Path, clouds: list[Array], table: Table, model: Any, about: Result) -> list[Result]:
+    results: list[Result] = [{"path": str(path), "set": name} for name in table.sets] or [{"path": str(path)}]
     if task_of(model) == "regress":
-        values = model.predict(found.clouds, **about).tolist()
+        values = model.predict(clouds, **about).tolist()
         return [result | {"label": value} for result, value in zip(results, values, strict=True)]
-    probabilities = model.predict_proba(found.clouds, **about)
+    probabilities = model.predict_proba(clouds, **about)
     return [
         result | {"label": model.classes_.tolist()[row.argmax()], "probability": round(float(row.max()), 4)}
         for result, row in zip(results, probabilities, strict=True)
     ]
 
 
-def _segment(path: Path, name: Path, found: Input, model: Any, about: Result, folder: Path) -> Result:
-    predicted = model.predict(found.clouds, **about)
-    table = found.table
-    if found.sets:
+def _segment(
+    path: Path, name: Path, clouds: list[Array], table: Table, model: Any, about: Result, folder: Path
+) -> Result:
+    predicted = model.predict(clouds, **about)
+    if table.sets:
         labels = np.empty(len(table), dtype=model.classes_.dtype)
-        labels[np.concatenate(list(found.sets.values()))] = np.concatenate(predicted)
+        labels[np.concatenate(list(table.sets.values()))] = np.concatenate(predicted)
     else:
         labels = predicted[0][: len(table)]
 
     stem = folder / name
-    if {"x", "y"} <= set(table.columns) and not found.sets:
+    if {"x", "y"} <= set(table.columns) and not table.sets:
         output = Path(f"{stem}{MARK}.ply")
         with blaming(path):
             points = table.numbers([axis for axis in XYZ if axis in table.columns])

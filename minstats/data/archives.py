@@ -10,7 +10,7 @@ from typing import IO
 
 from minstats.data import limits
 from minstats.data.atomic import atomically
-from minstats.data.cache import cache_folder, digest, fingerprint
+from minstats.data.cache import cache_folder, digest, stat_digest
 from minstats.data.messages import blaming
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2")
@@ -23,7 +23,7 @@ def is_archive(path: Path) -> bool:
 def unpacked(archive: Path) -> Path:
     """A folder in the cache with the archive's files, unpacked anew if the archive has changed."""
     home = cache_folder() / "unpacked" / digest(str(archive.resolve()))
-    folder = home / fingerprint([archive.resolve()])[:8] / (archive.name.partition(".")[0] or "archive")
+    folder = home / stat_digest([archive.resolve()])[:8] / (archive.name.partition(".")[0] or "archive")
     if not folder.is_dir():
         with blaming(archive):
             shutil.rmtree(home, ignore_errors=True)

@@ -18,7 +18,6 @@ from minstats.errors import MinstatsWarning
 
 VERSION = 1  # Raise it when a reader's results change.
 MOST_NOTICES = 5
-Clouds = dict[str, Cloud]  # By name.
 
 
 def cache_folder() -> Path:
@@ -31,8 +30,8 @@ def digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
 
 
-def fingerprint(files: Sequence[Path]) -> str:
-    """The change time is included because copying tools restore the modification time."""
+def stat_digest(files: Sequence[Path]) -> str:
+    """A hash of the files' paths, sizes and times. It includes ctime, because copying tools restore mtime."""
     states = []
     for file in files:
         with blaming(file):
@@ -41,10 +40,12 @@ def fingerprint(files: Sequence[Path]) -> str:
     return digest((VERSION, states))
 
 
-def cached(root: Path, settings: object, files: Sequence[Path], read: Callable[[], Clouds]) -> Clouds:
+def cached(
+    root: Path, settings: object, files: Sequence[Path], read: Callable[[], dict[str, Cloud]]
+) -> dict[str, Cloud]:
     """What `read` returns, with its notices. `root` and `settings` name an entry, which newer files replace."""
     entry = cache_folder() / "parsed" / f"{digest((str(root.resolve()), settings))}.npz"
-    state = fingerprint(files)
+    state = stat_digest(files)
     try:
         clouds, notices = _load(entry, state)
     except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile):  # Absent, stale or damaged.
@@ -63,7 +64,7 @@ def cached(root: Path, settings: object, files: Sequence[Path], read: Callable[[
     return clouds
 
 
-def _store(entry: Path, state: str, clouds: Clouds, notices: list[str]) -> None:
+def _store(entry: Path, state: str, clouds: dict[str, Cloud], notices: list[str]) -> None:
     labels = of_one_type([cloud.labels for cloud in clouds.values() if cloud.labels is not None])
     index = [(name, len(c.points), c.channels, c.labels is not None, c.unused) for name, c in clouds.items()]
     with atomically(entry) as temporary, temporary.open("wb") as file:
@@ -75,7 +76,7 @@ def _store(entry: Path, state: str, clouds: Clouds, notices: list[str]) -> None:
         )
 
 
-def _load(entry: Path, state: str) -> tuple[Clouds, list[str]]:
+def _load(entry: Path, state: str) -> tuple[dict[str, Cloud], list[str]]:
     with entry.open("rb") as file, np.load(file, allow_pickle=False) as stored:
         stored_state, index, notices = json.loads(stored["about"].tobytes())
         if stored_state != state:

@@ -1,4 +1,4 @@
-"""What every reader returns: a file's columns by name, and its triangles if it is a mesh."""
+"""What every reader returns: a file's columns by name, and how its rows form triangles or sets."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ import numpy as np
 
 from minstats.data import channels as names
 from minstats.data.cloud import Array, Cloud
-from minstats.data.labels import tidy_labels
+from minstats.data.labels import tidy_labels, tidy_text
 from minstats.data.messages import listing
 
 
@@ -16,7 +16,8 @@ class Table:
     columns: dict[str, Array]  # In the file's order, each of its own type.
     faces: Array | None = None
     named: bool = True  # False if the file has no header, so that the names are positional.
-    faults: dict[str, str] = field(default_factory=dict)  # Columns of numbers with a bad cell, and which.
+    faults: dict[str, str] = field(default_factory=dict)  # For a numeric column with a bad cell, the error.
+    sets: dict[str, Array] = field(default_factory=dict)  # Each set's row numbers, after `grouped_by`.
 
     @classmethod
     def of(cls, header: Sequence[str] | None, arrays: Sequence[Array], faces: Array | None = None) -> "Table":
@@ -42,6 +43,13 @@ class Table:
         table = Table.of(header, list(self.columns.values()), self.faces)
         new_names = dict(zip(self.columns, table.columns, strict=True))
         return replace(table, faults={new_names[name]: fault for name, fault in self.faults.items()})
+
+    def grouped_by(self, column: str) -> "Table":
+        """With a set for each value of `column`, in order of first appearance. A set's rows need not be adjacent."""
+        values = tidy_text(self.columns[column], f"set in column {column!r}")
+        distinct, first, index = np.unique(values, return_index=True, return_inverse=True)
+        rows = np.split(np.argsort(index, kind="stable"), np.bincount(index).cumsum()[:-1])
+        return replace(self, sets={str(distinct[i]): rows[i] for i in np.argsort(first)})
 
     def find(self, name: str) -> str | None:
         """The column with this name in any letter case, or else with this number, counting from 1."""

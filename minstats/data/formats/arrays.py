@@ -3,6 +3,7 @@
 import math
 import os
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
@@ -68,6 +69,17 @@ def as_table(points: Array, others: dict[str, Array]) -> tuple[Table, list[str]]
         header = [*(table.columns if table.named else positional(len(table.columns))), *columns]
         table = Table.of(header, [*table.columns.values(), *columns.values()])
     return table, left_out
+
+
+def stacked_tables(points: Array, others: dict[str, Array], columns: Sequence[str] | None = None) -> list[Table]:
+    """Each cloud of a stack with its normals and colours. Other arrays, such as faceId, are not features."""
+    if points.ndim != 3 or not len(points):
+        raise ValueError(f"holds an array of shape {points.shape}, not a stack (sets, points, channels)")
+    triples = {n: a for n, a in others.items() if n in TRIPLES and a.shape == (*points.shape[:2], 3)}
+    # Every cloud gets the first one's names, which for an array without names may have been guessed.
+    tables = [as_table(cloud, {n: a[i] for n, a in triples.items()})[0] for i, cloud in enumerate(points)]
+    first = tables[0].renamed(columns) if columns and not tables[0].named else tables[0]
+    return [Table(dict(zip(first.columns, t.columns.values(), strict=True)), named=first.named) for t in tables]
 
 
 def _read_npy(file: IO[bytes], size: int) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from minstats.data.channels import LABELS, key, positional
 from minstats.data.cloud import Array
 from minstats.data.formats.decode import read_lines
-from minstats.data.formats.text_layout import Layout, find_layout, is_comment, split
+from minstats.data.formats.sniffing import TableFormat, is_comment, sniff_format, split_cells
 from minstats.data.limits import check_count, check_shape
 from minstats.data.messages import listing, notice
 from minstats.data.table import Table
@@ -27,48 +27,48 @@ def read(path: Path, verbatim: Collection[str] = (), labels: bool = False) -> Ta
     lines = [lines[number - 1] for number in numbers]
     if not lines:
         raise ValueError("holds no points")
-    layout = find_layout(lines, verbatim, needs_xy=path.suffix.lower() in (".xyz", ".pts"))
-    if layout.titles:
-        notice(f"{path}: skipped above the table: {listing((repr(t[:60]) for t in layout.titles), 3)}")
-    rows, numbers = lines[layout.start :], numbers[layout.start :]
+    found = sniff_format(lines, verbatim, needs_xy=path.suffix.lower() in (".xyz", ".pts"))
+    if found.titles:
+        notice(f"{path}: skipped above the table: {listing((repr(t[:60]) for t in found.titles), 3)}")
+    rows, numbers = lines[found.start :], numbers[found.start :]
 
-    comments = np.array([is_comment(row, layout.separator, layout.numeric) for row in rows])
+    comments = np.array([is_comment(row, found.separator, found.numeric) for row in rows])
     if comments.any():
         notice(f"{path}: skipped comments among the rows, on lines {listing(numbers[comments], 5)}")
         rows, numbers = [rows[i] for i in np.flatnonzero(~comments)], numbers[~comments]
     if not rows:
         raise ValueError("holds no points")
-    check_shape(len(rows), len(layout.numeric))
-    if layout.count is not None:
-        check_count(layout.count, len(rows))
-        if layout.count < len(rows):
-            raise ValueError(f"holds {len(rows):,} rows, but its count line declares {layout.count:,} points")
+    check_shape(len(rows), len(found.numeric))
+    if found.count is not None:
+        check_count(found.count, len(rows))
+        if found.count < len(rows):
+            raise ValueError(f"holds {len(rows):,} rows, but its count line declares {found.count:,} points")
 
-    header = _header(layout)
+    header = _header(found)
     keep = {key(name) for name in (*verbatim, *(LABELS if labels else ()))}
     numeric = [
         is_numeric and not {key(name), str(i + 1)} & keep
-        for i, (name, is_numeric) in enumerate(zip(header, layout.numeric, strict=True))
+        for i, (name, is_numeric) in enumerate(zip(header, found.numeric, strict=True))
     ]
-    arrays, faults = _parse(rows, numbers, layout.separator, numeric)
+    arrays, faults = _parse(rows, numbers, found.separator, numeric)
 
     # A separator at the start or end of every line makes a column with neither a name nor a value.
-    nameless = [layout.header is None or not any(layout.header[i : i + 1]) for i in range(len(header))]
+    nameless = [found.header is None or not any(found.header[i : i + 1]) for i in range(len(header))]
     used = [i for i, a in enumerate(arrays) if not (nameless[i] and a.dtype == object and not any(a))]
-    table = Table.of([header[i] for i in used] if layout.header else None, [arrays[i] for i in used])
+    table = Table.of([header[i] for i in used] if found.header else None, [arrays[i] for i in used])
     titles = dict(zip(used, table.columns, strict=True))
     return replace(table, faults={titles[i]: f"column {titles[i]!r}, {fault}" for i, fault in faults.items()})
 
 
-def _header(layout: Layout) -> list[str]:
-    width = len(layout.numeric)
-    if layout.header is None:
+def _header(found: TableFormat) -> list[str]:
+    width = len(found.numeric)
+    if found.header is None:
         return positional(width)
-    names = layout.header + [""] * (width - len(layout.header))
-    if any(names[width:]) or any(layout.numeric[len(layout.header) :]):
+    names = found.header + [""] * (width - len(found.header))
+    if any(names[width:]) or any(found.numeric[len(found.header) :]):
         raise ValueError(
-            f"the header names {len(layout.header)} columns but the rows have {width}"
-            + ("; with decimal commas, separate the columns by semicolons" if layout.separator == "," else "")
+            f"the header names {len(found.header)} columns but the rows have {width}"
+            + ("; with decimal commas, separate the columns by semicolons" if found.separator == "," else "")
         )
     return [name or ("row_index" if i == 0 else f"column{i + 1}") for i, name in enumerate(names[:width])]
 
@@ -95,7 +95,7 @@ def _parse(
         for number, row in zip(numbers, rows, strict=True):
             if row.count('"') % 2:
                 raise ValueError(f"line {number} has an unclosed quotation mark, or a line break in a cell") from None
-            if (width := len(split(row, separator))) != len(numeric):
+            if (width := len(split_cells(row, separator))) != len(numeric):
                 raise ValueError(
                     f"line {number} has {width} values where other rows have {len(numeric)}: {row[:60]!r}"
                 ) from None

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from minstats.data.cache import Clouds, cached
-from minstats.data.cloud import Array
+from minstats.data.cache import cached
+from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, Split, Task, check_groups
 from minstats.data.finding import find_files, progress
 from minstats.data.labels import folder_labels
 from minstats.data.layouts.features import select, shared_channels
-from minstats.data.layouts.tasks import infer_task, labels_for, quantity, varies
+from minstats.data.layouts.targets import infer_task, labels_for, quantity, varies
 from minstats.data.messages import listing, notice
 from minstats.data.read import read_cloud, seg_file
 from minstats.errors import MinstatsError
@@ -41,7 +41,7 @@ def folder_of_files(root: Path, options: Options) -> Dataset:
 
 def from_files(root: Path, splits: Mapping[str, Sequence[Path]], options: Options) -> Dataset:
     @cache
-    def read(split: str) -> Clouds:
+    def read(split: str) -> dict[str, Cloud]:
         files = splits[split]
         settings = (split, str(root), replace(options, task=None, groups=None, testing=False))
         sources = [*files, *filter(None, map(seg_file, files))]
@@ -74,7 +74,7 @@ def _place(root: Path, file: Path) -> tuple[str | None, str | None]:
     return split, next((name for name in folders if name.lower() not in SPLIT_NAMES), None)
 
 
-def _read_files(files: Sequence[Path], split: str, options: Options) -> Clouds:
+def _read_files(files: Sequence[Path], split: str, options: Options) -> dict[str, Cloud]:
     usual_suffix = Counter(file.suffix.lower() for file in files).most_common(1)[0][0]
     clouds = {}
     with warnings.catch_warnings():
@@ -95,7 +95,7 @@ def _read_files(files: Sequence[Path], split: str, options: Options) -> Clouds:
     return clouds
 
 
-def _infer_task(root: Path, clouds: Clouds, classes: Mapping[str, str | None], options: Options) -> Task:
+def _infer_task(root: Path, clouds: dict[str, Cloud], classes: Mapping[str, str | None], options: Options) -> Task:
     folders = {classes[name] for name in clouds}
     if options.label_column or len(folders - {None}) < 2:
         return infer_task(root, clouds)
@@ -108,7 +108,7 @@ def _infer_task(root: Path, clouds: Clouds, classes: Mapping[str, str | None], o
     )
 
 
-def _labels_by_folder(task: Task, clouds: Clouds, classes: Mapping[str, str | None]) -> Array:
+def _labels_by_folder(task: Task, clouds: dict[str, Cloud], classes: Mapping[str, str | None]) -> Array:
     for name in clouds:
         if classes[name] is None:
             raise MinstatsError(f"{name}: lies in no class's folder")

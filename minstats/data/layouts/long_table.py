@@ -8,20 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from minstats.data.cache import Clouds, cached
-from minstats.data.cloud import Array
+from minstats.data.cache import cached
+from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, Split, check_groups
 from minstats.data.layouts.features import shared_channels
-from minstats.data.layouts.tasks import infer_task, labels_for
+from minstats.data.layouts.targets import infer_task, labels_for
 from minstats.data.messages import blaming, listing, notice
 from minstats.data.read import read_table
-from minstats.data.sets import rows_by_set
 from minstats.data.table import Table
 
 
 def long_table(path: Path, options: Options) -> Dataset:
     """A column named `split`, holding train, val and test, gives the splits."""
-    splits: dict[str, Clouds] = defaultdict(dict)
+    splits: dict[str, dict[str, Cloud]] = defaultdict(dict)
     groups = {}
     settings = (str(path), replace(options, task=None, testing=False, points=0))
     for about, cloud in cached(path, settings, [path], partial(_read_sets, path, options)).items():
@@ -36,7 +35,7 @@ def long_table(path: Path, options: Options) -> Dataset:
     if options.features is None:
         _mention_constants(path, channels, sample)
 
-    def load(clouds: Clouds) -> Split:
+    def load(clouds: dict[str, Cloud]) -> Split:
         points = [cloud.points for cloud in clouds.values()]
         own_groups = [groups[name] for name in clouds] if options.groups else None
         return Split(points, labels_for(task, clouds), list(clouds), groups=own_groups)
@@ -45,7 +44,7 @@ def long_table(path: Path, options: Options) -> Dataset:
     return Dataset(path.stem, task, channels, {**loaders}, unused=(*unused, *filter(None, (options.groups, "split"))))
 
 
-def _read_sets(path: Path, options: Options) -> Clouds:
+def _read_sets(path: Path, options: Options) -> dict[str, Cloud]:
     """Each set, under a key that holds its name, split and group as JSON, so that the cache keeps those too."""
     with blaming(path):
         named = [name for name in (options.set_column, options.label_column, options.groups) if name]
@@ -62,7 +61,7 @@ def _read_sets(path: Path, options: Options) -> Clouds:
         whole = table.cloud(options.features, label, filter(None, (sets, group, split)))
         assert whole.labels is not None
         clouds = {}
-        for name, rows in rows_by_set(table, sets).items():
+        for name, rows in table.grouped_by(sets).sets.items():
             side = _one_value(table, split, name, rows).lower() if split else "train"
             if side not in SPLIT_NAMES:
                 raise ValueError(f"column {split!r} holds {side!r}; it may hold train, val and test")
@@ -78,7 +77,7 @@ def _one_value(table: Table, column: str, name: str, rows: Array) -> str:
     return values[0]
 
 
-def _mention_constants(path: Path, channels: tuple[str, ...], clouds: Clouds) -> None:
+def _mention_constants(path: Path, channels: tuple[str, ...], clouds: dict[str, Cloud]) -> None:
     """A fact about the whole set, such as an age, may be a fair feature, or may be the label in disguise."""
     varies = np.any([np.ptp(cloud.points, axis=0) for cloud in clouds.values()], axis=0)
     if varies.any() and not varies.all():

@@ -1,4 +1,4 @@
-"""Clouds stacked in arrays (B, n, C): PointNet's HDF5 release, or one HDF5 or NPZ file like it."""
+"""Point clouds stacked in arrays (B, n, C): PointNet's HDF5 release, or one HDF5 or NPZ file like it."""
 
 import re
 from collections import defaultdict
@@ -7,18 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from minstats.data.cache import Clouds
 from minstats.data.channels import LABELS
 from minstats.data.cloud import Cloud
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, Split
-from minstats.data.formats.arrays import TRIPLES, read_arrays
+from minstats.data.formats.arrays import TRIPLES, read_arrays, stacked_tables
 from minstats.data.formats.decode import read_lines
 from minstats.data.labels import tidy_labels
 from minstats.data.layouts.features import select, shared_channels
-from minstats.data.layouts.tasks import infer_task, labels_for
+from minstats.data.layouts.targets import infer_task, labels_for
 from minstats.data.messages import blaming, listing
 from minstats.data.read import check_file
-from minstats.data.sets import stacked_tables
 
 SPLIT_IN_NAME = re.compile(r"(?:.*_)?(train|val|test)\d*\.(?:h5|hdf5|npz)")
 
@@ -38,7 +36,7 @@ def stacks(path: Path, options: Options) -> Dataset:
     class_names = _class_names(path / "shape_names.txt")
 
     @cache
-    def read(split: str) -> Clouds:
+    def read(split: str) -> dict[str, Cloud]:
         return {name: c for file in splits[split] for name, c in _read_stack(file, options, class_names).items()}
 
     sample = read(options.lead_split(splits))
@@ -62,7 +60,7 @@ def _class_names(path: Path) -> list[str]:
         return [line.strip() for line in read_lines(path) if line.strip()]
 
 
-def _read_stack(path: Path, options: Options, class_names: list[str]) -> Clouds:
+def _read_stack(path: Path, options: Options, class_names: list[str]) -> dict[str, Cloud]:
     with blaming(path):
         check_file(path)
         points, others = read_arrays(path)

@@ -12,11 +12,11 @@ SEPARATORS = ("\t", ";", "|", ",")
 # What is meant as a number, even if it will not parse as one: 1,5 and 1 234.5 are not words.
 NUMBER = re.compile(r"[-+\u2212]?(([.,]?\d+)([.,'\s]\d+)*\.?(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+[,;\t])")
-SAMPLE = 60  # Rows that are looked at to find the layout; every row is checked against it later.
+SAMPLE = 60  # Rows that are looked at to find the format; every row is checked against it later.
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableFormat:
     separator: str | None  # None for runs of spaces and tabs.
     numeric: list[bool]  # One a column.
     header: list[str] | None
@@ -25,7 +25,7 @@ class Layout:
     titles: list[str]  # The lines above the table that are not comments.
 
 
-def split(line: str, separator: str | None) -> list[str]:
+def split_cells(line: str, separator: str | None) -> list[str]:
     if separator is None:
         line, separator = line.replace("\t", " ").strip(), " "
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
@@ -39,10 +39,10 @@ def is_comment(line: str, separator: str | None, numeric: list[bool]) -> bool:
     """A row may start with # too: with a set named #12, or with a spreadsheet's #DIV/0!."""
     if not line.startswith(("#", "//")) or SPREADSHEET_ERROR.match(line):
         return False
-    return numeric[0] or line.startswith("# ") or not _is_data(split(line, separator), numeric)
+    return numeric[0] or line.startswith("# ") or not _is_data(split_cells(line, separator), numeric)
 
 
-def find_layout(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: bool = False) -> Layout:
+def sniff_format(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: bool = False) -> TableFormat:
     """`lines` are the lines that are not empty; `wanted` are column names that the caller expects.
 
     With `needs_xy`, a row of words is a header only if it names x and y or a wanted column.
@@ -50,7 +50,7 @@ def find_layout(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: bo
     # Titles and headers come first, so the rows further down say what the table looks like.
     sample = [line for line in lines[:: -max(1, len(lines) // SAMPLE)] if not line.startswith("# ")]
     separator = _find_separator(sample)
-    rows = [row for line in sample if any(map(is_number, row := split(line, separator)))]
+    rows = [row for line in sample if any(map(is_number, row := split_cells(line, separator)))]
     if not rows:
         raise ValueError("holds no points: no row has a number in it")
     width = Counter(map(len, rows)).most_common(1)[0][0]
@@ -61,12 +61,12 @@ def find_layout(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: bo
 
     header, count, titles = None, None, []
     names = {key(name) for name in wanted if not name.isdecimal()}
-    top = [split(line.lstrip("#/ "), separator) for line in lines[:SAMPLE]]
+    top = [split_cells(line.lstrip("#/ "), separator) for line in lines[:SAMPLE]]
     known = next((i for i, cells in enumerate(top) if _is_known_header(cells, names)), None)
     if known is not None and any(_is_full_row(cells, numeric) for cells in top[:known]):
         known = None
     for start, line in enumerate(lines):
-        cells = split(line.lstrip("#/ "), separator)
+        cells = split_cells(line.lstrip("#/ "), separator)
         filled = [cell for cell in cells if cell]
         remark = is_comment(line, separator, numeric)
         above_header = known is not None and start < known
@@ -88,23 +88,23 @@ def find_layout(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: bo
             titles.append(line)
     else:
         raise ValueError("holds no points: no row of numbers follows the header")
-    if header is None and titles and separator and sum(map(bool, split(titles[-1], separator))) > 1:
-        header = split(titles.pop(), separator)  # A header of the wrong width, to be reported as one.
+    if header is None and titles and separator and sum(map(bool, split_cells(titles[-1], separator))) > 1:
+        header = split_cells(titles.pop(), separator)  # A header of the wrong width, to be reported as one.
     if header is None and _numbers_the_columns(top[start : start + 5], numeric):
         titles, start = [*titles, lines[start]], start + 1
-    return Layout(separator, numeric, header, start, count, titles)
+    return TableFormat(separator, numeric, header, start, count, titles)
 
 
 def _find_separator(sample: Sequence[str]) -> str | None:
     """The separator that yields the most numbers."""
 
     def cells(separator: str | None) -> list[str]:
-        return [cell for line in sample for cell in split(line, separator)]
+        return [cell for line in sample for cell in split_cells(line, separator)]
 
     def numbers(separator: str | None) -> int:
         return sum(is_number(cell) and " " not in cell and "\t" not in cell for cell in cells(separator))
 
-    present = [s for s in SEPARATORS if any(s in line and any(map(is_number, split(line, s))) for line in sample)]
+    present = [s for s in SEPARATORS if any(s in line and any(map(is_number, split_cells(line, s))) for line in sample)]
     if not present:
         return None
     best = max(present, key=numbers)

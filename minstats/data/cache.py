@@ -16,7 +16,7 @@ from minstats.data.labels import of_one_type
 from minstats.data.messages import blaming, notice
 from minstats.errors import MinstatsWarning
 
-VERSION = 1  # Raise it when a reader's results change.
+VERSION = 2  # Raise it when a reader's results change.
 MOST_NOTICES = 5
 
 

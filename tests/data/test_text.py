@@ -65,6 +65,8 @@ def test_what_is_skipped_is_said(write, text, said):
     [
         ("", "is empty"),
         ("x,y,z\n", "no points"),
+        (ROWS.encode("utf-16-le"), "binary data.*save it as UTF-8"),
+        (ROWS + "\0" * 100, "binary data"),
         ("5\n" + SPACED, "promises 5 points but the file holds 3"),
         ("2\n" + SPACED, "count line declares 2"),
         (ROWS + "1,2\n", "line 4 has 2 values"),
@@ -107,10 +109,31 @@ def test_labels_come_back_as_written(write, written, labels):
     assert cloud.points.tolist() == POINTS
 
 
-def test_a_windows_code_page_is_read_and_mentioned(write):
-    with pytest.warns(MinstatsWarning, match="Windows-1252.*forêt"):
-        cloud = read_cloud(write("scan.csv", "x;y;label\n1;2;forêt\n3;4;Straße\n".encode("cp1252")))
-    assert cloud.labels.tolist() == ["forêt", "Straße"]
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("encoding", "mark"),
+    [("utf-8", ""), ("cp1252", ""), ("utf-8", "\ufeff"), ("utf-16-le", "\ufeff"), ("utf-16-be", "\ufeff")],
+)
+def test_one_accented_word_in_a_short_table_is_read_right(write, encoding, mark, end):
+    words = ["forêt", "Straße", "é", "à", "µm", "€", "œuf"] + ([] if encoding == "cp1252" else ["木", "建物", "나무"])
+    for word in words:
+        path = write("scan.csv", f"{mark}x;y;label{end}1;2;{word}{end}".encode(encoding))
+        assert read_cloud(path).labels.tolist() == [word]
+
+
+def test_an_accent_at_the_end_of_a_long_windows_file_is_read_right(write):
+    text = "x,y,label\n" + "1.5,2.5,wall\n" * 30_000 + "1,2,forêt\n"
+    assert read_cloud(write("scan.csv", text.encode("cp1252"))).labels[-1] == "forêt"
+
+
+@pytest.mark.parametrize("size", [64, 1000, 300_000])
+def test_binary_junk_gets_one_line_and_nothing_else(write, caplog, size):
+    for seed in range(10):
+        junk = np.random.default_rng(seed).bytes(size)
+        for name, cause in (("a.csv", "holds binary data"), ("a.obj", ""), ("a.off", "not an OFF file")):
+            with pytest.raises(MinstatsError, match=rf"{name}: {cause}[^\n]*\Z"):
+                read_points(write(name, junk))
+    assert not caplog.records
 
 
 def test_channels_are_matched_by_name(write):

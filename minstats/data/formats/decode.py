@@ -1,23 +1,17 @@
-"""A text file's lines."""
+"""Bytes to text, for every reader."""
 
-import re
 from pathlib import Path
 
-from minstats.data.messages import listing, notice
+# Tried in order after any byte-order mark; statistical detection misreads short tables. Latin-1 takes the five
+# bytes that Windows-1252 lacks, so decoding never fails, and it is for each parser to refuse what is not its format.
+ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 
-# The detector misjudges short files, so it gets few candidates, and Unicode wins whenever it fits.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+def decode(content: bytes) -> str:
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(content, user_encodings=ENCODINGS).unicode_markup or ""
 
 
 def read_lines(path: Path) -> list[str]:
-    from charset_normalizer import from_bytes
-
-    # The threshold is lifted because tables of numbers look like noise to a detector made for prose.
-    matches = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=100)
-    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if match is None or "\0" in (text := str(match)):
-        raise ValueError("not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    if match.encoding == "cp1252" and not text.isascii():
-        words = dict.fromkeys(word for word in re.findall(r"[^\s,;\"]+", text) if not word.isascii())
-        notice(f"{path}: read as Windows-1252; if {listing(words, 3)} looks wrong, save the file as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return decode(path.read_bytes()).replace("\r\n", "\n").replace("\r", "\n").split("\n")

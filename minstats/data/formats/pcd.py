@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from minstats.data.channels import COLOURS, XYZ
+from minstats.data.formats.decode import decode
 from minstats.data.limits import check_count, check_shape
 from minstats.data.messages import import_extra, notice
 from minstats.data.table import Table
@@ -44,7 +45,7 @@ def read(path: Path) -> Table:
 def _header_lines(file: BinaryIO) -> list[str]:
     lines = []
     for line in islice(file, 1000):
-        lines.append(line.decode(errors="replace").strip())
+        lines.append(decode(line).strip())
         if lines[-1].startswith("DATA"):
             return lines
     raise ValueError("truncated, or not a PCD file: its header has no DATA line")

@@ -13,6 +13,7 @@ import numpy as np
 
 from minstats.data.cloud import Array
 from minstats.data.formats.colours import as_bytes_range
+from minstats.data.formats.decode import decode
 from minstats.data.limits import check_count, check_shape
 from minstats.data.table import Table
 
@@ -53,7 +54,7 @@ def _read_header(file: BinaryIO) -> tuple[str, list[Element]]:
     order = None
     elements: list[Element] = []
     for number, line in enumerate(islice(iter(lambda: file.readline(65536), b""), MAX_HEADER_LINES), 2):
-        match line.decode(errors="replace").split():
+        match decode(line).split():
             case [] | ["comment" | "obj_info", *_]:
                 pass
             case ["format", name, _] if name in BYTE_ORDERS:

@@ -11,6 +11,7 @@ from minstats.data.channels import NORMALS, XYZ
 from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import Dataset, Split
 from minstats.data.finding import progress
+from minstats.data.formats.decode import decode, read_lines
 from minstats.data.messages import blaming, listing, notice
 from minstats.data.read import check_file
 from minstats.data.recipes import RECIPES
@@ -88,7 +89,8 @@ def _read_split_lists(folder: Path) -> dict[str, list[str]]:
         if path.is_file():
             with blaming(path):
                 check_file(path)
-                lists[split] = sorted({name.removeprefix("shape_data/") for name in json.loads(path.read_bytes())})
+                names = json.loads(decode(path.read_bytes()))
+                lists[split] = sorted({name.removeprefix("shape_data/") for name in names})
     return lists
 
 
@@ -116,7 +118,7 @@ def _read_numbers(path: Path, width: int) -> Array:
     """The layout fixes the format, which spares 34,000 files the search for a header and a separator."""
     with blaming(path):
         check_file(path)
-        values = np.loadtxt(path.read_text(encoding="utf-8-sig").splitlines(), comments=None, ndmin=2)
+        values = np.loadtxt(read_lines(path), comments=None, ndmin=2)
         if values.shape[1] != width or not len(values):
             raise ValueError(f"must hold rows of {width} numbers")
         if not np.isfinite(values).all():

@@ -1,4 +1,4 @@
-"""The `minstats` command. Results go to standard output; progress, notices and errors to standard error."""
+"""The `minstats` command. Results go to standard output; progress, warnings and errors to standard error."""
 
 import importlib
 import io
@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 from minstats.cli.arguments import parser
-from minstats.cli.output import say
+from minstats.cli.output import say, with_flags
 from minstats.errors import MinstatsError, MinstatsWarning
 
 
@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", MinstatsWarning)
-            warnings.showwarning = lambda message, *_, **__: say(f"note: {message}")
+            warnings.showwarning = lambda message, *_, **__: say(f"note: {with_flags(message)}")
             # Each command is a module with a function `run`, imported only when it is wanted.
             status: int = importlib.import_module(f"minstats.cli.{options.command}").run(options)
         sys.stdout.flush()
@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except MinstatsError as error:
-        say(f"error: {error}")
+        say(f"error: {with_flags(error)}")
     except OSError as error:
         say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     except MemoryError:

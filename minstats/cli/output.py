@@ -2,14 +2,18 @@
 
 import json
 import math
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from minstats.data.messages import Message, message_of
+
 SHARES = {"accuracy": "accuracy", "instance_miou": "instance mIoU", "class_miou": "class mIoU"}
 ERRORS = {"r2": "R2", "rmse": "RMSE", "mae": "MAE"}
+OPTION = re.compile(r'`(\w+)(?:="(\w+)")?`')
 
 
 def printable(text: object) -> str:
@@ -19,6 +23,16 @@ def printable(text: object) -> str:
 
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
+
+
+def with_flags(error: Exception | str) -> str:
+    """An error's or a warning's text, with the Python keywords in its hint respelled as command-line flags."""
+
+    def flag(match: re.Match[str]) -> str:
+        return f"--{match[1].replace('_', '-')}" + (f" {match[2]}" if match[2] else "")
+
+    message = message_of(error)
+    return Message(message.problem, OPTION.sub(flag, message.hint))
 
 
 def as_json(value: Any, indent: int | None = None) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from minstats.cli.models import open_model, task_of
-from minstats.cli.output import as_json, printable, say
+from minstats.cli.output import as_json, printable, say, with_flags
 from minstats.data.channels import XYZ
 from minstats.data.cloud import Array
 from minstats.data.finding import find_files
@@ -52,7 +52,7 @@ def run(options: Namespace) -> int:
                 new = _label(path, clouds, table, model, about)
         except MinstatsError as error:  # One bad file does not lose the others' results.
             failures.append(error)
-            say(f"error: {error}")
+            say(f"error: {with_flags(error)}")
             continue
         results += new
         for result in new:
@@ -73,7 +73,7 @@ def _files(paths: list[Path], failures: list[MinstatsError]) -> Iterator[tuple[P
                 raise MinstatsError(f"{path}: holds no files of points")
         except MinstatsError as error:
             failures.append(error)
-            say(f"error: {error}")
+            say(f"error: {with_flags(error)}")
             continue
         for file in files:
             place = file.relative_to(path).parent if path.is_dir() else Path()

@@ -13,7 +13,7 @@ import numpy as np
 from minstats.data.atomic import atomically
 from minstats.data.cloud import Array, Cloud
 from minstats.data.labels import of_one_type
-from minstats.data.messages import blaming, notice
+from minstats.data.messages import Message, blaming, message_of, notice
 from minstats.errors import MinstatsWarning
 
 VERSION = 2  # Raise it when a reader's results change.
@@ -52,7 +52,7 @@ def cached(
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", MinstatsWarning)
             clouds = read()
-        notices = [str(warning.message) for warning in caught]
+        notices = [message_of(warning.message) for warning in caught]
         try:
             _store(entry, state, clouds, notices)
         except OSError as error:
@@ -64,21 +64,22 @@ def cached(
     return clouds
 
 
-def _store(entry: Path, state: str, clouds: dict[str, Cloud], notices: list[str]) -> None:
+def _store(entry: Path, state: str, clouds: dict[str, Cloud], notices: list[Message]) -> None:
     labels = of_one_type([cloud.labels for cloud in clouds.values() if cloud.labels is not None])
     index = [(name, len(c.points), c.channels, c.labels is not None, c.unused) for name, c in clouds.items()]
+    messages = [(message.problem, message.hint) for message in notices]
     with atomically(entry) as temporary, temporary.open("wb") as file:
         np.savez(
             file,
-            about=np.frombuffer(json.dumps([state, index, notices]).encode(), np.uint8),
+            about=np.frombuffer(json.dumps([state, index, messages]).encode(), np.uint8),
             points=np.concatenate([cloud.points.ravel() for cloud in clouds.values()] or [np.empty(0)]),
             labels=np.concatenate(labels or [np.empty(0)]),
         )
 
 
-def _load(entry: Path, state: str) -> tuple[dict[str, Cloud], list[str]]:
+def _load(entry: Path, state: str) -> tuple[dict[str, Cloud], list[Message]]:
     with entry.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-        stored_state, index, notices = json.loads(stored["about"].tobytes())
+        stored_state, index, messages = json.loads(stored["about"].tobytes())
         if stored_state != state:
             raise LookupError("a file has changed")
         points: Array = stored["points"]
@@ -88,4 +89,4 @@ def _load(entry: Path, state: str) -> tuple[dict[str, Cloud], list[str]]:
         values, points = points[: size * len(channels)], points[size * len(channels) :]
         own, labels = (labels[:size], labels[size:]) if has_labels else (None, labels)
         clouds[name] = Cloud(values.reshape(size, -1), tuple(channels), own, tuple(unused))
-    return clouds, notices
+    return clouds, [Message(*parts) for parts in messages]

@@ -14,7 +14,7 @@ from minstats.data.finding import CLUTTER
 from minstats.data.formats import arrays
 from minstats.data.layouts import folders, images, long_table, resampled, shapenet, stacks
 from minstats.data.layouts.features import select
-from minstats.data.messages import blaming
+from minstats.data.messages import Message, blaming
 from minstats.data.recipes import RECIPES
 from minstats.data.shapes import make_shape_parts, make_shapes
 from minstats.data.surface import MESH_POINTS
@@ -78,7 +78,7 @@ def _from_path(path: Path, options: Options) -> Dataset:
         is_stack = path.suffix.lower() in arrays.SUFFIXES and options.set_column is None
         return stacks.stacks(path, options) if is_stack else long_table.long_table(path, options)
     if options.set_column is not None:
-        raise ValueError("is a folder, where each file is a set; --set-column is for one long table")
+        raise ValueError(Message("is a folder, where each file is a set", "`set_column` is for one long table"))
     if images.is_mnist(path):
         return _adapt(images.mnist(path), options)
     if images.is_cifar10(path):

@@ -10,7 +10,7 @@ import numpy as np
 from minstats.data.channels import LABELS, NORMALS, is_positional, positional
 from minstats.data.cloud import Array, Cloud
 from minstats.data.formats import arrays
-from minstats.data.messages import blaming, listing, notice
+from minstats.data.messages import Message, blaming, listing, notice
 from minstats.data.read import check_file, read_table
 from minstats.data.surface import MESH_POINTS, sample_surface, vertex_normals
 from minstats.data.table import Table
@@ -94,9 +94,10 @@ def _check_unused(table: Table, cloud: Cloud, remembered: Mapping[str, Any]) -> 
         expected.add(table.find(remembered["label_column"]))
     extra = [name for name in cloud.unused if name not in expected]
     if any(map(is_positional, extra)):
-        raise ValueError(
+        problem = (
             f"has {len(table.columns)} channels without names, but the model takes {len(cloud.channels)} "
-            f"({listing(cloud.channels)}); --columns names them"
+            f"({listing(cloud.channels)})"
         )
+        raise ValueError(Message(problem, "`columns` names them"))
     if extra:
         notice(f"columns that the model does not use: {listing(extra)}")

@@ -1,12 +1,35 @@
-"""How reading speaks to the user: one-line errors that name the file, notices, and missing extras."""
+"""Errors and warnings: one line each, which names the file at fault."""
 
 import importlib
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
+from typing import Self
 
 from minstats.errors import MinstatsError, MinstatsWarning
+
+
+class Message(str):
+    """The text of an error or a warning that names an option: `problem; hint`.
+
+    The hint spells options as Python keywords in backticks: `set_column`, or `task="segment"`. A front end may respell
+    them, so the hint is kept apart, and must hold none of the user's own text, such as a path or a column's name.
+    """
+
+    problem: str
+    hint: str
+
+    def __new__(cls, problem: str, hint: str = "") -> Self:
+        message = super().__new__(cls, f"{problem}; {hint}" if hint else problem)
+        message.problem, message.hint = problem, hint
+        return message
+
+
+def message_of(error: Exception | str) -> Message:
+    """The message of any error or warning, with its hint if it has one."""
+    text = error.args[0] if isinstance(error, Exception) and error.args else error
+    return text if isinstance(text, Message) else Message(str(error))
 
 
 @contextmanager
@@ -21,14 +44,15 @@ def blaming(source: object) -> Iterator[None]:
     except Exception as error:
         # Our own checks raise a plain ValueError. Libraries answer damaged bytes with any exception at all.
         kind = "" if type(error) is ValueError else f"damaged or unreadable: {type(error).__name__}: "
-        raise MinstatsError(f"{source}: {kind}{_first_line(error)}") from error
+        raise MinstatsError(Message(f"{source}: {kind}{_first_line(error)}", message_of(error).hint)) from error
 
 
 def _first_line(error: Exception) -> str:
-    return "".join(str(error).splitlines()[:1])[:500]
+    return "".join(message_of(error).problem.splitlines()[:1])[:500]
 
 
 def notice(message: str) -> None:
+    """Issue a MinstatsWarning."""
     warnings.warn(message, MinstatsWarning, stacklevel=3)
 
 

@@ -85,7 +85,7 @@ def test_segmentation_from_a_label_column_or_a_seg_file(tmp_path, write):
 def test_class_folders_with_point_labels_need_a_task(tmp_path, write):
     for label in "ab":
         write(f"{label}/1.csv", "x,y,label\n0,0,1\n1,2,3\n")
-    with pytest.raises(MinstatsError, match="--task classify or --task segment"):
+    with pytest.raises(MinstatsError, match='`task="classify"` or `task="segment"`'):
         load_dataset(tmp_path)
     assert load_dataset(tmp_path, task="classify").train.labels.tolist() == ["a", "b"]
     assert load_dataset(tmp_path, task="segment").train.labels[0].tolist() == [1, 3]
@@ -93,7 +93,7 @@ def test_class_folders_with_point_labels_need_a_task(tmp_path, write):
 
 def test_files_without_labels_say_how_to_give_some(tmp_path, write):
     write("a.xyz", ROWS)
-    with pytest.raises(MinstatsError, match=r"a\.xyz: has no labels.*--label-column"):
+    with pytest.raises(MinstatsError, match=r"a\.xyz: has no labels.*`label_column`"):
         load_dataset(tmp_path)
 
 
@@ -102,7 +102,7 @@ def test_groups_come_from_file_names_and_a_leak_is_mentioned(tmp_path, write):
         write(f"{name}.xyz", ROWS)
     with pytest.warns(MinstatsWarning, match="both the train and test splits.*: pot"):
         assert load_dataset(tmp_path, groups=r"(\w+)_scan").train.groups == ["cup1", "cup1", "pot"]
-    with pytest.raises(MinstatsError, match="does not match --groups"):
+    with pytest.raises(MinstatsError, match="does not match 'cup'; `groups`"):
         load_dataset(tmp_path, groups="cup")
 
 
@@ -118,7 +118,7 @@ def test_a_long_table(write):
     assert [cloud.tolist() for cloud in dataset.train.clouds] == [[[1, 2], [5, 6]], [[3, 4]]]
     assert (dataset.train.labels.tolist(), dataset.train.groups) == (["ill", "well"], ["ann", "ann"])
     assert dataset.test.names == [f"{path}, Sample #2"]
-    with pytest.raises(MinstatsError, match=r"needs --set-column.*Sample, donor"):
+    with pytest.raises(MinstatsError, match=r"Sample, donor.*needs `set_column`"):
         load_dataset(path)
 
 
@@ -134,7 +134,7 @@ def test_a_column_that_may_give_the_label_away_is_mentioned(write):
         ("3 3 40 40 3 3 40 40 200 200 3 3 3 3 200 200 40 40", "classify"),
         ("0,5 0,5 1,5 1,5 2,25 2,25", "regress"),
         ("a b a b b a", "segment"),
-        ("31 31 45 45 62 62", "pass --task classify or --task regress"),
+        ("31 31 45 45 62 62", 'pass `task="classify"` or `task="regress"`'),
         ("a a b b a b", r"set 2: has more than one label \('a', 'b'\)"),
         ("0,5 0,5 1,5 1,5 2,5 2,5 high high", "set 3: the label 'high' is not a number"),
         ("a a b NA", "point 4 has no label"),

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from minstats.data.channels import XYZ, is_positional, key
 from minstats.data.cloud import Array, Cloud
-from minstats.data.messages import listing, notice
+from minstats.data.messages import Message, listing, notice
 from minstats.errors import MinstatsError
 
 
@@ -18,16 +18,17 @@ def shared_channels(source: object, clouds: Mapping[str, Cloud]) -> tuple[tuple[
         odd = [c for c in kind if key(c) not in common and (c in XYZ or is_positional(c) or not channels)]
         if odd:
             other = next(other for other in kinds if key(odd[0]) not in map(key, other))
-            raise MinstatsError(
+            problem = (
                 f"{kinds[other]}: has {len(other)} channels ({listing(other)}), but {name} has {len(kind)} "
-                f"({listing(kind)}); --features picks the ones to use"
+                f"({listing(kind)})"
             )
+            raise MinstatsError(Message(problem, "`features` picks the ones to use"))
     partial = dict.fromkeys(channel for kind in kinds for channel in kind if key(channel) not in common)
     if partial:
         notice(f"{source}: columns not used, because some files lack them: {listing(partial)}")
     unused = dict.fromkeys(name for cloud in clouds.values() for name in cloud.unused)
     if unused:
-        notice(f"{source}: columns not used as features: {listing(unused)} (--features chooses them)")
+        notice(Message(f"{source}: columns not used as features: {listing(unused)}", "`features` chooses them"))
     return channels, (*partial, *unused)
 
 

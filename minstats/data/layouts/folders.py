@@ -17,7 +17,7 @@ from minstats.data.finding import find_files, progress
 from minstats.data.labels import folder_labels
 from minstats.data.layouts.features import select, shared_channels
 from minstats.data.layouts.targets import infer_task, labels_for, quantity, varies
-from minstats.data.messages import listing, notice
+from minstats.data.messages import Message, listing, notice
 from minstats.data.read import read_cloud, seg_file
 from minstats.errors import MinstatsError
 
@@ -103,9 +103,8 @@ def _infer_task(root: Path, clouds: dict[str, Cloud], classes: Mapping[str, str 
         return "classify"
     if any(seg_file(Path(name)) for name in clouds):
         return "segment"
-    raise MinstatsError(
-        f"{root}: has both a folder for each class and a label for each point; pass --task classify or --task segment"
-    )
+    problem = f"{root}: has both a folder for each class and a label for each point"
+    raise MinstatsError(Message(problem, 'pass `task="classify"` or `task="segment"`'))
 
 
 def _labels_by_folder(task: Task, clouds: dict[str, Cloud], classes: Mapping[str, str | None]) -> Array:
@@ -125,13 +124,15 @@ def _groups(root: Path, splits: Mapping[str, Sequence[Path]], pattern: str) -> d
     try:
         expression = re.compile(pattern)
     except re.error as error:
-        raise MinstatsError(f"--groups {pattern!r}: not a regular expression: {error}") from error
+        problem = f"{pattern!r}: not a regular expression: {error}"
+        raise MinstatsError(Message(problem, "for a folder, `groups` must be one")) from error
     groups = {}
     for files in splits.values():
         for file in files:
             match = expression.search(file.relative_to(root).as_posix())
             if match is None:
-                raise MinstatsError(f"{file}: its path does not match --groups {pattern!r}")
+                problem = f"{file}: its path does not match {pattern!r}"
+                raise MinstatsError(Message(problem, "`groups` must match every file"))
             groups[str(file)] = match[1 if expression.groups else 0]
     check_groups(root, {split: [groups[str(file)] for file in files] for split, files in splits.items()})
     return groups

@@ -13,7 +13,7 @@ from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, Split, check_groups
 from minstats.data.layouts.features import shared_channels
 from minstats.data.layouts.targets import infer_task, labels_for
-from minstats.data.messages import blaming, listing, notice
+from minstats.data.messages import Message, blaming, listing, notice
 from minstats.data.read import read_table
 from minstats.data.table import Table
 
@@ -51,10 +51,8 @@ def _read_sets(path: Path, options: Options) -> dict[str, Cloud]:
         table = read_table(path, named, options.columns, labels=True)
         label = table.label_column(options.label_column, options.features)
         if options.set_column is None or label is None:
-            raise ValueError(
-                "a data set in one table needs --set-column and --label-column; "
-                f"its columns are {listing(table.columns)}"
-            )
+            hint = "a data set in one table needs `set_column` and `label_column`"
+            raise ValueError(Message(f"has the columns {listing(table.columns)}", hint))
         sets = table.require(options.set_column)
         group = table.require(options.groups) if options.groups else None
         split = table.find("split")
@@ -82,4 +80,5 @@ def _mention_constants(path: Path, channels: tuple[str, ...], clouds: dict[str, 
     varies = np.any([np.ptp(cloud.points, axis=0) for cloud in clouds.values()], axis=0)
     if varies.any() and not varies.all():
         constant = listing(np.array(channels)[~varies])
-        notice(f"{path}: features with one value a set: {constant}; if one gives the label away, set --features")
+        hint = "if one gives the label away, set `features`"
+        notice(Message(f"{path}: features with one value a set: {constant}", hint))

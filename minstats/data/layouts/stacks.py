@@ -15,7 +15,7 @@ from minstats.data.formats.decode import read_lines
 from minstats.data.labels import tidy_labels
 from minstats.data.layouts.features import select, shared_channels
 from minstats.data.layouts.targets import infer_task, labels_for
-from minstats.data.messages import blaming, listing
+from minstats.data.messages import Message, blaming, listing
 from minstats.data.read import check_file
 
 SPLIT_IN_NAME = re.compile(r"(?:.*_)?(train|val|test)\d*\.(?:h5|hdf5|npz)")
@@ -69,7 +69,7 @@ def _read_stack(path: Path, options: Options, class_names: list[str]) -> dict[st
         usual = (*(() if options.task == "classify" else ("pid",)), *LABELS)
         name = options.label_column or next((name for name in usual if name in others), "label")
         if name not in others:
-            raise ValueError(f"has no array {name!r}; --label-column names one of: {listing(others)}")
+            raise ValueError(Message(f"has no array {name!r} among: {listing(others)}", "`label_column` names one"))
         if others[name].shape not in ((len(points),), (len(points), 1), points.shape[:2]):
             raise ValueError(f"holds labels of shape {others[name].shape} for points of shape {points.shape}")
         labels = tidy_labels(others[name].ravel()).reshape(len(points), -1)

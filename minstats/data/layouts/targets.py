@@ -8,7 +8,7 @@ import numpy as np
 from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import Task
 from minstats.data.labels import of_one_type
-from minstats.data.messages import blaming, listing, notice
+from minstats.data.messages import Message, blaming, listing, notice
 from minstats.errors import MinstatsError
 
 MOST_NUMBERED_CLASSES = 50  # More whole numbers than this may as well be a quantity, such as an age.
@@ -24,10 +24,8 @@ def infer_task(source: object, clouds: Mapping[str, Cloud]) -> Task:
         return "segment"
     if mixed:  # More likely a slip in a few rows than a wish to segment.
         found = _distinct(_point_labels(clouds)[list(clouds).index(mixed[0])])
-        raise MinstatsError(
-            f"{mixed[0]}: has more than one label ({found}), though most sets have one; "
-            "correct it, or pass --task segment to label each point"
-        )
+        problem = f"{mixed[0]}: has more than one label ({found}), though most sets have one"
+        raise MinstatsError(Message(problem, 'correct it, or pass `task="segment"` to label each point'))
     labels = np.concatenate(of_one_type([array[:1] for array in _point_labels(clouds)]))
     distinct = np.unique(labels).tolist()
     numbers = [_number(label) for label in distinct]
@@ -39,10 +37,11 @@ def infer_task(source: object, clouds: Mapping[str, Cloud]) -> Task:
         return "classify"
     if not whole and not repeated:
         return "regress"
-    raise MinstatsError(
+    problem = (
         f"{source}: the labels are {len(distinct)} different numbers over {len(labels)} sets, which may be "
-        "classes or a quantity; pass --task classify or --task regress"
+        "classes or a quantity"
     )
+    raise MinstatsError(Message(problem, 'pass `task="classify"` or `task="regress"`'))
 
 
 def labels_for(task: Task, clouds: Mapping[str, Cloud]) -> Array | list[Array]:
@@ -88,8 +87,7 @@ def _number(label: object) -> float | None:
 def _point_labels(clouds: Mapping[str, Cloud]) -> list[Array]:
     for name, cloud in clouds.items():
         if cloud.labels is None:
-            raise MinstatsError(
-                f"{name}: has no labels. Put the files in a folder for each class, or add a .seg file for "
-                f"each, or pass --label-column with one of its columns: {', '.join(cloud.channels + cloud.unused)}"
-            )
+            problem = f"{name}: has no labels, only the columns {', '.join(cloud.channels + cloud.unused)}"
+            hint = "put the files in a folder for each class, or add a .seg file for each, or pass `label_column`"
+            raise MinstatsError(Message(problem, hint))
     return [cloud.labels for cloud in clouds.values() if cloud.labels is not None]

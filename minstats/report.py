@@ -28,8 +28,8 @@ STYLE: Any = {
 }
 BLUE, ORANGE, RED = "#2f6db5", "#e08a1e", "#c62f2f"
 SCORES = {"classify": "accuracy", "segment": "instance mIoU", "regress": "R2"}
-MOST_CLASSES = 50  # With more, the report shows the worst.
-MOST_POINTS = 3000
+MAX_CLASSES = 50  # With more, the report shows the worst.
+MAX_POINTS = 3000
 SAMPLES = {"classify": 12, "regress": 12, "segment": 6}
 
 
@@ -46,7 +46,7 @@ class Results:
 
     def name(self, label: Any) -> str:
         text = f"{label:.4g}" if isinstance(label, float) else str(self.label_names.get(label, label))
-        return _short(text, 22)
+        return _truncate(text, 22)
 
 
 def draw_report(
@@ -55,23 +55,23 @@ def draw_report(
     """The picture, as a PNG file's bytes."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The font lacks some scripts; JSON has the names.
-        rows = min(len(metrics.get("classes", ())), MOST_CLASSES)
+        rows = min(len(metrics.get("classes", ())), MAX_CLASSES)
         height = max(5, 0.16 * rows + 1.5)
         figure = Figure(figsize=(14, height + 5.5), layout="constrained")
-        figure.suptitle(_short(title, 140), fontsize=14)
+        figure.suptitle(_truncate(title, 140), fontsize=14)
         grid = figure.add_gridspec(2, 2, height_ratios=[height, 5.5], width_ratios=[1, 2.2])
         curves, errors, bottom = map(figure.add_subfigure, (grid[0, 0], grid[0, 1], grid[1, :]))
         _curves(curves, history, SCORES[task])
-        {"classify": _confusion, "segment": _parts, "regress": _fit}[task](errors, metrics, results)
+        {"classify": _confusion, "segment": _parts, "regress": _regression}[task](errors, metrics, results)
         (_segmented_samples if task == "segment" else _samples)(bottom, task, results)
         file = io.BytesIO()
         figure.savefig(file, format="png", dpi=100)
     return file.getvalue()
 
 
-def _short(text: str, most: int) -> str:
+def _truncate(text: str, limit: int) -> str:
     text = "".join(c if c.isprintable() else " " for c in text)
-    return text if len(text) <= most else text[: most - 1] + "…"
+    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def _curves(figure: SubFigure, history: Sequence[Mapping[str, Any]], score: str) -> None:
@@ -93,30 +93,30 @@ def _curves(figure: SubFigure, history: Sequence[Mapping[str, Any]], score: str)
         scores.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _worst(shares: Array) -> Array:
-    return np.sort(np.argsort(shares, kind="stable")[:MOST_CLASSES])
+def _worst(fractions: Array) -> Array:
+    return np.sort(np.argsort(fractions, kind="stable")[:MAX_CLASSES])
 
 
-def _bars(axes: Any, shares: Array, notes: Sequence[str], title: str) -> None:
-    axes.barh(range(len(shares)), np.nan_to_num(shares), color=BLUE, height=0.7)
-    for row, (share, note) in enumerate(zip(shares, notes, strict=True)):
-        text = "none to score" if np.isnan(share) else f"{share:.0%}{note}"
-        axes.text(np.nan_to_num(share) + 0.01, row, text, va="center", fontsize=8)
-    axes.set(title=title, xlim=(0, 1.35), xticks=[0, 0.5, 1], ylim=(len(shares) - 0.5, -0.5))
+def _bars(axes: Any, fractions: Array, suffixes: Sequence[str], title: str) -> None:
+    axes.barh(range(len(fractions)), np.nan_to_num(fractions), color=BLUE, height=0.7)
+    for row, (fraction, suffix) in enumerate(zip(fractions, suffixes, strict=True)):
+        text = "none to score" if np.isnan(fraction) else f"{fraction:.0%}{suffix}"
+        axes.text(np.nan_to_num(fraction) + 0.01, row, text, va="center", fontsize=8)
+    axes.set(title=title, xlim=(0, 1.35), xticks=[0, 0.5, 1], ylim=(len(fractions) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
 def _confusion(figure: SubFigure, metrics: Mapping[str, Any], results: Results) -> None:
     counts = np.array(metrics["confusion"])
     totals = counts.sum(axis=1)
-    shares = counts / np.where(totals, totals, np.nan)[:, None]
-    shown = _worst(shares.diagonal())
+    fractions = counts / np.where(totals, totals, np.nan)[:, None]
+    shown = _worst(fractions.diagonal())
     names = [results.name(metrics["classes"][i]) for i in shown]
     matrix, bars = figure.subplots(1, 2, sharey=True, width_ratios=[2, 1])
-    matrix.imshow(shares[np.ix_(shown, shown)], cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    matrix.imshow(fractions[np.ix_(shown, shown)], cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), count in np.ndenumerate(counts[np.ix_(shown, shown)]):
         if count:
-            colour = "white" if shares[shown[row], shown[column]] > 0.6 else "black"
+            colour = "white" if fractions[shown[row], shown[column]] > 0.6 else "black"
             size = 9 if len(shown) <= 16 else 5
             matrix.text(column, row, str(count), ha="center", va="center", color=colour, fontsize=size)
     slanted: Any = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"}
@@ -124,22 +124,22 @@ def _confusion(figure: SubFigure, metrics: Mapping[str, Any], results: Results) 
     matrix.set_yticks(range(len(shown)), names)
     which = f", the worst {len(shown)} of {len(counts)} classes" if len(shown) < len(counts) else ""
     matrix.set(title=f"Confusion{which}", xlabel="predicted", ylabel="true")
-    _bars(bars, shares.diagonal()[shown], [f" of {total:,}" for total in totals[shown]], "Accuracy by class")
+    _bars(bars, fractions.diagonal()[shown], [f" of {total:,}" for total in totals[shown]], "Accuracy by class")
 
 
 def _parts(figure: SubFigure, metrics: Mapping[str, Any], results: Results) -> None:
     words = {str(label): name for label, name in results.label_names.items()}
-    names = [_short(words.get(str(part), str(part)), 22) for part in metrics["iou_by_part"]]
-    shares = np.array(list(metrics["iou_by_part"].values()), dtype=float)
-    shown = _worst(shares)
+    names = [_truncate(words.get(str(part), str(part)), 22) for part in metrics["iou_by_part"]]
+    fractions = np.array(list(metrics["iou_by_part"].values()), dtype=float)
+    shown = _worst(fractions)
     axes = figure.subplots()
-    which = f", the worst {len(shown)} of {len(shares)}" if len(shown) < len(shares) else ""
-    _bars(axes, shares[shown], [""] * len(shown), f"IoU by part{which}")
+    which = f", the worst {len(shown)} of {len(fractions)}" if len(shown) < len(fractions) else ""
+    _bars(axes, fractions[shown], [""] * len(shown), f"IoU by part{which}")
     axes.set_yticks(range(len(shown)), [names[i] for i in shown])
     axes.set_xlim(0, 1.1)
 
 
-def _fit(figure: SubFigure, metrics: Mapping[str, Any], results: Results) -> None:
+def _regression(figure: SubFigure, metrics: Mapping[str, Any], results: Results) -> None:
     true, predicted = np.asarray(results.labels, dtype=float), np.asarray(results.predictions)
     scatter, errors = figure.subplots(1, 2)
     scatter.axline((true[0], true[0]), slope=1, color="grey", linewidth=1)
@@ -150,14 +150,14 @@ def _fit(figure: SubFigure, metrics: Mapping[str, Any], results: Results) -> Non
     errors.yaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def spread(count: int, most: int) -> Array:
-    """At most `most` indices, evenly from first to last."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+def evenly_spaced(count: int, limit: int) -> Array:
+    """Up to `limit` indices into `count` items, from the first to the last."""
+    return np.linspace(0, count - 1, min(count, limit)).round().astype(int)
 
 
 def _samples(figure: SubFigure, task: Task, results: Results) -> None:
     figure.suptitle("Samples, with their predictions", fontsize=11)
-    chosen = np.argsort(results.labels, kind="stable")[spread(len(results.clouds), SAMPLES[task])]
+    chosen = np.argsort(results.labels, kind="stable")[evenly_spaced(len(results.clouds), SAMPLES[task])]
     grid = figure.add_gridspec(*((2, 6) if len(chosen) > 6 else (1, len(chosen))))
     for place, i in enumerate(chosen):
         true, predicted = results.labels[i], results.predictions[i]
@@ -172,7 +172,7 @@ def _samples(figure: SubFigure, task: Task, results: Results) -> None:
 def _segmented_samples(figure: SubFigure, task: Task, results: Results) -> None:
     figure.suptitle("Samples: predicted parts above, true parts below", fontsize=11)
     grid = figure.add_gridspec(3, 6, height_ratios=[3, 3, 1])
-    for place, i in enumerate(spread(len(results.clouds), SAMPLES[task])):
+    for place, i in enumerate(evenly_spaced(len(results.clouds), SAMPLES[task])):
         true, predicted = results.labels[i], results.predictions[i]
         parts = np.union1d(true, predicted)
         colours = palette(len(parts)) / 255
@@ -190,32 +190,32 @@ def _segmented_samples(figure: SubFigure, task: Task, results: Results) -> None:
 
 def _cloud(figure: SubFigure, place: SubplotSpec, points: Array, results: Results, colours: Array | None = None) -> Any:
     """A shape in 3D, an image in 2D, and any other set by two channels that vary."""
-    shown = spread(len(points), MOST_POINTS)
+    shown = evenly_spaced(len(points), MAX_POINTS)
     column = dict(zip(results.channels, points[shown].T, strict=True))
-    is_solid, is_flat = {"x", "y", "z"} <= set(column), {"x", "y"} <= set(column)
-    paint: dict[str, Any] = {"color": BLUE}
+    is_3d, is_2d = {"x", "y", "z"} <= set(column), {"x", "y"} <= set(column)
+    colouring: dict[str, Any] = {"color": BLUE}
     if colours is not None:
-        paint = {"c": colours[shown]}
+        colouring = {"c": colours[shown]}
     elif set(COLOURS) <= set(column):
-        paint = {"c": np.clip(np.stack([column[name] for name in COLOURS], axis=1) / 255, 0, 1)}
-    elif is_solid:
-        paint = {"c": column[results.up], "cmap": "viridis"}
+        colouring = {"c": np.clip(np.stack([column[name] for name in COLOURS], axis=1) / 255, 0, 1)}
+    elif is_3d:
+        colouring = {"c": column[results.up], "cmap": "viridis"}
     elif "intensity" in column:
-        paint = {"c": column["intensity"], "cmap": "Greys", "vmin": min(0, column["intensity"].min())}
+        colouring = {"c": column["intensity"], "cmap": "Greys", "vmin": min(0, column["intensity"].min())}
 
-    axes: Any = figure.add_subplot(place, projection="3d" if is_solid else None)
-    size = np.clip(3000 / len(shown), 1.5, 30) if is_solid else np.clip(9000 / len(shown), 2, 200)
-    if is_solid:
-        order = {"x": "yzx", "y": "zxy", "z": "xyz"}[results.up]  # Turned, never mirrored.
+    axes: Any = figure.add_subplot(place, projection="3d" if is_3d else None)
+    size = np.clip(3000 / len(shown), 1.5, 30) if is_3d else np.clip(9000 / len(shown), 2, 200)
+    if is_3d:
+        order = {"x": "yzx", "y": "zxy", "z": "xyz"}[results.up]  # Cyclic, so never mirrored.
         centred = [column[name] - (column[name].min() + column[name].max()) / 2 for name in order]
-        reach = max(np.abs(values).max() for values in centred) or 1
-        axes.scatter(*centred, s=size, linewidths=0, depthshade=False, **paint)
-        axes.set(xlim=(-reach, reach), ylim=(-reach, reach), zlim=(-reach, reach))
+        radius = max(np.abs(values).max() for values in centred) or 1
+        axes.scatter(*centred, s=size, linewidths=0, depthshade=False, **colouring)
+        axes.set(xlim=(-radius, radius), ylim=(-radius, radius), zlim=(-radius, radius))
         axes.set_box_aspect((1, 1, 1), zoom=1.2)
         axes.view_init(elev=20, azim=-55)
         axes.set_axis_off()
-    elif is_flat:
-        axes.scatter(column["x"], column["y"], s=size, linewidths=0, **paint)
+    elif is_2d:
+        axes.scatter(column["x"], column["y"], s=size, linewidths=0, **colouring)
         axes.set_aspect("equal", adjustable="datalim")
         axes.set_axis_off()
     else:
@@ -225,7 +225,7 @@ def _cloud(figure: SubFigure, place: SubplotSpec, points: Array, results: Result
         first, *others = np.argsort((lows == highs).all(axis=0), kind="stable")[:2]
         heights = points[shown, others[0]] if others else points[shown, first].argsort().argsort()
         axes.update_datalim([[ends[first], ends[others[0]] if others else 0] for ends in (*lows, *highs)])
-        axes.scatter(points[shown, first], heights, s=min(size, 10), linewidths=0, **paint)
-        names = [_short(results.channels[i], 22) for i in (first, *others)]
+        axes.scatter(points[shown, first], heights, s=min(size, 10), linewidths=0, **colouring)
+        names = [_truncate(results.channels[i], 22) for i in (first, *others)]
         axes.set(xlabel=names[0], ylabel=names[1] if others else "rank")
     return axes

@@ -13,12 +13,12 @@ from minstats.data import Split, load_dataset
 from minstats.data.messages import listing, notice
 from minstats.errors import MinstatsError
 
-READING = ("set_column", "label_column", "columns")
+FILE_OPTIONS = ("set_column", "label_column", "columns")
 
 
 def run(options: Namespace) -> int:
     model = open_model(options)
-    reading = {name: model.metadata_[name] for name in READING if name in model.metadata_}
+    reading = {name: model.metadata_[name] for name in FILE_OPTIONS if name in model.metadata_}
     if "set_column" in reading and not Path(options.data).is_file():
         reading = {}  # Trained on a long table, and now given a folder.
     dataset = load_dataset(
@@ -27,7 +27,7 @@ def run(options: Namespace) -> int:
         features=model.channels_,
         points=options.points or model.points,
         testing=options.split in (None, "test"),
-        **reading | given(options, *READING),
+        **reading | given(options, *FILE_OPTIONS),
     )
     name = options.split or next(name for name in ("test", "validation", "train") if name in dataset.loaders)
     if name not in dataset.loaders:
@@ -40,10 +40,10 @@ def run(options: Namespace) -> int:
     if options.json:
         print(as_json(metrics))
         return 0
-    words = model.metadata_.get("label_names", {})
+    label_names = model.metadata_.get("label_names", {})
     for key, header in (("accuracy_by_class", ("class", "accuracy")), ("iou_by_part", ("part", "IoU"))):
-        if shares := metrics.get(key):
-            print_rows([header, *((words.get(str(k), k), f"{v:.1%}") for k, v in shares.items())])
+        if scores := metrics.get(key):
+            print_rows([header, *((label_names.get(str(k), k), f"{v:.1%}") for k, v in scores.items())])
     print(headline(metrics))
     return 0
 
@@ -60,7 +60,7 @@ def score(model: Any, split: Split, name: str, points: int | None = None) -> dic
 
 
 def with_labels_like(split: Split, example: Any) -> Split:
-    """A split that happens to hold only labels such as 7 has integers, where one with 7 and "wall" has text."""
+    """Cast labels to the type of `example`: a split with only 7 is read as integers, one with 7 and "wall" as text."""
     wants_text, has_text = (np.asarray(labels).dtype.kind == "U" for labels in (example, split.labels[0]))
     if has_text and not wants_text:
         for name, labels in zip(split.names, split.labels, strict=True):

@@ -11,13 +11,13 @@ import numpy as np
 
 from minstats.data.messages import Message, message_of
 
-SHARES = {"accuracy": "accuracy", "instance_miou": "instance mIoU", "class_miou": "class mIoU"}
-ERRORS = {"r2": "R2", "rmse": "RMSE", "mae": "MAE"}
+PERCENTAGES = {"accuracy": "accuracy", "instance_miou": "instance mIoU", "class_miou": "class mIoU"}
+REGRESSION_SCORES = {"r2": "R2", "rmse": "RMSE", "mae": "MAE"}
 OPTION = re.compile(r'`(\w+)(?:="(\w+)")?`')
 
 
 def printable(text: object) -> str:
-    """Names come from files: a line break or an escape code in one is shown, not obeyed."""
+    """Escape line breaks and control codes, since names come from files and the terminal would act on them."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
@@ -52,8 +52,10 @@ def _plain(value: Any) -> Any:
 
 def headline(metrics: Mapping[str, Any]) -> str:
     """Such as `test accuracy 94.5% on 400 sets`."""
-    scores = [f"{title} {metrics[name]:.1%}" for name, title in SHARES.items() if name in metrics]
-    scores += [f"{title} {metrics[name]:.4g}" for name, title in ERRORS.items() if metrics.get(name) is not None]
+    scores = [f"{title} {metrics[name]:.1%}" for name, title in PERCENTAGES.items() if name in metrics]
+    scores += [
+        f"{title} {metrics[name]:.4g}" for name, title in REGRESSION_SCORES.items() if metrics.get(name) is not None
+    ]
     split = "" if metrics["split"] == "all" else f"{metrics['split']} "
     return f"{split}{', '.join(scores)} on {metrics['count']:,} sets"
 

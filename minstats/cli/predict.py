@@ -14,12 +14,12 @@ from minstats.data.cloud import Array
 from minstats.data.finding import find_files
 from minstats.data.layouts.shapenet import CATEGORIES
 from minstats.data.matching import read_for_prediction
-from minstats.data.messages import blaming, listing
+from minstats.data.messages import error_context, listing
 from minstats.data.table import Table
 from minstats.data.write import write_csv, write_labelled_points
 from minstats.errors import MinstatsError
 
-MARK = ".labelled"  # In the name of every file that a segmenter writes, so that none replaces a scan.
+LABELLED = ".labelled"  # In the name of every file that a segmenter writes, so that none replaces a scan.
 Result = dict[str, Any]
 
 
@@ -42,14 +42,14 @@ def run(options: Namespace) -> int:
                 points=model.points,
                 vertices=is_segmenter,
             )
-            about = {
+            keywords = {
                 "names": [f"{path}, set {each}" for each in table.sets] if table.sets else [str(path)],
                 "categories": _categories(path, model, options.category, len(clouds)),
             }
             if is_segmenter:
-                new = [_segment(path, name, clouds, table, model, about, options.out or Path("predictions"))]
+                new = [_segment(path, name, clouds, table, model, keywords, options.out or Path("predictions"))]
             else:
-                new = _label(path, clouds, table, model, about)
+                new = _label(path, clouds, table, model, keywords)
         except MinstatsError as error:  # One bad file does not lose the others' results.
             failures.append(error)
             say(f"error: {with_flags(error)}")
@@ -68,7 +68,7 @@ def _files(paths: list[Path], failures: list[MinstatsError]) -> Iterator[tuple[P
     taken = set()
     for path in paths:
         try:
-            files = [file for file in find_files(path) if MARK not in file.suffixes] if path.is_dir() else [path]
+            files = [file for file in find_files(path) if LABELLED not in file.suffixes] if path.is_dir() else [path]
             if not files:
                 raise MinstatsError(f"{path}: holds no files of points")
         except MinstatsError as error:
@@ -94,12 +94,12 @@ def _line(result: Result) -> str:
     return "\t".join(printable(f"{v:.6g}" if isinstance(v, float) else v) for v in shown.values())
 
 
-def _label(path: Path, clouds: list[Array], table: Table, model: Any, about: Result) -> list[Result]:
+def _label(path: Path, clouds: list[Array], table: Table, model: Any, keywords: Result) -> list[Result]:
     results: list[Result] = [{"path": str(path), "set": name} for name in table.sets] or [{"path": str(path)}]
     if task_of(model) == "regress":
-        values = model.predict(clouds, **about).tolist()
+        values = model.predict(clouds, **keywords).tolist()
         return [result | {"label": value} for result, value in zip(results, values, strict=True)]
-    probabilities = model.predict_proba(clouds, **about)
+    probabilities = model.predict_proba(clouds, **keywords)
     return [
         result | {"label": model.classes_.tolist()[row.argmax()], "probability": round(float(row.max()), 4)}
         for result, row in zip(results, probabilities, strict=True)
@@ -107,9 +107,9 @@ def _label(path: Path, clouds: list[Array], table: Table, model: Any, about: Res
 
 
 def _segment(
-    path: Path, name: Path, clouds: list[Array], table: Table, model: Any, about: Result, folder: Path
+    path: Path, name: Path, clouds: list[Array], table: Table, model: Any, keywords: Result, folder: Path
 ) -> Result:
-    predicted = model.predict(clouds, **about)
+    predicted = model.predict(clouds, **keywords)
     if table.sets:
         labels = np.empty(len(table), dtype=model.classes_.dtype)
         labels[np.concatenate(list(table.sets.values()))] = np.concatenate(predicted)
@@ -118,12 +118,12 @@ def _segment(
 
     stem = folder / name
     if {"x", "y"} <= set(table.columns) and not table.sets:
-        output = Path(f"{stem}{MARK}.ply")
-        with blaming(path):
+        output = Path(f"{stem}{LABELLED}.ply")
+        with error_context(path):
             points = table.numbers([axis for axis in XYZ if axis in table.columns])
         write_labelled_points(output, points, labels, model.classes_)
     else:  # Not one shape that a viewer could show: the table again, with one more column.
-        output = Path(f"{stem}{MARK}.csv")
+        output = Path(f"{stem}{LABELLED}.csv")
         columns = [values.tolist() for values in (*table.columns.values(), labels)]
         write_csv(output, [*table.columns, "predicted"], zip(*columns, strict=True))
     counts = {label: n for label in model.classes_.tolist() if (n := np.count_nonzero(labels == label))}

@@ -11,9 +11,11 @@ from minstats.cli.evaluate import score, with_labels_like
 from minstats.cli.models import ESTIMATORS, MODEL_FILE, given
 from minstats.cli.output import as_json, headline, printable, say
 from minstats.data import Dataset, Split, load_dataset
-from minstats.data.messages import blaming, listing, notice
+from minstats.data.messages import error_context as blaming
+from minstats.data.messages import listing, notice
 from minstats.errors import MinstatsError
-from minstats.report import SAMPLES, Results, draw_report, spread
+from minstats.report import SAMPLES, Results, draw_report
+from minstats.report import evenly_spaced as spread
 from minstats.training import SetClassifier
 from minstats.training.files import write_atomically
 

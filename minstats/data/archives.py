@@ -11,7 +11,7 @@ from typing import IO
 from minstats.data import limits
 from minstats.data.atomic import atomically
 from minstats.data.cache import cache_folder, digest, stat_digest
-from minstats.data.messages import blaming
+from minstats.data.messages import error_context
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2")
 
@@ -25,7 +25,7 @@ def unpacked(archive: Path) -> Path:
     home = cache_folder() / "unpacked" / digest(str(archive.resolve()))
     folder = home / stat_digest([archive.resolve()])[:8] / (archive.name.partition(".")[0] or "archive")
     if not folder.is_dir():
-        with blaming(archive):
+        with error_context(archive):
             shutil.rmtree(home, ignore_errors=True)
             with atomically(folder) as temporary:
                 _unpack(archive, temporary)
@@ -42,7 +42,7 @@ def _unpack(archive: Path, folder: Path) -> None:
                 f"unpacks to more than the limit of {limits.MAX_ARCHIVE_BYTES:,} bytes "
                 f"or {limits.MAX_ARCHIVE_FILES:,} files"
             )
-        path = PureWindowsPath(name)  # It knows both kinds of slash, and drives.
+        path = PureWindowsPath(name)  # It parses both kinds of slash, and drive letters.
         if path.anchor or ".." in path.parts or any(":" in part for part in path.parts):
             raise ValueError(f"holds {name!r}, which would be unpacked outside its folder")
         target = folder.joinpath(*path.parts)

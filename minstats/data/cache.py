@@ -12,12 +12,12 @@ import numpy as np
 
 from minstats.data.atomic import atomically
 from minstats.data.cloud import Array, Cloud
-from minstats.data.labels import of_one_type
-from minstats.data.messages import Message, blaming, message_of, notice
+from minstats.data.labels import to_common_type
+from minstats.data.messages import Message, error_context, message_of, notice
 from minstats.errors import MinstatsWarning
 
 VERSION = 2  # Raise it when a reader's results change.
-MOST_NOTICES = 5
+MAX_WARNINGS = 5
 
 
 def cache_folder() -> Path:
@@ -34,7 +34,7 @@ def stat_digest(files: Sequence[Path]) -> str:
     """A hash of the files' paths, sizes and times. It includes ctime, because copying tools restore mtime."""
     states = []
     for file in files:
-        with blaming(file):
+        with error_context(file):
             status = file.stat()
         states.append((str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     return digest((VERSION, states))
@@ -43,35 +43,35 @@ def stat_digest(files: Sequence[Path]) -> str:
 def cached(
     root: Path, settings: object, files: Sequence[Path], read: Callable[[], dict[str, Cloud]]
 ) -> dict[str, Cloud]:
-    """What `read` returns, with its notices. `root` and `settings` name an entry, which newer files replace."""
+    """What `read` returns, with its warnings. The entry for `root` and `settings` is rebuilt if `files` change."""
     entry = cache_folder() / "parsed" / f"{digest((str(root.resolve()), settings))}.npz"
     state = stat_digest(files)
     try:
-        clouds, notices = _load(entry, state)
+        clouds, messages = _load(entry, state)
     except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile):  # Absent, stale or damaged.
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", MinstatsWarning)
             clouds = read()
-        notices = [message_of(warning.message) for warning in caught]
+        messages = [message_of(warning.message) for warning in caught]
         try:
-            _store(entry, state, clouds, notices)
+            _store(entry, state, clouds, messages)
         except OSError as error:
             notice(f"{entry.parent}: cannot cache there ({error.strerror}); set MINSTATS_CACHE to a folder")
-    for message in notices[:MOST_NOTICES]:
+    for message in messages[:MAX_WARNINGS]:
         notice(message)
-    if len(notices) > MOST_NOTICES:
-        notice(f"{root}: {len(notices) - MOST_NOTICES:,} more notices; `minstats describe FILE` shows a file's")
+    if len(messages) > MAX_WARNINGS:
+        notice(f"{root}: {len(messages) - MAX_WARNINGS:,} more notes; `minstats describe FILE` shows a file's")
     return clouds
 
 
-def _store(entry: Path, state: str, clouds: dict[str, Cloud], notices: list[Message]) -> None:
-    labels = of_one_type([cloud.labels for cloud in clouds.values() if cloud.labels is not None])
+def _store(entry: Path, state: str, clouds: dict[str, Cloud], messages: list[Message]) -> None:
+    labels = to_common_type([cloud.labels for cloud in clouds.values() if cloud.labels is not None])
     index = [(name, len(c.points), c.channels, c.labels is not None, c.unused) for name, c in clouds.items()]
-    messages = [(message.problem, message.hint) for message in notices]
+    pairs = [(message.problem, message.hint) for message in messages]
     with atomically(entry) as temporary, temporary.open("wb") as file:
         np.savez(
             file,
-            about=np.frombuffer(json.dumps([state, index, messages]).encode(), np.uint8),
+            about=np.frombuffer(json.dumps([state, index, pairs]).encode(), np.uint8),
             points=np.concatenate([cloud.points.ravel() for cloud in clouds.values()] or [np.empty(0)]),
             labels=np.concatenate(labels or [np.empty(0)]),
         )
@@ -79,7 +79,7 @@ def _store(entry: Path, state: str, clouds: dict[str, Cloud], notices: list[Mess
 
 def _load(entry: Path, state: str) -> tuple[dict[str, Cloud], list[Message]]:
     with entry.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-        stored_state, index, messages = json.loads(stored["about"].tobytes())
+        stored_state, index, pairs = json.loads(stored["about"].tobytes())
         if stored_state != state:
             raise LookupError("a file has changed")
         points: Array = stored["points"]
@@ -89,4 +89,4 @@ def _load(entry: Path, state: str) -> tuple[dict[str, Cloud], list[Message]]:
         values, points = points[: size * len(channels)], points[size * len(channels) :]
         own, labels = (labels[:size], labels[size:]) if has_labels else (None, labels)
         clouds[name] = Cloud(values.reshape(size, -1), tuple(channels), own, tuple(unused))
-    return clouds, [Message(*parts) for parts in messages]
+    return clouds, [Message(*pair) for pair in pairs]

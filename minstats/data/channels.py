@@ -18,9 +18,9 @@ SPELLINGS = {
     ("diffuse_red", "diffuse_green", "diffuse_blue"): COLOURS,
 }
 
-# Row numbers, ids and a scanner's own records. They often follow the order in which the classes were
+# Row numbers, ids and a scanner's metadata. They often follow the order in which the classes were
 # collected, so a net that saw them would score well on the validation data and fail on new data.
-BOOKKEEPING = re.compile(
+METADATA_COLUMNS = re.compile(
     r"(.*_)?(id|index)|unnamed:_\d+|alpha|gps_time|user_data|scan_angle(_rank)?|scan_direction_flag"
     r"|edge_of_flight_line|scanner_channel|synthetic|key_point|withheld|overlap|return_number"
     r"|number_of_returns"

@@ -51,8 +51,8 @@ class Options:
     points: int = MESH_POINTS
     testing: bool = False
 
-    def lead_split(self, splits: Collection[str]) -> str:
-        """The split that is read at once, to find the task and the channels."""
+    def first_split(self, splits: Collection[str]) -> str:
+        """The split that is read first, to find the task and the channels."""
         order = ("test", "validation", "train") if self.testing else ("train", "validation", "test")
         return next(split for split in order if split in splits)
 
@@ -66,7 +66,7 @@ class Dataset:
     channels: tuple[str, ...]
     loaders: dict[str, Callable[[], Split]] = field(repr=False)
     recipe: dict[str, Any] = field(default_factory=dict)  # Defaults for the estimator's keywords.
-    label_names: dict[int, str] = field(default_factory=dict)  # Words for labels that are only numbers.
+    label_names: dict[int, str] = field(default_factory=dict)  # Names for labels that are only numbers.
     unused: tuple[str, ...] = ()  # Columns of the files that are not among the channels.
 
     @cached_property
@@ -85,8 +85,8 @@ class Dataset:
 
 
 def check_groups(source: object, groups: Mapping[str, Collection[str]]) -> None:
-    """The user's own splits are kept, but a group on both sides of one makes the scores too good."""
+    """The user's own splits are kept, but a group on both sides of one is leakage, which inflates the score."""
     trained = set(groups.get("train", ()))
     for split in ("validation", "test"):
         if shared := sorted(trained & set(groups.get(split, ()))):
-            notice(f"{source}: groups in both the train and {split} splits flatter the score: {listing(shared, 5)}")
+            notice(f"{source}: groups in both the train and {split} splits inflate the score: {listing(shared, 5)}")

@@ -6,23 +6,23 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from minstats.data.messages import blaming, listing, notice
+from minstats.data.messages import error_context, listing, notice
 from minstats.data.read import SUFFIXES
 
 T = TypeVar("T")
 
 # What operating systems, spreadsheets and authors leave beside the data.
-CLUTTER = re.compile(
+IGNORED_NAMES = re.compile(
     r"\..*|~\$.*|__MACOSX|__pycache__|thumbs\.db|desktop\.ini|(readme|licen[cs]e)(\.\w+)?", re.IGNORECASE
 )
-COMPANIONS = (".seg", ".mtl")
+SIDECAR_SUFFIXES = (".seg", ".mtl")
 
 
 def find_files(folder: Path) -> list[Path]:
-    """Every file that can be read, at any depth, in order. Files of other kinds are named in a notice."""
+    """Every file that can be read, at any depth, in order. Files of other kinds are named in a warning."""
 
     def fail(error: OSError) -> None:
-        with blaming(error.filename):
+        with error_context(error.filename):
             raise error
 
     files: list[Path] = []
@@ -31,10 +31,10 @@ def find_files(folder: Path) -> list[Path]:
         # Linked folders are followed, unless they lead back to one that holds them.
         here = Path(parent)
         above = {here.resolve(), *(path.resolve() for path in here.parents)} if folders else set()
-        folders[:] = sorted(n for n in folders if not CLUTTER.fullmatch(n) and (here / n).resolve() not in above)
+        folders[:] = sorted(n for n in folders if not IGNORED_NAMES.fullmatch(n) and (here / n).resolve() not in above)
         for name in sorted(names):
             suffix = os.path.splitext(name)[1].lower()
-            if not CLUTTER.fullmatch(name) and suffix not in COMPANIONS:
+            if not IGNORED_NAMES.fullmatch(name) and suffix not in SIDECAR_SUFFIXES:
                 (files if suffix in SUFFIXES else others).append(here / name)
     if others:
         skipped = listing((path.relative_to(folder) for path in others), 3)

@@ -13,7 +13,7 @@ WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:[.,]0*)?|(-?[0-9]\.[0-9]{6,}e\
 MISSING = {"", "nan", "NaN", "NA", "N/A", "#N/A", "NULL"}
 
 
-def tidy_text(values: Array, what: str) -> Array:
+def normalize_names(values: Array, what: str) -> Array:
     """Names as strings. Spaces around a name, and how its accents are encoded, make no other name."""
     distinct, index = np.unique(values.astype(str), return_inverse=True)
     names = [unicodedata.normalize("NFC", name.strip()) for name in distinct.tolist()]
@@ -23,7 +23,7 @@ def tidy_text(values: Array, what: str) -> Array:
     return np.array(names, dtype=str)[index]
 
 
-def tidy_labels(values: Array) -> Array:
+def parse_labels(values: Array) -> Array:
     if values.dtype.kind in "iub":
         return values.astype(np.int64)
     if values.dtype.kind == "f":
@@ -31,7 +31,7 @@ def tidy_labels(values: Array) -> Array:
             raise ValueError(f"point {np.argmin(np.isfinite(values)) + 1:,} has a label that is not finite")
         whole = (values == np.round(values)).all() and np.abs(values).max() < 2**53
         return values.astype(np.int64 if whole else np.float64)
-    text = tidy_text(values, "label")
+    text = normalize_names(values, "label")
     distinct, index = np.unique(text, return_inverse=True)
     numbers = [_whole_number(name) for name in distinct.tolist()]
     return text if None in numbers else np.array(numbers, dtype=np.int64)[index]
@@ -47,7 +47,7 @@ def _whole_number(text: str) -> int | None:
     return int(value) if value.is_integer() and abs(value) < 2**53 else None
 
 
-def of_one_type(labels: Sequence[Array]) -> list[Array]:
+def to_common_type(labels: Sequence[Array]) -> list[Array]:
     """If any file's labels are text then all are, so that 1 in one file equals "1" in another."""
     if any(array.dtype.kind == "U" for array in labels):
         return [array.astype(str) for array in labels]

@@ -1,4 +1,4 @@
-"""A data set from its name, or from a path whose layout says what it is."""
+"""A data set from its name, or from a path whose layout is detected."""
 
 import os
 from collections.abc import Sequence
@@ -10,11 +10,11 @@ from minstats.data import archives, downloads
 from minstats.data.channels import XYZ, canonical
 from minstats.data.cloud import Cloud
 from minstats.data.dataset import SPLIT_NAMES, TASKS, Dataset, Options, Split, Task
-from minstats.data.finding import CLUTTER
+from minstats.data.finding import IGNORED_NAMES
 from minstats.data.formats import arrays
 from minstats.data.layouts import folders, images, long_table, resampled, shapenet, stacks
 from minstats.data.layouts.features import select
-from minstats.data.messages import Message, blaming
+from minstats.data.messages import Message, error_context
 from minstats.data.recipes import RECIPES
 from minstats.data.shapes import make_shape_parts, make_shapes
 from minstats.data.surface import MESH_POINTS
@@ -37,7 +37,7 @@ def load_dataset(
 ) -> Dataset:
     """Load a data set by name, or from a folder, a table or an archive. A path that exists wins over a name.
 
-    task: "classify", "segment" or "regress", where the labels do not settle it.
+    task: "classify", "segment" or "regress", if it cannot be inferred from the labels.
     features: the columns that the net sees; by default every measurement that all the files have.
     set_column, label_column: a column's name, or its number counting from 1.
     groups: for a table, a column; for a folder, a regular expression that finds the group in a file's path.
@@ -50,14 +50,14 @@ def load_dataset(
     mesh_points = max(points or 0, MESH_POINTS)
     options = Options(task, features, set_column, label_column, groups, columns, mesh_points, testing)
     name = os.fspath(name_or_path)
-    with blaming(name):
+    with error_context(name):
         if os.path.exists(name):
             return _from_path(Path(name), options)
         if name in downloads.SOURCES:
             dataset = _from_path(downloads.download(name), options)
             return replace(dataset, name=name, recipe=dict(RECIPES[name]))
         if name in NAMES:
-            return _adapt(images.digits() if name == "digits" else _generated(name), options)
+            return _apply_options(images.digits() if name == "digits" else _generated(name), options)
         raise ValueError(f"no such file or folder, and not one of the data sets {', '.join(NAMES)}")
 
 
@@ -71,7 +71,7 @@ def _from_path(path: Path, options: Options) -> Dataset:
     if archives.is_archive(path):
         path = archives.unpacked(path)
         # Most archives wrap their contents in one folder.
-        entries = [entry for entry in path.iterdir() if not CLUTTER.fullmatch(entry.name)]
+        entries = [entry for entry in path.iterdir() if not IGNORED_NAMES.fullmatch(entry.name)]
         if len(entries) == 1 and entries[0].name.lower() not in SPLIT_NAMES:
             path = entries[0]
     if not path.is_dir():
@@ -80,11 +80,11 @@ def _from_path(path: Path, options: Options) -> Dataset:
     if options.set_column is not None:
         raise ValueError(Message("is a folder, where each file is a set", "`set_column` is for one long table"))
     if images.is_mnist(path):
-        return _adapt(images.mnist(path), options)
+        return _apply_options(images.mnist(path), options)
     if images.is_cifar10(path):
-        return _adapt(images.cifar10(path), options)
+        return _apply_options(images.cifar10(path), options)
     if shapenet.is_shapenet(path):
-        return _adapt(shapenet.shapenet_part(path), options)
+        return _apply_options(shapenet.shapenet_part(path), options)
     if resampled.list_prefix(path):
         return resampled.resampled(path, options)
     if stacks.split_files(path):
@@ -92,7 +92,7 @@ def _from_path(path: Path, options: Options) -> Dataset:
     return folders.folder_of_files(path, options)
 
 
-def _adapt(dataset: Dataset, options: Options) -> Dataset:
+def _apply_options(dataset: Dataset, options: Options) -> Dataset:
     """A benchmark has its own task and labels. Of the options, only the choice of features applies."""
     if options.task not in (None, dataset.task):
         raise ValueError(f"its task is to {dataset.task}, not to {options.task}")

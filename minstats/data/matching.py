@@ -10,7 +10,7 @@ import numpy as np
 from minstats.data.channels import LABELS, NORMALS, is_positional, positional
 from minstats.data.cloud import Array, Cloud
 from minstats.data.formats import arrays
-from minstats.data.messages import Message, blaming, listing, notice
+from minstats.data.messages import Message, error_context, listing, notice
 from minstats.data.read import check_file, read_table
 from minstats.data.surface import MESH_POINTS, sample_surface, vertex_normals
 from minstats.data.table import Table
@@ -40,7 +40,7 @@ def read_for_prediction(
     vertices: start a mesh's array with its vertices, so that a segmenter labels each of them.
     """
     remembered = remembered or {}
-    with blaming(path):
+    with error_context(path):
         table, found = _read_sets(Path(path), set_column or remembered.get("set_column"))
         set_column = table.require(set_column) if set_column else found
         # The names given in training fit only files that have the same columns, the label among them.

@@ -33,7 +33,7 @@ def message_of(error: Exception | str) -> Message:
 
 
 @contextmanager
-def blaming(source: object) -> Iterator[None]:
+def error_context(source: object) -> Iterator[None]:
     """Turn any failure inside into one line that names `source`."""
     try:
         yield
@@ -42,7 +42,7 @@ def blaming(source: object) -> Iterator[None]:
     except OSError as error:
         raise MinstatsError(f"{source}: {error.strerror or _first_line(error)}") from error
     except Exception as error:
-        # Our own checks raise a plain ValueError. Libraries answer damaged bytes with any exception at all.
+        # Our own checks raise a plain ValueError. On damaged bytes, a library may raise any exception.
         kind = "" if type(error) is ValueError else f"damaged or unreadable: {type(error).__name__}: "
         raise MinstatsError(Message(f"{source}: {kind}{_first_line(error)}", message_of(error).hint)) from error
 

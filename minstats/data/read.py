@@ -12,7 +12,7 @@ from minstats.data.cloud import Array, Cloud
 from minstats.data.formats import arrays, las, meshes, pcd, ply, text
 from minstats.data.formats.decode import read_lines
 from minstats.data.limits import check_bytes
-from minstats.data.messages import blaming, listing, notice
+from minstats.data.messages import error_context, listing, notice
 from minstats.data.surface import MESH_POINTS, sample_surface
 from minstats.data.table import Table
 
@@ -36,7 +36,7 @@ def read_points(path: str | os.PathLike[str]) -> Array:
 
 def read_columns(path: str | os.PathLike[str]) -> tuple[Array, tuple[str, ...]]:
     """What `read_points` returns, and the columns' names."""
-    with blaming(path):
+    with error_context(path):
         table = read_table(Path(path))
         columns = table.numeric()
         if words := [name for name in table.columns if name not in columns]:
@@ -58,7 +58,7 @@ def read_cloud(
     `channels` picks columns by name, in that order. `columns` names the columns of a file with no header.
     A mesh gives `points` points, drawn by area from its surface with `seed`.
     """
-    with blaming(path):
+    with error_context(path):
         table = read_table(Path(path), [label_column] if label_column else [], columns, labels=True)
         if label_column is None and (seg := seg_file(Path(path))):
             table, label_column = _with_labels(table, seg), seg.name
@@ -73,7 +73,7 @@ def read_cloud(
 def read_table(
     path: Path, verbatim: Collection[str] = (), columns: Sequence[str] | None = None, labels: bool = False
 ) -> Table:
-    """See `formats.text.read` for `verbatim` and `labels`. Call this inside `blaming(path)`."""
+    """See `formats.text.read` for `verbatim` and `labels`. Call this inside `error_context(path)`."""
     check_file(path)
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
@@ -100,7 +100,7 @@ def seg_file(path: Path) -> Path | None:
 
 
 def _with_labels(table: Table, seg: Path) -> Table:
-    with blaming(seg):
+    with error_context(seg):
         check_file(seg)
         labels = [line for line in read_lines(seg) if line.strip()]
         if len(labels) != len(table):

@@ -150,7 +150,7 @@ PART_CLASSES = (airplane, chair, lamp, mug, table)
 
 
 def _draw(surfaces: list[Surface], points: int, rng: Generator) -> tuple[Array, Array]:
-    """Points in the unit sphere, a little noisy and turned a little about z, and the part of each."""
+    """Points in the unit sphere, a little noisy and rotated a little about z, and the part of each."""
     areas = np.array([surface.area for surface in surfaces])
     counts = rng.multinomial(points, areas / areas.sum())
     cloud = np.concatenate([surface.draw(rng, count) for surface, count in zip(surfaces, counts, strict=True)])

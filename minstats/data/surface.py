@@ -1,4 +1,4 @@
-"""A mesh as points: an even sample of its surface. Its vertices alone crowd where the detail is."""
+"""A mesh as points: a uniform sample of its surface. Its vertices alone are densest where it has detail."""
 
 from dataclasses import replace
 
@@ -12,12 +12,12 @@ MESH_POINTS = 2048
 
 
 def sample_surface(mesh: Table, count: int, seed: int = 0, normals: bool = False) -> Table:
-    """Draw points by area. Each takes its other columns, such as colour or label, from its nearest corner."""
+    """Draw points by area. Each takes its other columns, such as colour or label, from its face's nearest vertex."""
     import trimesh
 
     assert mesh.faces is not None
     vertices = mesh.numbers(XYZ)
-    # In an order of their own, so that the sample does not depend on the order of the file's faces.
+    # Sorted by their coordinates, so that the sample does not depend on the order of the file's faces.
     faces = mesh.faces[np.lexsort(vertices[mesh.faces].reshape(-1, 9).T)]
     surface = trimesh.Trimesh(vertices, faces, process=False)
     if not 0 < surface.area < np.inf:

@@ -7,7 +7,7 @@ import numpy as np
 
 from minstats.data import channels as names
 from minstats.data.cloud import Array, Cloud
-from minstats.data.labels import tidy_labels, tidy_text
+from minstats.data.labels import normalize_names, parse_labels
 from minstats.data.messages import listing
 
 
@@ -16,7 +16,7 @@ class Table:
     columns: dict[str, Array]  # In the file's order, each of its own type.
     faces: Array | None = None
     named: bool = True  # False if the file has no header, so that the names are positional.
-    faults: dict[str, str] = field(default_factory=dict)  # For a numeric column with a bad cell, the error.
+    cell_errors: dict[str, str] = field(default_factory=dict)  # For a numeric column with a bad cell, the error.
     sets: dict[str, Array] = field(default_factory=dict)  # Each set's row numbers, after `grouped_by`.
 
     @classmethod
@@ -42,11 +42,11 @@ class Table:
             raise ValueError(f"has {len(self.columns)} columns, not the {len(header)} of {listing(header)}")
         table = Table.of(header, list(self.columns.values()), self.faces)
         new_names = dict(zip(self.columns, table.columns, strict=True))
-        return replace(table, faults={new_names[name]: fault for name, fault in self.faults.items()})
+        return replace(table, cell_errors={new_names[name]: error for name, error in self.cell_errors.items()})
 
     def grouped_by(self, column: str) -> "Table":
         """With a set for each value of `column`, in order of first appearance. A set's rows need not be adjacent."""
-        values = tidy_text(self.columns[column], f"set in column {column!r}")
+        values = normalize_names(self.columns[column], f"set in column {column!r}")
         distinct, first, index = np.unique(values, return_index=True, return_inverse=True)
         rows = np.split(np.argsort(index, kind="stable"), np.bincount(index).cumsum()[:-1])
         return replace(self, sets={str(distinct[i]): rows[i] for i in np.argsort(first)})
@@ -81,12 +81,12 @@ class Table:
             [
                 name
                 for name, values in self.columns.items()
-                if values.dtype.kind in "fiub" or name in self.faults or name in names.XYZ
+                if values.dtype.kind in "fiub" or name in self.cell_errors or name in names.XYZ
             ]
         )
 
     def measurements(self, skip: Collection[str | None]) -> list[str]:
-        return [n for n in self.numeric() if n not in skip and not names.BOOKKEEPING.fullmatch(names.key(n))]
+        return [n for n in self.numeric() if n not in skip and not names.METADATA_COLUMNS.fullmatch(names.key(n))]
 
     def numbers(self, columns: Sequence[str]) -> Array:
         """These columns as float64 (n, C), all finite."""
@@ -98,7 +98,7 @@ class Table:
             if values.dtype.kind not in "fiub":
                 word = next(filter(None, values), None)
                 cause = "is empty" if word is None else f"holds {str(word)[:40]!r}, not numbers"
-                raise ValueError(self.faults.get(name, f"column {name!r} {cause}"))
+                raise ValueError(self.cell_errors.get(name, f"column {name!r} {cause}"))
             if not (finite := np.isfinite(values)).all():
                 row = np.argmin(finite)
                 cause = "NaN" if np.isnan(values[row]) else "infinity"
@@ -117,7 +117,7 @@ class Table:
             if label in columns:
                 raise ValueError(f"column {label!r} cannot be both a feature and the label")
             channels = columns if any(name.isdecimal() for name in channels) else names.canonical(channels)
-        labels = None if label is None else tidy_labels(self.columns[label])
+        labels = None if label is None else parse_labels(self.columns[label])
         unused = tuple(name for name in self.columns if name not in taken and name not in columns)
         return Cloud(self.numbers(columns), tuple(channels), labels, unused)
 

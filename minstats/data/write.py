@@ -12,14 +12,14 @@ import numpy as np
 from minstats.data.atomic import atomically
 from minstats.data.channels import COLOURS, XYZ
 from minstats.data.cloud import Array
-from minstats.data.messages import blaming
+from minstats.data.messages import error_context
 
 CHUNK = 1 << 18  # Points written at a time, so that the file is never all in memory.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def palette(count: int) -> Array:
-    """Colours as (count, 3) bytes. Hues step by the golden ratio, which keeps neighbours far apart."""
+    """Colours as (count, 3) bytes. Hues step by the golden ratio, so that consecutive colours differ clearly."""
     hues = [colorsys.hsv_to_rgb((0.58 + 0.618 * i) % 1, 0.75, (0.9, 0.7, 0.8)[i % 3]) for i in range(count)]
     return np.array(255 * np.array(hues), dtype=np.uint8)
 
@@ -32,13 +32,13 @@ def write_labelled_points(
     Integer labels are written as they are. Others are written as their place in `classes`, which the header
     lists; pass a model's `classes_` to get the same numbers and colours in every file.
     """
-    with blaming(path):
+    with error_context(path):
         labels = np.asarray(labels)
         if points.ndim != 2 or labels.shape != (len(points),):
             raise ValueError(f"cannot write labels of shape {labels.shape} for points of shape {points.shape}")
         classes = np.unique(labels if classes is None else classes)
-        is_own_number = classes.dtype.kind in "iu" and bool((classes == classes.astype(np.int32)).all())
-        numbers = classes if is_own_number else np.arange(len(classes))
+        fits_int32 = classes.dtype.kind in "iu" and bool((classes == classes.astype(np.int32)).all())
+        numbers = classes if fits_int32 else np.arange(len(classes))
         colours = palette(len(classes))
         fields = [(n, "<f8") for n in XYZ] + [(n, "u1") for n in COLOURS] + [("label", "<i4")]
         header = [
@@ -76,7 +76,7 @@ def _comment(name: object) -> str:
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """With a byte-order mark, without which Excel misreads accents."""
     with (
-        blaming(path),
+        error_context(path),
         atomically(path) as temporary,
         temporary.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
     ):

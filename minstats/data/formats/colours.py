@@ -6,7 +6,7 @@ from minstats.data.channels import COLOURS
 from minstats.data.table import Table
 
 
-def as_bytes_range(table: Table) -> Table:
+def rescale_colours(table: Table) -> Table:
     """Rescale colours that are fractions of one, or that fill 16 bits."""
     if not set(COLOURS) <= set(table.columns):
         return table

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from minstats.data.channels import XYZ
-from minstats.data.formats.colours import as_bytes_range
+from minstats.data.formats.colours import rescale_colours
 from minstats.data.limits import check_count, check_shape
 from minstats.data.messages import import_extra
 from minstats.data.table import Table
@@ -36,7 +36,7 @@ def read(path: Path) -> Table:
     # A user's extra field may share a standard field's name but for its letter case.
     standard = {*header.point_format.standard_dimension_names, *XYZ} - {"X", "Y", "Z"}
     titles = [f"extra_{n}" if n not in standard and n.lower() in standard else n for n in columns]
-    return as_bytes_range(Table.of(titles, list(columns.values())))
+    return rescale_colours(Table.of(titles, list(columns.values())))
 
 
 def _check_records(path: Path) -> None:

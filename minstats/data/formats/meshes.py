@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from minstats.data.channels import COLOURS, NORMALS, XYZ
-from minstats.data.formats.colours import as_bytes_range
+from minstats.data.formats.colours import rescale_colours
 from minstats.data.formats.decode import read_lines
 from minstats.data.limits import check_count, check_shape
 from minstats.data.table import Table
@@ -42,7 +42,7 @@ def read_off(path: Path) -> Table:
     arrays = list(mesh["vertices"].T)
     if extras:
         arrays += list(np.loadtxt(rows[:vertices], usecols=range(3, 3 + len(extras)), ndmin=2).T)
-    return as_bytes_range(Table.of([*XYZ, *extras], arrays, mesh["faces"]))
+    return rescale_colours(Table.of([*XYZ, *extras], arrays, mesh["faces"]))
 
 
 def read_obj(path: Path) -> Table:
@@ -72,7 +72,7 @@ def read_obj(path: Path) -> Table:
     if not polygons and len(normals) == len(vertices):  # In a mesh, normals belong to the faces' corners.
         header += NORMALS
         arrays += list(np.loadtxt(normals, usecols=range(3), ndmin=2).T)
-    return as_bytes_range(Table.of(header, arrays, triangulate_quads(polygons)))
+    return rescale_colours(Table.of(header, arrays, triangulate_quads(polygons)))
 
 
 def read_stl(path: Path) -> Table:

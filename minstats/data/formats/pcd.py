@@ -23,7 +23,7 @@ def read(path: Path) -> Table:
         check_shape(header.points, sum(header.count))
         start = file.tell()
         _check_length(file, header, path.stat().st_size - start)
-        if header.data.value == "ascii":  # pypcd4 stumbles on a space at the end of a row.
+        if header.data.value == "ascii":  # pypcd4 fails on a space at the end of a row.
             file.seek(start)
             rows = np.loadtxt(file, header.build_dtype(), comments=None, ndmin=1)
         else:
@@ -52,7 +52,7 @@ def _header_lines(file: BinaryIO) -> list[str]:
 
 
 def _check_length(file: BinaryIO, header: Any, left: int) -> None:
-    """pypcd4 believes the header, and returns as many points as happen to be there."""
+    """pypcd4 trusts the header, and returns as many points as happen to be there."""
     record = header.build_dtype().itemsize
     if not header.points:
         raise ValueError("holds no points")

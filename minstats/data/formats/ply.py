@@ -12,7 +12,7 @@ from typing import BinaryIO
 import numpy as np
 
 from minstats.data.cloud import Array
-from minstats.data.formats.colours import as_bytes_range
+from minstats.data.formats.colours import rescale_colours
 from minstats.data.formats.decode import decode
 from minstats.data.limits import check_count, check_shape
 from minstats.data.table import Table
@@ -45,7 +45,7 @@ def read(path: Path) -> Table:
         arrays = _read_binary(file, vertex, others, order) if order else _read_text(file, vertex, others)
         faces = _read_faces(file) if any(element.name == "face" for element in others) else None
     table = Table.of([name for name, _ in vertex.properties], arrays, faces)
-    return as_bytes_range(table)
+    return rescale_colours(table)
 
 
 def _read_header(file: BinaryIO) -> tuple[str, list[Element]]:

@@ -1,4 +1,4 @@
-"""Where the table is in a text file: its separator, its header, its columns of numbers, its first row."""
+"""Detecting a text table's format: its separator, its header, its columns of numbers and its first row."""
 
 import csv
 import re
@@ -13,7 +13,7 @@ SEPARATORS = ("\t", ";", "|", ",")
 NUMBER = re.compile(r"[-+\u2212]?(([.,]?\d+)([.,'\s]\d+)*\.?(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+[,;\t])")
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")  # Not white space, DOS's end of file, or escape.
-SAMPLE = 60  # Rows that are looked at to find the format; every row is checked against it later.
+SAMPLE_ROWS = 60  # Rows that are looked at to find the format; every row is checked against it later.
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class TableFormat:
     numeric: list[bool]  # One a column.
     header: list[str] | None
     start: int  # The index of the first row of data.
-    count: int | None  # What a line with the number of points promises.
+    count: int | None  # The number of points, if a line declares it.
     titles: list[str]  # The lines above the table that are not comments.
 
 
@@ -49,8 +49,8 @@ def sniff_format(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: b
     With `needs_xy`, a row of words is a header only if it names x and y or a wanted column.
     """
     # Titles and headers come first, so the rows further down say what the table looks like.
-    sample = [line for line in lines[:: -max(1, len(lines) // SAMPLE)] if not line.startswith("# ")]
-    if any(map(CONTROL_CHARACTER.search, [*lines[:SAMPLE], *sample])):  # Or junk would be skipped as a title.
+    sample = [line for line in lines[:: -max(1, len(lines) // SAMPLE_ROWS)] if not line.startswith("# ")]
+    if any(map(CONTROL_CHARACTER.search, [*lines[:SAMPLE_ROWS], *sample])):  # Else junk may pass for a title.
         raise ValueError("holds binary data, not a table; if it is text, save it as UTF-8")
     separator = _find_separator(sample)
     rows = [row for line in sample if any(map(is_number, row := split_cells(line, separator)))]
@@ -64,28 +64,28 @@ def sniff_format(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: b
 
     header, count, titles = None, None, []
     names = {key(name) for name in wanted if not name.isdecimal()}
-    top = [split_cells(line.lstrip("#/ "), separator) for line in lines[:SAMPLE]]
+    top = [split_cells(line.lstrip("#/ "), separator) for line in lines[:SAMPLE_ROWS]]
     known = next((i for i, cells in enumerate(top) if _is_known_header(cells, names)), None)
     if known is not None and any(_is_full_row(cells, numeric) for cells in top[:known]):
         known = None
     for start, line in enumerate(lines):
         cells = split_cells(line.lstrip("#/ "), separator)
         filled = [cell for cell in cells if cell]
-        remark = is_comment(line, separator, numeric)
+        comment = is_comment(line, separator, numeric)
         above_header = known is not None and start < known
         if start == known:
             header = cells
-        elif sum(numeric) > 1 and len(filled) == 1 and filled[0].isdecimal() and not remark:
+        elif sum(numeric) > 1 and len(filled) == 1 and filled[0].isdecimal() and not comment:
             if count is not None:
                 break
             count = int(filled[0])
-        elif not remark and not above_header and _is_data(cells, numeric):
+        elif not comment and not above_header and _is_data(cells, numeric):
             break
-        elif known is None and not needs_xy and _could_name(cells, numeric):
+        elif known is None and not needs_xy and _could_be_header(cells, numeric):
             if header is not None:
                 titles.append(" ".join(header))
             header = cells
-        elif not remark and not line.lower().startswith("sep="):
+        elif not comment and not line.lower().startswith("sep="):
             if known is not None and not above_header:
                 break  # Below the header everything is data, and a bad row is reported as one.
             titles.append(line)
@@ -93,7 +93,7 @@ def sniff_format(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: b
         raise ValueError("holds no points: no row of numbers follows the header")
     if header is None and titles and separator and sum(map(bool, split_cells(titles[-1], separator))) > 1:
         header = split_cells(titles.pop(), separator)  # A header of the wrong width, to be reported as one.
-    if header is None and _numbers_the_columns(top[start : start + 5], numeric):
+    if header is None and _is_range_header(top[start : start + 5], numeric):
         titles, start = [*titles, lines[start]], start + 1
     return TableFormat(separator, numeric, header, start, count, titles)
 
@@ -111,10 +111,10 @@ def _find_separator(sample: Sequence[str]) -> str | None:
     if not present:
         return None
     best = max(present, key=numbers)
-    # Spaces win only if numbers are left stuck together: `patient 12` is one cell, `1,5 2,5` is two.
-    stuck = any(len(words := cell.split()) > 1 and is_number(words[0]) for cell in cells(best))
+    # Spaces win only if the separator leaves numbers unsplit: `patient 12` is one cell, `1,5 2,5` is two.
+    unsplit = any(len(words := cell.split()) > 1 and is_number(words[0]) for cell in cells(best))
     rare = 2 * sum(best in line for line in sample) < len(sample)
-    return None if (stuck or rare) and numbers(None) > numbers(best) else best
+    return None if (unsplit or rare) and numbers(None) > numbers(best) else best
 
 
 def _is_known_header(cells: list[str], names: set[str]) -> bool:
@@ -135,13 +135,13 @@ def _is_data(cells: list[str], numeric: list[bool]) -> bool:
     return numbers > 0 and (2 * numbers > sum(map(bool, cells)) or is_number(cells[0]))
 
 
-def _could_name(cells: list[str], numeric: list[bool]) -> bool:
+def _could_be_header(cells: list[str], numeric: list[bool]) -> bool:
     pairs = zip(cells[1:], numeric[1:], strict=False)  # An index column comes first, and has no name.
     fits = len(cells) >= len(numeric) - numeric[-1:].count(False) and not any(cells[len(numeric) :])
     return fits and all(cell for cell, number in pairs if number)
 
 
-def _numbers_the_columns(rows: list[list[str]], numeric: list[bool]) -> bool:
+def _is_range_header(rows: list[list[str]], numeric: list[bool]) -> bool:
     """pandas heads unnamed columns with 0, 1, 2, which differs from a point by having no decimals."""
     if len(rows) < 2 or rows[0] != [str(i) for i in range(len(numeric))] or len(numeric) < 2:
         return False

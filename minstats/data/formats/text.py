@@ -21,54 +21,54 @@ THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 def read(path: Path, verbatim: Collection[str] = (), labels: bool = False) -> Table:
-    """Columns named in `verbatim` stay text, since the ids 1.1 and 1.10 differ; with `labels`, labels too."""
+    """Columns named in `verbatim` stay text, since the ids 1.1 and 1.10 differ. With `labels`, so do label columns."""
     lines = read_lines(path)
     numbers = np.flatnonzero([bool(line.strip(BLANK)) for line in lines]) + 1
     lines = [lines[number - 1] for number in numbers]
     if not lines:
         raise ValueError("holds no points")
-    found = sniff_format(lines, verbatim, needs_xy=path.suffix.lower() in (".xyz", ".pts"))
-    if found.titles:
-        notice(f"{path}: skipped above the table: {listing((repr(t[:60]) for t in found.titles), 3)}")
-    rows, numbers = lines[found.start :], numbers[found.start :]
+    form = sniff_format(lines, verbatim, needs_xy=path.suffix.lower() in (".xyz", ".pts"))
+    if form.titles:
+        notice(f"{path}: skipped above the table: {listing((repr(t[:60]) for t in form.titles), 3)}")
+    rows, numbers = lines[form.start :], numbers[form.start :]
 
-    comments = np.array([is_comment(row, found.separator, found.numeric) for row in rows])
+    comments = np.array([is_comment(row, form.separator, form.numeric) for row in rows])
     if comments.any():
         notice(f"{path}: skipped comments among the rows, on lines {listing(numbers[comments], 5)}")
         rows, numbers = [rows[i] for i in np.flatnonzero(~comments)], numbers[~comments]
     if not rows:
         raise ValueError("holds no points")
-    check_shape(len(rows), len(found.numeric))
-    if found.count is not None:
-        check_count(found.count, len(rows))
-        if found.count < len(rows):
-            raise ValueError(f"holds {len(rows):,} rows, but its count line declares {found.count:,} points")
+    check_shape(len(rows), len(form.numeric))
+    if form.count is not None:
+        check_count(form.count, len(rows))
+        if form.count < len(rows):
+            raise ValueError(f"holds {len(rows):,} rows, but its count line declares {form.count:,} points")
 
-    header = _header(found)
+    header = _header(form)
     keep = {key(name) for name in (*verbatim, *(LABELS if labels else ()))}
     numeric = [
         is_numeric and not {key(name), str(i + 1)} & keep
-        for i, (name, is_numeric) in enumerate(zip(header, found.numeric, strict=True))
+        for i, (name, is_numeric) in enumerate(zip(header, form.numeric, strict=True))
     ]
-    arrays, faults = _parse(rows, numbers, found.separator, numeric)
+    arrays, cell_errors = _parse(rows, numbers, form.separator, numeric)
 
     # A separator at the start or end of every line makes a column with neither a name nor a value.
-    nameless = [found.header is None or not any(found.header[i : i + 1]) for i in range(len(header))]
+    nameless = [form.header is None or not any(form.header[i : i + 1]) for i in range(len(header))]
     used = [i for i, a in enumerate(arrays) if not (nameless[i] and a.dtype == object and not any(a))]
-    table = Table.of([header[i] for i in used] if found.header else None, [arrays[i] for i in used])
+    table = Table.of([header[i] for i in used] if form.header else None, [arrays[i] for i in used])
     titles = dict(zip(used, table.columns, strict=True))
-    return replace(table, faults={titles[i]: f"column {titles[i]!r}, {fault}" for i, fault in faults.items()})
+    return replace(table, cell_errors={titles[i]: f"column {titles[i]!r}, {error}" for i, error in cell_errors.items()})
 
 
-def _header(found: TableFormat) -> list[str]:
-    width = len(found.numeric)
-    if found.header is None:
+def _header(form: TableFormat) -> list[str]:
+    width = len(form.numeric)
+    if form.header is None:
         return positional(width)
-    names = found.header + [""] * (width - len(found.header))
-    if any(names[width:]) or any(found.numeric[len(found.header) :]):
+    names = form.header + [""] * (width - len(form.header))
+    if any(names[width:]) or any(form.numeric[len(form.header) :]):
         raise ValueError(
-            f"the header names {len(found.header)} columns but the rows have {width}"
-            + ("; with decimal commas, separate the columns by semicolons" if found.separator == "," else "")
+            f"the header names {len(form.header)} columns but the rows have {width}"
+            + ("; with decimal commas, separate the columns by semicolons" if form.separator == "," else "")
         )
     return [name or ("row_index" if i == 0 else f"column{i + 1}") for i, name in enumerate(names[:width])]
 
@@ -76,7 +76,7 @@ def _header(found: TableFormat) -> list[str]:
 def _parse(
     rows: Sequence[str], numbers: Array, separator: str | None, numeric: Sequence[bool]
 ) -> tuple[list[Array], dict[int, str]]:
-    """The columns, and for each column of numbers that had to stay text, the line that is to blame."""
+    """The columns, and for each column of numbers that had to stay text, its first bad line."""
 
     def load(as_numbers: Sequence[bool]) -> list[Array]:
         record = np.dtype([(f"f{i}", float if number else object) for i, number in enumerate(as_numbers)])
@@ -88,7 +88,7 @@ def _parse(
     try:
         return load(numeric), {}
     except ValueError:
-        pass  # A decimal comma or a bad cell: go column by column, to convert the one or point at the other.
+        pass  # A decimal comma or a bad cell: go column by column, to convert the comma or report the cell.
     try:
         arrays = load([False] * len(numeric))
     except ValueError:
@@ -101,25 +101,25 @@ def _parse(
                 ) from None
         raise
     indices = [i for i, number in enumerate(numeric) if number]
-    doubt = _doubt_about_commas([arrays[i] for i in indices], separator)
-    faults = {}
+    ambiguity = _comma_ambiguity([arrays[i] for i in indices], separator)
+    cell_errors = {}
     for i in indices:
         values = np.empty(len(rows))
         for at, cell in enumerate(arrays[i]):
             try:
-                if doubt and "," in cell:
-                    faults[i] = f"line {numbers[at]}: {cell!r} is ambiguous: {doubt}"
+                if ambiguity and "," in cell:
+                    cell_errors[i] = f"line {numbers[at]}: {cell!r} is ambiguous: {ambiguity}"
                     break
                 values[at] = float(cell.replace(",", ".").replace("\u2212", "-"))
             except ValueError:
-                faults[i] = f"line {numbers[at]}: {cell[:40]!r} is not a number"
+                cell_errors[i] = f"line {numbers[at]}: {cell[:40]!r} is not a number"
                 break
         else:
             arrays[i] = values
-    return arrays, faults
+    return arrays, cell_errors
 
 
-def _doubt_about_commas(columns: Sequence[Array], separator: str | None) -> str | None:
+def _comma_ambiguity(columns: Sequence[Array], separator: str | None) -> str | None:
     """Why the commas in these cells cannot be trusted as decimal marks, if they cannot."""
     cells = [cell for column in columns for cell in column if "," in cell]
     if any("." in cell and cell.count(".") == 1 for column in columns for cell in column):

@@ -1,1 +1,1 @@
-"""One loader for each way in which a data set lies on disk. Each turns a path into a Dataset."""
+"""One loader for each layout of a data set on disk. Each turns a path into a Dataset."""

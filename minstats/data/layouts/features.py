@@ -9,21 +9,21 @@ from minstats.errors import MinstatsError
 
 
 def shared_channels(source: object, clouds: Mapping[str, Cloud]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The channels that every cloud has, and the other columns, which are named in a notice."""
-    kinds = {cloud.channels: name for name, cloud in clouds.items()}
-    common = set.intersection(*({key(channel) for channel in kind} for kind in kinds))
-    channels = tuple(channel for channel in next(iter(kinds)) if key(channel) in common)
-    for kind, name in kinds.items():
+    """The channels that every cloud has, and the other columns, which are named in a warning."""
+    examples = {cloud.channels: name for name, cloud in clouds.items()}  # A file for each list of channels.
+    common = set.intersection(*({key(channel) for channel in schema} for schema in examples))
+    channels = tuple(channel for channel in next(iter(examples)) if key(channel) in common)
+    for schema, name in examples.items():
         # One scan may lack colour; a missing coordinate, or a stray nameless column, is a mistake.
-        odd = [c for c in kind if key(c) not in common and (c in XYZ or is_positional(c) or not channels)]
-        if odd:
-            other = next(other for other in kinds if key(odd[0]) not in map(key, other))
+        mismatched = [c for c in schema if key(c) not in common and (c in XYZ or is_positional(c) or not channels)]
+        if mismatched:
+            other = next(other for other in examples if key(mismatched[0]) not in map(key, other))
             problem = (
-                f"{kinds[other]}: has {len(other)} channels ({listing(other)}), but {name} has {len(kind)} "
-                f"({listing(kind)})"
+                f"{examples[other]}: has {len(other)} channels ({listing(other)}), but {name} has {len(schema)} "
+                f"({listing(schema)})"
             )
             raise MinstatsError(Message(problem, "`features` picks the ones to use"))
-    partial = dict.fromkeys(channel for kind in kinds for channel in kind if key(channel) not in common)
+    partial = dict.fromkeys(channel for schema in examples for channel in schema if key(channel) not in common)
     if partial:
         notice(f"{source}: columns not used, because some files lack them: {listing(partial)}")
     unused = dict.fromkeys(name for cloud in clouds.values() for name in cloud.unused)

@@ -16,7 +16,7 @@ from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, Split, Task, ch
 from minstats.data.finding import find_files, progress
 from minstats.data.labels import folder_labels
 from minstats.data.layouts.features import select, shared_channels
-from minstats.data.layouts.targets import infer_task, labels_for, quantity, varies
+from minstats.data.layouts.targets import has_mixed_labels, infer_task, labels_for, regression_target
 from minstats.data.messages import Message, listing, notice
 from minstats.data.read import read_cloud, seg_file
 from minstats.errors import MinstatsError
@@ -33,7 +33,7 @@ def folder_of_files(root: Path, options: Options) -> Dataset:
         files = inside
     splits: dict[str | None, list[Path]] = defaultdict(list)
     for file in files:
-        splits[_place(root, file)[0]].append(file)
+        splits[_split_and_class(root, file)[0]].append(file)
     if None in splits and "train" in splits:
         notice(f"{root}: skipped files in no train, val or test folder: {listing(splits.pop(None), 3)}")
     return from_files(root, {split or "train": paths for split, paths in splits.items()}, options)
@@ -47,11 +47,11 @@ def from_files(root: Path, splits: Mapping[str, Sequence[Path]], options: Option
         sources = [*files, *filter(None, map(seg_file, files))]
         return cached(root, settings, sources, partial(_read_files, files, split, options))
 
-    classes = {str(file): _place(root, file)[1] for files in splits.values() for file in files}
-    sample = read(options.lead_split(splits))
-    channels, unused = shared_channels(root, sample)
-    task = options.task or _infer_task(root, sample, classes, options)
-    by_folder = task != "segment" and not options.label_column and all(classes[name] for name in sample)
+    classes = {str(file): _split_and_class(root, file)[1] for files in splits.values() for file in files}
+    first = read(options.first_split(splits))
+    channels, unused = shared_channels(root, first)
+    task = options.task or _infer_task(root, first, classes, options)
+    by_folder = task != "segment" and not options.label_column and all(classes[name] for name in first)
 
     def load(split: str) -> Split:
         clouds = read(split)
@@ -67,7 +67,7 @@ def from_files(root: Path, splits: Mapping[str, Sequence[Path]], options: Option
     return Dataset(root.resolve().name, task, channels, {**loaders}, unused=unused)
 
 
-def _place(root: Path, file: Path) -> tuple[str | None, str | None]:
+def _split_and_class(root: Path, file: Path) -> tuple[str | None, str | None]:
     """A file's split and class: CLASS/train/FILE and train/CLASS/FILE both work."""
     folders = file.parts[len(root.parts) : -1]
     split = next((SPLIT_NAMES[name.lower()] for name in folders if name.lower() in SPLIT_NAMES), None)
@@ -78,7 +78,7 @@ def _read_files(files: Sequence[Path], split: str, options: Options) -> dict[str
     usual_suffix = Counter(file.suffix.lower() for file in files).most_common(1)[0][0]
     clouds = {}
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*columns not used")  # Said once, for the whole data set.
+        warnings.filterwarnings("ignore", ".*columns not used")  # Issued once, for the whole data set.
         for file in progress(files, split):
             try:
                 clouds[str(file)] = read_cloud(
@@ -91,7 +91,7 @@ def _read_files(files: Sequence[Path], split: str, options: Options) -> dict[str
             except MinstatsError as error:
                 if file.suffix.lower() != ".txt" or usual_suffix == ".txt":
                     raise
-                notice(f"{error}; skipped as a note")
+                notice(f"{error}; skipped, as it may not be data")
     return clouds
 
 
@@ -99,7 +99,7 @@ def _infer_task(root: Path, clouds: dict[str, Cloud], classes: Mapping[str, str 
     folders = {classes[name] for name in clouds}
     if options.label_column or len(folders - {None}) < 2:
         return infer_task(root, clouds)
-    if not any(map(varies, clouds.values())):
+    if not any(map(has_mixed_labels, clouds.values())):
         return "classify"
     if any(seg_file(Path(name)) for name in clouds):
         return "segment"
@@ -112,7 +112,7 @@ def _labels_by_folder(task: Task, clouds: dict[str, Cloud], classes: Mapping[str
         if classes[name] is None:
             raise MinstatsError(f"{name}: lies in no class's folder")
     if task == "regress":
-        return np.array([quantity(name, classes[name]) for name in clouds])
+        return np.array([regression_target(name, classes[name]) for name in clouds])
     # Whether names are numbers is decided over all splits, so that they agree.
     folders = sorted({name for name in classes.values() if name is not None})
     labels = dict(zip(folders, folder_labels(folders), strict=True))

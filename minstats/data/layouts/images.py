@@ -11,7 +11,7 @@ from minstats.data.channels import COLOURS
 from minstats.data.cloud import Array
 from minstats.data.dataset import Dataset, Split
 from minstats.data.limits import check_count, check_shape
-from minstats.data.messages import blaming, import_extra
+from minstats.data.messages import error_context, import_extra
 from minstats.data.read import check_file
 from minstats.data.recipes import RECIPES
 
@@ -25,14 +25,14 @@ def _grid(height: int, width: int) -> Array:
     return np.stack([x.ravel(), y.ravel()], axis=1).astype(np.float32)
 
 
-def _inked_pixels(images: Array, labels: Array, white: int, split: str) -> Split:
+def _nonzero_pixels(images: Array, labels: Array, white: int, split: str) -> Split:
     """Only the pixels that are not zero, so the sets differ in size."""
     flat = images.reshape(len(images), -1)
-    inked = flat != 0
-    points = np.empty((np.count_nonzero(inked), 3), dtype=np.float32)
-    points[:, :2] = _grid(*images.shape[1:])[np.flatnonzero(inked) % flat.shape[1]]
-    points[:, 2] = flat[inked] / np.float32(white)
-    clouds = np.split(points, inked.sum(axis=1).cumsum()[:-1])
+    nonzero = flat != 0
+    points = np.empty((np.count_nonzero(nonzero), 3), dtype=np.float32)
+    points[:, :2] = _grid(*images.shape[1:])[np.flatnonzero(nonzero) % flat.shape[1]]
+    points[:, 2] = flat[nonzero] / np.float32(white)
+    clouds = np.split(points, nonzero.sum(axis=1).cumsum()[:-1])
     return Split(clouds, labels.astype(np.int64), [f"{split}/{i}" for i in range(len(clouds))])
 
 
@@ -41,7 +41,7 @@ def digits() -> Dataset:
     data = import_extra("sklearn.datasets", "digits", "digits").load_digits()
     test = np.arange(len(data.target)) % 5 == 4
     loaders = {
-        split: partial(_inked_pixels, data.images[chosen], data.target[chosen], 16, split)
+        split: partial(_nonzero_pixels, data.images[chosen], data.target[chosen], 16, split)
         for split, chosen in (("train", ~test), ("test", test))
     }
     return Dataset("digits", "classify", GREY, {**loaders}, dict(RECIPES["digits"]))
@@ -54,10 +54,10 @@ def is_mnist(folder: Path) -> bool:
 def mnist(folder: Path) -> Dataset:
     def load(prefix: str, split: str) -> Split:
         images, labels = _read_idx(folder, f"{prefix}-images", 3), _read_idx(folder, f"{prefix}-labels", 1)
-        with blaming(folder):
+        with error_context(folder):
             if len(images) != len(labels):
                 raise ValueError(f"holds {len(images):,} {split} images but {len(labels):,} labels")
-        return _inked_pixels(images, labels, 255, split)
+        return _nonzero_pixels(images, labels, 255, split)
 
     loaders = {"train": partial(load, "train", "train"), "test": partial(load, "t10k", "test")}
     return Dataset("mnist", "classify", GREY, {**loaders}, dict(RECIPES["mnist"]))
@@ -66,7 +66,7 @@ def mnist(folder: Path) -> Dataset:
 def _read_idx(folder: Path, stem: str, dimensions: int) -> Array:
     names = [f"{stem}{mark}idx{dimensions}-ubyte{suffix}" for mark in "-." for suffix in (".gz", "")]
     path = next((folder / name for name in names if (folder / name).is_file()), folder / names[0])
-    with blaming(path), gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+    with error_context(path), gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
         if file.read(4) != bytes([0, 0, 8, dimensions]):
             raise ValueError(f"not an IDX file of bytes in {dimensions} dimensions")
         shape = np.frombuffer(file.read(4 * dimensions), ">u4", dimensions).tolist()
@@ -99,7 +99,7 @@ def cifar10(folder: Path) -> Dataset:
 
 
 def _read_batch(path: Path) -> Array:
-    with blaming(path):
+    with error_context(path):
         check_file(path)
         values = np.fromfile(path, np.uint8)
         if len(values) % CIFAR_RECORD or values[::CIFAR_RECORD].max() >= len(CIFAR_CLASSES):

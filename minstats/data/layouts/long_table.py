@@ -13,7 +13,7 @@ from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, Split, check_groups
 from minstats.data.layouts.features import shared_channels
 from minstats.data.layouts.targets import infer_task, labels_for
-from minstats.data.messages import Message, blaming, listing, notice
+from minstats.data.messages import Message, error_context, listing, notice
 from minstats.data.read import read_table
 from minstats.data.table import Table
 
@@ -23,30 +23,30 @@ def long_table(path: Path, options: Options) -> Dataset:
     splits: dict[str, dict[str, Cloud]] = defaultdict(dict)
     groups = {}
     settings = (str(path), replace(options, task=None, testing=False, points=0))
-    for about, cloud in cached(path, settings, [path], partial(_read_sets, path, options)).items():
-        name, side, groups[name] = json.loads(about)
-        splits[side][name] = cloud
+    for key, cloud in cached(path, settings, [path], partial(_read_sets, path, options)).items():
+        name, split_name, groups[name] = json.loads(key)
+        splits[split_name][name] = cloud
 
-    sample = splits[options.lead_split(splits)]
-    channels, unused = shared_channels(path, sample)
-    task = options.task or infer_task(path, sample)
+    first = splits[options.first_split(splits)]
+    channels, unused = shared_channels(path, first)
+    task = options.task or infer_task(path, first)
     if options.groups:
-        check_groups(path, {side: [groups[name] for name in clouds] for side, clouds in splits.items()})
+        check_groups(path, {split_name: [groups[name] for name in clouds] for split_name, clouds in splits.items()})
     if options.features is None:
-        _mention_constants(path, channels, sample)
+        _warn_of_constant_features(path, channels, first)
 
     def load(clouds: dict[str, Cloud]) -> Split:
         points = [cloud.points for cloud in clouds.values()]
         own_groups = [groups[name] for name in clouds] if options.groups else None
         return Split(points, labels_for(task, clouds), list(clouds), groups=own_groups)
 
-    loaders = {side: partial(load, clouds) for side, clouds in splits.items()}
+    loaders = {split_name: partial(load, clouds) for split_name, clouds in splits.items()}
     return Dataset(path.stem, task, channels, {**loaders}, unused=(*unused, *filter(None, (options.groups, "split"))))
 
 
 def _read_sets(path: Path, options: Options) -> dict[str, Cloud]:
     """Each set, under a key that holds its name, split and group as JSON, so that the cache keeps those too."""
-    with blaming(path):
+    with error_context(path):
         named = [name for name in (options.set_column, options.label_column, options.groups) if name]
         table = read_table(path, named, options.columns, labels=True)
         label = table.label_column(options.label_column, options.features)
@@ -60,11 +60,11 @@ def _read_sets(path: Path, options: Options) -> dict[str, Cloud]:
         assert whole.labels is not None
         clouds = {}
         for name, rows in table.grouped_by(sets).sets.items():
-            side = _one_value(table, split, name, rows).lower() if split else "train"
-            if side not in SPLIT_NAMES:
-                raise ValueError(f"column {split!r} holds {side!r}; it may hold train, val and test")
-            about = [f"{path}, {sets} {name}", SPLIT_NAMES[side], group and _one_value(table, group, name, rows)]
-            clouds[json.dumps(about)] = replace(whole, points=whole.points[rows], labels=whole.labels[rows])
+            split_name = _one_value(table, split, name, rows).lower() if split else "train"
+            if split_name not in SPLIT_NAMES:
+                raise ValueError(f"column {split!r} holds {split_name!r}; it may hold train, val and test")
+            key = [f"{path}, {sets} {name}", SPLIT_NAMES[split_name], group and _one_value(table, group, name, rows)]
+            clouds[json.dumps(key)] = replace(whole, points=whole.points[rows], labels=whole.labels[rows])
         return clouds
 
 
@@ -75,8 +75,8 @@ def _one_value(table: Table, column: str, name: str, rows: Array) -> str:
     return values[0]
 
 
-def _mention_constants(path: Path, channels: tuple[str, ...], clouds: dict[str, Cloud]) -> None:
-    """A fact about the whole set, such as an age, may be a fair feature, or may be the label in disguise."""
+def _warn_of_constant_features(path: Path, channels: tuple[str, ...], clouds: dict[str, Cloud]) -> None:
+    """A value that is constant within each set, such as an age, may be a valid feature, or may leak the label."""
     varies = np.any([np.ptp(cloud.points, axis=0) for cloud in clouds.values()], axis=0)
     if varies.any() and not varies.all():
         constant = listing(np.array(channels)[~varies])

@@ -7,7 +7,7 @@ from minstats.data.channels import NORMALS, XYZ
 from minstats.data.dataset import Dataset, Options
 from minstats.data.formats.decode import read_lines
 from minstats.data.layouts.folders import from_files
-from minstats.data.messages import blaming
+from minstats.data.messages import error_context
 from minstats.data.read import check_file
 
 
@@ -20,7 +20,7 @@ def resampled(folder: Path, options: Options) -> Dataset:
     splits = {}
     for split in ("train", "test"):
         path = folder / f"{list_prefix(folder)}_{split}.txt"
-        with blaming(path):
+        with error_context(path):
             check_file(path)
             names = [line.strip() for line in read_lines(path) if line.strip()]
             if not names or any(Path(name).name != name or name.startswith(".") for name in names):

@@ -12,7 +12,7 @@ from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import Dataset, Split
 from minstats.data.finding import progress
 from minstats.data.formats.decode import decode, read_lines
-from minstats.data.messages import blaming, listing, notice
+from minstats.data.messages import error_context, listing, notice
 from minstats.data.read import check_file
 from minstats.data.recipes import RECIPES
 from minstats.errors import MinstatsError
@@ -87,7 +87,7 @@ def _read_split_lists(folder: Path) -> dict[str, list[str]]:
     for split, short in (("train", "train"), ("validation", "val"), ("test", "test")):
         path = folder / "train_test_split" / f"shuffled_{short}_file_list.json"
         if path.is_file():
-            with blaming(path):
+            with error_context(path):
                 check_file(path)
                 names = json.loads(decode(path.read_bytes()))
                 lists[split] = sorted({name.removeprefix("shape_data/") for name in names})
@@ -115,8 +115,8 @@ def _read_shape(name: str, path: Path) -> Cloud:
 
 
 def _read_numbers(path: Path, width: int) -> Array:
-    """The layout fixes the format, which spares 34,000 files the search for a header and a separator."""
-    with blaming(path):
+    """The format is known, so detecting a header and a separator in each of 34,000 files is skipped."""
+    with error_context(path):
         check_file(path)
         values = np.loadtxt(read_lines(path), comments=None, ndmin=2)
         if values.shape[1] != width or not len(values):

@@ -12,10 +12,10 @@ from minstats.data.cloud import Cloud
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, Split
 from minstats.data.formats.arrays import TRIPLES, read_arrays, stacked_tables
 from minstats.data.formats.decode import read_lines
-from minstats.data.labels import tidy_labels
+from minstats.data.labels import parse_labels
 from minstats.data.layouts.features import select, shared_channels
 from minstats.data.layouts.targets import infer_task, labels_for
-from minstats.data.messages import Message, blaming, listing
+from minstats.data.messages import Message, error_context, listing
 from minstats.data.read import check_file
 
 SPLIT_IN_NAME = re.compile(r"(?:.*_)?(train|val|test)\d*\.(?:h5|hdf5|npz)")
@@ -39,9 +39,9 @@ def stacks(path: Path, options: Options) -> Dataset:
     def read(split: str) -> dict[str, Cloud]:
         return {name: c for file in splits[split] for name, c in _read_stack(file, options, class_names).items()}
 
-    sample = read(options.lead_split(splits))
-    channels, unused = shared_channels(path, sample)
-    task = options.task or infer_task(path, sample)
+    first = read(options.first_split(splits))
+    channels, unused = shared_channels(path, first)
+    task = options.task or infer_task(path, first)
 
     def load(split: str) -> Split:
         clouds = read(split)
@@ -55,13 +55,13 @@ def stacks(path: Path, options: Options) -> Dataset:
 def _class_names(path: Path) -> list[str]:
     if not path.is_file():
         return []
-    with blaming(path):
+    with error_context(path):
         check_file(path)
         return [line.strip() for line in read_lines(path) if line.strip()]
 
 
 def _read_stack(path: Path, options: Options, class_names: list[str]) -> dict[str, Cloud]:
-    with blaming(path):
+    with error_context(path):
         check_file(path)
         points, others = read_arrays(path)
         tables = stacked_tables(points, others, options.columns)
@@ -72,7 +72,7 @@ def _read_stack(path: Path, options: Options, class_names: list[str]) -> dict[st
             raise ValueError(Message(f"has no array {name!r} among: {listing(others)}", "`label_column` names one"))
         if others[name].shape not in ((len(points),), (len(points), 1), points.shape[:2]):
             raise ValueError(f"holds labels of shape {others[name].shape} for points of shape {points.shape}")
-        labels = tidy_labels(others[name].ravel()).reshape(len(points), -1)
+        labels = parse_labels(others[name].ravel()).reshape(len(points), -1)
         if class_names and labels.dtype.kind == "i" and labels.shape[1] == 1:
             if not 0 <= labels.min() <= labels.max() < len(class_names):
                 raise ValueError(f"holds a label outside the {len(class_names)} classes of shape_names.txt")
@@ -80,7 +80,7 @@ def _read_stack(path: Path, options: Options, class_names: list[str]) -> dict[st
     left_out = tuple(other for other in others if other != name and other not in TRIPLES)
     clouds = {}
     for i, table in enumerate(tables):
-        with blaming(f"{path}[{i}]"):
+        with error_context(f"{path}[{i}]"):
             cloud = table.cloud(options.features)
         each = np.broadcast_to(labels[i], len(table))
         clouds[f"{path}[{i}]"] = Cloud(cloud.points, cloud.channels, each, cloud.unused + left_out)

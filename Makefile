@@ -9,7 +9,7 @@ demo: .venv/has-base
 
 # Two test processes of one thread each use two cores better than one process of two.
 test: .venv/has-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 -m "not lessons"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -rfEs -n auto --maxprocesses 4 -m "not lessons"
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
@@ -17,7 +17,7 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 
 lessons: .venv/has-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 -m lessons
+	OMP_NUM_THREADS=1 $(BIN)/pytest -rfEs -n auto --maxprocesses 4 -m lessons
 
 notebooks: .venv/has-tutorials
 	$(BIN)/python -m tutorials.build

@@ -12,14 +12,16 @@ import minstats as ms
 from benchmarks.tables import PAGE
 from minstats.testing import Coin, Distribution, Exponential, Gaussian, Pareto, TwoHalves, Uniform, measure_convergence
 from minstats.testing.convergence import SKEWED
-from minstats.testing.paper import stirred
+from minstats.testing.paper import perturbed
 
 SIZES = (16, 64, 256, 1024, 4096, 16384)
 PICTURE = PAGE.parent / "images" / "convergence.png"
 
 
 def of_moments(combine: str) -> ms.Module:
-    return stirred(ms.StatsConv(3, 8, combine, rng=np.random.default_rng(0), statistics=ms.NINE[:6], activation="tanh"))
+    return perturbed(
+        ms.StatsConv(3, 8, combine, rng=np.random.default_rng(0), statistics=ms.NINE[:6], activation="tanh")
+    )
 
 
 PANELS: dict[str, dict[str, tuple[Any, Distribution]]] = {

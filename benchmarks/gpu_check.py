@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from benchmarks.speed.cases import Case, Work
 from benchmarks.speed.timing import interleaved, summary
 from minstats.core.activations import ACTIVATIONS
 from minstats.core.backend import Array, backend_named, to_backend
+from minstats.core.gradients import ENGINES
+from minstats.core.replacements import using
 from minstats.training.tasks import POINT_NETS, SET_NETS
 
 LIMITS = {"float64": 1e-9, "float32": 1e-3}
@@ -49,6 +52,9 @@ def ops(rng: Any) -> dict[str, ms.Module]:
         "broadcast and join": Function(lambda x: x.broadcast().join(x)),
         "indexing": Function(lambda x: x.points[:, x.layout.owner]),
         "softmax": Function(lambda x: ms.softmax(x.points, axis=0)),
+        "softmax within each set": Function(ms.set_softmax),
+        "exp and log": Function(lambda x: ms.log(1 + ms.exp(x.points))),
+        "sort": Function(lambda x: ms.sort(x.points.T)),
         "cross entropy": Function(lambda x: ms.cross_entropy(x, labels(x), smoothing=0.1)),
         "squared error": Function(lambda x: ms.mean_squared_error(x.points[0], labels(x))),
         "linear": ms.Linear(CHANNELS, 5, rng=rng),
@@ -68,12 +74,12 @@ def nets(rng: Any) -> dict[str, ms.Module]:
     built = {name: build(CHANNELS, CLASSES, rng=rng, width=4) for name, build in builders.items()}
     for net in built.values():
         for p in net.parameters().values():
-            if p.ndim == 1:  # A fresh net's blocks are silent, and would check nothing.
+            if p.ndim == 1:  # A fresh net's blocks are zero-initialised, and would check nothing.
                 p += rng.uniform(0.01, 0.1, p.shape)
     return built
 
 
-def results(module: ms.Module, x: ms.Sets, backend: str, gradients: bool) -> dict[str, Array]:
+def results(module: ms.Module, x: ms.Sets, backend: str, engine: str, gradients: bool) -> dict[str, Array]:
     """The outputs in training and in prediction, and the gradients under a random upstream gradient."""
     net, x = module.astype(x.dtype).to(backend), x.to(backend)
     parameters, found = net.parameters(), {}
@@ -89,11 +95,12 @@ def results(module: ms.Module, x: ms.Sets, backend: str, gradients: bool) -> dic
         return (y * to_backend(np.random.default_rng(1).uniform(0.5, 1.5, y.shape).astype(x.dtype), backend)).sum()
 
     arrays = parameters | {"points": x.points, "shared": x.shared}
-    if gradients:
-        found |= {f"gradient of {name}": g for name, g in ms.value_and_grad(loss)(arrays)[1].items()}
-    else:
-        loss(arrays)
-    found["prediction"] = output(net, x, training=False)
+    with using(ENGINES[engine]):
+        if gradients:
+            found |= {f"gradient of {name}": g for name, g in ms.value_and_grad(loss, engine)(arrays)[1].items()}
+        else:
+            loss(arrays)
+        found["prediction"] = output(net, x, training=False)
     return {name: ms.to_numpy(array) for name, array in found.items()}
 
 
@@ -106,14 +113,14 @@ def agreement(module: ms.Module, batches: Sequence[Sequence[int]], whole_net: bo
         for cloud in clouds:
             cloud[:, 0] = cloud[:, 0].clip(0)  # Ties, as after ReLU.
         x = ms.Sets.of(clouds, shared=rng.standard_normal((len(sizes), 1)))
-        for dtype, limit in LIMITS.items():
+        for (dtype, limit), engine in product(LIMITS.items(), ("explicit", "textbook")):
             gradients = dtype == "float64" or not whole_net
-            expected, found = (results(module, x.astype(dtype), backend, gradients) for backend in ("numpy", "cupy"))
+            expected, found = (results(module, x.astype(dtype), b, engine, gradients) for b in ("numpy", "cupy"))
             floor = max(abs(array).max() for array in expected.values()) / 100  # Some gradients are zero in theory.
             for name, array in expected.items():
                 error = abs(found[name] - array).max() / max(abs(array).max(), floor)
                 if not error <= limit or found[name].dtype != array.dtype:
-                    raise AssertionError(f"in {dtype}, the {name} ({found[name].dtype}) differs by {error:.1e}")
+                    raise AssertionError(f"{engine}, {dtype}: the {name} ({found[name].dtype}) differs by {error:.1e}")
                 worst[dtype] = max(worst[dtype], error)
     return ", ".join(f"{error:.0e} in {dtype}" for dtype, error in worst.items())
 

@@ -12,11 +12,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.speed.cases import SUBJECTS, Case, Work
 from benchmarks.tables import publish, table
-from minstats.core import linear, normalization, pooling
-from minstats.core.tuning import blocks, threads
+from minstats.fast import blocks, norms, one_pass, products, threads
 
 CASES = (Case("small", 160), Case("small", 1024), Case("resnet18", 160), Case("resnet18", 1024))
-PARTS = {"statistics": pooling, "matrix products": linear, "BatchNorm": normalization, "ReLU and sums": blocks}
+PARTS = {"statistics": one_pass, "matrix products": products, "BatchNorm": norms, "ReLU and sums": blocks}
 
 
 def one_step(run: Callable[[], object], thread_count: int) -> list[float]:

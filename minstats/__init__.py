@@ -3,11 +3,12 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from minstats.core.activations import gelu, leaky_relu, relu, sigmoid, tanh
+from minstats import fast as fast  # Importing it registers the default engine's replacements.
+from minstats.core.activations import exp, gelu, leaky_relu, log, relu, sigmoid, tanh
 from minstats.core.backend import to_numpy
 from minstats.core.gradients import value_and_grad
 from minstats.core.layers import Activation, BatchNorm, Dropout, Linear, ReLU, Residual, Sequential
-from minstats.core.losses import cross_entropy, mean_squared_error, softmax
+from minstats.core.losses import cross_entropy, mean_squared_error, set_softmax, softmax
 from minstats.core.module import Module
 from minstats.core.nets import (
     UNet,
@@ -23,7 +24,7 @@ from minstats.core.op import Op, namespace, untraced
 from minstats.core.optimizers import SGD, Adam, clip_gradients, warmup_cosine
 from minstats.core.order import median, quantile, sort
 from minstats.core.pooling import statistics
-from minstats.core.sets import Sets, concatenate
+from minstats.core.sets import Sets, broadcast, concatenate
 from minstats.core.statistic import NINE, Statistic, root
 from minstats.core.statsconv import Pool, StatsConv
 from minstats.errors import MinstatsError, MinstatsWarning
@@ -36,16 +37,16 @@ __version__ = "0.1.0"
 __all__ = [
     "NINE", "SGD", "Activation", "Adam", "BatchNorm", "Dropout", "Linear", "MinstatsError", "MinstatsWarning", "Module",
     "Op", "Pool", "ReLU", "Residual", "Sequential", "SetClassifier", "SetRegressor", "SetSegmenter", "Sets",
-    "Statistic", "StatsConv", "UNet", "clip_gradients", "concatenate", "cross_entropy", "deepsets", "gelu",
-    "leaky_relu", "load", "load_dataset", "mean_squared_error", "median", "namespace", "pointnet", "quantile",
-    "read_cloud", "read_points", "relu", "residual_block", "resnet18", "root", "sigmoid", "small_classifier",
-    "small_regressor", "small_segmenter", "softmax", "sort", "statistics", "tanh", "to_numpy", "untraced",
-    "value_and_grad", "warmup_cosine",
+    "Statistic", "StatsConv", "UNet", "broadcast", "clip_gradients", "concatenate", "cross_entropy", "deepsets", "exp",
+    "gelu", "leaky_relu", "load", "load_dataset", "log", "mean_squared_error", "median", "namespace", "pointnet",
+    "quantile", "read_cloud", "read_points", "relu", "residual_block", "resnet18", "root", "set_softmax", "sigmoid",
+    "small_classifier", "small_regressor", "small_segmenter", "softmax", "sort", "statistics", "tanh", "to_numpy",
+    "untraced", "value_and_grad", "warmup_cosine",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
-    """What lies outside the core is imported on first use, which keeps `import minstats` quick."""
+    """What lies beyond the framework is imported on first use, which keeps `import minstats` quick."""
     if name not in __all__:
         raise AttributeError(f"module 'minstats' has no attribute {name!r}")
     package = "data" if name in ("load_dataset", "read_cloud", "read_points") else "training"

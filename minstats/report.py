@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from minstats.data.channels import COLOURS
 from minstats.data.cloud import Array
-from minstats.data.dataset import Task
+from minstats.data.dataset import TaskName
 from minstats.data.write import palette
 
 STYLE: Any = {
@@ -50,7 +50,7 @@ class Results:
 
 
 def draw_report(
-    title: str, task: Task, history: Sequence[Mapping[str, Any]], metrics: Mapping[str, Any], results: Results
+    title: str, task: TaskName, history: Sequence[Mapping[str, Any]], metrics: Mapping[str, Any], results: Results
 ) -> bytes:
     """The picture, as a PNG file's bytes."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
@@ -155,7 +155,7 @@ def evenly_spaced(count: int, limit: int) -> Array:
     return np.linspace(0, count - 1, min(count, limit)).round().astype(int)
 
 
-def _samples(figure: SubFigure, task: Task, results: Results) -> None:
+def _samples(figure: SubFigure, task: TaskName, results: Results) -> None:
     figure.suptitle("Samples, with their predictions", fontsize=11)
     chosen = np.argsort(results.labels, kind="stable")[evenly_spaced(len(results.clouds), SAMPLES[task])]
     grid = figure.add_gridspec(*((2, 6) if len(chosen) > 6 else (1, len(chosen))))
@@ -169,7 +169,7 @@ def _samples(figure: SubFigure, task: Task, results: Results) -> None:
         )
 
 
-def _segmented_samples(figure: SubFigure, task: Task, results: Results) -> None:
+def _segmented_samples(figure: SubFigure, task: TaskName, results: Results) -> None:
     figure.suptitle("Samples: predicted parts above, true parts below", fontsize=11)
     grid = figure.add_gridspec(3, 6, height_ratios=[3, 3, 1])
     for place, i in enumerate(evenly_spaced(len(results.clouds), SAMPLES[task])):

@@ -23,7 +23,7 @@ def test_a_run_writes_its_result_once(name, tmp_path, monkeypatch):
     assert result["test sets"] == 32
     assert all(result[probe] for probe in recipe.probes)
 
-    monkeypatch.delattr("minstats.training.estimator.Estimator.fit")
+    monkeypatch.delattr("minstats.training.estimators.Estimator.fit")
     assert run.run(name, 0, None, tmp_path) == result
     recipe.settings["epochs"] = 2
     with pytest.raises(ms.MinstatsError, match="other settings"):
@@ -59,7 +59,7 @@ def test_the_published_figures_come_from_the_recipes_as_they_stand():
         recipe = RECIPES[name]
         for result in results:
             model = ms.SetClassifier(**DATA_SETS[recipe.data] | recipe.settings, seed=result["seed"])
-            assert result["settings"] == model.portable_params(), result["command"]
+            assert result["settings"] == model.settings.portable(), result["command"]
     assert runs
     page = report.RESULTS_PAGE.read_text("utf-8")
     for text in (report.benchmarks(runs)[0], report.recipes(runs), report.ablation(runs), report.robustness(runs)):

@@ -104,8 +104,8 @@ assert np.ptp(errors[3]) < 1e-8
 # For $k = 2$ this is the line in the picture, and for $k = 3$ the parabola. The mistake hid at $k = 2$ because the mean
 # of $c$ is zero: never test only the easiest case.
 #
-# Now for two more judges. `ms.value_and_grad` turns a function into one that also gives its gradient, with either of
-# two engines. `autograd` is a package that watches a function run, and differentiates it step by step. `explicit` uses
+# Now for two more judges. `ms.value_and_grad` turns a function into one that also gives its gradient, with any of
+# its engines. `autograd` is a package that watches a function run, and differentiates it step by step. `explicit` uses
 # the library's own hand-derived gradients. The library works on batches, so we hand it one set of one channel.
 
 
@@ -246,7 +246,7 @@ assert (np.abs(points) < 0.5).mean() < (np.abs(start) < 0.5).mean() / 2
 #
 # **In the library,** these derivations are `minstats/core/moments.py` and `minstats/core/order.py`.
 #
-# **On the full benchmark,** either engine will do: `minstats train mnist --engine autograd` (a download).
+# **On the full benchmark,** any engine will do: `minstats train mnist --engine autograd` (a download).
 #
 # ## Exercises
 #

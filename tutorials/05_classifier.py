@@ -199,7 +199,7 @@ growth = {}
 for name, net in nets.items():
     lengths = gradient_lengths(net)
     growth[name] = lengths.max() / lengths[-1]
-    print(f"{name:<18} the longest gradient is {growth[name]:.0f} times the last layer's")
+    print(f"{name:<18} the largest gradient norm is {growth[name]:.0f} times the last layer's")
     ax.semilogy(np.linspace(1, DEPTH, len(lengths)), lengths, "o-", label=name)
 ax.set(xlabel="layer", ylabel="length of its gradient", title="before training", xticks=range(1, DEPTH + 1, 2))
 ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
@@ -227,7 +227,7 @@ show()
 assert min(results["no moments 2 to 6"][1], results["residual blocks"][1]) > normed_accuracy + 0.2
 
 # %% [markdown]
-# So the recipe for a deep StatsConv net is to normalise, to clip, and to start each block silent. The library's
+# So the recipe for a deep StatsConv net is to normalise, to clip, and to zero-initialise each block. The library's
 # `resnet18` is built that way. These short runs are no match for our first model, which was shallow, trained for
 # longer, and used Adam, an optimiser that scales each parameter's step on its own. Put
 # `ms.Adam(net, lr=ms.warmup_cosine(0.01, STEPS, warmup=10), clip=clip)` in `run`, and see how much that forgives.

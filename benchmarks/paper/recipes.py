@@ -36,7 +36,7 @@ class NormedBranch(ms.StatsConv):
 
 
 def naive_resnet18(channels: int, outputs: int, **options: Any) -> ms.Module:
-    """ResNet18 as one might first write it: a BatchNorm on each branch, and no block that starts silent."""
+    """ResNet18 as one might first write it: a BatchNorm on each branch, and no zero-initialised block."""
     net = ms.resnet18(channels, outputs, **options)
     for layer in net.modules().values():
         if isinstance(layer, ms.StatsConv) and layer.norm:

@@ -30,7 +30,7 @@ ABLATION = {
     "ablation-max": ("`cat`, max only", 90.7),
     "ablation-4-moments": ("`cat`, 4 moments", 91.0),
     "ablation-sum": ("`sum`, all nine", 29.7),
-    "ablation-naive-sum": ("`sum`, a BatchNorm on each branch and no silent start", 29.7),
+    "ablation-naive-sum": ("`sum`, a BatchNorm on each branch and no zero-initialisation", 29.7),
 }
 RIVALS = {"robustness-statsconv": "StatsConv", "robustness-pointnet": "PointNet", "robustness-deepsets": "DeepSets"}
 CURVES = {"by_points": "test points", "by_jitter": "jitter (standard deviation)", "by_outliers": "share of outliers"}

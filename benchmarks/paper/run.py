@@ -12,10 +12,10 @@ import minstats as ms
 from benchmarks.machine import machine
 from benchmarks.paper import probes
 from benchmarks.paper.recipes import RECIPES
-from minstats.cli.models import ESTIMATORS
+from minstats.data.atomic import write_atomically
 from minstats.data.dataset import Split
 from minstats.data.recipes import RECIPES as DATA_SETS
-from minstats.training.files import write_atomically
+from minstats.training.estimators import ESTIMATORS
 
 
 def result_file(folder: Path, name: str, seed: int) -> Path:
@@ -43,7 +43,7 @@ def run(name: str, seed: int, data: Path | None, out: Path) -> dict[str, Any]:
     recipe, path = RECIPES[name], result_file(out, name, seed)
     dataset = ms.load_dataset(data / recipe.data if data else recipe.data)
     model = ESTIMATORS[dataset.task](**DATA_SETS[recipe.data] | recipe.settings, seed=seed)
-    settings = model.portable_params()
+    settings = model.settings.portable()
     if path.exists():
         result: dict[str, Any] = json.loads(path.read_text())
         if result["settings"] != settings:
@@ -80,8 +80,8 @@ def run(name: str, seed: int, data: Path | None, out: Path) -> dict[str, Any]:
         "settings": settings,
         "parameters": sum(p.size for p in model.net_.parameters().values()),
         "training loss": model.history_[-1]["loss"],
-        "validation": model.validation_metrics_ and model.validation_metrics_[model.headline],
-        "test": scores[model.headline],
+        "validation": model.validation_metrics_ and model.validation_metrics_[model.task.headline],
+        "test": scores[model.task.headline],
         "test sets": len(test),
         **({"test class mIoU": scores["class_miou"]} if dataset.task == "segment" else {}),
         **{probe: getattr(probes, probe)(model, test) for probe in recipe.probes},

@@ -21,7 +21,7 @@ from benchmarks.speed.report import plot, sections
 from benchmarks.speed.targets import PYTORCH, Results, milliseconds
 from benchmarks.speed.timing import interleaved, summary
 from benchmarks.tables import PAGE, RESULTS, publish
-from minstats.core.tuning import buffers
+from minstats.fast import buffers
 
 PEERS = ("floor", "plain", "shared", "compiled", "autograd")
 

@@ -85,7 +85,7 @@ class Work:
         self.training = case.kind != "predict"
         self.net = subject.build(rng).astype(dtype)
         for p in self.net.parameters().values():
-            if p.ndim == 1:  # As in mid-training: a fresh residual block is silent, and would check nothing.
+            if p.ndim == 1:  # As in mid-training: a fresh residual block is zero-initialised, and would check nothing.
                 p += rng.uniform(0.01, 0.1, p.shape)
 
         # A part from inside a net sees what ReLU left, ties included, and must pass its gradient on.

@@ -17,6 +17,7 @@ import minstats as ms
 from benchmarks.speed.cases import Work
 from minstats.core.backend import Array
 from minstats.core.layout import Layout
+from minstats.fast.blocks import columns_of, stacked_runs
 
 Job = Callable[[], object]
 BLOCK_POINTS = 2048
@@ -58,9 +59,9 @@ class Lane:
             linear = layer if isinstance(layer, ms.Linear) else getattr(layer, "per_point", None)
             own = len(x.points)
             for block in blocks:
-                points = x.points[:, x.layout.columns(block)].copy()
+                points = x.points[:, columns_of(x.layout, block)].copy()
                 if any(s.name == "median" for s in getattr(layer, "statistics", ())):
-                    for _, stack in Layout(x.sizes[block]).stacks(points):
+                    for _, stack in stacked_runs(points, Layout(x.sizes[block])):
                         self.jobs.append(partial(sort, stack, self.buffer(0, *stack.shape)))
                 if linear:
                     self.product(linear.weight[:own], points, to_input=work.inner or x.points is not work.x.points)

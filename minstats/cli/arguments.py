@@ -84,7 +84,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("--smoothing", metavar="X", type=float, help="the share of each label that is spread over all classes")
     add("--holdout", metavar="X", type=float, help="the share of the sets kept for validation, if DATA has none")
     add("--seed", metavar="N", type=int, help="the same seed gives the same model")
-    add("--engine", choices=("explicit", "autograd"), help="where gradients come from")
+    add("--engine", choices=("explicit", "textbook", "autograd"), help="how gradients are computed")
     add("--dtype", choices=("float32", "float64"))
     _backend(parser)
 

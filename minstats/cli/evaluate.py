@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minstats.cli.models import given, open_model, task_of
+from minstats.cli.models import given, open_model
 from minstats.cli.output import as_json, headline, print_rows
 from minstats.data import Split, load_dataset
 from minstats.data.messages import listing, notice
@@ -23,7 +23,7 @@ def run(options: Namespace) -> int:
         reading = {}  # Trained on a long table, and now given a folder.
     dataset = load_dataset(
         options.data,
-        task=task_of(model),
+        task=model.task.name,
         features=model.channels_,
         points=options.points or model.points,
         testing=options.split in (None, "test"),
@@ -49,7 +49,7 @@ def run(options: Namespace) -> int:
 
 
 def score(model: Any, split: Split, name: str, points: int | None = None) -> dict[str, Any]:
-    if task_of(model) != "regress":
+    if model.task.name != "regress":
         split = with_labels_like(split, model.classes_)
         present = np.concatenate([np.unique(labels) for labels in split.labels])
         if unseen := np.setdiff1d(present, model.classes_).tolist():  # Often another spelling of a known one.

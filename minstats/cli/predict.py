@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minstats.cli.models import open_model, task_of
+from minstats.cli.models import open_model
 from minstats.cli.output import as_json, printable, say, with_flags
 from minstats.data.channels import XYZ
 from minstats.data.cloud import Array
@@ -25,7 +25,7 @@ Result = dict[str, Any]
 
 def run(options: Namespace) -> int:
     model = open_model(options)
-    is_segmenter = task_of(model) == "segment"
+    is_segmenter = model.task.name == "segment"
     if options.category and model.categories_ is None:
         raise MinstatsError("--category: this model was not trained with categories")
     results: list[Result] = []
@@ -96,7 +96,7 @@ def _line(result: Result) -> str:
 
 def _label(path: Path, clouds: list[Array], table: Table, model: Any, keywords: Result) -> list[Result]:
     results: list[Result] = [{"path": str(path), "set": name} for name in table.sets] or [{"path": str(path)}]
-    if task_of(model) == "regress":
+    if model.task.name == "regress":
         values = model.predict(clouds, **keywords).tolist()
         return [result | {"label": value} for result, value in zip(results, values, strict=True)]
     probabilities = model.predict_proba(clouds, **keywords)

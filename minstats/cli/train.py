@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 
 from minstats.cli.evaluate import score, with_labels_like
-from minstats.cli.models import ESTIMATORS, MODEL_FILE, given
+from minstats.cli.models import MODEL_FILE, given
 from minstats.cli.output import as_json, headline, printable, say
 from minstats.data import Dataset, Split, load_dataset
-from minstats.data.messages import error_context as blaming
-from minstats.data.messages import listing, notice
+from minstats.data.atomic import write_atomically
+from minstats.data.messages import error_context, listing, notice
 from minstats.errors import MinstatsError
-from minstats.report import SAMPLES, Results, draw_report
-from minstats.report import evenly_spaced as spread
-from minstats.training import SetClassifier
-from minstats.training.files import write_atomically
+from minstats.report import SAMPLES, Results, draw_report, evenly_spaced
+from minstats.training.estimators import ESTIMATORS
+from minstats.training.settings import Settings
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 FEW_SETS = 20
@@ -33,7 +32,7 @@ def run(options: Namespace) -> int:
     folder: Path = options.out or Path("runs") / Path(options.data).resolve().stem
     checkpoint = folder / CHECKPOINT_FILE
     settings = given(options, *SETTINGS)
-    SetClassifier(**settings).check()  # Before the data is read, which can take a while.
+    Settings(**settings).check()  # Before the data is read, which can take a while.
     if _is_finished(folder, options):
         return _repeat_results(folder, settings)
 
@@ -43,7 +42,7 @@ def run(options: Namespace) -> int:
     validation = dataset.validation and with_labels_like(dataset.validation, train.labels[0])
     folder.mkdir(parents=True, exist_ok=True)
 
-    model = ESTIMATORS[dataset.task](**dataset.recipe | settings, verbose=True)
+    model: Any = ESTIMATORS[dataset.task](**dataset.recipe | settings, verbose=True)
     model.fit(
         train.clouds,
         train.labels,
@@ -83,9 +82,9 @@ def _is_finished(folder: Path, options: Namespace) -> bool:
 
 
 def _repeat_results(folder: Path, settings: dict[str, Any]) -> int:
-    with blaming(folder / "metrics.json"):
+    with error_context(folder / "metrics.json"):
         metrics = json.loads((folder / "metrics.json").read_bytes())
-        asked = SetClassifier(**settings).portable_params()
+        asked = Settings(**settings).portable()
         for name in settings.keys() - {"backend"}:
             if (then := metrics["settings"][name]) != asked[name]:
                 raise MinstatsError(f"{folder}: cannot resume: that run had {name}={then}, not {asked[name]}")
@@ -95,18 +94,23 @@ def _repeat_results(folder: Path, settings: dict[str, Any]) -> int:
 
 
 def _write_results(folder: Path, model: Any, dataset: Dataset) -> dict[str, Any]:
-    name, split = _judging_split(model, dataset)
+    name, split = _split_to_score(model, dataset)
     metrics = score(model, split, name)
     if len(split) < FEW_SETS and dataset.task != "segment":
         notice(f"the score rests on only {len(split)} of the sets, so it is rough")
-    about = {"data": dataset.name, "task": dataset.task, "settings": model.portable_params(), "history": model.history_}
+    about = {
+        "data": dataset.name,
+        "task": dataset.task,
+        "settings": model.settings.portable(),
+        "history": model.history_,
+    }
     write_atomically(folder / "metrics.json", f"{as_json(metrics | about, indent=1)}\n".encode())
 
     if dataset.task != "regress":  # A regression's report plots every set.
         # In order of kind, so that an even spread shows different ones. They are not picked for being right.
         kinds = split.categories or (split.labels if dataset.task == "classify" else split.names)
         order = np.argsort(np.asarray(kinds), kind="stable")
-        split = with_labels_like(split.take(order[spread(len(split), SAMPLES[dataset.task])]), model.classes_)
+        split = with_labels_like(split.take(order[evenly_spaced(len(split), SAMPLES[dataset.task])]), model.classes_)
     predictions = model.predict(split.clouds, categories=split.categories, names=split.names)
     results = Results(split.clouds, split.labels, predictions, dataset.channels, model.up_, dataset.label_names)
     picture = draw_report(f"{dataset.name}: {headline(metrics)}", dataset.task, model.history_, metrics, results)
@@ -114,12 +118,12 @@ def _write_results(folder: Path, model: Any, dataset: Dataset) -> dict[str, Any]
     return metrics
 
 
-def _judging_split(model: Any, dataset: Dataset) -> tuple[str, Split]:
+def _split_to_score(model: Any, dataset: Dataset) -> tuple[str, Split]:
     if dataset.test:
         return "test", dataset.test
     if dataset.validation or model.held_out_:
         return "validation", dataset.validation or dataset.train.take(model.held_out_)
-    notice(f"{dataset.name}: too few sets to hold any out, so the score is on the training sets, and flatters")
+    notice(f"{dataset.name}: too few sets to hold any out, so the score is on the training sets, and is too high")
     return "train", dataset.train
 
 

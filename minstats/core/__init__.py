@@ -1,16 +1,14 @@
-"""The textbook, from arrays to nets. Each level imports only from the levels above it.
+"""The textbook. Each op is its definition, with its hand-derived gradient directly below.
 
-arrays      backend, layout, and `tuning`
-gradients   tape, autograd_bridge, op
-sets        sets
-ops         moments, order, statistic, pooling, linear, activations, normalization, losses
-layers      module, layers, statsconv, gradients, optimizers
-nets        nets
+To go from the paper's equation 2 to a trained net, read in this order:
 
-To learn from it, start at statsconv, sets, tape and op. `tuning` changes no equation, so read its names as:
+    moments, order           the statistics of one set, and their gradients
+    op, tape                 how a definition is paired with its gradient, and the chain rule
+    layout, sets, pooling    a batch of sets, and its statistics
+    linear, activations      the usual ops, with `normalization` and `losses`
+    module, layers           functions with parameters
+    statsconv, nets          equations 4 to 8, and nets made of them
+    gradients, optimizers    `value_and_grad`, and the step downhill
 
-total(a), dot(a, b)     the sum of a, or of a * b, along the last axis
-empty(shape, like)      np.empty
-cut(...), Block         pieces of the work that fit the cache
-for_each(pieces, f)     a loop over them, on several threads
+`@replaceable` marks a function for which `minstats.fast` has a quicker equivalent. It changes no result.
 """

@@ -1,4 +1,4 @@
-"""Activations. Each acts on every number alone, so its gradient is upstream * slope."""
+"""Activations, exp and log. Each acts on every number alone, so its gradient is upstream * slope."""
 
 import math
 from typing import Any
@@ -8,7 +8,6 @@ import numpy as np
 from minstats.core.backend import Array, array_module
 from minstats.core.op import Op, namespace, untraced
 from minstats.core.tape import Backward
-from minstats.core.tuning.blocks import elementwise
 from minstats.errors import MinstatsError
 
 LEAK = 0.01
@@ -20,20 +19,9 @@ def relu(x: Array) -> Array:
     return x * (untraced(x) > 0)
 
 
-def rectify(x: Array, out: Array) -> None:
-    x.clip(0, math.inf, out=out)  # Twice as fast as `maximum`.
-
-
-def where_positive(y: Array, upstream: Array, out: Array) -> None:
-    """ReLU's backward: the upstream gradient where y > 0, and 0 elsewhere."""
-    out[...] = y > 0
-    out *= upstream
-
-
 @relu.explicit
 def relu_explicit(x: Array) -> tuple[Array, Backward]:
-    y = elementwise(rectify, x)
-    return y, lambda upstream: elementwise(where_positive, y, upstream)
+    return relu.definition(x), lambda upstream: upstream * (x > 0)
 
 
 def leaky_slope(x: Array) -> Array:
@@ -101,6 +89,29 @@ def identity(x: Array) -> Array:
 @identity.explicit
 def identity_explicit(x: Array) -> tuple[Array, Backward]:
     return x, lambda upstream: upstream
+
+
+@Op
+def exp(x: Array) -> Array:
+    return namespace(x).exp(x)
+
+
+@exp.explicit
+def exp_explicit(x: Array) -> tuple[Array, Backward]:
+    """dy/dx = y."""
+    y = exp.definition(x)
+    return y, lambda upstream: upstream * y
+
+
+@Op
+def log(x: Array) -> Array:
+    return namespace(x).log(x)
+
+
+@log.explicit
+def log_explicit(x: Array) -> tuple[Array, Backward]:
+    """dy/dx = 1 / x."""
+    return log.definition(x), lambda upstream: upstream / x
 
 
 ACTIVATIONS = {op.name: op for op in (relu, leaky_relu, tanh, sigmoid, gelu, identity)}

@@ -1,4 +1,4 @@
-"""The second engine: the `autograd` package traces the definitions, and sees no hand-written gradient.
+"""The autograd engine: the `autograd` package traces the definitions, and sees no hand-written gradient.
 
 It follows a value by wrapping it in a *box*, as the tape wraps one in `Traced`.
 """
@@ -29,7 +29,7 @@ def value_and_backward(function: Callable[[list[Array]], Array], arrays: list[Ar
     """function(arrays), and the backward function that autograd derives for it."""
     if any(on_gpu(array) for array in arrays):
         raise MinstatsError(
-            "autograd cannot trace CuPy arrays: use the explicit engine, "
+            "autograd cannot trace CuPy arrays: use the explicit or textbook engine, "
             "and give each op or statistic of your own an explicit form"
         )
     import autograd
@@ -50,16 +50,16 @@ def differentiate(function: Callable[[list[Array]], Array], arrays: list[Array])
 
 
 @cache
-def _tap() -> Any:
-    """tap(x, look) is x, and shows x's gradient to `look` on the way back."""
+def _gradient_hook() -> Any:
+    """hook(x, callback) is x. In the backward pass, x's gradient goes through `callback`."""
     from autograd.extend import defvjp, primitive
 
-    tap = primitive(lambda x, look: x)
-    defvjp(tap, lambda value, x, look: look)
-    return tap
+    hook = primitive(lambda x, callback: x)
+    defvjp(hook, lambda value, x, callback: callback)
+    return hook
 
 
-def watched(name: str, definition: Callable[..., Array], inputs: list[Array]) -> Array:
+def checked_call(name: str, definition: Callable[..., Array], inputs: list[Array]) -> Array:
     """definition(*inputs), with the ways in which a user's definition goes wrong turned into messages."""
     upstream_was_finite = []
 
@@ -77,9 +77,9 @@ def watched(name: str, definition: Callable[..., Array], inputs: list[Array]) ->
 
     advice = "use minstats.sort, median, quantile or root, and take other functions from minstats.namespace(x)"
     try:
-        value = definition(*(_tap()(x, at_input) if is_boxed(x) else x for x in inputs))
+        value = definition(*(_gradient_hook()(x, at_input) if is_boxed(x) else x for x in inputs))
     except (NotImplementedError, TypeError) as error:
         raise MinstatsError(f"autograd cannot follow {name} ({error}): {advice}") from error
     if np.asarray(unboxed(value)).dtype == object:
         raise MinstatsError(f"{name} calls a NumPy function that autograd cannot follow: {advice}")
-    return _tap()(value, at_output)
+    return _gradient_hook()(value, at_output)

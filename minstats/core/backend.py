@@ -8,7 +8,7 @@ import numpy as np
 
 from minstats.errors import MinstatsError
 
-# A NumPy or CuPy array, or either engine's traced stand-in for one. They share no base class.
+# A NumPy or CuPy array, or an engine's traced stand-in for one. They share no base class.
 Array: TypeAlias = Any
 
 

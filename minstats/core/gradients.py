@@ -1,4 +1,4 @@
-"""value_and_grad: the one way in to both engines."""
+"""value_and_grad: the one way in to every engine."""
 
 import warnings
 from collections.abc import Callable
@@ -8,11 +8,12 @@ from minstats.core import autograd_bridge, tape
 from minstats.core.backend import Array, array_module
 from minstats.core.module import Module
 from minstats.core.op import untraced
+from minstats.core.replacements import FAST, Replacements, using
 from minstats.core.sets import Sets
-from minstats.core.tuning.threads import borrowed_threads
 from minstats.errors import MinstatsError, MinstatsWarning
 
-ENGINES = {"explicit": tape.differentiate, "autograd": autograd_bridge.differentiate}
+# "explicit" and "textbook" both play hand-derived gradients from the tape, with and without the fast replacements.
+ENGINES: dict[str, Replacements] = {"explicit": FAST, "textbook": {}, "autograd": {}}
 
 
 def value_and_grad(function: Callable[..., Array], engine: str = "explicit") -> Callable[..., tuple[Array, Any]]:
@@ -22,7 +23,8 @@ def value_and_grad(function: Callable[..., Array], engine: str = "explicit") -> 
     it has the argument's own form.
     """
     if engine not in ENGINES:
-        raise MinstatsError(f"unknown engine {engine!r}: choose explicit or autograd")
+        raise MinstatsError(f"unknown engine {engine!r}: choose explicit, textbook or autograd")
+    differentiate = autograd_bridge.differentiate if engine == "autograd" else tape.differentiate
 
     def both(first: Any, *others: Any, **options: Any) -> tuple[Array, Any]:
         arrays, argument_from, gradient_from = _take_apart(first)
@@ -36,11 +38,11 @@ def value_and_grad(function: Callable[..., Array], engine: str = "explicit") -> 
                 raise MinstatsError(f"a gradient needs one number to start from, not {given}")
             if untraced(loss) is loss:
                 message = "the function makes no use of its first argument, so the gradient is zero"
-                warnings.warn(message, MinstatsWarning, stacklevel=4)
+                warnings.warn(message, MinstatsWarning, stacklevel=2)
             return loss
 
-        with borrowed_threads():
-            loss, gradients = ENGINES[engine](loss_of, arrays)
+        with using(ENGINES[engine]):
+            loss, gradients = differentiate(loss_of, arrays)
         return loss, gradient_from([_like(array, g) for array, g in zip(arrays, gradients, strict=True)])
 
     return both

@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from minstats.core.activations import as_activation, relu
+from minstats.core.activations import as_activation, identity, relu
 from minstats.core.backend import Array, array_module, on_gpu
 from minstats.core.linear import linear
 from minstats.core.module import Module
-from minstats.core.normalization import EPSILON, Report, batch_norm, rescale, weighted_norm
-from minstats.core.op import untraced
+from minstats.core.normalization import EPSILON, Tracker, batch_norm, rescale, weighted_norm
+from minstats.core.op import Op, compose, untraced
 from minstats.core.sets import Sets
 from minstats.errors import MinstatsError
 
+ALL = slice(None)
 
-def admit(x: Any, like: Array, layer: Module) -> Any:
+
+def check_input(x: Any, like: Array, layer: Module) -> Any:
     """Check a layer's input against a parameter with one row for each channel, and give it that dtype."""
     if not isinstance(x, Sets) and not hasattr(x, "shape"):
         raise MinstatsError(f"{type(layer).__name__} takes an array, or sets: make them with minstats.Sets.of(clouds)")
@@ -37,12 +39,12 @@ class Linear(Module):
     def __init__(self, inputs: int, outputs: int, *, rng: Any, bias: bool = True) -> None:
         if not hasattr(rng, "normal"):
             raise MinstatsError(f"rng must be a generator such as numpy.random.default_rng(0), not {rng!r}")
-        # ReLU halves the mean square, so a variance of 2 / inputs keeps the signal's size (He's rule).
+        # ReLU halves the mean square, so a variance of 2 / inputs keeps the signal's size (He initialisation).
         self.weight = rng.normal(0, math.sqrt(2 / inputs), (inputs, outputs)).astype(np.float32)
         self.bias = np.zeros(outputs, np.float32) if bias else None
 
     def forward(self, x: Any, training: bool, rng: Any) -> Any:
-        return linear(admit(x, self.weight, self), self.weight, self.bias)
+        return linear(check_input(x, self.weight, self), self.weight, self.bias)
 
 
 class Activation(Module):
@@ -69,39 +71,35 @@ class BatchNorm(Module):
     buffers = ("mean", "variance")
 
     def __init__(self, channels: int, *, momentum: float = 0.1, activation: Any = None) -> None:
-        self.activation = as_activation(activation)  # Applied afterwards; ReLU then costs almost nothing.
+        self.activation = as_activation(activation)  # Applied after the norm.
         self.scale, self.shift = np.ones(channels, np.float32), np.zeros(channels, np.float32)
         self.mean, self.variance = np.zeros(channels, np.float32), np.ones(channels, np.float32)
         self.momentum = momentum
 
     def forward(self, x: Any, training: bool, rng: Any) -> Any:
-        x = admit(x, self.scale, self)
+        x = check_input(x, self.scale, self)
         if not isinstance(x, Sets):  # One row for each set.
-            y = self._normalize(x.reshape(-1, x.shape[-1]).T, slice(None), training).T.reshape(x.shape)
-        elif x.shared is None:
-            y = x.holding(self._normalize(x.points, slice(None), training, then_relu=self.activation is relu))
-            if self.activation is relu:  # The norm has applied it in the same pass.
-                return y
-        else:
-            # A shared value stands for all the points of its set, and weighs as much.
-            own, weights = len(x.points), x.layout.xp.asarray((x.sizes / x.sizes.sum()).astype(x.dtype))
-            shared = self._normalize(x.shared.T, slice(own, None), training and x.points.shape[1] > 1, weights)
-            y = x.holding(self._normalize(x.points, slice(own), training), shared.T)
-        return apply(self.activation, y)
+            return self.activation(self._normalize(x.reshape(-1, x.shape[-1]).T, training).T.reshape(x.shape))
+        if x.shared is None:
+            return x.holding(self._normalize(x.points, training, activation=self.activation))
+        # A shared value stands for all the points of its set, and weighs as much.
+        own, weights = len(x.points), x.layout.xp.asarray((x.sizes / x.sizes.sum()).astype(x.dtype))
+        shared = self._normalize(x.shared.T, training and x.points.shape[1] > 1, slice(own, None), weights)
+        return x.holding(self._normalize(x.points, training, slice(own)), shared.T).map(self.activation)
 
     def _normalize(
-        self, x: Array, channels: slice, training: bool, weights: Array | None = None, then_relu: bool = False
+        self, x: Array, training: bool, channels: slice = ALL, weights: Array | None = None, activation: Op = identity
     ) -> Array:
-        whole = channels == slice(None)
-        scale, shift = (self.scale, self.shift) if whole else (self.scale[channels], self.shift[channels])
+        """The norm of these channels, given as (channels, values)."""
+        scale, shift = (self.scale, self.shift) if channels is ALL else (self.scale[channels], self.shift[channels])
         if training and weights is not None:
             return weighted_norm(x, scale, shift, weights, self._tracker(channels))
         if training and x.shape[1] > 1:  # One value has no variance to learn from.
-            return batch_norm(x, scale, shift, report=self._tracker(channels), then_relu=then_relu)
+            return compose(activation, batch_norm)(x, scale, shift, track=self._tracker(channels))
         gain = scale * (self.variance[channels] + EPSILON) ** -0.5
-        return rescale(x, gain, shift - gain * self.mean[channels], then_relu=then_relu)
+        return compose(activation, rescale)(x, gain, shift - gain * self.mean[channels])
 
-    def _tracker(self, channels: slice) -> Report:
+    def _tracker(self, channels: slice) -> Tracker:
         def track(mean: Array, variance: Array) -> None:
             self.mean[channels] += self.momentum * (mean - self.mean[channels])
             self.variance[channels] += self.momentum * (variance - self.variance[channels])

@@ -1,8 +1,6 @@
 """Where each set lies in a packed (channels, points) array."""
 
-from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -27,20 +25,6 @@ class Layout:
         return len(self.sizes)
 
     @cached_property
-    def runs(self) -> list[slice]:
-        """The stretches of neighbouring sets that have one size."""
-        edges = [0, *(np.flatnonzero(np.diff(self.sizes)) + 1).tolist(), len(self)]
-        return [slice(first, last) for first, last in pairwise(edges)]
-
-    @cached_property
     def owner(self) -> Array:
         """For each point, the number of its set."""
         return self.xp.asarray(np.repeat(np.arange(len(self)), self.sizes))
-
-    def columns(self, sets: slice) -> slice:
-        return slice(self.starts[sets.start], self.starts[sets.stop])
-
-    def stacks(self, points: Array) -> Iterator[tuple[slice, Array]]:
-        """Each run of sets, with its points as (channels, sets, n). Nothing is copied."""
-        for run in self.runs:
-            yield run, points[:, self.columns(run)].reshape(len(points), run.stop - run.start, -1)

@@ -1,13 +1,10 @@
 """x @ W + b, for rows and for the points of sets."""
 
-from minstats.core.backend import Array, array_module
+from minstats.core.backend import Array
 from minstats.core.layout import Layout
 from minstats.core.op import Op
-from minstats.core.sets import Sets
+from minstats.core.sets import Sets, sum_by_set
 from minstats.core.tape import Backward
-from minstats.core.tuning.blocks import add_to_sets, set_totals, stretches
-from minstats.core.tuning.buffers import empty
-from minstats.core.tuning.threads import for_each
 
 
 def linear(x: Array, weight: Array, bias: Array | None) -> Array:
@@ -36,7 +33,7 @@ def affine_explicit(x: Array, weight: Array, bias: Array | None) -> tuple[Array,
 
     def backward(upstream: Array) -> tuple[Array, ...]:
         g = upstream.reshape(-1, weight.shape[1])
-        return (g @ weight.T).reshape(x.shape), x.reshape(-1, len(weight)).T @ g, lambda: g.sum(axis=0)
+        return (g @ weight.T).reshape(x.shape), x.reshape(-1, len(weight)).T @ g, g.sum(axis=0)
 
     return affine.definition(x, weight, bias), backward
 
@@ -51,28 +48,5 @@ def pointwise(x: Array, weight: Array, bias: Array | None, *, layout: Layout) ->
 @pointwise.explicit
 def pointwise_explicit(x: Array, weight: Array, bias: Array | None, *, layout: Layout) -> tuple[Array, Backward]:
     """The same, transposed:    dx = W G,    dW = x G^T,    db = the sum of G over the set's points."""
-    xp, blocks = array_module(x), stretches(layout, max(weight.shape))
-    z = empty((weight.shape[1], x.shape[1]), x)
-
-    def forward(block: tuple[slice, Layout]) -> None:
-        sets, inner = block
-        columns = layout.columns(sets)
-        xp.matmul(weight.T, x[:, columns], out=z[:, columns])
-        if bias is not None:
-            add_to_sets(z[:, columns], inner, bias[sets])
-
-    def backward(upstream: Array) -> tuple[Array, ...]:
-        dx = empty(x.shape, x)
-
-        def gradients(block: tuple[slice, Layout]) -> tuple[Array, Array]:
-            sets, inner = block
-            columns = layout.columns(sets)
-            g = upstream[:, columns]
-            xp.matmul(weight, g, out=dx[:, columns])
-            return x[:, columns] @ g.T, None if bias is None else set_totals(g, inner)
-
-        dw, db = zip(*for_each(blocks, gradients), strict=True)
-        return dx, sum(dw[1:], dw[0]), lambda: xp.concatenate(db)
-
-    for_each(blocks, forward)
-    return z, backward
+    z = pointwise.definition(x, weight, bias, layout=layout)
+    return z, lambda g: (weight @ g, x @ g.T, sum_by_set(g, layout))

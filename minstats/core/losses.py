@@ -1,4 +1,4 @@
-"""Losses. Each is a mean: over the rows of an array, or over all the points of `Sets`."""
+"""Softmax, and losses. A loss is a mean: over the rows of an array, or over all the points of `Sets`."""
 
 import numpy as np
 
@@ -6,9 +6,6 @@ from minstats.core.backend import Array, array_module, on_gpu
 from minstats.core.op import Op, namespace, untraced
 from minstats.core.sets import Sets
 from minstats.core.tape import Backward
-from minstats.core.tuning.blocks import cut
-from minstats.core.tuning.buffers import empty
-from minstats.core.tuning.threads import for_each
 from minstats.errors import MinstatsError
 
 
@@ -37,19 +34,24 @@ def softmax_explicit(scores: Array, *, axis: int = -1) -> tuple[Array, Backward]
     return p, lambda g: p * (g - (g * p).sum(axis=axis, keepdims=True))
 
 
+def set_softmax(x: Sets) -> Sets:
+    """The softmax over the points of each set, channel by channel: weights that sum to 1 within a set."""
+    return Sets.of([softmax(cloud, axis=0) for cloud in x.clouds()])
+
+
 def cross_entropy(scores: Array, labels: Array, smoothing: float = 0.0) -> Array:
     """The mean of -log softmax(scores)[label]. Smoothing spreads that share of each label over all classes."""
     scores, labels = as_rows(scores, labels)
     count, classes = scores.shape
     if labels.size != count or labels.dtype.kind not in "iu":
         raise MinstatsError(f"cross_entropy needs {count} whole-number labels, not {labels.size} of {labels.dtype}")
-    if not on_gpu(labels) and not 0 <= labels.min() <= labels.max() < classes:  # Looking would stall a GPU.
+    if not on_gpu(labels) and not 0 <= labels.min() <= labels.max() < classes:  # A GPU would have to be waited for.
         raise MinstatsError(f"labels must lie in 0 to {classes - 1}, but span {labels.min()} to {labels.max()}")
     labels = array_module(untraced(scores)).asarray(labels.reshape(-1))
     return softmax_loss(scores.T, labels=labels, smoothing=smoothing)
 
 
-def t_dot(z: Array, labels: Array, smoothing: float) -> Array:
+def target_score(z: Array, labels: Array, smoothing: float) -> Array:
     """sum_k t_k z_k. Without smoothing, the other classes may be ruled out with a score of -inf."""
     true = z[labels, array_module(labels).arange(len(labels))]
     return (1 - smoothing) * true + smoothing / len(z) * z.sum(axis=0) if smoothing else true
@@ -60,28 +62,17 @@ def softmax_loss(z: Array, *, labels: Array, smoothing: float) -> Array:
     """For scores z (classes, n): loss = log sum_k e^(z_k) - sum_k t_k z_k, t being the smoothed one-hot label."""
     xp, n = namespace(z), z.shape[1]
     z = z - untraced(z).max(axis=0)
-    return (xp.log(xp.exp(z).sum(axis=0)) - t_dot(z, labels, smoothing)).sum() / n
+    return (xp.log(xp.exp(z).sum(axis=0)) - target_score(z, labels, smoothing)).sum() / n
 
 
 @softmax_loss.explicit
 def softmax_loss_explicit(z: Array, *, labels: Array, smoothing: float) -> tuple[Array, Backward]:
     """The slope of log sum e^z is softmax(z), so dz = (softmax(z) - t) / n."""
-    xp, (classes, n) = array_module(z), z.shape
-    error = empty(z.shape, z)
-
-    def forward(columns: slice) -> Array:
-        p = xp.subtract(z[:, columns], z[:, columns].max(axis=0), out=error[:, columns])
-        t_dot_z = t_dot(p, labels[columns], smoothing)
-        normalizer = xp.exp(p, out=p).sum(axis=0)
-        p /= normalizer
-        p -= smoothing / classes
-        p[labels[columns], xp.arange(p.shape[1])] -= 1 - smoothing
-        return (xp.log(normalizer) - t_dot_z).sum()
-
-    def backward(upstream: Array) -> Array:
-        return xp.multiply(error, upstream / n, out=error)  # The tape plays a backward only once.
-
-    return sum(for_each(cut(n, classes, z), forward)) / n, backward
+    classes, n = z.shape
+    one_hot = (array_module(z).arange(classes)[:, None] == labels).astype(z.dtype)
+    t = (1 - smoothing) * one_hot + smoothing / classes
+    loss = softmax_loss.definition(z, labels=labels, smoothing=smoothing)
+    return loss, lambda g: g * (softmax.definition(z, axis=0) - t) / n
 
 
 def mean_squared_error(output: Array, targets: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from minstats.core.backend import Array, float_type, on_gpu, to_backend
 from minstats.core.op import Op, untraced
-from minstats.core.tuning.threads import borrowed_threads
+from minstats.core.replacements import replaceable
 
 
 class Module:
@@ -22,9 +22,9 @@ class Module:
     def forward(self, x: Any, training: bool, rng: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} needs a method forward(self, x, training, rng)")
 
+    @replaceable
     def __call__(self, x: Any, training: bool = False, rng: Any = None) -> Any:
-        with borrowed_threads():
-            return self.forward(x, training, rng)
+        return self.forward(x, training, rng)
 
     def modules(self) -> dict[str, "Module"]:
         """This module and all within it, each under the prefix that its arrays' names have."""
@@ -78,9 +78,9 @@ def _walk(part: Any, prefix: str, buffers: bool = True) -> Iterator[tuple[str, A
 
 def _rebuild(part: Any, swaps: dict[int, Array]) -> Any:
     if isinstance(part, Module):
-        twin = copy.copy(part)
-        vars(twin).update(_rebuild(vars(part), swaps))
-        return twin
+        result = copy.copy(part)
+        vars(result).update(_rebuild(vars(part), swaps))
+        return result
     if isinstance(part, dict):
         mapping = copy.copy(part)
         mapping.update({name: _rebuild(child, swaps) for name, child in part.items()})

@@ -1,80 +1,49 @@
-"""The mean and the central moments (equations 2 and 3), and their gradient."""
+"""The mean and the central moments of one (n, C) set (equations 2 and 3), and their gradients.
 
-import numpy as np
+An explicit form returns the value and a backward function. That function is given g, the loss's gradient at the
+value, and returns the loss's gradient at x.
+"""
 
-from minstats.core.backend import Array
+from math import prod
+
+from minstats.core.backend import Array, array_module
 from minstats.core.op import untraced
-from minstats.core.tuning.blocks import Block, dot, total
-from minstats.core.tuning.buffers import empty
+from minstats.core.tape import Backward
+
+
+def total(x: Array) -> Array:
+    return x.sum(axis=0)
+
+
+def total_explicit(x: Array) -> tuple[Array, Backward]:
+    """d/dx_i = 1."""
+    return total(x), lambda g: g * array_module(x).ones_like(x)
+
+
+def mean(x: Array) -> Array:
+    return x.sum(axis=0) / len(x)
+
+
+def mean_explicit(x: Array) -> tuple[Array, Backward]:
+    """d/dx_i = 1/n."""
+    return mean(x), lambda g: g * array_module(x).ones_like(x) / len(x)
 
 
 def moment(x: Array, k: int) -> Array:
-    """The definition, for one (n, C) set: m_1 = mean(x), and m_k = mean(c^k) with c = x - m_1."""
-    n = len(x)
-    if k == 1:
-        return x.sum(axis=0) / n
-    c = x - untraced(x).mean(axis=0)  # A constant shift changes no central moment, and saves its digits.
-    c = c - c.sum(axis=0) / n
-    power = c
-    for _ in range(k - 1):
-        power = power * c  # Twenty times as fast as `**`.
-    return power.sum(axis=0) / n
+    """m_k = mean(c^k), with c = x - mean(x)."""
+    return mean(prod([centred(x)] * k))
 
 
-def moments(x: Array, n: Array, highest: int, block: Block) -> tuple[Array, list[Array]]:
-    """Moments 1 to `highest` of x (channels, sets, n) in one sweep, and the mean again in two parts.
+def moment_explicit(x: Array, k: int) -> tuple[Array, Backward]:
+    """Moving point i moves its own c_i, and through the mean it moves every c_j: dc_j/dx_i = [i = j] - 1/n. So
 
-    Where the sets differ in size, rows have unused slots at their ends, which `block.blank` keeps at 0.
+    dm_k/dx_i = (1/n) sum_j k c_j^(k-1) ([i = j] - 1/n) = (k/n) (c_i^(k-1) - mean(c^(k-1))).
     """
-    rough = total(x) / n
-    if highest == 1:
-        return rough[None], []
-    powers = empty(((highest + 1) // 2, *x.shape), x)  # c, c^2, c^3, ...
-    # Far from the origin the first mean is off by its rounding. What is left after subtracting it is small,
-    # so a second mean finds that error almost exactly.
-    c = np.subtract(x, rough[..., None], out=powers[0])
-    block.blank(c, 0)
-    rest = total(c) / n
-    c -= rest[..., None]
-    block.blank(c, 0)
-    for j in range(1, len(powers)):
-        np.multiply(powers[j - 1], c, out=powers[j])
-
-    # sum(c^2j) = c^j . c^j and sum(c^(2j+1)) = c^j . c^(j+1), so moment 6 needs no power above the third.
-    m = np.empty((highest, *rough.shape), x.dtype)
-    m[0] = rough + rest
-    m[1::2] = dot(powers[: highest // 2], powers[: highest // 2]) / n
-    m[2::2] = dot(powers[:-1], powers[1:]) / n
-    return m, [rough, rest]
+    power = prod([centred(x)] * (k - 1))
+    return moment(x, k), lambda g: g * k / len(x) * (power - mean(power))
 
 
-def gradient_polynomial(m: Array, upstream: Array, n: Array) -> Array:
-    """The gradient of all the moments together is a polynomial in c. These are its coefficients a_0, a_1, ...
-
-    Moving point i moves its own c_i, and through the mean it moves every c_j: dc_j/dx_i = [i = j] - 1/n. So
-
-        dm_1/dx_i = 1/n
-        dm_k/dx_i = (1/n) sum_j k c_j^(k-1) ([i = j] - 1/n) = (k/n) (c_i^(k-1) - mean(c^(k-1))).
-
-    Weighted by the upstream gradients g_k, the power c^(k-1) has the coefficient a_(k-1) = k g_k / n, and the
-    means go into the constant: a_0 = g_1/n - sum_(j >= 2) a_j m_j. (For j = 1, mean(c) is 0.)
-    """
-    k = np.arange(1, len(m) + 1, dtype=m.dtype)
-    a = k[:, None, None] * upstream / n
-    a[0] -= (a[2:] * m[1:-1]).sum(axis=0)
-    return a
-
-
-def moments_gradient(x: Array, mean: list[Array], a: Array, out: Array) -> None:
-    """Write a_0 + a_1 c + a_2 c^2 + ... to `out` by Horner's rule: a_0 + c (a_1 + c (a_2 + ...))."""
-    a = a[..., None]
-    if len(a) == 1:
-        out[...] = a[0]
-        return
-    c = x - mean[0][..., None]  # Centring again is faster than fetching a kept c from memory.
-    c -= mean[1][..., None]
-    np.multiply(c, a[-1], out=out)
-    for coefficient in a[-2:0:-1]:
-        out += coefficient
-        out *= c
-    out += a[0]
+def centred(x: Array) -> Array:
+    """x - mean(x). Far from the origin a mean is off by its rounding, which a second mean then removes."""
+    c = x - mean(untraced(x))  # A constant shift changes no central moment, so it needs no gradient.
+    return c - mean(c)

@@ -31,12 +31,12 @@ class SplitLinear(Module):
 def normed_layer(
     inputs: int, outputs: int, combine: str, *, scale: float = 1, mix: float = 1, **options: Any
 ) -> StatsConv:
-    """A StatsConv with a norm. `scale` and `mix` say how loud the norm's output and the global branch start."""
+    """A StatsConv with a norm. `scale` and `mix` are the initial scales of the norm and of the global branch."""
     layer = StatsConv(inputs, outputs, combine, norm=True, **options)
     assert layer.norm and layer.per_point
     layer.norm.scale *= scale
     layer.mix *= mix
-    # The norm undoes the size of the weights before it, and smaller ones turn farther with each step.
+    # The norm cancels the scale of the weights before it, so smaller ones have a higher effective learning rate.
     layer.per_point.weight *= 0.25
     if combine == "sum":
         for p in layer.per_set.parameters().values():
@@ -45,10 +45,10 @@ def normed_layer(
 
 
 def residual_block(inputs: int, outputs: int, combine: str = "cat", *, rng: Any, statistics: Any = None) -> Residual:
-    """Two StatsConv layers and a shortcut. The second layer starts silent, so a deep net starts shallow."""
+    """Two StatsConv layers and a shortcut. The second is zero-initialised, so at first only the shortcut acts."""
     options, cat = {"rng": rng, "statistics": statistics}, combine == "cat"
     first = normed_layer(inputs, outputs, combine, **options)
-    # In "cat" the norm covers only the per-point half, so the global half is silenced on its own.
+    # In "cat" the norm covers only the per-point half, so the global half is zero-initialised through `mix`.
     second = normed_layer(outputs, outputs, combine, scale=0, mix=0 if cat else 1, activate_points=not cat, **options)
     shortcut: Module | None = None
     if inputs != outputs:
@@ -56,10 +56,10 @@ def residual_block(inputs: int, outputs: int, combine: str = "cat", *, rng: Any,
     return Residual(Sequential(first, second), shortcut)
 
 
-def scores(inputs: int, outputs: int, rng: Any, size: float = 0.1) -> Linear:
-    """The last layer. Small, it leaves a fresh net undecided; at full size, it passes SGD a larger gradient."""
+def output_layer(inputs: int, outputs: int, rng: Any, scale: float = 0.1) -> Linear:
+    """A small initial scale gives nearly uniform predictions. A large one passes a larger gradient back."""
     layer = Linear(inputs, outputs, rng=rng)
-    layer.weight *= size
+    layer.weight *= scale
     return layer
 
 
@@ -82,7 +82,7 @@ def resnet18(
         *(residual_block(a, b, combine, **options) for a, b in pairwise(widths)),
         StatsConv(8 * width, 8 * width, "reduce", **options),
         BatchNorm(8 * width),  # At first g is nearly the same for every set, and SGD is slow to find the differences.
-        scores(8 * width, outputs, rng, size=0.5),
+        output_layer(8 * width, outputs, rng, scale=0.5),
     )
 
 
@@ -108,10 +108,10 @@ class UNet(Module):
 
         widths = [width * 2**i for i in range(levels + 1)]
         self.encoder = [level(a, b) for a, b in pairwise([channels, *widths[:-1]])]
-        # What comes up from below starts faint beside the skips, so the deep net starts shallow.
+        # The lower levels get a small initial scale, so at first the skip connections carry the signal.
         self.bottleneck = level(widths[-2], widths[-1], 0.05)
         self.decoder = [level(a + b, b, 1 if b == width else 0.05) for a, b in pairwise(widths[::-1])]
-        self.head = scores(width, outputs, rng, size=1)
+        self.head = output_layer(width, outputs, rng, scale=1)
 
     def forward(self, x: Sets, training: bool, rng: Any) -> Any:
         skips = []
@@ -144,7 +144,7 @@ def small_classifier(
 ) -> Module:
     """The default for a label per set."""
     trunk, features = small_trunk(channels, width, combine, rng, statistics)
-    return Sequential(*trunk, *dense([features, 4 * width], rng), Dropout(0.2), scores(4 * width, outputs, rng))
+    return Sequential(*trunk, *dense([features, 4 * width], rng), Dropout(0.2), output_layer(4 * width, outputs, rng))
 
 
 def small_regressor(
@@ -152,7 +152,7 @@ def small_regressor(
 ) -> Module:
     """The default for a number per set. In its head, BatchNorm and Dropout would only add noise to that number."""
     trunk, features = small_trunk(channels, width, combine, rng, statistics)
-    return Sequential(*trunk, Linear(features, 4 * width, rng=rng), ReLU(), scores(4 * width, outputs, rng))
+    return Sequential(*trunk, Linear(features, 4 * width, rng=rng), ReLU(), output_layer(4 * width, outputs, rng))
 
 
 def small_segmenter(
@@ -169,7 +169,7 @@ def pointnet(channels: int, outputs: int, *, rng: Any, width: int = 64) -> Modul
         Pool("max"),
         *dense([16 * width, 8 * width, 4 * width], rng),
         Dropout(0.3),
-        scores(4 * width, outputs, rng),
+        output_layer(4 * width, outputs, rng),
     )
 
 
@@ -180,5 +180,5 @@ def deepsets(channels: int, outputs: int, *, rng: Any, width: int = 64, statisti
         *dense([channels, width, 2 * width, 4 * width], rng),
         pooling,
         *dense([4 * width * len(pooling.statistics), 4 * width, 2 * width], rng),
-        scores(2 * width, outputs, rng),
+        output_layer(2 * width, outputs, rng),
     )

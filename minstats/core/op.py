@@ -6,8 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from minstats.core.autograd_bridge import is_boxed, unboxed, value_and_backward, watched
+from minstats.core.autograd_bridge import checked_call, is_boxed, unboxed, value_and_backward
 from minstats.core.backend import Array, array_module
+from minstats.core.replacements import active, replaceable
 from minstats.core.tape import Backward, Traced, record, value_of
 
 Explicit = Callable[..., tuple[Array, Backward]]
@@ -36,7 +37,7 @@ class Op:
         def cube_explicit(x):
             return x * x * x, lambda upstream: upstream * 3 * x * x
 
-    Without an explicit form, autograd supplies the gradient on either engine.
+    Without an explicit form, autograd supplies the gradient on every engine.
     """
 
     def __init__(self, definition: Callable[..., Array], name: str | None = None) -> None:
@@ -55,17 +56,18 @@ class Op:
         traced = [i for i, x in enumerate(inputs) if isinstance(x, Traced)]
         definition = partial(self.definition, **settings)
         if any(is_boxed(x) for x in inputs):  # The autograd engine follows the definition.
-            return definition(*inputs) if self.explicit_form else watched(self.name, definition, values)
-        if self.explicit_form:  # The explicit engine puts the hand-derived backward on its tape.
-            value, backward = self.explicit_form(*values, **settings)
+            return definition(*inputs) if self.explicit_form else checked_call(self.name, definition, values)
+        if self.explicit_form:  # The other engines put the hand-derived backward on their tape.
+            form = active.get().get(self.explicit_form, self.explicit_form)
+            value, backward = form(*values, **settings)
             return record(value, inputs, backward) if traced else value
         if not traced:
             return definition(*values)
 
-        # A definition alone, on the explicit engine: autograd derives the backward of this one op.
+        # A definition alone, on the tape: autograd derives the backward of this one op.
         def of_traced(boxes: list[Array]) -> Array:
             swapped = dict(zip(traced, boxes, strict=True))
-            return watched(self.name, definition, [swapped.get(i, x) for i, x in enumerate(values)])
+            return checked_call(self.name, definition, [swapped.get(i, x) for i, x in enumerate(values)])
 
         value, backward = value_and_backward(of_traced, [values[i] for i in traced])
         return record(value, [inputs[i] for i in traced], backward)
@@ -77,3 +79,9 @@ class Op:
 
     def __repr__(self) -> str:
         return self.name
+
+
+@replaceable
+def compose(second: Op, first: Op) -> Callable[..., Array]:
+    """The function second(first(...))."""
+    return lambda *inputs, **settings: second(first(*inputs, **settings))

@@ -6,8 +6,7 @@ from itertools import accumulate
 
 from minstats.core.backend import Array, array_module
 from minstats.core.module import Module
-from minstats.core.tuning.blocks import cut
-from minstats.core.tuning.threads import borrowed_threads, for_each
+from minstats.core.replacements import replaceable
 from minstats.errors import MinstatsError
 
 Schedule = Callable[[int], float]  # From the number of steps taken so far to the learning rate.
@@ -39,9 +38,9 @@ def pieces_like(flat: Array, arrays: dict[str, Array]) -> dict[str, Array]:
 
 
 def clipped(g: Array, limit: float) -> Array:
-    """The vector g, shortened to a length of at most `limit`. Its direction stays."""
+    """The vector g, scaled down to a norm of at most `limit`. Its direction stays."""
     xp, wide = array_module(g), g.astype("float64")  # Squares overflow float32.
-    return g * (limit / xp.maximum(xp.sqrt(wide @ wide), limit)).astype(g.dtype)  # An `if` would stall a GPU.
+    return g * (limit / xp.maximum(xp.sqrt(wide @ wide), limit)).astype(g.dtype)
 
 
 def clip_gradients(gradients: dict[str, Array], limit: float) -> dict[str, Array]:
@@ -71,15 +70,16 @@ class Optimizer:
         lr = float(self.lr(self.steps) if callable(self.lr) else self.lr)
         self.steps += 1
         p, g = flatten(self.parameters.values()), flatten(gradients[name] for name in self.parameters)
-        with borrowed_threads():
-            g = g if self.clip is None else clipped(g, self.clip)
-            vectors = p, g, *self.state.values()
-            for_each(cut(len(p), len(vectors), p), lambda part: self.update(lr, *(x[part] for x in vectors)))
+        self.descend(lr, p, g)
         for name, piece in pieces_like(p, self.parameters).items():
             self.parameters[name][...] = piece
 
+    @replaceable
+    def descend(self, lr: float, p: Array, g: Array) -> None:
+        self.update(lr, p, g if self.clip is None else clipped(g, self.clip), *self.state.values())
+
     def update(self, lr: float, p: Array, g: Array, *state: Array) -> None:
-        """Change a stretch of p and of the state, in place."""
+        """Change p and the state, in place."""
         raise NotImplementedError
 
 
@@ -107,7 +107,7 @@ class SGD(Optimizer):
 class Adam(Optimizer):
     """m and v are running means of g and g^2, and p -= lr (m / (sqrt(v) + epsilon) + weight_decay p).
 
-    Both start at zero, so after t steps each is divided by the weight that it has gathered, 1 - beta^t.
+    Both start at zero, so after t steps each is divided by 1 - beta^t to correct that bias.
     The decay stays outside the division, as in AdamW.
     """
 

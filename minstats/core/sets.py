@@ -10,9 +10,8 @@ import numpy as np
 from minstats.core.backend import Array, array_module, backend_named, float_type, on_gpu, to_backend
 from minstats.core.layout import Layout
 from minstats.core.op import Op, namespace, untraced
+from minstats.core.replacements import replaceable
 from minstats.core.tape import Backward
-from minstats.core.tuning.blocks import set_totals
-from minstats.core.tuning.buffers import empty
 from minstats.errors import MinstatsError
 
 
@@ -24,23 +23,31 @@ def concatenate(*arrays: Array, axis: int = 0) -> Array:
 @concatenate.explicit
 def concatenate_explicit(*arrays: Array, axis: int = 0) -> tuple[Array, Backward]:
     """Each input gets back its own piece of the upstream gradient."""
-    xp, shape = array_module(arrays[0]), list(arrays[0].shape)
-    *edges, shape[axis] = accumulate(array.shape[axis] for array in arrays)
-    widest = max(arrays, key=lambda array: array.dtype.itemsize)
-    joined = xp.concatenate(arrays, axis=axis, out=empty(tuple(shape), widest))
-    return joined, lambda upstream: tuple(xp.split(upstream, edges, axis=axis))
+    edges = list(accumulate(array.shape[axis] for array in arrays[:-1]))
+    return concatenate.definition(*arrays, axis=axis), lambda g: tuple(array_module(g).split(g, edges, axis=axis))
 
 
 @Op
-def spread(values: Array, *, layout: Layout) -> Array:
+def copy_to_points(values: Array, *, layout: Layout) -> Array:
     """Copy each set's row of `values` (sets, channels) to all its points, as (channels, points)."""
     return values.T[:, layout.owner]
 
 
-@spread.explicit
-def spread_explicit(values: Array, *, layout: Layout) -> tuple[Array, Backward]:
+@copy_to_points.explicit
+def copy_to_points_explicit(values: Array, *, layout: Layout) -> tuple[Array, Backward]:
     """A value that was copied to n points gets the sum of their n gradients."""
-    return values.T.take(layout.owner, axis=1), lambda upstream: set_totals(upstream, layout)
+    return values.T.take(layout.owner, axis=1), lambda upstream: sum_by_set(upstream, layout)
+
+
+@replaceable
+def sum_by_set(points: Array, layout: Layout) -> Array:
+    """The sum over each set's points, as (sets, channels)."""
+    return layout.xp.stack([points[:, start:stop].sum(axis=1) for start, stop in pairwise(layout.starts)])
+
+
+def as_array(x: Any, xp: Any = np) -> Array:
+    """A list becomes an array. A traced value stays traced, and a CuPy array on its GPU."""
+    return x if untraced(x) is not x or on_gpu(x) else xp.asarray(x)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,16 +58,14 @@ class Sets:
     and therefore kept once for each set.
     """
 
-    points: Array  # (channels, all points): each channel's points are contiguous in memory.
+    points: Array  # (channels, all points)
     layout: Layout
     shared: Array | None = None  # (sets, channels)
-    # For one huge set that goes through a net piece by piece: statistics see only the first `sample` points.
-    sample: int | None = None
 
     @staticmethod
     def of(clouds: Iterable[Array], *, shared: Array | None = None, dtype: Any = None) -> "Sets":
-        """Pack (n_i, C) arrays, or one (B, n, C) array. float64 stays float64; the rest becomes float32."""
-        arrays = [cloud if on_gpu(cloud) else np.asarray(cloud) for cloud in clouds]
+        """Pack (n_i, C) arrays or one (B, n, C) array, traced or not. All but float64 becomes float32."""
+        arrays = [as_array(cloud) for cloud in clouds]
         for i, cloud in enumerate(arrays):
             if cloud.ndim != 2 or cloud.dtype.kind not in "biuf":
                 raise MinstatsError(
@@ -68,13 +73,13 @@ class Sets:
                 )
             if cloud.shape[1] != arrays[0].shape[1]:
                 raise MinstatsError(f"set {i} has {cloud.shape[1]} channels, but set 0 has {arrays[0].shape[1]}")
-        xp = array_module(arrays[0] if arrays else None)
+        xp = array_module(untraced(arrays[0]) if arrays else None)
         layout = Layout([len(cloud) for cloud in arrays], xp)
         if dtype is None:
             dtype = np.float64 if any(cloud.dtype == np.float64 for cloud in arrays) else np.float32
-        points = xp.ascontiguousarray(xp.concatenate(arrays).T, float_type(dtype))
+        points = concatenate(*(cloud.T.astype(float_type(dtype)) for cloud in arrays), axis=1)
         if shared is not None:
-            shared = xp.asarray(shared, points.dtype)
+            shared = as_array(shared, xp).astype(points.dtype)
             if shared.ndim != 2 or len(shared) != len(layout):
                 raise MinstatsError(f"shared must be shaped ({len(layout)} sets, channels), not {shared.shape}")
         return Sets(points, layout, shared)
@@ -101,7 +106,7 @@ class Sets:
 
     def holding(self, points: Array, shared: Array | None = None) -> "Sets":
         """The same sets with other channels."""
-        return Sets(points, self.layout, shared, self.sample)
+        return Sets(points, self.layout, shared)
 
     def map(self, function: Callable[[Array], Array]) -> "Sets":
         """Apply a function that treats every number alike."""
@@ -118,7 +123,7 @@ class Sets:
         """The same numbers, with the shared channels written out for every point."""
         if self.shared is None:
             return self
-        return self.holding(concatenate(self.points, spread(self.shared, layout=self.layout)))
+        return self.holding(concatenate(self.points, copy_to_points(self.shared, layout=self.layout)))
 
     def join(self, other: "Sets") -> "Sets":
         """The channels of both: per-point channels first, as always, and then the shared ones."""
@@ -140,3 +145,10 @@ class Sets:
 
     def __repr__(self) -> str:
         return f"Sets({len(self)} sets, {self.layout.starts[-1]} points, {self.channels} channels, {self.dtype})"
+
+
+def broadcast(values: Array, x: Sets) -> Sets:
+    """The sets of x, with row i of `values` (sets, channels) at every point of set i."""
+    if values.ndim != 2 or len(values) != len(x):
+        raise MinstatsError(f"values to broadcast must be shaped ({len(x)} sets, channels), not {values.shape}")
+    return x.holding(copy_to_points(values, layout=x.layout))

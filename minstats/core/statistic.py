@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from minstats.core.backend import Array
-from minstats.core.moments import moment
+from minstats.core.moments import mean, mean_explicit, moment, moment_explicit, total, total_explicit
 from minstats.core.op import Op, untraced
-from minstats.core.order import quantile
+from minstats.core.order import quantile, quantile_explicit
 from minstats.errors import MinstatsError
 
 NINE = ("mean", "moment2", "moment3", "moment4", "moment5", "moment6", "max", "min", "median")
@@ -21,7 +21,7 @@ class Statistic(Op):
     """An op from one (n, C) set to C numbers, each from its own channel alone.
 
     `constant` says what it gives for a channel whose points all equal g, as a multiple of g: 1 for a location
-    such as the mean, 0 for a spread. Declaring it saves broadcasting a net's shared channels.
+    such as the mean, 0 for a dispersion. Declaring it lets the default engine skip a net's shared channels.
     """
 
     def __init__(
@@ -33,7 +33,11 @@ class Statistic(Op):
 
 class Moment(Statistic):
     def __init__(self, k: int) -> None:
-        super().__init__(partial(moment, k=k), "mean" if k == 1 else f"moment{k}", constant=float(k == 1))
+        if k == 1:
+            super().__init__(mean, constant=1)
+        else:
+            super().__init__(partial(moment, k=k), f"moment{k}", constant=0)
+        self.explicit(mean_explicit if k == 1 else partial(moment_explicit, k=k))
         self.k = k
 
 
@@ -41,6 +45,7 @@ class Quantile(Statistic):
     def __init__(self, q: float) -> None:
         name = {0.0: "min", 0.5: "median", 1.0: "max"}.get(q, f"quantile{np.format_float_positional(q)}")
         super().__init__(partial(quantile, q=q), name, constant=1)
+        self.explicit(partial(quantile_explicit, q=q))
         self.q = q
 
 
@@ -48,7 +53,8 @@ class Sum(Statistic):
     """n times the mean. On a constant channel it is n * g, so it has no `constant`."""
 
     def __init__(self) -> None:
-        super().__init__(partial(np.sum, axis=0), "sum")
+        super().__init__(total, "sum")
+        self.explicit(total_explicit)
 
 
 BUILT_IN = (Moment, Quantile, Sum)
@@ -84,7 +90,7 @@ def as_statistics(choice: Any) -> tuple[Statistic, ...]:
 
 
 def _checked(function: Any) -> Statistic:
-    """Sets of one size are handed to a statistic as further channels, so mixing channels would mix sets."""
+    """The default engine passes several sets as one with more channels, so mixing channels would mix sets."""
     if isinstance(function, BUILT_IN):
         return function
     if not callable(function):

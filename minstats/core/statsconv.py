@@ -6,10 +6,10 @@ import numpy as np
 
 from minstats.core.activations import as_activation, identity
 from minstats.core.backend import Array
-from minstats.core.layers import BatchNorm, Linear, admit
+from minstats.core.layers import BatchNorm, Linear, check_input
 from minstats.core.module import Module
 from minstats.core.pooling import pool
-from minstats.core.sets import Sets, spread
+from minstats.core.sets import Sets, broadcast
 from minstats.core.statistic import as_statistics
 from minstats.errors import MinstatsError
 
@@ -66,7 +66,7 @@ class StatsConv(Module):
         return self.mix @ self.activation(self.per_set(statistics))
 
     def forward(self, x: Sets, training: bool, rng: Any) -> Any:
-        x = admit(x, self.per_set.weight, self)
+        x = check_input(x, self.per_set.weight, self)
         g = self.global_branch(pool(x, self.statistics))
         if self.per_point is None:
             return g
@@ -74,7 +74,7 @@ class StatsConv(Module):
         if self.combine == "cat":
             own = self.norm(z, training) if self.norm else z.map(self.point_activation)
             return x.holding(own.points, shared=g)  # g is the same for all of a set's points: keep it once.
-        y = x.holding(self.point_activation(z.points) + spread(g, layout=x.layout))
+        y = z.map(self.point_activation) + broadcast(g, x)
         return self.norm(y, training) if self.norm else y
 
 

@@ -1,15 +1,14 @@
-"""The explicit engine: a tape of backward functions, played in reverse.
+"""Reverse-mode differentiation: a tape of backward functions, played in reverse.
 
 A backward function takes the loss's gradient at an op's output (the upstream gradient) and returns the
-gradient at each input. It never changes the upstream array. A costly gradient may be returned as a function
-of no arguments, which is called only if that input needs it.
+gradient at each input. It never changes the upstream array.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from minstats.core.backend import Array, array_module
-from minstats.core.tuning.blocks import add
+from minstats.core.replacements import replaceable
 from minstats.errors import MinstatsError
 
 Backward = Callable[[Array], Any]
@@ -25,6 +24,7 @@ def record(value: Array, inputs: Sequence[Array], backward: Backward) -> "Traced
     return Traced(value, tape, len(tape) - 1)
 
 
+@replaceable
 def differentiate(function: Callable[[list[Array]], Array], arrays: list[Array]) -> tuple[Array, list[Array]]:
     """The scalar function(arrays), and its gradient at each array (None where it has no effect)."""
     tape: Tape = [([], lambda upstream: ()) for _ in arrays]
@@ -39,10 +39,14 @@ def differentiate(function: Callable[[list[Array]], Array], arrays: list[Array])
         result = backward(gradients.pop(len(tape)))
         for place, gradient in zip(sources, result if isinstance(result, tuple) else (result,), strict=True):
             if place is not None:
-                gradient = gradient() if callable(gradient) else gradient
                 # The chain rule: a value that was used twice gets the sum of both gradients.
                 gradients[place] = add(gradients[place], gradient) if place in gradients else gradient
     return value_of(loss), [gradients.get(place) for place in range(len(arrays))]
+
+
+@replaceable
+def add(a: Array, b: Array) -> Array:
+    return a + b
 
 
 def value_of(x: Array) -> Array:
@@ -58,12 +62,10 @@ def unbroadcast(gradient: Array, shape: tuple[int, ...]) -> Array:
 
 
 def binary(value: Array, a: Array, b: Array, to_a: Backward, to_b: Backward) -> "Traced":
-    shape_a, shape_b = getattr(a, "shape", ()), getattr(b, "shape", ())
-    return record(
-        value,
-        (a, b),
-        lambda g: (lambda: unbroadcast(to_a(g), shape_a), lambda: unbroadcast(to_b(g), shape_b)),
-    )
+    """Record an operator. `to_a` and `to_b` give each operand's gradient, and a constant operand needs none."""
+    rules = [(to_x, x.shape) for x, to_x in ((a, to_a), (b, to_b)) if isinstance(x, Traced)]
+    traced = [x for x in (a, b) if isinstance(x, Traced)]
+    return record(value, traced, lambda g: tuple(unbroadcast(to_x(g), shape) for to_x, shape in rules))
 
 
 def plus(a: Array, b: Array) -> "Traced":
@@ -96,7 +98,7 @@ def matmul(a: Array, b: Array) -> Array:
 def refuse(what: str, error: type[Exception] = TypeError) -> NoReturn:
     raise error(
         f"the tape knows only arithmetic, indexing, reshape, sum and mean, not {what}: "
-        "put that step in a function and wrap it in minstats.Op"
+        "use an op such as minstats.exp, or put that step in a function and wrap it in minstats.Op"
     )
 
 

@@ -10,8 +10,8 @@ from minstats.data.messages import listing, notice
 from minstats.data.surface import MESH_POINTS
 from minstats.errors import MinstatsError
 
-Task = Literal["classify", "segment", "regress"]
-TASKS: tuple[Task, ...] = ("classify", "segment", "regress")
+TaskName = Literal["classify", "segment", "regress"]
+TASK_NAMES: tuple[TaskName, ...] = ("classify", "segment", "regress")
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "validation"),
@@ -42,7 +42,7 @@ class Split:
 class Options:
     """How to read a user's files; `load_dataset` explains each."""
 
-    task: Task | None = None
+    task: TaskName | None = None
     features: Sequence[str] | None = None
     set_column: str | None = None
     label_column: str | None = None
@@ -62,7 +62,7 @@ class Dataset:
     """Each split is read when first used, so training never reads the test split."""
 
     name: str
-    task: Task
+    task: TaskName
     channels: tuple[str, ...]
     loaders: dict[str, Callable[[], Split]] = field(repr=False)
     recipe: dict[str, Any] = field(default_factory=dict)  # Defaults for the estimator's keywords.

@@ -9,7 +9,7 @@ from pathlib import Path
 from minstats.data import archives, downloads
 from minstats.data.channels import XYZ, canonical
 from minstats.data.cloud import Cloud
-from minstats.data.dataset import SPLIT_NAMES, TASKS, Dataset, Options, Split, Task
+from minstats.data.dataset import SPLIT_NAMES, TASK_NAMES, Dataset, Options, Split, TaskName
 from minstats.data.finding import IGNORED_NAMES
 from minstats.data.formats import arrays
 from minstats.data.layouts import folders, images, long_table, resampled, shapenet, stacks
@@ -26,7 +26,7 @@ NAMES = ("shapes", "shape-parts", "digits", *downloads.SOURCES)
 def load_dataset(
     name_or_path: str | os.PathLike[str],
     *,
-    task: Task | None = None,
+    task: TaskName | None = None,
     features: Sequence[str] | None = None,
     set_column: str | None = None,
     label_column: str | None = None,
@@ -45,8 +45,8 @@ def load_dataset(
     points: how many points to draw from each mesh, if more than 2,048.
     testing: take the channels from the test split, so that the training files are not read.
     """
-    if task not in (None, *TASKS):
-        raise MinstatsError(f"task must be one of {', '.join(TASKS)}, not {task!r}")
+    if task not in (None, *TASK_NAMES):
+        raise MinstatsError(f"task must be one of {', '.join(TASK_NAMES)}, not {task!r}")
     mesh_points = max(points or 0, MESH_POINTS)
     options = Options(task, features, set_column, label_column, groups, columns, mesh_points, testing)
     name = os.fspath(name_or_path)

@@ -13,10 +13,10 @@ if find_spec("hypothesis") is None:
     raise MinstatsError('checking claims needs Hypothesis: pip install "minstats[testing]"')
 
 from minstats.testing.backends import check_backends_agree
+from minstats.testing.closed_forms import limit_of
 from minstats.testing.convergence import Convergence, check_convergence, measure_convergence
 from minstats.testing.evidence import ClaimError, Evidence, Report
-from minstats.testing.gradients import check_gradient_equivariant, check_gradients
-from minstats.testing.limits import limit_of
+from minstats.testing.gradient_checks import check_gradient_equivariant, check_gradients
 from minstats.testing.populations import Coin, Distribution, Exponential, Gaussian, Pareto, Power, TwoHalves, Uniform
 from minstats.testing.strategies import batches, distributions, permutations, sets, statsconvs
 from minstats.testing.suites import check_layer, check_statistic

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from minstats.core.backend import Array, backend_named
 from minstats.errors import MinstatsError
 from minstats.testing.evidence import Evidence
-from minstats.testing.gradients import Loss, comparable
+from minstats.testing.gradient_checks import Loss, comparable
 from minstats.testing.rounding import agree
-from minstats.testing.search import Options, search, set_options, subject_of
+from minstats.testing.search import CheckOptions, search, set_options, subject_of
 from minstats.testing.strategies import batches
 
 
-def check_backends_agree(f: Any, **options: Unpack[Options]) -> Evidence:
+def check_backends_agree(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
     """Outputs and explicit gradients are the same on both backends. With no GPU it is skipped, and never passed."""
     try:
         backend_named("cupy")

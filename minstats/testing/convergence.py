@@ -13,11 +13,11 @@ import numpy as np
 
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
+from minstats.testing.closed_forms import limit_of
 from minstats.testing.evidence import ClaimError, Evidence
-from minstats.testing.limits import limit_of
 from minstats.testing.populations import Distribution, Power
 from minstats.testing.search import as_code
-from minstats.testing.subject import Subject, quietly
+from minstats.testing.subject import Subject, without_warnings
 
 SIZES = (64, 256, 1024, 4096)
 CHANCE = 0.05
@@ -59,7 +59,7 @@ class Convergence:
     def _slope_of(self, medians: Array) -> Array:
         """Least squares of log error on log n, along the last axis."""
         centred = np.log(self.sizes) - np.log(self.sizes).mean()
-        with quietly():
+        with without_warnings():
             return np.log(np.maximum(medians, self.floor)) @ centred / (centred @ centred)
 
     @property
@@ -70,7 +70,7 @@ class Convergence:
         """For the slope. Its standard error comes from resampling the errors at each size (the bootstrap)."""
         rng = np.random.default_rng(0)
         medians = np.stack([np.median(rng.choice(row, (400, len(row))), axis=1) for row in self.errors], axis=1)
-        with quietly():
+        with without_warnings():
             margin = NormalDist().inv_cdf((1 + confidence) / 2) * float(self._slope_of(medians).std())
         return self.slope - margin, self.slope + margin
 
@@ -100,7 +100,7 @@ def measure_convergence(
 
     The limit is the one given, or else the closed form of `limit_of`. With neither, a set is compared with another
     of a quarter of its size: converging outputs close up, and drifting ones do not. An output with a row for each
-    point is watched at one point, which every set is given.
+    point is measured at one point, which every set is given.
     """
     if len(sizes) < 2 or list(sizes) != sorted(set(sizes)) or sizes[0] < 4 or repeats < 20:
         raise MinstatsError("convergence needs two or more rising sizes, from 4 points up, and at least 20 repeats")
@@ -119,9 +119,9 @@ def measure_convergence(
         return np.stack(found)
 
     samples = [outputs(n) for n in sizes]
-    # Neighbouring sizes must be independent for the interval to be right, so each gets fresh partners.
+    # Neighbouring sizes must be independent for the interval to be right, so each is compared with fresh sets.
     targets = [outputs(n // 4) if limit is None else limit for n in sizes]
-    with quietly():
+    with without_warnings():
         gaps = np.stack([(y - target).reshape(repeats, -1) for y, target in zip(samples, targets, strict=True)])
         errors = np.nan_to_num(np.linalg.norm(gaps, axis=2), nan=np.inf, posinf=np.inf)
     typical = np.median(np.linalg.norm(np.nan_to_num(samples[0], posinf=0, neginf=0).reshape(repeats, -1), axis=1))

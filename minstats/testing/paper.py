@@ -16,25 +16,25 @@ from minstats.testing import symmetries
 from minstats.testing.backends import check_backends_agree
 from minstats.testing.convergence import check_convergence
 from minstats.testing.evidence import Evidence, concluding
-from minstats.testing.gradients import check_gradient_equivariant, check_gradients
+from minstats.testing.gradient_checks import check_gradient_equivariant, check_gradients
 from minstats.testing.populations import Power
 from minstats.testing.theorem import check_theorem_1
 
 CLASSES = [Power(-1, 1, exponent) for exponent in (0.6, 1, 1.6)]
 
 
-def stirred(net: Module) -> Module:
-    """A fresh net has zero biases and silent residual blocks, which would hide parts of it from a check."""
+def perturbed(net: Module) -> Module:
+    """A fresh net has zero biases and zero-initialised residual blocks, which would hide parts of it from a check."""
     rng = np.random.default_rng(0)
     return net.map(lambda array: array + rng.uniform(0, 0.1, array.shape))
 
 
 def layer(combine: str) -> Module:
-    return stirred(StatsConv(3, 8, combine, rng=np.random.default_rng(0)))
+    return perturbed(StatsConv(3, 8, combine, rng=np.random.default_rng(0)))
 
 
 def net(build: Callable[..., Module]) -> Module:
-    return stirred(build(3, 4, rng=np.random.default_rng(0), width=4))
+    return perturbed(build(3, 4, rng=np.random.default_rng(0), width=4))
 
 
 def pooling_is_a_special_case(statistic: str) -> Evidence:

@@ -61,10 +61,10 @@ def distances(a: Array, b: Array) -> Array:
     return np.nan_to_num(abs(a - b), posinf=0)
 
 
-def agree(what: str, left: Side, right: Side, clouds: list[Array], reach: float = 1.0) -> str:
+def agree(what: str, left: Side, right: Side, clouds: list[Array], magnitude: float = 1.0) -> str:
     """Raise Mismatch unless left(clouds) equals right(clouds) to within rounding, and say how it went.
 
-    `reach` is the size of any other number that the sides add to the points.
+    `magnitude` is the size of any other number that the sides add to the points.
     """
     results = [parts(side(clouds)) for side in (left, right)]
     for one, other in zip(*results, strict=True):
@@ -77,10 +77,12 @@ def agree(what: str, left: Side, right: Side, clouds: list[Array], reach: float 
     n = sum(len(cloud) for cloud in clouds)
     eps = max(float(np.finfo(clouds[0].dtype).eps), min(precision(a), precision(b)))
     error = eps * (32 + n)  # A sum of n numbers may be off by n roundings.
-    allowed = np.full(len(a), 4 * error * max(largest(a), largest(b), 1))  # One unsteady entry excuses no other.
+    allowed = np.full(
+        len(a), 4 * error * max(largest(a), largest(b), 1)
+    )  # Entry by entry, so that one unstable entry loosens no other.
     # An entry that rounding turns from a number to NaN, as it does a constant channel's skewness, has no value.
     defined = np.ones(len(a), bool)
-    rng, distance = np.random.default_rng(0), error * max(largest(flat(clouds)), reach)
+    rng, distance = np.random.default_rng(0), error * max(largest(flat(clouds)), magnitude)
     for trial in count():
         gaps, one_sided = distances(a, b) * defined, (np.isfinite(a) != np.isfinite(b))[defined].any()
         if (gaps <= allowed).all() and not one_sided:

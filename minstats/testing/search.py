@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 from minstats.errors import MinstatsError
 from minstats.testing.evidence import ClaimError, Evidence
 from minstats.testing.rounding import Mismatch
-from minstats.testing.subject import Subject, quietly
+from minstats.testing.subject import Subject, without_warnings
 
 Example = dict[str, Any]
-SAYS_NOTHING = {"undefined", "inconclusive", "with no finite gradient"}
+INCONCLUSIVE = {"undefined", "inconclusive", "with no finite gradient"}
 
 
-class Options(TypedDict, total=False):
+class CheckOptions(TypedDict, total=False):
     """The keywords of every check that searches."""
 
     channels: int  # By default what a layer takes, and otherwise 3.
@@ -32,13 +32,13 @@ class Options(TypedDict, total=False):
     example: Example  # Try this one alone.
 
 
-def subject_of(f: Any, options: Options) -> Subject:
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise MinstatsError(f"unknown option {min(unknown)}: choose from {', '.join(Options.__annotations__)}")
+def subject_of(f: Any, options: CheckOptions) -> Subject:
+    if unknown := options.keys() - CheckOptions.__annotations__.keys():
+        raise MinstatsError(f"unknown option {min(unknown)}: choose from {', '.join(CheckOptions.__annotations__)}")
     return Subject(f, options.get("channels"), options.get("training", False))
 
 
-def set_options(options: Options) -> dict[str, Any]:
+def set_options(options: CheckOptions) -> dict[str, Any]:
     """The options that are for the strategies."""
     return {name: value for name, value in options.items() if name in ("dtype", "min_points", "max_points")}
 
@@ -79,7 +79,7 @@ def search(
     check: str,
     strategy: st.SearchStrategy[Example],
     test: Callable[..., str],
-    options: Options,
+    options: CheckOptions,
     **arguments: Any,
 ) -> Evidence:
     """Try test(**example) on many examples. It raises Mismatch, or returns a word for how the example went."""
@@ -89,7 +89,7 @@ def search(
 
     def run(example: Example) -> None:
         try:
-            with quietly():
+            with without_warnings():
                 outcomes[test(**example)] += 1
         except Exception as error:
             failures.append((example, error))
@@ -112,6 +112,6 @@ def search(
         raise ClaimError(claim, reason, replay(check, example, arguments)) from error
 
     tally = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())
-    if outcomes.keys() <= SAYS_NOTHING:
+    if outcomes.keys() <= INCONCLUSIVE:
         raise SkipTest(f"no example could tell: {tally}")
     return Evidence(claim, "holds", f"{outcomes.total()} examples: {tally}")

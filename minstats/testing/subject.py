@@ -1,4 +1,4 @@
-"""Functions, statistics, layers and nets behind one face: a batch goes in, and each set gets an output."""
+"""Functions, statistics, layers and nets behind one interface: a batch goes in, and each set gets an output."""
 
 import warnings
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from minstats.errors import MinstatsError
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
+def without_warnings() -> Iterator[None]:
     """The hard cases make many a correct function warn, as a variance of one point does."""
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -93,7 +93,7 @@ class Subject:
         net = self.nets[x.dtype]
         if backend != "numpy":
             net, x = net.to(backend), x.to(backend)
-        with quietly():
+        with without_warnings():
             return [to_numpy(y) for y in self.run(net, x)]
 
     def __call__(self, cloud: Array) -> Array:

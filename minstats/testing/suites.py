@@ -14,15 +14,15 @@ from minstats.testing import symmetries
 from minstats.testing.backends import check_backends_agree
 from minstats.testing.convergence import check_convergence
 from minstats.testing.evidence import ClaimError, Evidence, Report, attempt
-from minstats.testing.gradients import check_gradient_equivariant, check_gradients
+from minstats.testing.gradient_checks import check_gradient_equivariant, check_gradients
 from minstats.testing.rounding import flat
-from minstats.testing.search import Options, subject_of
-from minstats.testing.subject import Subject, quietly
+from minstats.testing.search import CheckOptions, subject_of
+from minstats.testing.subject import Subject, without_warnings
 
 Checks = dict[str, Callable[[], Evidence]]
 
 
-def essentials(f: Any, subject: Subject, options: Options) -> Checks:
+def essentials(f: Any, subject: Subject, options: CheckOptions) -> Checks:
     """What every correct statistic and layer does."""
     checks: dict[str, Callable[..., Evidence]] = (
         {"permutation equivariance": symmetries.check_permutation_equivariant}
@@ -38,7 +38,7 @@ def essentials(f: Any, subject: Subject, options: Options) -> Checks:
     return {claim: partial(check, f, **options) for claim, check in checks.items()}
 
 
-def density(f: Any, subject: Subject, options: Options, repeats: int) -> Checks:
+def density(f: Any, subject: Subject, options: CheckOptions, repeats: int) -> Checks:
     seed = options.get("seed", 0)
     return {
         "repetition invariance": partial(symmetries.check_repetition_invariant, f, **options),
@@ -46,12 +46,12 @@ def density(f: Any, subject: Subject, options: Options, repeats: int) -> Checks:
     }
 
 
-def shift_and_scale(f: Any, subject: Subject, options: Options) -> Checks:
+def shift_and_scale(f: Any, subject: Subject, options: CheckOptions) -> Checks:
     """Guess the slope and the degree from one ordinary set, and then put the guesses to the test."""
     x = subject.ordinary()
     here, shifted, doubled = (flat(subject(moved)) for moved in (x, x + 1, 2 * x))
     slope = int((shifted - here).mean() > 0.5)
-    with quietly():
+    with without_warnings():
         measured = float(np.log2(np.abs(doubled).sum() / np.abs(here).sum()))
     degree = round(measured * 60) / 60 if math.isfinite(measured) else 0  # Sixtieths cover the roots up to the sixth.
 
@@ -73,7 +73,7 @@ def examine(required: Checks, optional: Checks, require: str | Iterable[str]) ->
         yield attempt(claim, check, claim in required or claim in wanted)
 
 
-def examine_statistic(f: Any, require: str | Iterable[str] = (), **options: Unpack[Options]) -> Iterator[Evidence]:
+def examine_statistic(f: Any, require: str | Iterable[str] = (), **options: Unpack[CheckOptions]) -> Iterator[Evidence]:
     """The evidence for each claim in turn, failures included."""
     if isinstance(f, str):
         f = statistic_named(f)
@@ -82,7 +82,7 @@ def examine_statistic(f: Any, require: str | Iterable[str] = (), **options: Unpa
         f = Statistic(f, getattr(f, "name", None))
     subject = subject_of(f, options)
     x = subject.ordinary()
-    with quietly():
+    with without_warnings():
         shape = np.shape(f(x))
     if shape != (subject.channels,):
         reason = f"a set shaped {x.shape} gave {shape}. For other functions of a set, use check_layer"
@@ -92,7 +92,7 @@ def examine_statistic(f: Any, require: str | Iterable[str] = (), **options: Unpa
     yield from examine(essentials(f, subject, options), optional, require)
 
 
-def examine_layer(f: Any, require: str | Iterable[str] = (), **options: Unpack[Options]) -> Iterator[Evidence]:
+def examine_layer(f: Any, require: str | Iterable[str] = (), **options: Unpack[CheckOptions]) -> Iterator[Evidence]:
     """The evidence for each claim in turn, failures included."""
     options = {"examples": 25, **options}
     subject = subject_of(f, options)
@@ -109,7 +109,7 @@ def concluded(evidence: Iterator[Evidence]) -> Report:
     return report
 
 
-def check_statistic(f: Any, require: str | Iterable[str] = (), **options: Unpack[Options]) -> Report:
+def check_statistic(f: Any, require: str | Iterable[str] = (), **options: Unpack[CheckOptions]) -> Report:
     """Check a statistic: a name, a `Statistic`, or a function from (n, C) to (C,). The first failure raises.
 
     A correct statistic may lack a "shift rule", a "scale rule", "repetition invariance" and "convergence".
@@ -119,7 +119,7 @@ def check_statistic(f: Any, require: str | Iterable[str] = (), **options: Unpack
     return concluded(examine_statistic(f, require, **options))
 
 
-def check_layer(layer: Any, require: str | Iterable[str] = (), **options: Unpack[Options]) -> Report:
+def check_layer(layer: Any, require: str | Iterable[str] = (), **options: Unpack[CheckOptions]) -> Report:
     """Check a layer, a net, or any function of one set. The first failure raises.
 
     "repetition invariance" and "convergence" are reported, and raise only if they are named in `require`.

@@ -9,23 +9,23 @@ from hypothesis import strategies as st
 from minstats.core.backend import Array
 from minstats.testing.evidence import Evidence
 from minstats.testing.rounding import Mismatch, agree
-from minstats.testing.search import Example, Options, search, set_options, subject_of
+from minstats.testing.search import CheckOptions, Example, search, set_options, subject_of
 from minstats.testing.strategies import batches, permutations, sets
 from minstats.testing.subject import EachSet, Subject, as_module
 
 
-def one_set(subject: Subject, options: Options, **others: st.SearchStrategy[Any]) -> st.SearchStrategy[Example]:
+def one_set(subject: Subject, options: CheckOptions, **others: st.SearchStrategy[Any]) -> st.SearchStrategy[Example]:
     return st.fixed_dictionaries({"x": sets(subject.channels, **set_options(options)), **others})
 
 
-def set_and_order(subject: Subject, options: Options) -> st.SearchStrategy[Example]:
+def set_and_order(subject: Subject, options: CheckOptions) -> st.SearchStrategy[Example]:
     fewest = {"min_points": min(2, options.get("max_points", 2))}  # One point has only one order.
     return sets(subject.channels, **(fewest | set_options(options))).flatmap(
         lambda x: permutations(len(x)).map(lambda order: {"x": x, "order": order})
     )
 
 
-def check_permutation_invariant(f: Any, **options: Unpack[Options]) -> Evidence:
+def check_permutation_invariant(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
     """f(x[order]) = f(x): the paper's equation 9."""
     subject = subject_of(f, options)
 
@@ -36,7 +36,7 @@ def check_permutation_invariant(f: Any, **options: Unpack[Options]) -> Evidence:
     return search(claim, check, set_and_order(subject, options), test, options)
 
 
-def check_permutation_equivariant(f: Any, **options: Unpack[Options]) -> Evidence:
+def check_permutation_equivariant(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
     """f(x[order]) = f(x)[order]: the paper's equation 10."""
     subject = subject_of(f, options)
 
@@ -49,7 +49,7 @@ def check_permutation_equivariant(f: Any, **options: Unpack[Options]) -> Evidenc
     return search(claim, check, set_and_order(subject, options), test, options)
 
 
-def check_repetition_invariant(f: Any, **options: Unpack[Options]) -> Evidence:
+def check_repetition_invariant(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
     """Repeating every point changes nothing: f sees the distribution of the points, and not their number."""
     subject = subject_of(f, options)
 
@@ -67,7 +67,7 @@ def check_repetition_invariant(f: Any, **options: Unpack[Options]) -> Evidence:
     return search("repetition invariance", "check_repetition_invariant", strategy, test, options)
 
 
-def check_shift(f: Any, slope: float = 0, **options: Unpack[Options]) -> Evidence:
+def check_shift(f: Any, slope: float = 0, **options: Unpack[CheckOptions]) -> Evidence:
     """f(x + t) = f(x) + slope t, for one shift t of all the points. A spread has slope 0, and a location 1."""
     subject = subject_of(f, options)
 
@@ -78,13 +78,13 @@ def check_shift(f: Any, slope: float = 0, **options: Unpack[Options]) -> Evidenc
             return subject(clouds[0]) + (slope * t if slope else 0)
 
         what = f"f(x + t) and f(x) + {slope:g} t"
-        return agree(what, lambda c: subject(c[0] + t), expected, [x], reach=max(1, *abs(t)))
+        return agree(what, lambda c: subject(c[0] + t), expected, [x], magnitude=max(1, *abs(t)))
 
     shifts = st.lists(st.sampled_from([1, 0, -0.3, 1000]), min_size=subject.channels, max_size=subject.channels)
     return search("shift rule", "check_shift", one_set(subject, options, shift=shifts), test, options, slope=slope)
 
 
-def check_scale(f: Any, degree: float = 1, **options: Unpack[Options]) -> Evidence:
+def check_scale(f: Any, degree: float = 1, **options: Unpack[CheckOptions]) -> Evidence:
     """f(a x) = a^degree f(x), for a > 0. Moment k has degree k."""
     subject = subject_of(f, options)
 
@@ -96,7 +96,7 @@ def check_scale(f: Any, degree: float = 1, **options: Unpack[Options]) -> Eviden
     return search("scale rule", "check_scale", strategy, test, options, degree=degree)
 
 
-def check_same(f: Any, reference: Any, **options: Unpack[Options]) -> Evidence:
+def check_same(f: Any, reference: Any, **options: Unpack[CheckOptions]) -> Evidence:
     """f(x) = reference(x): a fast form against a plain one, say."""
     subject = subject_of(f, options)
     other = subject_of(reference, options | {"channels": subject.channels})
@@ -112,7 +112,7 @@ def needs_batches(f: Any) -> None:
         raise SkipTest("a function of one set never sees a batch; as a minstats.Statistic or a layer it would")
 
 
-def check_batch_independent(f: Any, **options: Unpack[Options]) -> Evidence:
+def check_batch_independent(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
     """A set gets the same output alone as in any batch."""
     needs_batches(f)
     subject = subject_of(f, options)
@@ -124,7 +124,7 @@ def check_batch_independent(f: Any, **options: Unpack[Options]) -> Evidence:
     return search("batch independence", "check_batch_independent", strategy, test, options)
 
 
-def check_shared_channels(f: Any, **options: Unpack[Options]) -> Evidence:
+def check_shared_channels(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
     """Channels that are constant within a set give the same output whether kept once or written out.
 
     A statistic with a wrong `constant` fails this, as does a layer that forgets `Sets.shared`.

@@ -1,15 +1,16 @@
-"""From clouds and labels to a saved model.
+"""From clouds and labels to a saved model. Start at `fitting`, which lists the steps.
 
-inputs, split        checking what the user gave, and holding some of it out
-preprocess, pilot    normalising, and finding out what may be normalised away
-sampling, augment    which points a net sees, and how they are varied
-batches, loop        the training itself, with `checkpoint`
-inference, metrics   predicting and scoring
-estimator, tasks     the estimators; `settings` has their options
-modelfile            saving and loading, with `structure` and `files`
+estimators            scikit-learn's interface, with the options in `settings`
+fitting               check, split, choose the preprocessing, train, score; the result is a `model`
+tasks                 all that differs between classification, regression and segmentation
+inputs, split         checking what the user gave, and holding some of it out
+preprocess, pilot     normalising, and finding out what may be normalised away
+sampling, augment     which points a net sees, and how they are varied
+posed, batches, loop  the sets before and after preprocessing, and the training itself
+inference, metrics    predicting and scoring
+modelfile, checkpoint saving and loading, with `structure`, `container` and `migration`
 """
 
-from minstats.training.modelfile import load
-from minstats.training.tasks import SetClassifier, SetRegressor, SetSegmenter
+from minstats.training.estimators import SetClassifier, SetRegressor, SetSegmenter, load
 
 __all__ = ["SetClassifier", "SetRegressor", "SetSegmenter", "load"]

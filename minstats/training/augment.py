@@ -8,6 +8,7 @@ import numpy as np
 from minstats.core.backend import Array, array_module
 from minstats.core.layout import Layout
 from minstats.errors import MinstatsError
+from minstats.training.preprocess import Preprocessor
 
 SAFE = ("resample", "jitter")
 GEOMETRIC = ("rotate", "mirror", "scale", "stretch", "tilt", "shift")
@@ -24,6 +25,14 @@ def as_augmentations(choice: Any) -> tuple[str, ...]:
             f"unknown augmentation {unknown[0]!r}: choose none, auto, or any of {', '.join(SAFE + GEOMETRIC)}"
         )
     return tuple(name for name in SAFE + GEOMETRIC if name in names or ("auto" in names and name in SAFE))
+
+
+def usable_augmentations(choice: Any, spatial: list[int]) -> tuple[str, ...]:
+    """The same for sets that have these coordinates."""
+    names = as_augmentations(choice)
+    if len(spatial) < 2 and (geometric := [name for name in names if name in GEOMETRIC]):
+        raise MinstatsError(f"{geometric[0]} needs the coordinates x and y, and these sets have none")
+    return tuple(name for name in names if spatial or name != "jitter")
 
 
 def rotations(angles: Array, i: int, j: int, dimensions: int) -> Array:
@@ -43,8 +52,17 @@ class Augmenter:
     scaling: Array  # The (location, scale) that standardised each channel.
     spread: Array  # Each channel's usual standard deviation within a cloud, standardised.
 
+    @staticmethod
+    def of(
+        names: tuple[str, ...], preprocessor: Preprocessor, channels: tuple[str, ...] | None, up: str
+    ) -> "Augmenter":
+        spatial, known = preprocessor.spatial, channels or ()
+        wanted = ("nx", "ny", "nz")[: len(spatial)]
+        normals = [known.index(name) for name in wanted] if set(wanted) <= set(known) else []
+        return Augmenter(names, spatial, normals, "xyz".index(up), preprocessor.point_scaling, preprocessor.spread)
+
     def sizes(self, sizes: Array, rng: np.random.Generator) -> Array:
-        """A new size for each batch teaches the net that density means nothing."""
+        """A new size for each batch, so that the net learns to ignore density."""
         if "resample" not in self.names:
             return sizes
         return np.maximum((sizes * 4 ** -rng.random()).astype(int), np.minimum(sizes, FEWEST_POINTS))
@@ -52,10 +70,10 @@ class Augmenter:
     def matrices(self, count: int, rng: np.random.Generator) -> Array:
         """One linear map of space for each set."""
         d = len(self.spatial)
-        level = [axis for axis in range(d) if axis != self.up]
+        horizontal = [axis for axis in range(d) if axis != self.up]
         maps = np.tile(np.eye(d), (count, 1, 1))
         if "mirror" in self.names:  # Left and right, never up and down.
-            maps[:, level[0], level[0]] = rng.choice([-1, 1], count)
+            maps[:, horizontal[0], horizontal[0]] = rng.choice([-1, 1], count)
         if "stretch" in self.names:
             maps *= 1.2 ** rng.uniform(-1, 1, (count, d, 1))
         if "scale" in self.names:
@@ -64,7 +82,7 @@ class Augmenter:
             for i, j in [(0, 1), (0, 2), (1, 2)][: 1 if d == 2 else 3]:
                 maps = rotations(rng.normal(0, 0.12, count), i, j, d) @ maps
         if "rotate" in self.names:  # About the up axis; a flat cloud turns in its plane.
-            i, j = level if d == 3 else (0, 1)
+            i, j = horizontal if d == 3 else (0, 1)
             maps = rotations(rng.uniform(0, 2 * np.pi, count), i, j, d) @ maps
         return maps
 

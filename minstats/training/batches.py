@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from minstats.core.backend import Array
+from minstats.core.backend import Array, backend_named
 from minstats.core.layout import Layout
 from minstats.core.sets import Sets
 from minstats.training.augment import Augmenter
-from minstats.training.sampling import stratified
+from minstats.training.posed import PosedSplit
+from minstats.training.preprocess import Preprocessor
+from minstats.training.sampling import stratified, thin
 
 FEWEST_STEPS = 16  # A small data set is passed through several times an epoch.
 RAREST = 8  # A rare class is repeated until it is seen at least 1/8 as often as the commonest.
@@ -28,13 +30,22 @@ class Examples:
             counts = np.bincount(targets)
             self.draws = np.repeat(self.draws, np.ceil(counts.max() / RAREST / counts[targets]).astype(int))
 
-    def move_to(self, xp: Any) -> None:
-        self.points, self.shared, self.targets = (
-            xp.asarray(self.points),
-            xp.asarray(self.shared),
-            xp.asarray(self.targets),
-        )
-        self.xp = xp
+    @staticmethod
+    def of(data: PosedSplit, preprocessor: Preprocessor, targets: Any, most: int, dtype: str) -> "Examples":
+        """Up to `most` points of each cloud, preprocessed and packed, with `targets` as the loss takes them."""
+        per_point = isinstance(targets, list)  # A segmenter must learn to label strays too.
+        rows = [thin(pose.order if per_point else preprocessor.rows(pose), most) for pose in data.poses]
+        sizes = np.array([len(each) for each in rows])
+        points = np.empty((sizes.sum(), data.clouds[0].shape[1]), dtype)
+        for cloud, pose, chosen, stop in zip(data.clouds, data.poses, rows, sizes.cumsum(), strict=True):
+            points[stop - len(chosen) : stop] = preprocessor.points(cloud[chosen], pose)
+        if per_point:
+            targets = np.concatenate([codes[chosen] for codes, chosen in zip(targets, rows, strict=True)])
+        return Examples(points, sizes, preprocessor.per_set(data.poses, data.one_hot).astype(dtype), targets, per_point)
+
+    def move_to(self, backend: str) -> None:
+        self.xp = backend_named(backend)
+        self.points, self.shared, self.targets = map(self.xp.asarray, (self.points, self.shared, self.targets))
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -58,10 +69,12 @@ class Examples:
         sets = sets[np.argsort(self.sizes[sets], kind="stable")]  # Neighbours of one size are worked on together.
         sizes = np.minimum(self.sizes[sets], most)
         layout = Layout(augmenter.sizes(sizes, rng) if augmenter else sizes, xp)
-        turn = rng.integers(self.sizes[sets])  # Moves the stretches, so that every point has the same chance.
-        table = np.array([layout.starts[:-1], layout.sizes, self.sizes[sets], turn, self.starts[sets]])
-        first, k, n, turn, start = xp.asarray(table).take(layout.owner, axis=1)
-        rows = start + (stratified(xp.arange(len(k)) - first, k, n, noise.random(len(k))) + turn) % n
+        offset = rng.integers(
+            self.sizes[sets]
+        )  # Shifts the strata, which differ in size, to equal each point's chance.
+        table = np.array([layout.starts[:-1], layout.sizes, self.sizes[sets], offset, self.starts[sets]])
+        first, k, n, offset, start = xp.asarray(table).take(layout.owner, axis=1)
+        rows = start + (stratified(xp.arange(len(k)) - first, k, n, noise.random(len(k))) + offset) % n
 
         points = xp.ascontiguousarray(self.points.take(rows, axis=0).T)
         if augmenter:

@@ -7,7 +7,7 @@ from typing import Any
 
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
-from minstats.training.files import read_container, write_container
+from minstats.training.container import read_container, write_container
 from minstats.training.loop import Run
 
 
@@ -29,7 +29,7 @@ def save_checkpoint(path: str | os.PathLike[str], run: Run, identity: dict[str, 
 
 
 def restore_checkpoint(path: str | os.PathLike[str], run: Run, identity: dict[str, Any]) -> None:
-    record, saved = read_container(path, "checkpoint")
+    _, record, saved = read_container(path, "checkpoint")
     for name, now in json.loads(json.dumps(identity)).items():
         if (then := record["identity"].get(name)) != now:
             change = "other training data" if name == "data" else f"{name}={then}, not {now}"

@@ -8,7 +8,10 @@ import numpy as np
 
 from minstats.core.backend import Array, to_numpy
 from minstats.errors import MinstatsError
+from minstats.training.posed import PosedSplit
+from minstats.training.preprocess import Pose
 
+MOST_CLASSES = 2000
 LARGEST_VALUE = 1e100  # Squares of such numbers, and their sums, still fit float64.
 
 
@@ -97,3 +100,33 @@ def codes_of(labels: Array, classes: Array) -> Array:
         )
     place = np.searchsorted(classes, labels).clip(max=len(classes) - 1)
     return np.where(classes[place] == labels, place, -1).astype(np.int32)
+
+
+def checked_classes(classes: Array) -> Array:
+    if classes.dtype.kind == "f" and (fractions := classes[classes % 1 != 0]).size and len(classes) > 20:
+        raise MinstatsError(f"labels such as {fractions[0]} are measurements, not classes: use SetRegressor")
+    if not 2 <= len(classes) <= MOST_CLASSES:
+        raise MinstatsError(f"training needs from 2 to {MOST_CLASSES} classes, but the labels have {len(classes)}")
+    return classes
+
+
+def one_hot_categories(categories: Any, known: Array | None, names: list[str]) -> Array:
+    if (categories is None) != (known is None):
+        need = "was trained without categories" if known is None else "needs each set's category"
+        raise MinstatsError(f"this model {need}")
+    if known is None:
+        return np.zeros((len(names), 0), int)
+    categories = as_labels(one_each(categories, len(names), "categories"), "categories")
+    codes = codes_of(categories, known)
+    if codes.min() < 0:
+        i = codes.argmin()
+        raise MinstatsError(f"{names[i]}: its category {categories[i]} is none of {', '.join(map(str, known))}")
+    return np.eye(len(known), dtype=int)[codes]
+
+
+def with_poses(
+    clouds: list[Array], labels: Any, names: list[str], spatial: list[int], categories: Any, known: Array | None
+) -> PosedSplit:
+    one_hot = one_hot_categories(categories, known, names)
+    poses = [Pose.of(cloud, spatial) for cloud in clouds]
+    return PosedSplit(clouds=clouds, labels=labels, names=names, poses=poses, one_hot=one_hot)

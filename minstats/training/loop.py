@@ -12,13 +12,14 @@ import numpy as np
 from tqdm import tqdm
 
 from minstats.core.backend import Array, to_numpy
-from minstats.core.gradients import value_and_grad
+from minstats.core.gradients import ENGINES, value_and_grad
 from minstats.core.layers import BatchNorm
 from minstats.core.module import Module
 from minstats.core.optimizers import Optimizer
+from minstats.core.replacements import using
 from minstats.core.sets import Sets
-from minstats.core.tuning.threads import borrowed_threads
 from minstats.errors import MinstatsError
+from minstats.fast.threads import own_threads
 from minstats.training.augment import Augmenter
 from minstats.training.batches import Examples
 
@@ -57,7 +58,7 @@ class Run:
             bar_format="{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}",
         )
         # Overflow shows as a loss that is not finite, which has a message of its own.
-        with bar, borrowed_threads(), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        with bar, using(ENGINES[self.engine]), own_threads(), np.errstate(all="ignore"):
             for epoch in range(len(self.history) + 1, self.epochs + 1):
                 started, total = time.perf_counter(), 0.0
                 bar.set_description_str(f"epoch {epoch}/{self.epochs}", refresh=False)
@@ -70,7 +71,7 @@ class Run:
                     bar.set_postfix_str(f"loss {total / step:.3f}{self._last_score()}", refresh=False)
                     bar.update()
                 if epoch == self.epochs:
-                    self.settle_norms()
+                    self.recompute_norms()
                 state = [*self.net.state().values(), *self.optimizer.state.values()]
                 if not np.isfinite(to_numpy(self.examples.xp.concatenate([a.ravel() for a in state]))).all():
                     raise diverged(epoch)
@@ -85,10 +86,10 @@ class Run:
         score = self.history[-1].get("validation_score") if self.history else None
         return "" if score is None else f", validation score {score:.3f}"
 
-    def settle_norms(self) -> None:
+    def recompute_norms(self) -> None:
         """Measure BatchNorm's averages afresh, with the final weights, on clouds as prediction will see them.
 
-        The running ones trail the weights, which after a short run makes a net misjudge its own training data.
+        The running averages lag behind the weights, which after a short run costs much accuracy.
         """
         norms = [module for module in self.net.modules().values() if isinstance(module, BatchNorm)]
         momenta = [norm.momentum for norm in norms]

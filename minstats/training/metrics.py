@@ -12,6 +12,11 @@ def confusion(true: Array, predicted: Array, classes: int) -> Array:
     return np.bincount(true.astype(np.int64) * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
+def negative_log_likelihood(p: Array, true: Array) -> Array:
+    """-log of the probability of the true class, in each row. The class -1 is one that the model does not know."""
+    return -np.log(np.where(true < 0, 0, p[np.arange(len(p)), true]).clip(1e-12))
+
+
 def _accuracies(table: Array, classes: list[Any]) -> dict[str, Any]:
     counts = table.sum(axis=1)
     return {

@@ -7,6 +7,8 @@ that clearly beats the normalised cloud on sets that the pilot did not train on.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,13 +16,18 @@ import numpy as np
 from minstats.core.backend import Array
 from minstats.core.layers import Sequential
 from minstats.core.module import Module
-from minstats.core.nets import scores
+from minstats.core.nets import output_layer
 from minstats.core.optimizers import Adam, warmup_cosine
 from minstats.core.sets import Sets
 from minstats.core.statsconv import StatsConv
 from minstats.training.batches import Examples
+from minstats.training.inference import Inference
 from minstats.training.loop import Run
-from minstats.training.preprocess import Pose
+from minstats.training.posed import PosedSplit
+from minstats.training.preprocess import Pose, Preprocessor
+from minstats.training.settings import Settings
+from minstats.training.split import hold_out
+from minstats.training.tasks import Task
 
 STEPS, BATCH_SIZE, POINTS, MOST_SETS = 160, 16, 128, 1600
 NOISE = 0.005  # Clouds that differ by less than this share of their radius were normalised already.
@@ -32,7 +39,7 @@ def pilot_net(channels: int, outputs: int, per_point: bool, rng: np.random.Gener
         StatsConv(channels, 32, rng=rng, norm=True),
         StatsConv(32, 48, rng=rng, norm=True),
         StatsConv(48, 48, "cat" if per_point else "reduce", rng=rng, norm=True),
-        scores(48, outputs, rng),
+        output_layer(48, outputs, rng),
     )
 
 
@@ -80,3 +87,36 @@ def choose_mode(poses: list[Pose], errors_of: Callable[[str], Array]) -> str:
         if clearly_better(new := errors_of(mode), than=errors):
             best, errors = mode, new
     return best
+
+
+def fitted(mode: str, task: Task, data: PosedSplit, spatial: list[int]) -> Preprocessor:
+    # A segmenter trains with its strays. Where they are common, it has learned to expect them.
+    common = np.mean([len(pose.body) < len(pose.order) for pose in data.poses]) > 0.25
+    return Preprocessor(mode, spatial, bool(common and task.per_point)).fit(data.clouds, data.poses)
+
+
+def pilot_errors(settings: Settings, task: Task, data: PosedSplit, spatial: list[int], mode: str) -> Array:
+    """The errors of a short run under this mode, on sets that it did not see."""
+    settings.say(f"trying normalize={mode}")
+    rng, settings = np.random.default_rng([settings.seed, 3]), replace(settings, dtype="float32")
+    if len(data) > MOST_SETS:
+        data = data.take(~hold_out(task.strata(data), np.arange(len(data)), 1 - MOST_SETS / len(data), rng))
+    half = hold_out(task.strata(data), np.array(data.groups), 0.5, rng)
+    # With few sets each half takes its turn, so that all are judged. With one a class, nothing can be held out.
+    folds = [(~half, half), (half, ~half)][: 2 if len(data) < 400 else 1] if half.any() else [(~half, ~half)]
+    preprocessor, errors = fitted(mode, task, data, spatial), []
+    for seen, unseen in folds:
+        examples = Examples.of(data.take(seen), preprocessor, task.targets(data.take(seen)), 4096, "float32")
+        examples.move_to(settings.backend)
+        channels = preprocessor.channels + data.one_hot.shape[1]
+        net = pilot_net(channels, task.outputs, task.per_point, rng).to(settings.backend)
+        train(net, partial(task.loss, smoothing=settings.smoothing), examples, settings.points, settings.seed)
+        errors.append(task.errors(Inference(net, preprocessor, settings, strict=False), data.take(unseen)))
+    return np.concatenate(errors)
+
+
+def choose_preprocessing(settings: Settings, task: Task, data: PosedSplit, spatial: list[int]) -> Preprocessor:
+    mode = settings.normalize if spatial else "none"
+    if mode == "auto":
+        mode = choose_mode(data.poses, partial(pilot_errors, settings, task, data, spatial))
+    return fitted(mode, task, data, spatial)

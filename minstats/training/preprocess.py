@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,7 @@ MODES = ("shape", "shape+size", "shape+position", "shape+size+position", "none")
 TAIL = 6  # Beyond this many standard deviations values are compressed, so that moment 6 stays in range.
 
 
-def spatial_channels(channels: tuple[str, ...] | None, count: int) -> list[int]:
+def spatial_channels(channels: Sequence[str] | None, count: int) -> list[int]:
     """The coordinates: the channels named x, y and z, or without names the first three."""
     if channels is None:
         return list(range(min(count, 3)))
@@ -25,8 +26,8 @@ def spatial_channels(channels: tuple[str, ...] | None, count: int) -> list[int]:
     return [names.index(axis) for axis in "xyz" if axis in names] if "x" in names and "y" in names else []
 
 
-def reach(distances: Array) -> float:
-    """How far a cloud's body reaches from its middle. The points beyond are strays."""
+def outlier_distance(distances: Array) -> float:
+    """The distance from a cloud's centre beyond which its points are strays."""
     d, n = np.sort(distances), len(distances)
     if n < 16:  # In a handful of points, none is a stray.
         return math.inf
@@ -58,7 +59,7 @@ class Pose:
         # The median is safe from far strays. The mean of what it leaves is the sharper centre for finding near ones.
         for _ in range(2):
             distances = np.sqrt(np.einsum("cn,cn->n", xyz, xyz))
-            if not (inside := distances <= reach(distances)).all():
+            if not (inside := distances <= outlier_distance(distances)).all():
                 body, xyz = body[inside], xyz[:, inside]
             offset = xyz.sum(axis=1) / len(body)
             xyz -= offset[:, None]
@@ -71,13 +72,13 @@ class Pose:
 
 
 def location_and_scale(values: Array) -> Array:
-    """The mean and standard deviation of each column, which a few wild values cannot dominate."""
+    """The mean and standard deviation of each column, which a few outliers cannot dominate."""
     result = []
     for column in values.T:
         column = column[~np.isnan(column)] if not np.isnan(column).all() else np.zeros(1)
-        tame = column.clip(*np.quantile(column, [0.005, 0.995]))
-        noise = 1e-13 * abs(tame.mean()) + 1e-300  # A channel that varies only by rounding is constant.
-        result.append((tame.mean(), next((s for s in (tame.std(), column.std()) if s > noise), 1.0)))
+        clipped = column.clip(*np.quantile(column, [0.005, 0.995]))
+        noise = 1e-13 * abs(clipped.mean()) + 1e-300  # A channel that varies only by rounding is constant.
+        result.append((clipped.mean(), next((s for s in (clipped.std(), column.std()) if s > noise), 1.0)))
     return np.array(result).reshape(-1, 2).T
 
 
@@ -116,6 +117,17 @@ class Preprocessor:
         self.limits = np.array([low - margin, high + margin])
         return self
 
+    @staticmethod
+    def restored(record: dict[str, Any]) -> "Preprocessor":
+        arrays = ("point_scaling", "set_scaling", "spread", "limits")
+        fields: dict[str, Any] = record | {name: np.array(record[name], float) for name in arrays}
+        return Preprocessor(**fields)
+
+    @property
+    def channels(self) -> int:
+        """How many channels the net gets from it, per point and per set."""
+        return len(self.spread) + int(self.set_scaling.shape[1])
+
     def keeps(self, what: str) -> bool:
         return self.mode == "none" or what in self.mode
 
@@ -136,9 +148,11 @@ class Preprocessor:
         """Some rows of a cloud, as the net takes them."""
         return standardize(self.normalize(rows, pose), *self.point_scaling)
 
-    def per_set(self, poses: list[Pose]) -> Array:
+    def per_set(self, poses: list[Pose], one_hot: Array) -> Array:
+        """The net's per-set features."""
         removed = np.array([self.removed(pose) for pose in poses])
-        return standardize(np.where(np.isnan(removed), self.set_scaling[0], removed), *self.set_scaling)
+        removed = np.where(np.isnan(removed), self.set_scaling[0], removed)
+        return np.hstack([standardize(removed, *self.set_scaling), one_hot])
 
     def measures(self, cloud: Array, pose: Pose) -> Array:
         """The log of the size, then each channel's mean, then its range: NaN for what the net never learns of."""
@@ -160,5 +174,5 @@ class Preprocessor:
                 f"{name}: its {what}, {value:.4g}, is far outside the training range (the model accepts {a:.4g} to "
                 f"{b:.4g}) and matters to this model, so the prediction is a guess: check the units",
                 MinstatsWarning,
-                stacklevel=5,
+                stacklevel=4,
             )

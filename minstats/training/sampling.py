@@ -11,9 +11,9 @@ def canonical_order(cloud: Array) -> Array:
 
 
 def stratified(j: Array, k: Array, n: Array, u: Array) -> Array:
-    """Pick j of k from n sorted points, for u uniform in [0, 1): one point from the j-th of k equal stretches.
+    """Stratified sampling: cut n sorted points into k equal ranges, and take a random point from range j.
 
-    No point is picked twice, and the picks cover the cloud more evenly than independent ones would.
+    u is uniform in [0, 1). No point is taken twice, and the k points cover the cloud more evenly than independent ones.
     """
     start, stop = j * n // k, (j + 1) * n // k
     return start + (u * (stop - start)).astype(np.int64)

@@ -17,9 +17,9 @@ def hold_out(strata: Array, groups: Array, share: float, rng: np.random.Generato
     held, taken = np.zeros(len(strata), bool), np.zeros_like(totals)
     for i in rng.permutation(len(members)):
         counts = np.bincount(strata[members[i]], minlength=len(totals))
-        # Most of the group's sets must be wanted, or have a stratum that is not yet held out at all.
-        welcome = (taken + counts / 2 <= wanted) | ((taken == 0) & (wanted > 0))
-        if 2 * counts[welcome].sum() > counts.sum() and ((taken + counts < totals) | (counts == 0)).all():
+        # Take the group if most of its sets lie in strata that are still short of their share, or have none yet.
+        needed = (taken + counts / 2 <= wanted) | ((taken == 0) & (wanted > 0))
+        if 2 * counts[needed].sum() > counts.sum() and ((taken + counts < totals) | (counts == 0)).all():
             held[members[i]] = True
             taken += counts
     return held

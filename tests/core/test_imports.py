@@ -3,6 +3,8 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -12,14 +14,14 @@ import minstats as ms
 PACKAGE = Path(ms.__file__).parent
 LEVELS = [
     ["errors"],
-    ["core.backend", "core.layout"],
-    ["core.tuning"],
+    ["core.backend", "core.layout", "core.replacements"],
     ["core.tape", "core.autograd_bridge", "core.op"],
     ["core.sets"],
     [f"core.{name}" for name in ("moments", "order", "statistic", "pooling")]
     + [f"core.{name}" for name in ("linear", "activations", "normalization", "losses")],
     ["core.module", "core.layers", "core.statsconv", "core.gradients", "core.optimizers"],
     ["core.nets"],
+    ["fast"],
     ["data"],
     ["training", "report"],
     ["testing"],
@@ -34,6 +36,10 @@ def level_of(module):
     return levels[0]
 
 
+def name_of(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
 def imports_of(path):
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
@@ -45,18 +51,46 @@ def imports_of(path):
 
 def test_each_level_imports_only_from_itself_and_above():
     for path in SOURCES:
-        module = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+        module = name_of(path)
         for imported in imports_of(path):
             if imported.startswith("minstats.") and imported != "minstats.__version__":
                 assert level_of(imported) <= level_of(module), f"{module} imports {imported}"
 
 
-def test_importing_minstats_loads_only_numpy_and_the_core():
+def import_order(imports):
+    """`imports` has the dotted names that each module imports, inside its functions too. A cycle raises an error."""
+    graph = {
+        module: {name if name in imports else name.rpartition(".")[0] for name in names} & imports.keys()
+        for module, names in imports.items()
+    }
+    return list(TopologicalSorter(graph).static_order())
+
+
+def test_no_modules_import_one_another():
+    assert len(import_order({name_of(path): list(imports_of(path)) for path in SOURCES})) == len(SOURCES)
+    with pytest.raises(CycleError):
+        import_order({"p.a": ["p.b.f"], "p.b": ["p.c"], "p.c": ["p.a.g"]})
+
+
+def test_no_two_files_or_classes_share_a_name():
+    names = Counter(path.name for path in SOURCES if path.name != "__init__.py")
+    trees = [ast.parse(path.read_text(encoding="utf-8")) for path in SOURCES]
+    names.update(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_importing_minstats_allocates_no_large_array():
+    code = "import numpy, tracemalloc as t; t.start(); import minstats; print(t.get_traced_memory()[1])"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, cwd=PACKAGE.parent)
+    assert int(run.stdout) < 16 << 20
+
+
+def test_importing_minstats_loads_only_numpy_and_the_framework():
     code = "import sys, numpy; before = set(sys.modules); import minstats; print(*set(sys.modules) - before)"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, cwd=PACKAGE.parent)
     loaded = run.stdout.split()
     assert {name.split(".")[0] for name in loaded} - sys.stdlib_module_names <= {"minstats", "numpy"}
-    assert {name.split(".")[1] for name in loaded if name.startswith("minstats.")} == {"core", "errors"}
+    assert {name.split(".")[1] for name in loaded if name.startswith("minstats.")} == {"core", "fast", "errors"}
 
 
 def test_every_public_name_exists():

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import minstats as ms
-from minstats import testing
+from tests.confirming import confirm_gradients
 
-each_engine = pytest.mark.parametrize("engine", ["explicit", "autograd"])
+each_engine = pytest.mark.parametrize("engine", ["explicit", "textbook", "autograd"])
 
 
 def soft_count(x):
@@ -58,8 +58,7 @@ def rows(y):
 @pytest.mark.parametrize("training", [False, True])
 def test_gradients(name, training):
     ties = [np.array([[0, 1, 2, 5], [0, 1, 2, 5], [1, 1, 0, 5], [1, -1, 0, 5]]), *clouds_of(1, 2, 2, 9)]
-    evidence = testing.check_gradients(built(name), channels=4, training=training, example={"clouds": ties})
-    assert "confirmed" in evidence.detail
+    confirm_gradients(built(name), channels=4, training=training, example={"clouds": ties})
 
 
 @pytest.mark.parametrize("name", LAYERS)

@@ -4,7 +4,7 @@ import scipy.special
 
 import minstats as ms
 
-each_engine = pytest.mark.parametrize("engine", ["explicit", "autograd"])
+each_engine = pytest.mark.parametrize("engine", ["explicit", "textbook", "autograd"])
 
 
 @each_engine

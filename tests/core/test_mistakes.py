@@ -5,7 +5,7 @@ import pytest
 
 import minstats as ms
 
-each_engine = pytest.mark.parametrize("engine", ["explicit", "autograd"])
+each_engine = pytest.mark.parametrize("engine", ["explicit", "textbook", "autograd"])
 CLOUDS = [np.eye(3), np.ones((2, 3))]
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import minstats as ms
 
-each_engine = pytest.mark.parametrize("engine", ["explicit", "autograd"])
+each_engine = pytest.mark.parametrize("engine", ["explicit", "textbook", "autograd"])
 Pair = namedtuple("Pair", "first second")
 
 

@@ -1,15 +1,16 @@
-"""Whole nets, on both engines."""
+"""Whole nets, on every engine."""
 
-import importlib
-import pkgutil
+import re
+import sys
 from functools import partial
 
 import numpy as np
 import pytest
 
 import minstats as ms
-from minstats import core, testing
+from minstats import testing
 from minstats.core import tape
+from tests.confirming import confirm_gradients
 
 NETS = {
     "resnet18 cat": partial(ms.resnet18, width=2),
@@ -22,11 +23,11 @@ NETS = {
     "deepsets": partial(ms.deepsets, width=4),
 }
 each_net = pytest.mark.parametrize("name", NETS)
-each_engine = pytest.mark.parametrize("engine", ["explicit", "autograd"])
+each_engine = pytest.mark.parametrize("engine", ["explicit", "textbook", "autograd"])
 
 
 def built(name):
-    """Residual blocks start silent, which would hide them from a test, so every array is moved a little."""
+    """Residual blocks are zero-initialised, which would hide them from a test, so every array is moved a little."""
     rng = np.random.default_rng(0)
     net = NETS[name](3, 4, rng=rng)
     return net.map(lambda array: array + rng.uniform(0.01, 0.1, array.shape).astype(array.dtype))
@@ -39,16 +40,15 @@ def hard_batch():
     return [tied, *(rng.uniform(-1, 1, (n, 3)) for n in (1, 2, 12))]
 
 
-def loss_of(net, x):
-    y = net(x, training=True, rng=np.random.default_rng(0))
+def loss_of(net, x, training=True):
+    y = net(x, training=training, rng=np.random.default_rng(0))
     return ms.cross_entropy(y, np.arange(x.sizes.sum() if isinstance(y, ms.Sets) else len(x)) % 4)
 
 
 @each_net
 @pytest.mark.parametrize("training", [False, True])
 def test_gradients(name, training):
-    evidence = testing.check_gradients(built(name), training=training, example={"clouds": hard_batch()})
-    assert "confirmed" in evidence.detail
+    confirm_gradients(built(name), training=training, example={"clouds": hard_batch()})
 
 
 @each_net
@@ -73,29 +73,39 @@ def test_a_net_computes_in_the_dtype_of_its_parameters(name, dtype, other, monke
     assert {array.dtype for array in arrays} == {np.dtype(dtype)}
 
 
+@each_net
+@pytest.mark.parametrize("training", [False, True])
+def test_the_three_engines_agree(name, training):
+    x = ms.Sets.of(hard_batch())
+
+    def results(engine):
+        net = built(name).astype("float64")
+        loss, gradients = ms.value_and_grad(loss_of, engine)(net, x, training)
+        return np.concatenate([np.ravel(a) for a in (loss, *gradients.values(), *net.state().values())])
+
+    expected = results("autograd")
+    for engine in ("explicit", "textbook"):
+        np.testing.assert_allclose(results(engine), expected, rtol=1e-9, atol=1e-11 * abs(expected).max())
+
+
+def functions_called(engine, name):
+    net, x, seen = built(name), ms.Sets.of(hard_batch(), dtype="float32"), set()
+    sys.setprofile(lambda frame, event, _: seen.add((frame.f_globals.get("__name__", ""), frame.f_code.co_qualname)))
+    try:
+        ms.value_and_grad(loss_of, engine)(net, x)
+    finally:
+        sys.setprofile(None)
+    return {(module.split(".")[1], function) for module, function in seen if module.startswith("minstats.")}
+
+
 @pytest.mark.parametrize("name", ["small classifier", "unet sum", "pointnet"])
-def test_autograd_runs_with_every_hand_written_gradient_taken_away(name, monkeypatch):
-    net, x = built(name), ms.Sets.of(hard_batch(), dtype="float32")
-    expected_loss, expected = ms.value_and_grad(loss_of)(net, x)
-
-    def without_backward(form):
-        # Work on constants, such as the statistics of the input, may still take the tuned forward.
-        return lambda *inputs, **settings: (form(*inputs, **settings)[0], None)
-
-    modules = [importlib.import_module(m.name) for m in pkgutil.walk_packages(core.__path__, "minstats.core.")]
-    for op in {op for module in modules for op in vars(module).values() if isinstance(op, ms.Op) and op.explicit_form}:
-        monkeypatch.setattr(op, "explicit_form", without_backward(op.explicit_form))
-    with pytest.raises(TypeError, match="not callable"):
-        ms.value_and_grad(loss_of)(net, x)
-    monkeypatch.setattr(tape.Traced, "__init__", None)
-
-    loss, gradients = ms.value_and_grad(loss_of, "autograd")(net, x)
-    assert loss.dtype == np.float32
-    assert loss == pytest.approx(expected_loss, rel=1e-5)
-    size = max(np.abs(g).max() for g in expected.values())
-    for key, gradient in gradients.items():
-        assert gradient.dtype == np.float32
-        np.testing.assert_allclose(gradient, expected[key], atol=1e-3 * size)
+def test_each_engine_runs_only_its_own_forms(name):
+    explicit, textbook, autograd = (functions_called(engine, name) for engine in ("explicit", "textbook", "autograd"))
+    assert ("fast", "built_in_explicit") in explicit
+    assert ("core", "quantile_explicit.<locals>.<lambda>") in textbook - explicit
+    assert {package for package, _ in textbook | autograd} == {"core"}
+    backwards = [f for _, f in autograd if re.search(r"_explicit.<locals>.(backward|<lambda>)|Traced", f)]
+    assert backwards == []
 
 
 @each_net

@@ -1,4 +1,4 @@
-"""Every op: its explicit form against its definition, and its gradient against finite differences."""
+"""Every op: its fast and textbook forms against its definition, and its gradient against finite differences."""
 
 import importlib
 import pkgutil
@@ -8,18 +8,22 @@ import pytest
 import scipy.special
 
 import minstats as ms
-from minstats import core, testing
+from minstats import core, fast
 from minstats.core.activations import ACTIVATIONS
 from minstats.core.layout import Layout
 from minstats.core.linear import affine, pointwise
 from minstats.core.losses import softmax_loss
 from minstats.core.normalization import batch_norm, rescale
-from minstats.core.pooling import sweep
-from minstats.core.sets import spread
+from minstats.core.replacements import FAST
+from minstats.core.sets import copy_to_points
 from minstats.core.statistic import BUILT_IN, as_statistics
+from minstats.fast.norms import FUSED
+from minstats.fast.one_pass import built_in
+from tests.confirming import confirm_gradients
 
-ENGINES = ["explicit", "autograd"]
+ENGINES = ["explicit", "textbook", "autograd"]
 LAYOUT = Layout([1, 2, 2, 4])  # Nine points.
+STATISTICS = as_statistics([*ms.NINE, "sum", "moment9", "quantile0.25"])
 LABELS = np.arange(9) % 3
 
 
@@ -32,12 +36,15 @@ CASES = [
     *((op, [(3, 9)], {}) for op in ACTIVATIONS.values()),
     (ms.concatenate, [(2, 3), (1, 3), (4, 3)], {}),
     (ms.concatenate, [(2, 3, 1), (2, 3, 4)], {"axis": -1}),
-    (spread, [(4, 3)], {"layout": LAYOUT}),
+    (copy_to_points, [(4, 3)], {"layout": LAYOUT}),
     (affine, [(2, 4, 3), (3, 5), (5,)], {}),
     (pointwise, [(3, 9), (3, 5), (4, 5)], {"layout": LAYOUT}),
-    (sweep, [(3, 9)], {"layout": LAYOUT, "chosen": as_statistics([*ms.NINE, "sum", "moment9", "quantile0.25"])}),
-    *((batch_norm, [(3, 9), (3,), (3,)], {"report": ignore, "then_relu": then}) for then in (False, True)),
-    *((rescale, [(3, 9), (3,), (3,)], {"then_relu": then}) for then in (False, True)),
+    (built_in, [(3, 9)], {"layout": LAYOUT, "chosen": STATISTICS}),
+    *((statistic, [(6, 3)], {}) for statistic in STATISTICS),
+    *((op, [(3, 9), (3,), (3,)], {"track": ignore}) for op in (batch_norm, FUSED[ms.relu, batch_norm])),
+    *((op, [(3, 9), (3,), (3,)], {}) for op in (rescale, FUSED[ms.relu, rescale])),
+    (ms.exp, [(3, 9)], {}),
+    (ms.log, [(3, 9)], {}),
     *((softmax_loss, [(3, 9)], {"labels": LABELS, "smoothing": smoothing}) for smoothing in (0.0, 0.2)),
     (ms.softmax, [(4, 3)], {}),
     (ms.softmax, [(4, 3)], {"axis": 0}),
@@ -49,32 +56,42 @@ each_op = pytest.mark.parametrize(("op", "shapes", "settings"), CASES, ids=[case
 def random_case(op, shapes, settings, dtype=np.float64):
     rng = np.random.default_rng(0)
     inputs = {f"input {i}": rng.normal(size=shape).astype(dtype) for i, shape in enumerate(shapes)}
+    inputs = {name: abs(x) + 0.1 if op is ms.log else x for name, x in inputs.items()}
     upstream = np.asarray(rng.normal(size=np.shape(op(*inputs.values(), **settings))), dtype)
     return inputs, lambda inputs: (op(*inputs.values(), **settings) * upstream).sum()
 
 
-def test_no_op_of_the_core_is_missing_here():
-    modules = [importlib.import_module(m.name) for m in pkgutil.walk_packages(core.__path__, "minstats.core.")]
-    ops = {x for module in modules for x in vars(module).values() if isinstance(x, ms.Op)}
-    assert {op for op in ops if not isinstance(op, BUILT_IN)} == {case[0] for case in CASES}
+def forms_of(op):
+    """The hand-derived ones: the textbook's, and any fast replacement."""
+    return {op.explicit_form, FAST.get(op.explicit_form, op.explicit_form)}
+
+
+def test_no_op_is_missing_here():
+    found = [
+        m.name for package in (core, fast) for m in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+    ]
+    ops = {x for name in found for x in vars(importlib.import_module(name)).values() if isinstance(x, ms.Op)}
+    assert ops | set(FUSED.values()) == {op for op, *_ in CASES if not isinstance(op, BUILT_IN)}
 
 
 @each_op
 def test_explicit_value_is_the_definition(op, shapes, settings):
     inputs, _ = random_case(op, shapes, settings)
     expected = op.definition(*inputs.values(), **settings)
-    np.testing.assert_allclose(op(*inputs.values(), **settings), expected, rtol=1e-12, atol=1e-14)
+    for form in forms_of(op):
+        np.testing.assert_allclose(form(*inputs.values(), **settings)[0], expected, rtol=1e-12, atol=1e-14)
 
 
 @each_op
 def test_every_entry_of_the_gradient_matches_finite_differences(op, shapes, settings):
     inputs, loss = random_case(op, shapes, settings)
-    (_, explicit), (_, traced) = (ms.value_and_grad(loss, engine)(inputs) for engine in ENGINES)
+    explicit, textbook, traced = (ms.value_and_grad(loss, engine)(inputs)[1] for engine in ENGINES)
     for name, x in inputs.items():
         steps = 1e-6 * np.eye(x.size).reshape(-1, *x.shape)
         slopes = [(loss(inputs | {name: x + step}) - loss(inputs | {name: x - step})) / 2e-6 for step in steps]
         np.testing.assert_allclose(explicit[name].ravel(), slopes, rtol=1e-6, atol=1e-7)
         np.testing.assert_allclose(explicit[name], traced[name], rtol=1e-11, atol=1e-12)
+        np.testing.assert_allclose(textbook[name], traced[name], rtol=1e-11, atol=1e-12)
 
 
 @each_op
@@ -91,25 +108,25 @@ def test_float32_stays_float32_and_inputs_are_left_alone(op, shapes, settings, e
         np.testing.assert_allclose(gradient, precise[name], atol=1e-5 * np.abs(precise[name]).max())
 
 
-@pytest.mark.parametrize(("op", "shapes", "settings"), [case for case in CASES if case[0].explicit_form])
+@each_op
 def test_a_backward_keeps_the_dtype_and_never_writes_to_its_upstream(op, shapes, settings):
     inputs, _ = random_case(op, shapes, settings, np.float32)
-    value, backward = op.explicit_form(*inputs.values(), **settings)
-    upstream = np.ones_like(value)
-    upstream.flags.writeable = False
-    result = backward(upstream)
-    for x, gradient in zip(inputs.values(), result if isinstance(result, tuple) else [result], strict=True):
-        gradient = gradient() if callable(gradient) else gradient
-        assert (gradient.dtype, gradient.shape) == (x.dtype, x.shape)
+    for form in forms_of(op):
+        value, backward = form(*inputs.values(), **settings)
+        upstream = np.ones_like(value)
+        upstream.flags.writeable = False
+        result = backward(upstream)
+        for x, gradient in zip(inputs.values(), result if isinstance(result, tuple) else [result], strict=True):
+            assert (gradient.dtype, gradient.shape) == (x.dtype, x.shape)
 
 
 @pytest.mark.parametrize("name", [*ms.NINE, "sum", "quantile0.25"])
 def test_each_statistic_alone_on_hard_sets(name):
-    assert "confirmed" in testing.check_gradients(name, examples=12).detail
+    confirm_gradients(name, examples=12)
 
 
 def test_all_statistics_together_on_hard_sets():
-    assert "confirmed" in testing.check_gradients([*ms.NINE, "sum", "quantile0.25"], examples=25).detail
+    confirm_gradients([*ms.NINE, "sum", "quantile0.25"], examples=25)
 
 
 @pytest.mark.parametrize(

@@ -34,11 +34,11 @@ def test_the_nine_match_scipy_in_both_forms(clouds):
     table = ms.statistics(ms.Sets.of(clouds))
     assert table.shape == (len(clouds), 9, 3)
     assert table.dtype == dtype
-    for x, swept in zip(clouds, table, strict=True):
+    for x, batched in zip(clouds, table, strict=True):
         defined = np.stack([s.definition(x) for s in as_statistics(None)])
         expected, allowed = nine_by_scipy(x), (16 + len(x)) * np.finfo(dtype).eps * sizes_of_the_nine(x)
         assert defined.dtype == dtype
-        assert (np.abs(swept - expected) <= allowed).all()
+        assert (np.abs(batched - expected) <= allowed).all()
         assert (np.abs(defined - expected) <= allowed).all()
 
 
@@ -71,9 +71,9 @@ def test_a_constant_channel_has_no_spread_at_all(n, dtype):
 def test_quantiles_match_numpy(clouds, percents):
     qs = [p / 100 for p in percents]
     table = ms.statistics(clouds, [f"quantile{q}" for q in qs])
-    for x, swept in zip(clouds, table, strict=True):
+    for x, batched in zip(clouds, table, strict=True):
         expected = np.quantile(x, qs, axis=0, method="averaged_inverted_cdf")
-        np.testing.assert_allclose(swept, expected, rtol=1e-14, atol=1e-14)
+        np.testing.assert_allclose(batched, expected, rtol=1e-14, atol=1e-14)
         np.testing.assert_allclose([ms.quantile(x, q) for q in qs], expected, rtol=1e-14, atol=1e-14)
 
 
@@ -99,14 +99,14 @@ def test_any_selection_gives_those_rows_in_that_order(clouds, names):
 def test_sort_matches_numpy_when_traced_too(x):
     weights = np.arange(len(x), dtype=x.dtype)[:, None]
     np.testing.assert_array_equal(ms.sort(x), np.sort(x, axis=0))
-    for engine in ("explicit", "autograd"):
+    for engine in ("explicit", "textbook", "autograd"):
         value, gradient = ms.value_and_grad(lambda x: (ms.sort(x) * weights).sum(), engine)(x)
         np.testing.assert_allclose(value, (np.sort(x, axis=0) * weights).sum(dtype=float), rtol=1e-4, atol=1e-2)
         # Each point's weight is its rank, and tied points get the mean of theirs.
         np.testing.assert_allclose(gradient, scipy.stats.rankdata(x, axis=0) - 1, atol=1e-4)
 
 
-@pytest.mark.parametrize("engine", ["explicit", "autograd"])
+@pytest.mark.parametrize("engine", ["explicit", "textbook", "autograd"])
 @pytest.mark.parametrize(
     ("name", "values", "expected"),
     [

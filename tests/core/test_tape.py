@@ -5,7 +5,7 @@ import pytest
 
 import minstats as ms
 
-each_engine = pytest.mark.parametrize("engine", ["explicit", "autograd"])
+each_engine = pytest.mark.parametrize("engine", ["explicit", "textbook", "autograd"])
 M = np.arange(1, 13, dtype=np.float32).reshape(3, 4)
 
 # Of a (3, 4) matrix a, a vector v of 4, and a (2, 4, 3) stack s.
@@ -34,7 +34,8 @@ ARITHMETIC = {
 
 @pytest.mark.parametrize("name", ARITHMETIC)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_arithmetic_matches_autograd(name, dtype):
+@pytest.mark.parametrize("engine", ["explicit", "textbook"])
+def test_arithmetic_matches_autograd(name, dtype, engine):
     rng, function = np.random.default_rng(0), ARITHMETIC[name]
     shapes = {"a": (3, 4), "v": (4,), "s": (2, 4, 3)}
     arrays = {key: rng.uniform(0.5, 1.5, shape).astype(dtype) for key, shape in shapes.items()}
@@ -43,7 +44,7 @@ def test_arithmetic_matches_autograd(name, dtype):
     def loss(arrays):
         return (function(**arrays) * upstream).sum()
 
-    (value, gradients), (_, expected) = (ms.value_and_grad(loss, e)(arrays) for e in ("explicit", "autograd"))
+    (value, gradients), (_, expected) = (ms.value_and_grad(loss, e)(arrays) for e in (engine, "autograd"))
     tolerance = 100 * np.finfo(dtype).eps
     assert value.dtype == dtype
     np.testing.assert_allclose(value, loss(arrays), rtol=tolerance)

@@ -6,8 +6,9 @@ import scipy.stats
 
 import minstats as ms
 from minstats import testing
+from tests.confirming import confirm_gradients
 
-ENGINES = ["explicit", "autograd"]
+ENGINES = ["explicit", "textbook", "autograd"]
 
 
 def std(x):
@@ -37,7 +38,7 @@ def test_values_match_scipy_beside_built_in_ones():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("statistic", [std, mad, trimmed_mean])
 def test_gradients(statistic):
-    testing.check_gradients(ms.Statistic(statistic), examples=12)
+    confirm_gradients(ms.Statistic(statistic), examples=12)
     testing.check_gradient_equivariant(ms.Statistic(statistic), examples=12)
 
 

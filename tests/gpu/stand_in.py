@@ -23,8 +23,8 @@ UFUNCS = (
 FUNCTIONS = {
     "arange": "dtype", "ascontiguousarray": "dtype", "broadcast_to": "", "concatenate": "axis out", "cumsum": "axis",
     "empty": "dtype", "empty_like": "dtype", "expand_dims": "axis", "full": "dtype", "ones": "dtype",
-    "ones_like": "dtype", "shape": "", "sort": "axis", "split": "axis", "stack": "axis", "sum": "axis keepdims",
-    "where": "", "zeros": "dtype", "zeros_like": "dtype",
+    "ones_like": "dtype", "searchsorted": "side", "shape": "", "sort": "axis", "split": "axis", "stack": "axis",
+    "sum": "axis keepdims", "where": "", "zeros": "dtype", "zeros_like": "dtype",
 }  # fmt: skip
 METHODS = {
     "all": "axis", "any": "axis", "argmax": "axis", "argsort": "axis", "astype": "copy", "clip": "min max out",

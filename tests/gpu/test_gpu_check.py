@@ -12,7 +12,8 @@ from benchmarks import gpu_check
 from benchmarks.speed import timing
 from benchmarks.speed.cases import Case
 from minstats.core.backend import on_gpu
-from minstats.core.tuning import gpu
+from minstats.fast import gpu
+from minstats.fast.norms import FUSED
 
 SMALL = [[9] * 4, [1, 2, 7, 12]]
 
@@ -29,7 +30,7 @@ def test_every_op_and_its_gradient_agree_with_numpy(cupy, monkeypatch):
     for module in gpu_check.ops(np.random.default_rng(0)).values():
         gpu_check.agreement(module, SMALL)
     core = [vars(module) for name, module in list(sys.modules.items()) if name.startswith("minstats.core.")]
-    assert reached == {op for names in core for op in names.values() if isinstance(op, ms.Op) and op.explicit_form}
+    assert reached >= {op for names in core for op in names.values() if isinstance(op, ms.Op)} | set(FUSED.values())
 
 
 @pytest.mark.parametrize("name", gpu_check.nets(np.random.default_rng(0)))

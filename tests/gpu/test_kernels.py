@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import minstats as ms
-from minstats.core.tuning import gpu
+from minstats.fast import gpu
 from tests.gpu import emulator, stand_in
 
 SIZES = [1, 2, 31, 32, 33, 100]
@@ -52,7 +52,7 @@ def test_the_gradient_is_autograds_with_ties_shared():
 
 def test_totals_of_a_strided_array(cupy):
     clouds = tied_clouds()
-    found = gpu.set_totals(cupy.asarray(np.concatenate(clouds)).T, ms.Sets.of(clouds).to("cupy").layout)
+    found = gpu.sum_by_set(cupy.asarray(np.concatenate(clouds)).T, ms.Sets.of(clouds).to("cupy").layout)
     np.testing.assert_allclose(found.get(), [cloud.sum(axis=0) for cloud in clouds], rtol=1e-12)
 
 

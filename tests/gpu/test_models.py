@@ -8,6 +8,7 @@ import pytest
 
 import minstats as ms
 from minstats.cli import main
+from minstats.fast import gpu
 from minstats.training import batches, inference, pilot
 from minstats.training.tasks import POINT_NETS, SET_NETS
 from tests.gpu.stand_in import counts
@@ -50,6 +51,14 @@ def test_a_model_trains_as_on_numpy_and_moves_between_backends(cupy, tmp_path, e
         counts.clear()
         np.testing.assert_allclose(outputs(ms.load(tmp_path / backend, backend=backend), clouds), expected, atol=1e-6)
         assert bool(counts) == (backend == "cupy")
+
+
+def test_the_textbook_engine_trains_on_the_device_with_no_kernel_of_ours(cupy, monkeypatch):
+    clouds, labels = data_for(ms.SetClassifier)
+    expected = outputs(ms.SetClassifier(**QUICK).fit(clouds, labels), clouds)
+    monkeypatch.setattr(gpu, "launch", None)
+    model = ms.SetClassifier(backend="cupy", engine="textbook", **QUICK).fit(clouds, labels)
+    np.testing.assert_allclose(outputs(model, clouds), expected, atol=1e-6)
 
 
 def test_clouds_may_already_be_on_the_device_and_be_labelled_in_pieces(cupy, monkeypatch):

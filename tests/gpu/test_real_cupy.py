@@ -12,7 +12,7 @@ import pytest
 import minstats as ms
 from benchmarks import gpu_check
 from minstats.core.statistic import HIGHEST_MOMENT
-from minstats.core.tuning import gpu
+from minstats.fast import gpu
 from tests.gpu import emulator, stand_in
 
 SOURCES = [*Path(ms.__file__).parent.rglob("*.py"), Path(gpu_check.__file__)]

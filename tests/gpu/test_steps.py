@@ -22,7 +22,7 @@ def run_of(build, per_point, sizes, xp, optimizer=ms.Adam):
     rng, sizes = np.random.default_rng(0), np.array(sizes)
     targets = np.arange(sizes.sum() if per_point else len(sizes)) % 2
     examples = Examples(rng.normal(size=(sizes.sum(), 6)), sizes, rng.normal(size=(len(sizes), 1)), targets, per_point)
-    examples.move_to(xp)
+    examples.move_to(xp.__name__)
     net = build(7, 2, rng=rng, width=4).astype("float64").to(xp.__name__)
     augmenter = Augmenter(SAFE + GEOMETRIC, [0, 1, 2], [3, 4, 5], 2, np.array([[0.0] * 6, [1.0] * 6]), np.ones(6))
     optimizer = optimizer(net, weight_decay=0.01, clip=2)

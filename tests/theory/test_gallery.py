@@ -7,7 +7,7 @@ import pytest
 
 import minstats as ms
 from minstats import testing
-from minstats.core import order, pooling
+from minstats.fast import one_pass, ranks
 
 
 def with_backward(definition, backward_at, value_at=None):
@@ -184,8 +184,8 @@ def test_a_fault_is_seen_in_float32_too():
 
 
 def test_an_error_of_a_thousandth_deep_inside_a_net_is_caught(monkeypatch):
-    honest = pooling.gradient_polynomial
-    monkeypatch.setattr(pooling, "gradient_polynomial", lambda *arguments: 1.001 * honest(*arguments))
+    honest = one_pass.gradient_polynomial
+    monkeypatch.setattr(one_pass, "gradient_polynomial", lambda *arguments: 1.001 * honest(*arguments))
     net = ms.small_classifier(3, 2, rng=np.random.default_rng(0), width=4)
     with pytest.raises(AssertionError, match="two engines' values or gradients differ"):
         gradient(net, example={"clouds": [np.random.default_rng(0).normal(size=(9, 3))]})
@@ -195,14 +195,14 @@ def test_a_broken_tie_rule_inside_a_layer_is_caught(monkeypatch):
     def first_takes_all(x, value, upstream, out):
         out += (np.arange(x.shape[-1]) == (x == value[..., None]).argmax(axis=-1)[..., None]) * upstream[..., None]
 
-    monkeypatch.setattr(order, "share_gradient", first_takes_all)
+    monkeypatch.setattr(ranks, "share_gradient", first_takes_all)
     with pytest.raises(AssertionError, match=r"^gradient equivariance fails"):
         gradient_order(ms.StatsConv(3, 4, rng=np.random.default_rng(0)))
 
 
 def test_theorem_1_fails_for_moments_that_converge_to_something_else(monkeypatch):
-    honest = pooling.moments
-    monkeypatch.setattr(pooling, "moments", lambda x, n, *rest: honest(x, n * 1.2, *rest))
+    honest = one_pass.moments
+    monkeypatch.setattr(one_pass, "moments", lambda x, n, *rest: honest(x, n * 1.2, *rest))
     with pytest.raises(AssertionError, match=r"(?s)^convergence fails.*f is a reduce StatsConv"):
         testing.check_theorem_1(examples=1)
 

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 
 import minstats as ms
 from minstats import testing
+from minstats.core.backend import backend_named
 from minstats.testing import boundaries, paper
 
 
@@ -21,6 +22,11 @@ def test_boundary(claim):
 
 @pytest.mark.parametrize("claim", paper.IMPLEMENTATION)
 def test_implementation(claim):
+    if claim == "backend agreement":
+        try:
+            backend_named("cupy")
+        except ms.MinstatsError as missing:
+            pytest.skip(str(missing))
     assert paper.IMPLEMENTATION[claim]().verdict == "holds"
 
 

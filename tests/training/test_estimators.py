@@ -54,10 +54,11 @@ def test_every_net_trains_saves_and_loads(net, tmp_path):
     np.testing.assert_array_equal(ms.load(tmp_path / "m").predict_proba(data[0]), model.predict_proba(data[0]))
 
 
-def test_both_engines_train_to_the_same_float64_weights():
+@pytest.mark.parametrize("other", ["textbook", "autograd"])
+def test_the_engines_train_to_the_same_float64_weights(other):
     a, b = (
         ms.SetClassifier(engine=engine, dtype="float64", optimizer="sgd", **TINY).fit(*shapes(2, 0, n=8))
-        for engine in ("explicit", "autograd")
+        for engine in ("explicit", other)
     )
     for name, weights in a.net_.state().items():
         assert weights.dtype == np.float64
@@ -91,13 +92,35 @@ def test_the_bounded_memory_path_agrees_with_the_plain_one(monkeypatch):
     (cloud,), _ = snowmen(1, 1, n=8000)
     (plain,) = model.predict_proba([cloud])
 
-    monkeypatch.setattr("minstats.training.tasks.SAMPLE", 2000)
+    monkeypatch.setattr("minstats.training.inference.SAMPLE", 2000)
     (one_piece,) = model.predict_proba([cloud])
     monkeypatch.setattr(inference, "PIECE", 700)  # The rows are in order of part, so these pieces are spatial.
     (pieces,) = model.predict_proba([cloud])
     np.testing.assert_allclose(pieces, one_piece, atol=1e-5)
     assert 0 < np.abs(pieces - plain).max() < 0.02
     assert (pieces.argmax(axis=1) == plain.argmax(axis=1)).mean() > 0.999
+
+
+class Centre(ms.Module):
+    def forward(self, x, training, rng):
+        return ms.Sets.of([cloud - cloud.mean(axis=0) for cloud in x.clouds()])
+
+
+@pytest.mark.parametrize(("whole", "tolerance"), [(inference.WHOLE, 1e-5), (20_000, 0.1)])
+def test_a_layer_of_the_users_own_sees_all_of_a_large_sorted_cloud(whole, tolerance, monkeypatch):
+    def net(channels, outputs, rng):
+        return ms.Sequential(Centre(), ms.Linear(channels, outputs, rng=rng))
+
+    clouds = np.random.default_rng(0).uniform(-1, 1, (8, 64, 3))
+    model = ms.SetSegmenter(net, epochs=3, lr=0.05, normalize="none").fit(clouds, clouds[..., 0] > 0)
+    large = np.random.default_rng(1).uniform(-1, 1, (70_000, 3))
+    large = large[large[:, 0].argsort()]
+    location, scale = model.preprocessor_.point_scaling
+    expected = ms.softmax(model.net_(ms.Sets.of([(large - location) / scale])).clouds()[0])
+    monkeypatch.setattr(inference, "WHOLE", whole)
+    (found,) = model.predict_proba([large])
+    np.testing.assert_allclose(found, expected, atol=tolerance)
+    assert (found.argmax(axis=1) == (large[:, 0] > 0)).mean() > 0.95
 
 
 def test_resuming_ends_with_the_weights_of_an_unbroken_run(tmp_path, monkeypatch):
@@ -129,7 +152,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(tmp_pa
 
     settings = TINY | {"epochs": 2}
     with monkeypatch.context() as patch:
-        patch.setattr(loop.Run, "settle_norms", lambda run: next(iter(run.net.state().values())).fill(np.nan))
+        patch.setattr(loop.Run, "recompute_norms", lambda run: next(iter(run.net.state().values())).fill(np.nan))
         with pytest.raises(ms.MinstatsError, match="in epoch 2"):
             ms.SetClassifier(**settings).fit(*shapes(3, 0), checkpoint=tmp_path / "c")
     resumed = ms.SetClassifier(**settings).fit(*shapes(3, 0), checkpoint=tmp_path / "c", resume=True)

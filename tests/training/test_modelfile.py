@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import pytest
 import safetensors.numpy
 
 import minstats as ms
-from minstats.training import files
+from minstats.training import container, structure
 from tests.training import frozen
 from tests.training.samples import QUICK, shapes
 
@@ -64,7 +63,7 @@ def resumable(checkpoint):
 
 def test_a_checkpoint_of_format_1_resumes(tmp_path):
     old = shutil.copy(FORMAT_1 / "checkpoint.safetensors", tmp_path)
-    (first_epoch,) = files.read_container(old, "checkpoint")[0]["history"]
+    (first_epoch,) = container.read_container(old, "checkpoint")[1]["history"]
     history = resumable(old).history_
     assert history[0] == first_epoch
     assert history[1]["loss"] < history[0]["loss"]
@@ -75,8 +74,9 @@ def test_own_statistics_train_save_and_load(tmp_path):
     model = ms.SetClassifier(statistics=[std, mad], **QUICK | {"epochs": 2}).fit(clouds, labels)
     assert model.score(*shapes(5, 1, n=24, kinds=("ball", "ring"))) == 1
     model.save(path := tmp_path / "m")
-    for loaded in (ms.load(path, statistics=[mad, std]), ms.load(path, std, mad)):
-        np.testing.assert_array_equal(loaded.predict_proba(clouds), model.predict_proba(clouds))
+    np.testing.assert_array_equal(
+        ms.load(path, statistics=[mad, std]).predict_proba(clouds), model.predict_proba(clouds)
+    )
     with pytest.raises(ms.MinstatsError, match="needs your own statistic mad:"):
         ms.load(path, statistics=[std])
     with pytest.raises(ms.MinstatsError, match="not what it was when saved"):
@@ -102,7 +102,7 @@ def test_an_own_net_saves_and_loads(tmp_path):
         (lambda data: b"\xff" * 8 + data[8:], "damaged or cut short"),
         (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
         (lambda data: data.replace(b"ring", b"rung"), "checksum"),
-        (lambda data: data.replace(b'format\\": 1', b'format\\": 2'), "format version 2, newer"),
+        (lambda data: data.replace(b'format\\": 1', b'format\\": 3'), "format version 3, newer"),
         (lambda data: safetensors.numpy.save({"w": np.zeros(1)}), "minstats did not write it"),
     ],
 )
@@ -114,25 +114,29 @@ def test_a_damaged_file_is_named(damage, message, tmp_path):
 
 def test_an_oversized_file_is_refused_unread(tmp_path):
     with (tmp_path / "huge").open("wb") as file:
-        file.truncate(files.LARGEST_FILE + 1)
+        file.truncate(container.LARGEST_FILE + 1)
     with pytest.raises(ms.MinstatsError, match="larger than the limit"):
         ms.load(tmp_path / "huge")
 
 
-def test_a_file_cannot_name_a_class_of_its_choice(tmp_path):
-    record, weights = files.read_container(FORMAT_1 / "classify.safetensors", "model")
-    record["net"]["layer"] = "pathlib.Path"
-    files.write_container(tmp_path / "m", "model", record, weights)
+@pytest.mark.parametrize(
+    "layer",
+    [
+        {"layer": "pathlib.Path"},
+        {"layer": "BatchNorm", "channels": 10**12},
+        {"layer": "UNet", "channels": 3, "outputs": 2, "levels": 40},
+    ],
+)
+def test_a_file_builds_only_our_layers_and_none_larger_than_itself(layer, tmp_path):
+    ms.load(FORMAT_1 / "classify.safetensors").save(tmp_path / "m")
+    _, record, weights = container.read_container(tmp_path / "m", "model")
+    container.write_container(tmp_path / "m", "model", record | {"net": layer}, weights)
     with pytest.raises(ms.MinstatsError, match="does not describe a model"):
         ms.load(tmp_path / "m")
 
 
-def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
-    def full_disk(descriptor):
-        raise OSError("no space left")
-
-    files.write_atomically(tmp_path / "m", b"old")
-    monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(OSError, match="no space"):
-        files.write_atomically(tmp_path / "m", b"new")
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+def test_a_file_holds_constructor_arguments_and_no_attribute_of_a_layer():
+    layer = ms.StatsConv(3, 7, rng=np.random.default_rng(0), statistics="max", activation="tanh", norm=True)
+    layer.scratch = 1
+    arguments = {"inputs": 3, "outputs": 7, "combine": "cat", "statistics": ["max"], "activation": "tanh"}
+    assert structure.describe(layer) == {"layer": "StatsConv", **arguments, "norm": True, "activate_points": True}

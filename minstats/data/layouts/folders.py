@@ -12,7 +12,7 @@ import numpy as np
 
 from minstats.data.cache import cached
 from minstats.data.cloud import Array, Cloud
-from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, Split, Task, check_groups
+from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, Split, TaskName, check_groups
 from minstats.data.finding import find_files, progress
 from minstats.data.labels import folder_labels
 from minstats.data.layouts.features import select, shared_channels
@@ -95,7 +95,7 @@ def _read_files(files: Sequence[Path], split: str, options: Options) -> dict[str
     return clouds
 
 
-def _infer_task(root: Path, clouds: dict[str, Cloud], classes: Mapping[str, str | None], options: Options) -> Task:
+def _infer_task(root: Path, clouds: dict[str, Cloud], classes: Mapping[str, str | None], options: Options) -> TaskName:
     folders = {classes[name] for name in clouds}
     if options.label_column or len(folders - {None}) < 2:
         return infer_task(root, clouds)
@@ -107,7 +107,7 @@ def _infer_task(root: Path, clouds: dict[str, Cloud], classes: Mapping[str, str 
     raise MinstatsError(Message(problem, 'pass `task="classify"` or `task="segment"`'))
 
 
-def _labels_by_folder(task: Task, clouds: dict[str, Cloud], classes: Mapping[str, str | None]) -> Array:
+def _labels_by_folder(task: TaskName, clouds: dict[str, Cloud], classes: Mapping[str, str | None]) -> Array:
     for name in clouds:
         if classes[name] is None:
             raise MinstatsError(f"{name}: lies in no class's folder")

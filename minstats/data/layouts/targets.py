@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from minstats.data.cloud import Array, Cloud
-from minstats.data.dataset import Task
+from minstats.data.dataset import TaskName
 from minstats.data.labels import to_common_type
 from minstats.data.messages import Message, error_context, listing, notice
 from minstats.errors import MinstatsError
@@ -18,7 +18,7 @@ def has_mixed_labels(cloud: Cloud) -> bool:
     return cloud.labels is not None and bool((cloud.labels != cloud.labels[0]).any())
 
 
-def infer_task(source: object, clouds: Mapping[str, Cloud]) -> Task:
+def infer_task(source: object, clouds: Mapping[str, Cloud]) -> TaskName:
     mixed = [name for name, cloud in clouds.items() if has_mixed_labels(cloud)]
     if 2 * len(mixed) >= len(clouds):
         return "segment"
@@ -44,7 +44,7 @@ def infer_task(source: object, clouds: Mapping[str, Cloud]) -> Task:
     raise MinstatsError(Message(problem, 'pass `task="classify"` or `task="regress"`'))
 
 
-def labels_for(task: Task, clouds: Mapping[str, Cloud]) -> Array | list[Array]:
+def labels_for(task: TaskName, clouds: Mapping[str, Cloud]) -> Array | list[Array]:
     labels = _point_labels(clouds)
     if task == "segment":
         return to_common_type(labels)

@@ -1,9 +1,8 @@
-"""Writing files whole or not at all, and the safetensors container of models and checkpoints."""
+"""The safetensors container of models and checkpoints."""
 
 import hashlib
 import json
 import os
-import secrets
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +11,11 @@ import safetensors
 import safetensors.numpy
 
 from minstats.core.backend import Array, to_numpy
+from minstats.data.atomic import write_atomically
 from minstats.errors import MinstatsError
 
-FORMAT = 1
+FORMAT = 2
 LARGEST_FILE = 2 << 30  # A full-size ResNet18 takes under 10 MB.
-
-
-def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
-    """After a crash at any moment, `path` holds either all of its old content or all of the new."""
-    path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
-    try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _checksum(text: str, arrays: dict[str, Array]) -> str:
@@ -57,7 +42,8 @@ def write_container(path: str | os.PathLike[str], kind: str, record: dict[str, A
     write_atomically(path, content)
 
 
-def read_container(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, Any], dict[str, Array]]:
+def read_container(path: str | os.PathLike[str], kind: str) -> tuple[int, dict[str, Any], dict[str, Array]]:
+    """The format version, the record and the tensors."""
     if not Path(path).is_file():
         raise MinstatsError(
             f"{path}: {'is a folder, not a' if Path(path).is_dir() else 'there is no such'} {kind} file"
@@ -78,7 +64,7 @@ def read_container(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, A
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if envelope["sha256"] != _checksum(envelope["record"], arrays):
             raise MinstatsError(f"{path}: the {kind} file is damaged (its checksum does not match)")
-        return json.loads(envelope["record"]), arrays
+        return envelope["format"], json.loads(envelope["record"]), arrays
     except MinstatsError:
         raise
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:

@@ -1,8 +1,8 @@
 """Threads over blocks of work.
 
-NumPy runs everything but matrix products on one core. So while minstats works, it borrows BLAS's threads:
-BLAS is held to one, and as many as it had take one block each. OMP_NUM_THREADS, joblib and threadpoolctl
-therefore govern minstats too. Blocks are cut by size alone, so the number of threads never changes a result.
+NumPy runs everything but matrix products on one core. So while minstats works, BLAS is limited to one thread,
+and as many threads as it had take one block each. OMP_NUM_THREADS, joblib and threadpoolctl therefore govern
+minstats too. Blocks are cut by size alone, so the number of threads never changes a result.
 """
 
 import contextvars
@@ -20,7 +20,7 @@ Item = TypeVar("Item")
 MOST_THREADS = 8  # Between NumPy calls they all queue for the interpreter.
 SHORT_ROW = 256
 
-_borrowed = threading.Lock()
+_in_use = threading.Lock()
 _threads = 1
 
 
@@ -48,10 +48,10 @@ def _worker(process: int, number: int) -> SimpleQueue[Callable[[], None]]:
 
 
 @contextmanager
-def borrowed_threads() -> Iterator[None]:
-    """Hold BLAS to one thread. Its idle threads spin, so a whole step is held, not each op."""
+def own_threads() -> Iterator[None]:
+    """Use our threads in place of BLAS's. Its idle threads spin, so this spans a whole step, not each op."""
     global _threads
-    if not _borrowed.acquire(blocking=False):
+    if not _in_use.acquire(blocking=False):
         yield
         return
     try:
@@ -61,10 +61,10 @@ def borrowed_threads() -> Iterator[None]:
         with _blas().limit(limits=1):
             yield
     finally:
-        _borrowed.release()
+        _in_use.release()
 
 
-def expect_rows(length: int) -> None:
+def set_ufunc_buffer(length: int) -> None:
     """Inside `for_each`, suit NumPy's buffer to a value that is broadcast along rows of this length.
 
     With the usual 8,192 numbers it copies the value out, which doubles the speed on short rows and halves it on long.
@@ -74,15 +74,15 @@ def expect_rows(length: int) -> None:
 
 def for_each(items: Sequence[Item], work: Callable[[Item], Any]) -> list[Any]:
     """[work(item) for item in items], on several threads."""
-    if not _borrowed.locked():
-        with borrowed_threads():
+    if not _in_use.locked():
+        with own_threads():
             return for_each(items, work)
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
     finished: SimpleQueue[BaseException | None] = SimpleQueue()
 
     def drain() -> None:
-        expect_rows(SHORT_ROW)
+        set_ufunc_buffer(SHORT_ROW)
         try:
             for i in waiting:
                 results[i] = work(items[i])

@@ -52,16 +52,16 @@ __device__ T value_of_rank(const T* x, int n, int rank, T low, T high) {
     return low;
 }
 
-// As in pooling.Plan: the rows are the moments and then the ranks' values, and statistic s of a set is
+// As in one_pass.Plan: the rows are the moments and then the ranks' values, and statistic s of a set is
 // weight[s, set] * sum_r uses[s, r] row[r].
 #define PLAN int row_count, int statistics, const T* uses, const T* weight, T* rows
 
-KERNEL sweep(BATCH, PLAN, const long long* ranks, T* table) {
+KERNEL one_pass(BATCH, PLAN, const long long* ranks, T* table) {
     FIND_POINTS;
     T* row = rows + (set * channels + channel) * row_count;
     const bool writes = threadIdx.x == 0;
 
-    // Centre twice, as moments.py does. Then m_k = mean(c^k).
+    // Centre twice, as core/moments.py does. Then m_k = mean(c^k).
     const T rough = sum_about(x, n, 0) / n, rest = sum_about(x, n, rough) / n;
     T sums[HIGHEST + 1] = {}, low = x[0], high = x[0];
     EACH_POINT(i) {
@@ -78,9 +78,9 @@ KERNEL sweep(BATCH, PLAN, const long long* ranks, T* table) {
     }
 
     low = warp_min(low), high = warp_max(high);
-    const T flaw = 0 * rough;  // NaN if any point is not finite, and then every rank is too.
+    const T not_finite = 0 * rough;  // NaN if any point is not finite, and then every rank is too.
     for (int r = HIGHEST; r < row_count; r++) {
-        const T value = flaw == 0 ? value_of_rank(x, n, ranks[(r - HIGHEST) * sets + set], low, high) : flaw;
+        const T value = not_finite == 0 ? value_of_rank(x, n, ranks[(r - HIGHEST) * sets + set], low, high) : not_finite;
         if (writes) row[r] = value;
     }
 
@@ -92,7 +92,7 @@ KERNEL sweep(BATCH, PLAN, const long long* ranks, T* table) {
     }
 }
 
-KERNEL sweep_gradient(BATCH, PLAN, const T* upstream, T* gradient) {
+KERNEL one_pass_gradient(BATCH, PLAN, const T* upstream, T* gradient) {
     FIND_POINTS;
     const T* row = rows + (set * channels + channel) * row_count;
     T* out = gradient + offset;
@@ -105,7 +105,7 @@ KERNEL sweep_gradient(BATCH, PLAN, const T* upstream, T* gradient) {
         return sum;
     };
 
-    // The polynomial in c of moments.gradient_polynomial, by Horner's rule.
+    // The polynomial in c of power_sums.gradient_polynomial, by Horner's rule.
     T a[HIGHEST];
     for (int j = 0; j < HIGHEST; j++) a[j] = (j + 1) * to_row(j) / n;
     for (int j = 2; j < HIGHEST; j++) a[0] -= a[j] * row[j - 1];
@@ -127,7 +127,7 @@ KERNEL sweep_gradient(BATCH, PLAN, const T* upstream, T* gradient) {
     }
 }
 
-KERNEL set_totals(BATCH, T* totals) {
+KERNEL sum_by_set(BATCH, T* totals) {
     FIND_POINTS;
     const T sum = sum_about(x, n, 0);
     if (threadIdx.x == 0) totals[set * channels + channel] = sum;

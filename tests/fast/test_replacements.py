@@ -8,8 +8,9 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import minstats as ms
-from minstats.core.tuning import blocks, buffers
-from minstats.core.tuning.threads import for_each
+from minstats.core.replacements import FAST, using
+from minstats.fast import blocks, buffers
+from minstats.fast.threads import for_each
 
 SIZES = {
     "equal": [600] * 8,
@@ -56,7 +57,7 @@ def test_these_batches_are_cut_into_blocks(kind):
 @each_batch
 @pytest.mark.parametrize("chosen", [[*ms.NINE, "sum", "quantile0.9"], ["max"], ["max", "min"], ["sum"]])
 def test_blocked_statistics_match_their_definitions(kind, chosen):
-    x = batch(kind, 32, "float64").map(lambda points: points - 5)  # Below zero, where slack would pass for the max.
+    x = batch(kind, 32, "float64").map(lambda points: points - 5)  # Below zero, where padding would pass for the max.
     upstream = np.random.default_rng(1).normal(size=(len(x), len(chosen), 32))
     (value, gradient), (expected_value, expected) = (
         ms.value_and_grad(lambda x: (ms.statistics(x, chosen) * upstream).sum(), engine)(x)
@@ -67,10 +68,11 @@ def test_blocked_statistics_match_their_definitions(kind, chosen):
 
 
 @each_batch
-def test_a_blocked_net_matches_its_definitions(kind):
+@pytest.mark.parametrize("engine", ["textbook", "autograd"])
+def test_a_blocked_net_matches_the_core(kind, engine):
     with threadpool_limits(2):
         found = step(kind, "float64")
-    for array, expected in zip(found, step(kind, "float64", "autograd"), strict=True):
+    for array, expected in zip(found, step(kind, "float64", engine), strict=True):
         np.testing.assert_allclose(array, expected, rtol=1e-9, atol=1e-10)
 
 
@@ -92,7 +94,7 @@ def test_steps_in_several_threads_of_the_user_leave_each_other_alone():
 
 
 @needs_blas
-def test_any_thread_of_the_user_can_borrow_once_another_has_finished():
+def test_any_thread_of_the_user_can_take_the_threads_once_another_has_finished():
     def inside_and_after():
         with threadpool_limits(3):
             return for_each([0], lambda _: max(blas_threads()))[0], max(blas_threads())
@@ -145,3 +147,17 @@ def test_a_nan_stays_in_its_own_set_and_channel():
     assert np.isnan(table[0, :, 5]).all()
     table[0, :, 5] = clean[0, :, 5]
     np.testing.assert_array_equal(table, clean)
+
+
+@pytest.mark.parametrize("optimizer", [ms.SGD, ms.Adam])
+def test_a_blocked_optimiser_step_is_the_plain_one(optimizer):
+    def stepped(replacements):
+        rng = np.random.default_rng(0)
+        net = ms.Linear(500, 300, rng=rng)
+        rule = optimizer(net, weight_decay=0.1, clip=1)
+        with using(replacements):
+            for _ in range(2):
+                rule.step({name: rng.random(p.shape, "float32") for name, p in net.parameters().items()})
+        return net.weight
+
+    np.testing.assert_allclose(stepped(FAST), stepped({}), rtol=1e-6)

@@ -3,6 +3,7 @@
 import math
 import weakref
 from collections import defaultdict
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,14 @@ SMALLEST, LARGEST = 1 << 17, 1 << 28  # In bytes; other arrays are left to NumPy
 CACHE_LINE = 64
 _spare: dict[int, list[tuple[Any, int]]] = defaultdict(list)
 
-# Temporaries inside a block come from malloc. Once glibc has seen a chunk of this size freed,
-# it keeps smaller ones for reuse and stops handing each back to the system. The chunk is never touched.
-np.empty(30 << 20, np.uint8)
+
+@cache
+def _raise_malloc_threshold() -> None:
+    """Temporaries inside a block come from malloc, and glibc hands each large one back to the system.
+
+    Once it has seen a chunk of this size freed, it keeps smaller ones for reuse. The chunk is never touched.
+    """
+    np.empty(30 << 20, np.uint8)
 
 
 def empty(shape: tuple[int, ...], like: Array) -> Array:
@@ -27,6 +33,7 @@ def empty(shape: tuple[int, ...], like: Array) -> Array:
     try:
         memory, offset = _spare[capacity].pop()
     except IndexError:
+        _raise_malloc_threshold()
         fresh = np.empty(capacity + CACHE_LINE, np.uint8)
         memory, offset = fresh.data, -fresh.ctypes.data % CACHE_LINE
     flat = np.frombuffer(memory, like.dtype, math.prod(shape), offset)

@@ -1,7 +1,7 @@
 """Claims about gradients, of the input and of every parameter. They are checked in float64.
 
 At a kink there is no one right gradient, and whole numbers and fresh layers sit exactly on kinks. So the points
-and parameters are first nudged. Tied values move together, which keeps the rule for ties under test.
+and parameters are first perturbed. Tied values move together, which keeps the rule for ties under test.
 """
 
 import warnings
@@ -17,12 +17,12 @@ from minstats.core.sets import Sets
 from minstats.errors import MinstatsError, MinstatsWarning
 from minstats.testing.evidence import Evidence
 from minstats.testing.rounding import TRIALS, Mismatch, agree, direction_keeping_ties, flat, largest, moved, precision
-from minstats.testing.search import Options, search, set_options, subject_of
+from minstats.testing.search import CheckOptions, search, set_options, subject_of
 from minstats.testing.strategies import batches
-from minstats.testing.subject import Subject, quietly
+from minstats.testing.subject import Subject, without_warnings
 from minstats.testing.symmetries import set_and_order
 
-NUDGE = 0.01
+PERTURBATION = 0.01
 STEPS = (1e-5, 1e-7)  # The long step rounds less, and the short one is less likely to cross a kink.
 TOLERANCE = 1e-6
 INPUT, VALUE = "the input", "the loss"
@@ -35,8 +35,10 @@ class Loss:
     def __init__(self, subject: Subject, clouds: list[Array]) -> None:
         rng = np.random.default_rng(0)
         self.subject, self.net = subject, subject.nets[np.dtype("float64")]
-        self.clouds = moved([np.asarray(cloud, np.float64) for cloud in clouds], NUDGE, rng)
-        self.parameters = {name: p + NUDGE * rng.normal(size=p.shape) for name, p in self.net.parameters().items()}
+        self.clouds = moved([np.asarray(cloud, np.float64) for cloud in clouds], PERTURBATION, rng)
+        self.parameters = {
+            name: p + PERTURBATION * rng.normal(size=p.shape) for name, p in self.net.parameters().items()
+        }
         outputs = self.outputs(self.arrays(self.clouds), Sets.of(self.clouds))
         self.upstream = [rng.normal(size=np.shape(y)) for y in outputs]
         self.size = np.abs(flat(outputs) * flat(self.upstream)).sum()
@@ -74,27 +76,27 @@ class Loss:
 def comparable(gradients: dict[str, Array], clouds: list[Array]) -> list[Array]:
     """The gradients, with those of identical points summed. A matrix product may round such points apart."""
     owners = np.repeat(np.arange(len(clouds)), [len(cloud) for cloud in clouds])
-    _, twin = np.unique(np.column_stack([owners, np.concatenate(clouds)]), axis=0, return_inverse=True)
+    _, distinct = np.unique(np.column_stack([owners, np.concatenate(clouds)]), axis=0, return_inverse=True)
     summed = np.zeros_like(gradients[INPUT].T)
-    np.add.at(summed, twin.ravel(), gradients[INPUT].T)
-    return list((gradients | {INPUT: summed[twin.ravel()]}).values())
+    np.add.at(summed, distinct.ravel(), gradients[INPUT].T)
+    return list((gradients | {INPUT: summed[distinct.ravel()]}).values())
 
 
 def engines_for(f: Any, subject: Subject) -> list[str]:
     """Both, unless autograd cannot follow the definition. If the tape cannot either, there is no gradient."""
 
-    def trouble(engine: str) -> Exception | None:
+    def failure(engine: str) -> Exception | None:
         try:
-            with quietly():
+            with without_warnings():
                 loss = Loss(subject, [subject.ordinary()])
                 loss.gradients(loss.clouds, engine)
         except Exception as error:
             return error
         return None
 
-    if (error := trouble("autograd")) is None:
+    if (error := failure("autograd")) is None:
         return ["explicit", "autograd"]
-    if getattr(f, "explicit_form", None) or trouble("explicit") is None:
+    if getattr(f, "explicit_form", None) or failure("explicit") is None:
         return ["explicit"]
     raise SkipTest(f"it cannot be differentiated, so it cannot be trained: {error}")
 
@@ -112,25 +114,27 @@ def against_differences(loss: Loss, gradients: dict[str, Array], direction: dict
         return float(loss.value(arrays | shifted, x, loss.upstream))
 
     slope, allowed = terms(gradients).sum(), TOLERANCE * np.abs(terms(gradients)).sum()
-    objections = []
+    disagreements = []
     for h in STEPS:
         far_left, left, here, right, far_right = (at(i * h) for i in (-2, -1, 0, 1, 2))
         central = (right - left) / (2 * h)
         # Where the loss is smooth, these one-sided slopes are as good as the central one. At a kink they part.
         from_left = (3 * here - 4 * left + far_left) / (2 * h)
         from_right = (4 * right - 3 * here - far_right) / (2 * h)
-        doubt = 4 * (abs(from_left - central) + abs(from_right - central)) + rounding / h
-        if abs(slope - central) > allowed + doubt:
-            objections.append(central)
-        elif doubt <= 10 * max(allowed, TOLERANCE):
+        uncertainty = 4 * (abs(from_left - central) + abs(from_right - central)) + rounding / h
+        if abs(slope - central) > allowed + uncertainty:
+            disagreements.append(central)
+        elif uncertainty <= 10 * max(allowed, TOLERANCE):
             return True
-    if len(objections) < len(STEPS):
+    if len(disagreements) < len(STEPS):
         return False
-    # Some kinks survive the nudge, as a root of the variance of a constant channel does. There rounding decides.
+    # Some kinks survive the perturbation, as a root of the variance of a constant channel does. There rounding decides.
     rng, distance = np.random.default_rng(2), 32 * loss.eps * max(largest(x.points), 1)
     nearby = [terms(loss.gradients(moved(loss.clouds, distance, rng), "explicit")).sum() for _ in range(2 * TRIALS)]
-    if np.ptp(nearby) < abs(slope - objections[0]) / 4:
-        raise Mismatch(f"the gradient of {of} gives a slope of {slope:.7g}, and finite differences {objections[0]:.7g}")
+    if np.ptp(nearby) < abs(slope - disagreements[0]) / 4:
+        raise Mismatch(
+            f"the gradient of {of} gives a slope of {slope:.7g}, and finite differences {disagreements[0]:.7g}"
+        )
     return False
 
 
@@ -139,7 +143,7 @@ def finite_gradients(loss: Loss, engine: str) -> dict[str, Array] | None:
     return gradients if all(np.isfinite(g).all() for g in gradients.values()) else None
 
 
-def check_gradients(f: Any, **options: Unpack[Options]) -> Evidence:
+def check_gradients(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
     """The explicit engine agrees with autograd, entry by entry, and with finite differences."""
     subject = subject_of(f, options)
     engines = engines_for(f, subject)
@@ -174,7 +178,7 @@ def check_gradients(f: Any, **options: Unpack[Options]) -> Evidence:
     return evidence
 
 
-def check_gradient_equivariant(f: Any, **options: Unpack[Options]) -> Evidence:
+def check_gradient_equivariant(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
     """Reordering the points reorders their gradients, and leaves those of the parameters alone."""
     subject = subject_of(f, options)
     engines = engines_for(f, subject)

@@ -1,28 +1,27 @@
 """Cutting arrays into blocks that fit the cache. A GPU gets as few blocks as possible."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from minstats.core.backend import Array, array_module, on_gpu
+from minstats.core.backend import Array, on_gpu
 from minstats.core.layout import Layout
-from minstats.core.tuning import gpu
-from minstats.core.tuning.buffers import empty
-from minstats.core.tuning.threads import expect_rows, for_each
+from minstats.fast.buffers import empty
+from minstats.fast.threads import for_each, set_ufunc_buffer
 
 BLOCK = 1 << 18  # Numbers in a block. Smaller ones fit the cache better, but threads then wait on each other.
-WORTH_SHARING = 1 << 17  # With fewer numbers than this, waking a thread costs more than it saves.
+THREADED_SIZE = 1 << 17  # With fewer numbers than this, waking a thread costs more than it saves.
 LONG_ROW = 1 << 17
 MANY_ROWS = 500  # With no more than these, `vecdot` and `@` keep the interpreter's lock, and other threads wait.
 
 
 def block_count(numbers: int) -> int:
     """One block for little work, and otherwise an even number of them."""
-    return 1 if numbers < WORTH_SHARING else 2 * -(-numbers // (2 * BLOCK))
+    return 1 if numbers < THREADED_SIZE else 2 * -(-numbers // (2 * BLOCK))
 
 
 def cut(length: int, depth: int, like: Array) -> list[slice]:
@@ -31,11 +30,11 @@ def cut(length: int, depth: int, like: Array) -> list[slice]:
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
 
 
-def elementwise(fill: Callable[..., Any], *arrays: Array) -> Array:
+def map_blocks(fill: Callable[..., Any], *arrays: Array) -> Array:
     """The array that `fill(*arrays, out=...)` writes, block by block. The arrays have one shape and dtype."""
     first = arrays[0]
     out = empty(first.shape, first)
-    if first.size < WORTH_SHARING:
+    if first.size < THREADED_SIZE:
         fill(*arrays, out=out)
     else:
         rows = cut(len(first), first.size // len(first), first)
@@ -43,14 +42,7 @@ def elementwise(fill: Callable[..., Any], *arrays: Array) -> Array:
     return out
 
 
-def add(a: Array, b: Array) -> Array:
-    """a + b."""
-    if getattr(a, "size", 0) >= WORTH_SHARING and np.shape(b) == a.shape and b.dtype == a.dtype:
-        return elementwise(array_module(a).add, a, b)
-    return a + b
-
-
-def dot(a: Array, b: Array) -> Array:
+def row_dot(a: Array, b: Array) -> Array:
     """The sum of a * b along the last axis."""
     if on_gpu(a) or a.shape[-1] > LONG_ROW:  # On long rows, `sum` rounds far less than a dot product.
         return (a * b).sum(axis=-1)
@@ -62,13 +54,30 @@ def _ones(dtype: Any) -> Array:
     return np.ones(LONG_ROW, dtype)
 
 
-def total(a: Array) -> Array:
+def row_sum(a: Array) -> Array:
     """The sum along the last axis. A dot product with ones is three times as fast as `sum`."""
     if on_gpu(a) or a.shape[-1] > LONG_ROW:
         return a.sum(axis=-1)
     if not a.flags.c_contiguous:
         return np.einsum("...n->...", a)
     return np.dot(a.reshape(-1, a.shape[-1]), _ones(a.dtype)[: a.shape[-1]]).reshape(a.shape[:-1])
+
+
+@lru_cache(maxsize=64)
+def equal_size_runs(layout: Layout) -> list[slice]:
+    """The runs of neighbouring sets that have one size."""
+    edges = [0, *(np.flatnonzero(np.diff(layout.sizes)) + 1).tolist(), len(layout)]
+    return [slice(first, last) for first, last in pairwise(edges)]
+
+
+def columns_of(layout: Layout, sets: slice) -> slice:
+    return slice(layout.starts[sets.start], layout.starts[sets.stop])
+
+
+def stacked_runs(points: Array, layout: Layout) -> Iterator[tuple[slice, Array]]:
+    """Each run of sets of one size, with its points as (channels, sets, n). Nothing is copied."""
+    for run in equal_size_runs(layout):
+        yield run, points[:, columns_of(layout, run)].reshape(len(points), run.stop - run.start, -1)
 
 
 class Block:
@@ -87,25 +96,25 @@ class Block:
         table[..., self.channels, self.sets] = part
 
     def take(self, points: Array) -> Array:
-        """The block's points, with 0 in any slot that holds none."""
-        return self.draft(points)
+        """The block's points, padded with 0."""
+        return self.buffer(points)
 
-    def blank(self, x: Array, slack: float) -> None:
-        """Write `slack` into any slot that holds no point."""
+    def pad(self, x: Array, value: float) -> None:
+        """Write `value` into the padding."""
 
-    def draft(self, points: Array) -> Array:
+    def buffer(self, points: Array) -> Array:
         """An array to fill and then `put` into `points`."""
-        expect_rows(self.shape[-1])
+        set_ufunc_buffer(self.shape[-1])
         return points[self.channels].reshape(self.shape)
 
-    def put(self, points: Array, draft: Array) -> None:
-        """Nothing to do: the draft was a view."""
+    def put(self, points: Array, buffer: Array) -> None:
+        """Nothing to do: the buffer was a view."""
 
 
 class RaggedBlock(Block):
-    """Sets of similar sizes, copied into rows as long as the largest, so that one call serves them all.
+    """Sets of similar sizes, padded to the largest, so that one call serves them all.
 
-    The slack at the end of a row is no padding of the set: it is 0 in a sum, sorts last, and gets no gradient.
+    The padding never counts as points: it is 0 in a sum, sorts last, and gets no gradient.
     """
 
     def __init__(self, layout: Layout, channels: slice, sets: list[int]) -> None:
@@ -114,23 +123,23 @@ class RaggedBlock(Block):
         self.shape = (channels.stop - channels.start, len(sets), int(layout.sizes[sets].max()))
 
     def take(self, points: Array) -> Array:
-        x = self.draft(points)
+        x = self.buffer(points)
         for i, start, n in self.rows:
             x[:, i, :n] = points[self.channels, start : start + n]
-        self.blank(x, 0)
+        self.pad(x, 0)
         return x
 
-    def blank(self, x: Array, slack: float) -> None:
+    def pad(self, x: Array, value: float) -> None:
         for i, _, n in self.rows:
-            x[:, i, n:] = slack
+            x[:, i, n:] = value
 
-    def draft(self, points: Array) -> Array:
-        expect_rows(self.shape[-1])
+    def buffer(self, points: Array) -> Array:
+        set_ufunc_buffer(self.shape[-1])
         return empty(self.shape, points)
 
-    def put(self, points: Array, draft: Array) -> None:
+    def put(self, points: Array, buffer: Array) -> None:
         for i, start, n in self.rows:
-            points[self.channels, start : start + n] = draft[:, i, :n]
+            points[self.channels, start : start + n] = buffer[:, i, :n]
 
 
 def similar_sets(layout: Layout, most_points: float) -> list[list[int]]:
@@ -149,7 +158,7 @@ def similar_sets(layout: Layout, most_points: float) -> list[list[int]]:
 
 def blocks_of(points: Array, layout: Layout) -> list[Block]:
     channels, count = points.shape
-    if len(layout.runs) == 1:
+    if len(equal_size_runs(layout)) == 1:
         return [Block(layout, part) for part in cut(channels, count, points)]
     return _ragged_blocks(layout, channels)
 
@@ -161,29 +170,12 @@ def _ragged_blocks(layout: Layout, channels: int) -> list[Block]:
     return [RaggedBlock(layout, slice(0, channels), sets) for sets in reversed(groups)]
 
 
-def stretches(layout: Layout, channels: int) -> list[tuple[slice, Layout]]:
+def set_ranges(layout: Layout, channels: int) -> list[tuple[slice, Layout]]:
     """The batch as blocks of neighbouring sets: for each, which sets it has and their own layout."""
-    return _stretches(layout, block_count(channels * layout.starts[-1]) if layout.xp is np else 1)
+    return _set_ranges(layout, block_count(channels * layout.starts[-1]) if layout.xp is np else 1)
 
 
 @lru_cache(maxsize=8)
-def _stretches(layout: Layout, count: int) -> list[tuple[slice, Layout]]:
+def _set_ranges(layout: Layout, count: int) -> list[tuple[slice, Layout]]:
     edges = sorted({bisect_left(layout.starts, layout.starts[-1] * i / count) for i in range(count + 1)})
     return [(slice(a, b), Layout(layout.sizes[a:b], layout.xp)) for a, b in pairwise(edges)]
-
-
-def add_to_sets(points: Array, layout: Layout, values: Array) -> None:
-    """In place, add row i of `values` (sets, channels) to every point of set i."""
-    if on_gpu(points) and len(layout.runs) > 1:
-        points += values.T[:, layout.owner]
-        return
-    expect_rows(points.shape[1] // len(layout))
-    for run, stack in layout.stacks(points):
-        stack += values.T[:, run, None]
-
-
-def set_totals(points: Array, layout: Layout) -> Array:
-    """The sum over each set's points, as (sets, channels)."""
-    if on_gpu(points):
-        return gpu.set_totals(points, layout)
-    return np.concatenate([total(stack).T for _, stack in layout.stacks(points)])

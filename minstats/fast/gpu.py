@@ -43,25 +43,25 @@ def launch(name: str, points: Array, layout: Layout, *arguments: Array | int, hi
         _kernel(cupy, name, points.dtype, highest)((len(layout) * len(points),), (WARP,), plain)
 
 
-def sweep(points: Array, layout: Layout, plan: Any) -> tuple[Array, Callable[[Array], Array]]:
-    """`pooling.sweep_explicit`, for its `Plan`."""
+def statistics(points: Array, layout: Layout, plan: Any) -> tuple[Array, Callable[[Array], Array]]:
+    """`one_pass.built_in_explicit`, for its `Plan`."""
     xp, dtype = array_module(points), points.dtype
     row_count, statistics = plan.uses.shape
     rows = xp.empty((len(layout), len(points), row_count), dtype)
     table = xp.empty((len(layout), statistics, len(points)), dtype)
     common = row_count, statistics, plan.uses.T, plan.weight, rows
-    launch("sweep", points, layout, *common, plan.ranks, table, highest=plan.highest)
+    launch("one_pass", points, layout, *common, plan.ranks, table, highest=plan.highest)
 
     def backward(upstream: Array) -> Array:
         gradient, upstream = xp.empty(points.shape, dtype), upstream.astype(dtype, copy=False)
-        launch("sweep_gradient", points, layout, *common, upstream, gradient, highest=plan.highest)
+        launch("one_pass_gradient", points, layout, *common, upstream, gradient, highest=plan.highest)
         return gradient
 
     return table, backward
 
 
-def set_totals(points: Array, layout: Layout) -> Array:
+def sum_by_set(points: Array, layout: Layout) -> Array:
     """The sum over each set's points, as (sets, channels)."""
     totals = array_module(points).empty((len(layout), len(points)), points.dtype)
-    launch("set_totals", points, layout, totals)
+    launch("sum_by_set", points, layout, totals)
     return totals

@@ -1,0 +1,17 @@
+"""Quicker equivalents of the core's functions, which the default engine uses. No equation depends on anything here.
+
+Importing a module registers its replacements:
+
+    batched         `pool`, through `one_pass`, which has `power_sums` and `ranks` on the CPU and `gpu` on a GPU
+    products        the per-point matrix product, and sums over each set
+    norms           batch normalisation, alone or fused with ReLU
+    elementwise     ReLU, addition and concatenation
+    cross_entropy   the softmax loss
+    steps           threads for a whole forward pass, gradient or optimiser step
+
+They are built on `blocks` that fit the cache, `buffers` that are used again, and `threads`.
+"""
+
+from minstats.fast import batched, cross_entropy, elementwise, norms, products, steps
+
+__all__ = ["batched", "cross_entropy", "elementwise", "norms", "products", "steps"]

@@ -1,0 +1,29 @@
+"""The softmax loss and its gradient in one pass."""
+
+from minstats.core.backend import Array, array_module
+from minstats.core.losses import softmax_loss_explicit, target_score
+from minstats.core.replacements import replaces
+from minstats.core.tape import Backward
+from minstats.fast.blocks import cut
+from minstats.fast.buffers import empty
+from minstats.fast.threads import for_each
+
+
+@replaces(softmax_loss_explicit)
+def blocked_softmax_loss(z: Array, *, labels: Array, smoothing: float) -> tuple[Array, Backward]:
+    xp, (classes, n) = array_module(z), z.shape
+    error = empty(z.shape, z)  # softmax(z) - t
+
+    def forward(columns: slice) -> Array:
+        p = xp.subtract(z[:, columns], z[:, columns].max(axis=0), out=error[:, columns])
+        target = target_score(p, labels[columns], smoothing)
+        normalizer = xp.exp(p, out=p).sum(axis=0)
+        p /= normalizer
+        p -= smoothing / classes
+        p[labels[columns], xp.arange(p.shape[1])] -= 1 - smoothing
+        return (xp.log(normalizer) - target).sum()
+
+    def backward(upstream: Array) -> Array:
+        return xp.multiply(error, upstream / n, out=error)  # The tape plays a backward only once.
+
+    return sum(for_each(cut(n, classes, z), forward)) / n, backward

@@ -1,0 +1,46 @@
+"""ReLU, addition and concatenation, into buffers that are used again."""
+
+import math
+from itertools import accumulate
+
+import numpy as np
+
+from minstats.core.activations import relu_explicit
+from minstats.core.backend import Array, array_module
+from minstats.core.replacements import replaces
+from minstats.core.sets import concatenate_explicit
+from minstats.core.tape import Backward, add
+from minstats.fast.blocks import THREADED_SIZE, map_blocks
+from minstats.fast.buffers import empty
+
+
+def rectify(x: Array, out: Array) -> None:
+    x.clip(0, math.inf, out=out)  # Twice as fast as `maximum`.
+
+
+def where_positive(y: Array, upstream: Array, out: Array) -> None:
+    """ReLU's backward: the upstream gradient where y > 0, and 0 elsewhere."""
+    out[...] = y > 0
+    out *= upstream
+
+
+@replaces(relu_explicit)
+def blocked_relu(x: Array) -> tuple[Array, Backward]:
+    y = map_blocks(rectify, x)
+    return y, lambda upstream: map_blocks(where_positive, y, upstream)
+
+
+@replaces(add)
+def blocked_add(a: Array, b: Array) -> Array:
+    if getattr(a, "size", 0) >= THREADED_SIZE and np.shape(b) == a.shape and b.dtype == a.dtype:
+        return map_blocks(array_module(a).add, a, b)
+    return a + b
+
+
+@replaces(concatenate_explicit)
+def buffered_concatenate(*arrays: Array, axis: int = 0) -> tuple[Array, Backward]:
+    xp, shape = array_module(arrays[0]), list(arrays[0].shape)
+    *edges, shape[axis] = accumulate(array.shape[axis] for array in arrays)
+    like = xp.empty(0, np.result_type(*(array.dtype for array in arrays)))
+    joined = xp.concatenate(arrays, axis=axis, out=empty(tuple(shape), like))
+    return joined, lambda upstream: tuple(xp.split(upstream, edges, axis=axis))

@@ -1,0 +1,53 @@
+"""All the order statistics of a block from one sort, and their gradient."""
+
+import numpy as np
+
+from minstats.core.backend import Array
+from minstats.fast.blocks import Block, row_sum
+
+
+def order_statistics(x: Array, ranks: Array, block: Block) -> Array:
+    """From one sort of a block (channels, sets, n), the values at `ranks` (R, sets), as (R, channels, sets)."""
+    block.pad(x, np.nan)  # Padding sorts last, and later equals nothing.
+    ordered = x.copy()
+    ordered.sort(axis=-1)
+    return ordered[:, np.arange(x.shape[1]), ranks].swapaxes(0, 1)
+
+
+def extremes(x: Array, ends: list[str], block: Block) -> Array:
+    """The same for the "min" and the "max" alone, which need no sort."""
+    found = []
+    for end in ends:
+        block.pad(x, np.inf if end == "min" else -np.inf)
+        place = x.argmin(axis=-1) if end == "min" else x.argmax(axis=-1)  # Faster than `min` and `max`.
+        found.append(np.take_along_axis(x, place[..., None], axis=-1)[..., 0])
+    block.pad(x, np.nan)
+    return np.stack(found)
+
+
+def share_gradient(x: Array, value: Array, upstream: Array, out: Array) -> None:
+    """Add to `out` the gradient of one order statistic: upstream / (number of ties) at each tied point."""
+    tied = (x == value[..., None]).astype(x.dtype)
+    tied *= (upstream / row_sum(tied))[..., None]
+    out += tied
+
+
+def order_gradient(x: Array, values: Array, upstream: Array, out: Array) -> None:
+    """`share_gradient` for every rank. Row 0 of `values` is the lowest rank."""
+    # After ReLU half a channel is tied at its lowest value, and that takes a pass over all the points.
+    lowest = values == values[0]
+    share_gradient(x, values[0], (upstream * lowest).sum(axis=0), out)
+    if len(values) == 1:
+        return
+    # Any higher value belongs to a point or two, so it is faster to list those and leave the rest alone.
+    higher = np.where(lowest, np.nan, values)[1:]
+    chosen = x == higher[0, ..., None]
+    for value in higher[1:]:
+        chosen |= x == value[..., None]
+    place = np.flatnonzero(chosen)
+    row = place // x.shape[-1]
+    # Each listed point, with every rank whose value it has.
+    rank, point = np.nonzero(x.take(place) == higher.reshape(len(higher), -1)[:, row])
+    tie = rank * values[0].size + row[point]  # Points with one rank in one row are tied.
+    share = upstream[1:].take(tie) / np.bincount(tie)[tie].astype(x.dtype)
+    np.add.at(out.reshape(-1), place[point], share)

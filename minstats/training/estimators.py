@@ -1,0 +1,188 @@
+"""The three estimators, with scikit-learn's interface."""
+
+import inspect
+import os
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from minstats.core.backend import Array, backend_named
+from minstats.core.losses import softmax
+from minstats.errors import MinstatsError
+from minstats.fast import buffers
+from minstats.training import fitting, modelfile
+from minstats.training.inference import Inference
+from minstats.training.inputs import as_clouds, with_poses
+from minstats.training.model import Model
+from minstats.training.posed import PosedSplit
+from minstats.training.settings import Settings
+from minstats.training.tasks import Classification, Regression, Segmentation, Task
+
+Names = Sequence[str] | None
+
+
+class Estimator:
+    """Its attributes are the fields of `Settings` and, once fitted, those of `Model` with a trailing underscore."""
+
+    task: ClassVar[type[Task]]
+    __signature__ = inspect.signature(Settings)
+
+    def __init__(self, net: Any = "small", **settings: Any) -> None:
+        vars(self).update(vars(Settings(net, **settings)))
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(Settings)}
+
+    def set_params(self, **params: Any) -> Self:
+        if unknown := params.keys() - self.get_params().keys():
+            raise MinstatsError(f"{type(self).__name__} has no setting {min(unknown)!r}")
+        vars(self).update(params)
+        return self
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**self.get_params())
+
+    def __repr__(self) -> str:
+        changed = [f for f in fields(Settings) if repr(getattr(self, f.name)) != repr(f.default)]
+        return f"{type(self).__name__}({', '.join(f'{f.name}={getattr(self, f.name)!r}' for f in changed)})"
+
+    def fit(
+        self,
+        clouds: Any,
+        labels: Any,
+        *,
+        categories: Any = None,
+        groups: Any = None,
+        channels: Names = None,
+        names: Names = None,
+        validation: tuple[Any, ...] | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        resume: bool = False,
+    ) -> Self:
+        """Train on a list of (n_i, C) arrays, or one (B, n, C) array.
+
+        categories  the kind of object that each set is, if that will be known at prediction too
+        groups      sets of one group, such as repeat scans, stay on one side of the validation split
+        channels    the columns' names; with them, only x, y and z count as coordinates
+        names       what to call each set in messages
+        validation  (clouds, labels) or (clouds, labels, categories), in place of holding sets out
+        checkpoint  a file to write after each epoch; with `resume`, training goes on from it
+        """
+        given = fitting.Given(clouds, labels, categories, groups, channels, names, validation)
+        try:
+            return self._adopt(fitting.fit(self.settings, self.task, given, checkpoint, resume))
+        finally:
+            buffers.release()
+
+    def predict(self, clouds: Any, *, categories: Any = None, names: Names = None) -> Any:
+        """A label or a number for each set or, from a segmenter, an array of labels in the order of its points."""
+        return self._model().task.predict(*self._prepare(clouds, categories, names))
+
+    def evaluate(
+        self, clouds: Any, labels: Any, *, categories: Any = None, names: Names = None, points: int | None = None
+    ) -> dict[str, Any]:
+        """All the scores, as a dict. `points` limits the points of a cloud that the statistics see."""
+        if points is not None and points < 1:
+            raise MinstatsError(f"points must be at least 1, not {points}")
+        return self._model().task.metrics(*self._prepare(clouds, categories, names, labels, points))
+
+    def score(self, clouds: Any, labels: Any, *, categories: Any = None) -> float:
+        """Accuracy, instance mIoU or R^2."""
+        return float(self.evaluate(clouds, labels, categories=categories)[self.task.headline])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one safetensors file with everything that prediction needs."""
+        modelfile.save(path, self.settings, self._model())
+
+    def _adopt(self, model: Model) -> Self:
+        vars(self).update({f"{name}_": value for name, value in (vars(model) | vars(model.task)).items()})
+        return self
+
+    def _model(self) -> Model:
+        if not hasattr(self, "net_"):
+            raise MinstatsError(f"this {type(self).__name__} is not fitted yet: call fit, or use minstats.load")
+        return Model(**{field.name: getattr(self, f"{field.name}_") for field in fields(Model)})
+
+    def _prepare(
+        self, clouds: Any, categories: Any, names: Names, labels: Any = None, points: int | None = None
+    ) -> tuple[Inference, PosedSplit]:
+        """The net ready to run, and the checked clouds, with a warning for each that is unlike the training data."""
+        model = self._model()
+        clouds, names = as_clouds(clouds, names, len(model.preprocessor.spread))
+        labels = None if labels is None else model.task.check_labels(labels, clouds, names)
+        data = with_poses(clouds, labels, names, model.preprocessor.spatial, categories, model.categories)
+        for cloud, pose, name in zip(clouds, data.poses, names, strict=True):
+            model.preprocessor.warn_if_unfamiliar(cloud, pose, name, model.channels)
+        return Inference(model.net, model.preprocessor, self.settings, points), data
+
+    def __sklearn_tags__(self) -> Any:
+        """Only scikit-learn calls this, so minstats does not depend on it."""
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        return Tags(None, TargetTags(required=True), input_tags=InputTags(two_d_array=False, three_d_array=True))
+
+
+class SetClassifier(Estimator):
+    """A label for each set. Labels are strings or numbers, and come back as they went in."""
+
+    task = Classification
+
+    def outputs(self, clouds: Any, *, categories: Any = None, names: Names = None) -> Array:
+        """The net's own output, before the softmax."""
+        inference, data = self._prepare(clouds, categories, names)
+        return inference.per_set(data)
+
+    def predict_proba(self, clouds: Any, *, categories: Any = None, names: Names = None) -> Array:
+        """(sets, classes), in the order of `classes_`."""
+        inference, data = self._prepare(clouds, categories, names)
+        return softmax(inference.per_set(data))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        return tags
+
+
+class SetRegressor(Estimator):
+    """A number for each set."""
+
+    task = Regression
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags
+
+
+class SetSegmenter(Estimator):
+    """A label for each point. With `categories`, a set gets only the parts that its category had in training."""
+
+    task = Segmentation
+
+    def predict_proba(self, clouds: Any, *, categories: Any = None, names: Names = None) -> list[Array]:
+        """One array (points, classes) for each cloud."""
+        inference, data = self._prepare(clouds, categories, names)
+        task: Segmentation = self.task_
+        return task.map_probabilities(inference, data, lambda i, rows, p: p)
+
+
+ESTIMATORS: dict[str, type[Estimator]] = {e.task.name: e for e in (SetClassifier, SetRegressor, SetSegmenter)}
+
+
+def load(path: str | os.PathLike[str], *, statistics: Any = None, net: Any = None, backend: str = "numpy") -> Any:
+    """The estimator that was saved at `path`.
+
+    A model file holds no code. If the model has a statistic or a net of your own, pass that function again.
+    """
+    backend_named(backend)
+    settings, model = modelfile.load(path, statistics, net)
+    return ESTIMATORS[model.task.name](**vars(settings) | {"backend": backend})._adopt(model)

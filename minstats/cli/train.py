@@ -1,24 +1,24 @@
 """`minstats train`."""
 
-import json
 from argparse import Namespace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from minstats.cli.evaluate import score, with_labels_like
-from minstats.cli.models import MODEL_FILE, given
+from minstats.cli.models import given
 from minstats.cli.output import as_json, headline, printable, say
+from minstats.cli.provenance import data_digest, difference
+from minstats.cli.run_folder import RunFolder
 from minstats.data import Dataset, Split, load_dataset
-from minstats.data.atomic import write_atomically
-from minstats.data.messages import error_context, listing, notice
+from minstats.data.messages import listing, notice
 from minstats.errors import MinstatsError
 from minstats.report import SAMPLES, Results, draw_report, evenly_spaced
 from minstats.training.estimators import ESTIMATORS
 from minstats.training.settings import Settings
 
-CHECKPOINT_FILE = "checkpoint.safetensors"
 FEW_SETS = 20
 READING = ("task", "features", "set_column", "label_column", "groups", "columns", "points")
 SETTINGS = (
@@ -29,20 +29,38 @@ SETTINGS = (
 
 
 def run(options: Namespace) -> int:
-    folder: Path = options.out or Path("runs") / Path(options.data).resolve().stem
-    checkpoint = folder / CHECKPOINT_FILE
-    settings = given(options, *SETTINGS)
-    Settings(**settings).check()  # Before the data is read, which can take a while.
-    if _is_finished(folder, options):
-        return _repeat_results(folder, settings)
+    folder = RunFolder(options.out or Path("runs") / Path(options.data).resolve().stem)
+    Settings(**given(options, *SETTINGS)).check()  # Before the data is read, which can take a while.
+    dataset = cache(lambda: load_dataset(options.data, **given(options, *READING)))
+    if not folder.path.exists():
+        dataset()  # Bad data then leaves no empty folder behind.
+    with folder.locked():
+        if folder.is_finished(options.resume, options.overwrite):
+            metrics = _finished_metrics(folder, dataset(), options)
+        else:
+            folder.check_results()
+            metrics = _train(folder, dataset(), options)
+    print(f"model: {printable(folder.model)}")
+    print(headline(metrics))
+    print(f"report: {printable(folder.report)}")
+    return 0
 
-    dataset = load_dataset(options.data, **given(options, *READING))
+
+def _estimator(dataset: Dataset, options: Namespace) -> Any:
+    return ESTIMATORS[dataset.task](**dataset.recipe | given(options, *SETTINGS), verbose=True)
+
+
+def _reading(options: Namespace) -> dict[str, Any]:
+    """The reading options that the settings do not record."""
+    return given(options, *(name for name in READING if name not in SETTINGS))
+
+
+def _train(folder: RunFolder, dataset: Dataset, options: Namespace) -> dict[str, Any]:
     train = dataset.train
     say(f"{dataset.name}: {len(train):,} sets to {dataset.task}, with channels {listing(dataset.channels)}")
     validation = dataset.validation and with_labels_like(dataset.validation, train.labels[0])
-    folder.mkdir(parents=True, exist_ok=True)
 
-    model: Any = ESTIMATORS[dataset.task](**dataset.recipe | settings, verbose=True)
+    model = _estimator(dataset, options)
     model.fit(
         train.clouds,
         train.labels,
@@ -51,7 +69,7 @@ def run(options: Namespace) -> int:
         channels=dataset.channels,
         names=train.names,
         validation=validation and (validation.clouds, validation.labels, validation.categories),
-        checkpoint=checkpoint,
+        checkpoint=folder.checkpoint,
         resume=options.resume,
     )
     model.metadata_ = {
@@ -59,52 +77,42 @@ def run(options: Namespace) -> int:
         "unused": dataset.unused,
         "label_names": {str(label): name for label, name in dataset.label_names.items()},
     }
-    # Saved before the test split is read, so that a bad test file costs no training.
-    for stale in ("metrics.json", "report.png"):
-        (folder / stale).unlink(missing_ok=True)
-    model.save(folder / MODEL_FILE)
-    metrics = _write_results(folder, model, dataset)
-    checkpoint.unlink(missing_ok=True)
-    _print_results(folder, metrics)
-    return 0
+    folder.save(model)  # Before the test split is read, so that a bad test file costs no training.
+    metrics = _write_results(folder, model, dataset, options)
+    folder.checkpoint.unlink(missing_ok=True)
+    return metrics
 
 
-def _is_finished(folder: Path, options: Namespace) -> bool:
-    """Whether --resume has nothing left to do. Refuses to lose an earlier run's work without --overwrite."""
-    has_model, has_checkpoint = (folder / MODEL_FILE).exists(), (folder / CHECKPOINT_FILE).exists()
-    if options.overwrite or (options.resume and has_checkpoint):
-        return False
-    if has_checkpoint:
-        raise MinstatsError(f"{folder}: holds an unfinished run; pass --resume, --overwrite or another --out")
-    if has_model and not (options.resume and (folder / "metrics.json").exists()):
-        raise MinstatsError(f"{folder / MODEL_FILE}: exists; pass --overwrite to replace it, or another --out")
-    return has_model
+def _finished_metrics(folder: RunFolder, dataset: Dataset, options: Namespace) -> dict[str, Any]:
+    """A finished run's metrics, if this command would have made the same run."""
+    metrics = folder.read_metrics() or {}
+    if "data_sha256" not in metrics:
+        change: str | None = "no record of its data"
+    else:
+        settings = _estimator(dataset, options).settings.portable()
+        change = difference(metrics["reading"] | metrics["settings"], _reading(options) | settings)
+        if not change and metrics["data_sha256"] != data_digest(dataset):
+            change = "other data"
+    if change:
+        raise MinstatsError(f"{folder.path}: cannot resume: that run had {change}; pass --overwrite or another --out")
+    say(f"{folder.path}: this run is already finished")
+    return metrics
 
 
-def _repeat_results(folder: Path, settings: dict[str, Any]) -> int:
-    with error_context(folder / "metrics.json"):
-        metrics = json.loads((folder / "metrics.json").read_bytes())
-        asked = Settings(**settings).portable()
-        for name in settings.keys() - {"backend"}:
-            if (then := metrics["settings"][name]) != asked[name]:
-                raise MinstatsError(f"{folder}: cannot resume: that run had {name}={then}, not {asked[name]}")
-        say(f"{folder}: this run is already finished")
-        _print_results(folder, metrics)
-    return 0
-
-
-def _write_results(folder: Path, model: Any, dataset: Dataset) -> dict[str, Any]:
+def _write_results(folder: RunFolder, model: Any, dataset: Dataset, options: Namespace) -> dict[str, Any]:
     name, split = _split_to_score(model, dataset)
     metrics = score(model, split, name)
     if len(split) < FEW_SETS and dataset.task != "segment":
         notice(f"the score rests on only {len(split)} of the sets, so it is rough")
     about = {
         "data": dataset.name,
+        "data_sha256": data_digest(dataset),
         "task": dataset.task,
+        "reading": _reading(options),
         "settings": model.settings.portable(),
         "history": model.history_,
     }
-    write_atomically(folder / "metrics.json", f"{as_json(metrics | about, indent=1)}\n".encode())
+    folder.write(folder.metrics, f"{as_json(metrics | about, indent=1)}\n".encode())
 
     if dataset.task != "regress":  # A regression's report plots every set.
         # In order of kind, so that an even spread shows different ones. They are not picked for being right.
@@ -113,8 +121,9 @@ def _write_results(folder: Path, model: Any, dataset: Dataset) -> dict[str, Any]
         split = with_labels_like(split.take(order[evenly_spaced(len(split), SAMPLES[dataset.task])]), model.classes_)
     predictions = model.predict(split.clouds, categories=split.categories, names=split.names)
     results = Results(split.clouds, split.labels, predictions, dataset.channels, model.up_, dataset.label_names)
-    picture = draw_report(f"{dataset.name}: {headline(metrics)}", dataset.task, model.history_, metrics, results)
-    write_atomically(folder / "report.png", picture)
+    folder.write(
+        folder.report, draw_report(dataset.name, headline(metrics), dataset.task, model.history_, metrics, results)
+    )
     return metrics
 
 
@@ -125,9 +134,3 @@ def _split_to_score(model: Any, dataset: Dataset) -> tuple[str, Split]:
         return "validation", dataset.validation or dataset.train.take(model.held_out_)
     notice(f"{dataset.name}: too few sets to hold any out, so the score is on the training sets, and is too high")
     return "train", dataset.train
-
-
-def _print_results(folder: Path, metrics: dict[str, Any]) -> None:
-    print(f"model: {printable(folder / MODEL_FILE)}")
-    print(headline(metrics))
-    print(f"report: {printable(folder / 'report.png')}")

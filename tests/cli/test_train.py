@@ -17,7 +17,7 @@ def metrics_in(folder):
 
 
 def test_train_writes_a_model_its_test_metrics_and_a_report(classifier):
-    assert {path.name for path in classifier.iterdir()} == {"model.safetensors", "metrics.json", "report.png"}
+    assert {path.name for path in classifier.glob("[!.]*")} == {"model.safetensors", "metrics.json", "report.png"}
     metrics = metrics_in(classifier)
     assert (metrics["split"], metrics["count"], metrics["accuracy"]) == ("test", 6, 1)
     assert imread(classifier / "report.png").std() > 0.05

@@ -1,7 +1,6 @@
-"""report.png: how training went, where the model errs, and some clouds with their predictions."""
+"""The report's panels, and the figure that holds them."""
 
 import io
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +15,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from minstats.data.channels import COLOURS
 from minstats.data.cloud import Array
 from minstats.data.dataset import TaskName
+from minstats.data.messages import notice
 from minstats.data.write import palette
+from minstats.report.captions import distinct_names, distinct_numbers, legible, shortened, width
+from minstats.report.fonts import Fonts
 
 STYLE: Any = {
     "text.parse_math": False,  # Class and file names may hold a $.
@@ -44,34 +46,54 @@ class Results:
     up: str
     label_names: Mapping[int, str]
 
-    def name(self, label: Any) -> str:
-        text = f"{label:.4g}" if isinstance(label, float) else str(self.label_names.get(label, label))
-        return _truncate(text, 22)
+
+@dataclass(frozen=True)
+class Captions:
+    """What stands in the picture for each class, by its label as text, and for each channel."""
+
+    classes: Mapping[str, str]
+    channels: Sequence[str]
 
 
 def draw_report(
-    title: str, task: TaskName, history: Sequence[Mapping[str, Any]], metrics: Mapping[str, Any], results: Results
+    name: str,
+    headline: str,
+    task: TaskName,
+    history: Sequence[Mapping[str, Any]],
+    metrics: Mapping[str, Any],
+    results: Results,
 ) -> bytes:
-    """The picture, as a PNG file's bytes."""
-    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # The font lacks some scripts; JSON has the names.
+    """The picture, as a PNG file's bytes. A warning gives the key to any classes that it shows by number."""
+    words = {str(label): word for label, word in results.label_names.items()}
+    classes = {label: words.get(label, label) for label in map(str, metrics.get("classes", ()))}
+    fonts = Fonts(map(legible, [name, *classes.values(), *results.channels]))
+    shown, numbered = distinct_names(list(classes.values()), fonts.can_draw, "#")
+    captions = Captions(
+        dict(zip(classes, shown, strict=True)), distinct_names(results.channels, fonts.can_draw, "channel ")[0]
+    )
+    if numbered:
+        key = ", ".join(f"#{number} {word}" for number, word in numbered.items())
+        notice(f"the report numbers the classes whose names it cannot draw or tell apart: {key}")
+    title = f"{shortened(legible(name), 70)}: {headline}" if fonts.can_draw(legible(name)) else headline
+
+    with matplotlib.style.context(["default", STYLE, {"font.family": fonts.families}]):
         rows = min(len(metrics.get("classes", ())), MAX_CLASSES)
         height = max(5, 0.16 * rows + 1.5)
         figure = Figure(figsize=(14, height + 5.5), layout="constrained")
-        figure.suptitle(_truncate(title, 140), fontsize=14)
+        figure.suptitle(title, fontsize=14)
+        if numbered:
+            figure.supxlabel('#1, #2 and so on count through "classes" in metrics.json', fontsize=9)
         grid = figure.add_gridspec(2, 2, height_ratios=[height, 5.5], width_ratios=[1, 2.2])
         curves, errors, bottom = map(figure.add_subfigure, (grid[0, 0], grid[0, 1], grid[1, :]))
         _curves(curves, history, SCORES[task])
-        {"classify": _confusion, "segment": _parts, "regress": _regression}[task](errors, metrics, results)
-        (_segmented_samples if task == "segment" else _samples)(bottom, task, results)
+        if task == "regress":
+            _regression(errors, results)
+        else:
+            (_confusion if task == "classify" else _parts)(errors, metrics, captions)
+        (_segmented_samples if task == "segment" else _samples)(bottom, task, results, captions)
         file = io.BytesIO()
         figure.savefig(file, format="png", dpi=100)
     return file.getvalue()
-
-
-def _truncate(text: str, limit: int) -> str:
-    text = "".join(c if c.isprintable() else " " for c in text)
-    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def _curves(figure: SubFigure, history: Sequence[Mapping[str, Any]], score: str) -> None:
@@ -106,12 +128,12 @@ def _bars(axes: Any, fractions: Array, suffixes: Sequence[str], title: str) -> N
     axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _confusion(figure: SubFigure, metrics: Mapping[str, Any], results: Results) -> None:
+def _confusion(figure: SubFigure, metrics: Mapping[str, Any], captions: Captions) -> None:
     counts = np.array(metrics["confusion"])
     totals = counts.sum(axis=1)
     fractions = counts / np.where(totals, totals, np.nan)[:, None]
     shown = _worst(fractions.diagonal())
-    names = [results.name(metrics["classes"][i]) for i in shown]
+    names = [captions.classes[str(metrics["classes"][i])] for i in shown]
     matrix, bars = figure.subplots(1, 2, sharey=True, width_ratios=[2, 1])
     matrix.imshow(fractions[np.ix_(shown, shown)], cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), count in np.ndenumerate(counts[np.ix_(shown, shown)]):
@@ -120,16 +142,15 @@ def _confusion(figure: SubFigure, metrics: Mapping[str, Any], results: Results) 
             size = 9 if len(shown) <= 16 else 5
             matrix.text(column, row, str(count), ha="center", va="center", color=colour, fontsize=size)
     slanted: Any = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"}
-    matrix.set_xticks(range(len(shown)), names, **(slanted if max(map(len, names)) * len(names) > 60 else {}))
+    matrix.set_xticks(range(len(shown)), names, **(slanted if max(map(width, names)) * len(names) > 60 else {}))
     matrix.set_yticks(range(len(shown)), names)
     which = f", the worst {len(shown)} of {len(counts)} classes" if len(shown) < len(counts) else ""
     matrix.set(title=f"Confusion{which}", xlabel="predicted", ylabel="true")
     _bars(bars, fractions.diagonal()[shown], [f" of {total:,}" for total in totals[shown]], "Accuracy by class")
 
 
-def _parts(figure: SubFigure, metrics: Mapping[str, Any], results: Results) -> None:
-    words = {str(label): name for label, name in results.label_names.items()}
-    names = [_truncate(words.get(str(part), str(part)), 22) for part in metrics["iou_by_part"]]
+def _parts(figure: SubFigure, metrics: Mapping[str, Any], captions: Captions) -> None:
+    names = [captions.classes[part] for part in metrics["iou_by_part"]]
     fractions = np.array(list(metrics["iou_by_part"].values()), dtype=float)
     shown = _worst(fractions)
     axes = figure.subplots()
@@ -139,14 +160,20 @@ def _parts(figure: SubFigure, metrics: Mapping[str, Any], results: Results) -> N
     axes.set_xlim(0, 1.1)
 
 
-def _regression(figure: SubFigure, metrics: Mapping[str, Any], results: Results) -> None:
-    true, predicted = np.asarray(results.labels, dtype=float), np.asarray(results.predictions)
+def _regression(figure: SubFigure, results: Results) -> None:
+    values = np.array([results.labels, results.predictions], dtype=float)
+    # Matplotlib's transforms square what they are given, so far from 1 they overflow or vanish.
+    power = int(np.log10(np.abs(values).max() or 1))
+    true, predicted = values / 10.0**power if abs(power) > 30 else values
+    unit = f", in units of 1e{power}" if abs(power) > 30 else ""
     scatter, errors = figure.subplots(1, 2)
     scatter.axline((true[0], true[0]), slope=1, color="grey", linewidth=1)
     scatter.scatter(true, predicted, s=14, color=BLUE, alpha=0.7, linewidths=0)
-    scatter.set(title="Predicted against true", xlabel="true", ylabel="predicted")
-    errors.hist(predicted - true, bins=20, color=BLUE)
-    errors.set(title="Errors", xlabel="predicted - true", ylabel="sets")
+    scatter.set(title="Predicted against true", xlabel=f"true{unit}", ylabel=f"predicted{unit}")
+    differences = predicted - true
+    # The range takes in zero, since equal errors alone would leave no room for bins.
+    errors.hist(differences, bins=20, range=(differences.min(initial=0), differences.max(initial=0)), color=BLUE)
+    errors.set(title="Errors", xlabel=f"predicted - true{unit}", ylabel="sets")
     errors.yaxis.set_major_locator(MaxNLocator(integer=True))
 
 
@@ -155,40 +182,53 @@ def evenly_spaced(count: int, limit: int) -> Array:
     return np.linspace(0, count - 1, min(count, limit)).round().astype(int)
 
 
-def _samples(figure: SubFigure, task: TaskName, results: Results) -> None:
+def _samples(figure: SubFigure, task: TaskName, results: Results, captions: Captions) -> None:
     figure.suptitle("Samples, with their predictions", fontsize=11)
     chosen = np.argsort(results.labels, kind="stable")[evenly_spaced(len(results.clouds), SAMPLES[task])]
     grid = figure.add_gridspec(*((2, 6) if len(chosen) > 6 else (1, len(chosen))))
-    for place, i in enumerate(chosen):
-        true, predicted = results.labels[i], results.predictions[i]
-        axes = _cloud(figure, grid[place], results.clouds[i], results)
+    pairs = [(results.labels[i], results.predictions[i]) for i in chosen]
+    if task == "regress":
+        text = distinct_numbers(np.ravel(pairs).tolist())
+    else:
+        text = {label: captions.classes[str(label)] for pair in pairs for label in pair}
+    for place, (i, (true, predicted)) in enumerate(zip(chosen, pairs, strict=True)):
+        axes = _cloud(figure, grid[place], results.clouds[i], results, captions)
         is_right = task == "classify" and true == predicted
         axes.set_title(
-            results.name(predicted) + ("" if is_right else f"\n(true: {results.name(true)})"),
+            text[predicted] + ("" if is_right else f"\n(true: {text[true]})"),
             color="black" if is_right or task == "regress" else RED,
         )
 
 
-def _segmented_samples(figure: SubFigure, task: TaskName, results: Results) -> None:
+def _segmented_samples(figure: SubFigure, task: TaskName, results: Results, captions: Captions) -> None:
     figure.suptitle("Samples: predicted parts above, true parts below", fontsize=11)
     grid = figure.add_gridspec(3, 6, height_ratios=[3, 3, 1])
     for place, i in enumerate(evenly_spaced(len(results.clouds), SAMPLES[task])):
         true, predicted = results.labels[i], results.predictions[i]
         parts = np.union1d(true, predicted)
         colours = palette(len(parts)) / 255
-        above = _cloud(figure, grid[0, place], results.clouds[i], results, colours[parts.searchsorted(predicted)])
+        above = _cloud(
+            figure, grid[0, place], results.clouds[i], results, captions, colours[parts.searchsorted(predicted)]
+        )
         above.set_title(f"{np.mean(true == predicted):.0%} of points right")
-        _cloud(figure, grid[1, place], results.clouds[i], results, colours[parts.searchsorted(true)])
+        _cloud(figure, grid[1, place], results.clouds[i], results, captions, colours[parts.searchsorted(true)])
         marks = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in colours[:8]]
         # A legend would drop a name that starts with an underscore; a leading space prevents that.
-        names = [f" {results.name(part)}" for part in parts[:8].tolist()]
+        names = [f" {captions.classes[str(part)]}" for part in parts[:8].tolist()]
         style = {"ncols": 2, "fontsize": 7, "handletextpad": 0, "columnspacing": 0.4}
         key = figure.add_subplot(grid[2, place])
         key.legend(marks, names, loc="upper center", **style).set_in_layout(False)
         key.set_axis_off()
 
 
-def _cloud(figure: SubFigure, place: SubplotSpec, points: Array, results: Results, colours: Array | None = None) -> Any:
+def _cloud(
+    figure: SubFigure,
+    place: SubplotSpec,
+    points: Array,
+    results: Results,
+    captions: Captions,
+    colours: Array | None = None,
+) -> Any:
     """A shape in 3D, an image in 2D, and any other set by two channels that vary."""
     shown = evenly_spaced(len(points), MAX_POINTS)
     column = dict(zip(results.channels, points[shown].T, strict=True))
@@ -226,6 +266,6 @@ def _cloud(figure: SubFigure, place: SubplotSpec, points: Array, results: Result
         heights = points[shown, others[0]] if others else points[shown, first].argsort().argsort()
         axes.update_datalim([[ends[first], ends[others[0]] if others else 0] for ends in (*lows, *highs)])
         axes.scatter(points[shown, first], heights, s=min(size, 10), linewidths=0, **colouring)
-        names = [_truncate(results.channels[i], 22) for i in (first, *others)]
+        names = [captions.channels[i] for i in (first, *others)]
         axes.set(xlabel=names[0], ylabel=names[1] if others else "rank")
     return axes

@@ -1,0 +1,83 @@
+"""Which files the commands wrote, so that they replace no others."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from minstats.data.atomic import atomically
+from minstats.data.messages import error_context
+from minstats.errors import MinstatsError
+
+LEDGER_FILE = ".minstats-written"
+
+
+def not_ours(path: Path) -> MinstatsError:
+    return MinstatsError(
+        f"{path}: exists, and minstats did not write it or it has changed since; move it, or pass another --out"
+    )
+
+
+class Ledger:
+    """A hidden file in each folder of outputs has a line for every output: a hash of its content, and its name."""
+
+    def __init__(self) -> None:
+        self._folders: dict[Path, dict[str, set[str]]] = {}
+        self._inputs: set[str] = set()
+
+    def protect(self, inputs: Iterable[Path]) -> None:
+        """Never replace these, even those that are earlier outputs."""
+        self._inputs.update(map(os.path.realpath, inputs))
+
+    def lists(self, path: Path) -> bool:
+        """Whether an output was ever written at `path`."""
+        return _name_of(path) in self._entries(path.parent)
+
+    def wrote(self, path: Path) -> bool:
+        """Whether `path` is an output that nobody has changed."""
+        return self.lists(path) and path.is_file() and _digest(path) in self._entries(path.parent)[_name_of(path)]
+
+    def check(self, path: Path) -> None:
+        """Refuse unless `path` can be written without loss. Call it before the work, too."""
+        if not (above := next(parent for parent in path.parents if parent.exists())).is_dir():
+            raise MinstatsError(f"{above}: is not a folder; pass another --out")
+        if os.path.realpath(path) in self._inputs:
+            raise MinstatsError(f"{path}: is an input, and the output would replace it; pass another --out")
+        if os.path.lexists(path) and not self.wrote(path):
+            raise not_ours(path)
+
+    @contextmanager
+    def writing(self, path: Path) -> Iterator[Path]:
+        """Yield a temporary path to write to, which then replaces `path`."""
+        with error_context(path), atomically(path) as temporary:
+            yield temporary
+            self.check(path)
+            # Entered before the rename, so that whenever a kill comes, the file at `path` is in the ledger.
+            self.enter(path, temporary)
+
+    def enter(self, path: Path, content: Path) -> None:
+        """Record that the bytes of the file `content` are ours under the name `path`."""
+        name, digest = _name_of(path), _digest(content)
+        if digest not in (digests := self._entries(path.parent).setdefault(name, set())):
+            with (path.parent / LEDGER_FILE).open("a", encoding="ascii") as file:  # Two commands may append at once.
+                file.write(f"{digest} {name}\n")
+            digests.add(digest)
+
+    def _entries(self, folder: Path) -> dict[str, set[str]]:
+        if folder not in self._folders:
+            file, entries = folder / LEDGER_FILE, self._folders.setdefault(folder, {})
+            for line in file.read_text("latin-1").splitlines() if file.is_file() else ():
+                digest, _, name = line.partition(" ")
+                entries.setdefault(name, set()).add(digest)
+        return self._folders[folder]
+
+
+def _name_of(path: Path) -> str:
+    """One line of ASCII, without letter case, which Windows and macOS ignore."""
+    return ascii(path.name.casefold())
+
+
+def _digest(path: Path) -> str:
+    with error_context(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

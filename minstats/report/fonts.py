@@ -1,0 +1,65 @@
+"""Finding installed fonts for the report's text."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from matplotlib import font_manager, ft2font
+
+DEFAULT = "DejaVu Sans"  # It comes with Matplotlib.
+CAN_SHAPE = hasattr(ft2font, "__libraqm_version__")  # From version 3.11; before, letters are only set side by side.
+# The scripts of South and Southeast Asia, Hangul in pieces, and Mongolian, whose letters join or change places.
+JOINING = re.compile("[\u0900-\u109f\u1100-\u11ff\u1700-\u1cff\ua800-\uabff\U00011000-\U00011fff]")
+PLACEHOLDERS = re.compile("last ?resort", re.IGNORECASE)  # These fonts have a box for every character.
+
+
+class Fonts:
+    """The default font, and then as few others as draw the rest of `texts`."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self.families = [DEFAULT]
+        self._missing = set("".join(texts)) - {" "}
+        self._missing -= _drawn_by(_file_of(DEFAULT), self._missing)
+        offers = _offers(self._missing) if self._missing else {}
+        while offers:
+            family = max(offers, key=lambda name: len(offers[name] & self._missing))
+            if drawn := offers.pop(family) & self._missing:
+                self.families.append(family)
+                self._missing -= drawn
+
+    def can_draw(self, text: str) -> bool:
+        return self._missing.isdisjoint(text) and (CAN_SHAPE or not any(map(_needs_shaping, text)))
+
+
+def _needs_shaping(character: str) -> bool:
+    return bool(JOINING.match(character)) or unicodedata.bidirectional(character) in ("R", "AL", "NSM")
+
+
+def _offers(characters: set[str]) -> dict[str, set[str]]:
+    """The installed families that draw any of these characters, with those that they draw."""
+    manager = font_manager.fontManager
+    listed = {entry.fname for entry in manager.ttflist}
+    files = {file for file in font_manager.findSystemFonts() if _drawn_by(file, characters)}
+    for file in sorted(files - listed):  # Matplotlib's list is cached, and lacks fonts that were installed since.
+        manager.addfont(file)
+    families = {entry.name for entry in manager.ttflist if entry.fname in files and not PLACEHOLDERS.search(entry.name)}
+    return {family: _drawn_by(_file_of(family), characters) for family in sorted(families)}
+
+
+def _file_of(family: str) -> str:
+    return font_manager.findfont(font_manager.FontProperties(family=[family], style="normal", weight="normal"))
+
+
+def _drawn_by(file: str, characters: set[str]) -> set[str]:
+    """Those that have an outline in this font. Matplotlib cannot draw the bitmaps of a font of coloured emoji."""
+    drawn = set()
+    try:
+        font = ft2font.FT2Font(file)
+        for character in characters:
+            if font.get_char_index(ord(character)):
+                font.load_char(ord(character))
+                if len(font.get_path()[0]):
+                    drawn.add(character)
+    except (OSError, RuntimeError):
+        return set()
+    return drawn

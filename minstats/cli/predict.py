@@ -1,25 +1,27 @@
 """`minstats predict`."""
 
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from minstats.cli.as_written import as_written
+from minstats.cli.ledger import Ledger
 from minstats.cli.models import open_model
 from minstats.cli.output import as_json, printable, say, with_flags
-from minstats.data.channels import XYZ
+from minstats.data.channels import XYZ, key
 from minstats.data.cloud import Array
 from minstats.data.finding import find_files
 from minstats.data.layouts.shapenet import CATEGORIES
 from minstats.data.matching import read_for_prediction
-from minstats.data.messages import error_context, listing
+from minstats.data.messages import error_context, listing, notice
 from minstats.data.table import Table
 from minstats.data.write import write_csv, write_labelled_points
 from minstats.errors import MinstatsError
 
-LABELLED = ".labelled"  # In the name of every file that a segmenter writes, so that none replaces a scan.
+LABELLED = ".labelled"  # In the name of every file that a segmenter writes, to set it apart from the scan.
 Result = dict[str, Any]
 
 
@@ -30,7 +32,13 @@ def run(options: Namespace) -> int:
         raise MinstatsError("--category: this model was not trained with categories")
     results: list[Result] = []
     failures: list[MinstatsError] = []
-    for path, name in _files(options.paths, failures):
+    ledger = Ledger()
+    files = list(_files(options.paths, ledger, failures))  # All are found before any output could be among them.
+    ledger.protect(path for path, _ in files)
+    summary = options.out / "predictions.csv" if options.out and not is_segmenter else None
+    if summary:
+        ledger.check(summary)
+    for path, name in files:
         try:
             clouds, table = read_for_prediction(
                 path,
@@ -47,7 +55,9 @@ def run(options: Namespace) -> int:
                 "categories": _categories(path, model, options.category, len(clouds)),
             }
             if is_segmenter:
-                new = [_segment(path, name, clouds, table, model, keywords, options.out or Path("predictions"))]
+                stem = (options.out or Path("predictions")) / name
+                set_column = options.set_column or model.metadata_.get("set_column")
+                new = [_segment(path, stem, clouds, table, model, keywords, ledger, set_column)]
             else:
                 new = _label(path, clouds, table, model, keywords)
         except MinstatsError as error:  # One bad file does not lose the others' results.
@@ -57,18 +67,19 @@ def run(options: Namespace) -> int:
         results += new
         for result in new:
             print(as_json(result) if options.json else _line(result), flush=True)
-    if options.out and results and not is_segmenter:
+    if summary and results:
         header = [name for name in ("path", "set", "label", "probability") if any(name in r for r in results)]
-        write_csv(options.out / "predictions.csv", header, ([r.get(name, "") for name in header] for r in results))
+        with ledger.writing(summary) as temporary:
+            write_csv(temporary, header, ([r.get(name, "") for name in header] for r in results))
     return 1 if failures else 0
 
 
-def _files(paths: list[Path], failures: list[MinstatsError]) -> Iterator[tuple[Path, Path]]:
+def _files(paths: list[Path], ledger: Ledger, failures: list[MinstatsError]) -> Iterator[tuple[Path, Path]]:
     """Each file, and a name for its output that keeps its place in its folder and that no other file has."""
     taken = set()
     for path in paths:
         try:
-            files = [file for file in find_files(path) if LABELLED not in file.suffixes] if path.is_dir() else [path]
+            files = _inputs_in(path, ledger) if path.is_dir() else [path]
             if not files:
                 raise MinstatsError(f"{path}: holds no files of points")
         except MinstatsError as error:
@@ -85,13 +96,20 @@ def _files(paths: list[Path], failures: list[MinstatsError]) -> Iterator[tuple[P
             yield file, name
 
 
+def _inputs_in(folder: Path, ledger: Ledger) -> list[Path]:
+    is_output = {file: ledger.wrote(file) for file in find_files(folder)}
+    if outputs := [file.relative_to(folder) for file in is_output if is_output[file]]:
+        notice(f"{folder}: skipped earlier outputs of predict: {listing(outputs, 3)}; name one to have it labelled")
+    return [file for file in is_output if not is_output[file]]
+
+
 def _line(result: Result) -> str:
     shown = {name: value for name, value in result.items() if name != "counts"}
     if "output" in shown:
         del shown["label"]
     if "probability" in shown:
         shown["probability"] = f"{shown['probability']:.1%}"
-    return "\t".join(printable(f"{v:.6g}" if isinstance(v, float) else v) for v in shown.values())
+    return "\t".join(map(printable, shown.values()))
 
 
 def _label(path: Path, clouds: list[Array], table: Table, model: Any, keywords: Result) -> list[Result]:
@@ -107,8 +125,18 @@ def _label(path: Path, clouds: list[Array], table: Table, model: Any, keywords: 
 
 
 def _segment(
-    path: Path, name: Path, clouds: list[Array], table: Table, model: Any, keywords: Result, folder: Path
+    path: Path,
+    stem: Path,
+    clouds: list[Array],
+    table: Table,
+    model: Any,
+    keywords: Result,
+    ledger: Ledger,
+    set_column: str | None,
 ) -> Result:
+    is_shape = {"x", "y"} <= set(table.columns) and not table.sets  # Else a viewer could not show it.
+    output = Path(f"{stem}{LABELLED}.{'ply' if is_shape else 'csv'}")
+    ledger.check(output)
     predicted = model.predict(clouds, **keywords)
     if table.sets:
         labels = np.empty(len(table), dtype=model.classes_.dtype)
@@ -116,18 +144,26 @@ def _segment(
     else:
         labels = predicted[0][: len(table)]
 
-    stem = folder / name
-    if {"x", "y"} <= set(table.columns) and not table.sets:
-        output = Path(f"{stem}{LABELLED}.ply")
-        with error_context(path):
+    with error_context(path):
+        if is_shape:
             points = table.numbers([axis for axis in XYZ if axis in table.columns])
-        write_labelled_points(output, points, labels, model.classes_)
-    else:  # Not one shape that a viewer could show: the table again, with one more column.
-        output = Path(f"{stem}{LABELLED}.csv")
-        columns = [values.tolist() for values in (*table.columns.values(), labels)]
-        write_csv(output, [*table.columns, "predicted"], zip(*columns, strict=True))
+            with ledger.writing(output) as temporary:
+                write_labelled_points(temporary, points, labels, model.classes_)
+        else:
+            header, columns = as_written(path, table, set_column)
+            with ledger.writing(output) as temporary:
+                write_csv(temporary, [*header, _new_column(path, header)], zip(*columns, labels, strict=True))
     counts = {label: n for label in model.classes_.tolist() if (n := np.count_nonzero(labels == label))}
     return {"path": str(path), "label": max(counts, key=counts.__getitem__), "output": str(output), "counts": counts}
+
+
+def _new_column(path: Path, header: Sequence[str]) -> str:
+    taken = set(map(key, header))
+    if "predicted" not in taken:
+        return "predicted"
+    name = next(name for number in range(2, len(taken) + 2) if (name := f"predicted_{number}") not in taken)
+    notice(f"{path}: has a column named predicted, so the new labels are in {name}")
+    return name
 
 
 def _categories(path: Path, model: Any, wanted: str | None, count: int) -> list[Any] | None:

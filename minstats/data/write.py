@@ -1,10 +1,11 @@
 """Writing predictions: labelled points as PLY for viewers, and tables as CSV for spreadsheets."""
 
 import colorsys
-import csv
 import json
 import os
+import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from minstats.data.messages import error_context
 
 CHUNK = 1 << 18  # Points written at a time, so that the file is never all in memory.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+NUMERAL = re.compile(r" *[-+]?(\d+([.,' ]\d+)*[.,]?|[.,]\d+)([eE][-+]?\d+)? *")
 
 
 def palette(count: int) -> Array:
@@ -74,18 +76,16 @@ def _comment(name: object) -> str:
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """With a byte-order mark, without which Excel misreads accents."""
-    with (
-        error_context(path),
-        atomically(path) as temporary,
-        temporary.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
-    ):
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(map(_as_text, header))
-        writer.writerows(map(_as_text, row) for row in rows)
+    """Numbers keep all their digits. The file has a byte-order mark, without which Excel misreads accents."""
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        file.writelines(",".join(map(_cell, row)) + "\r\n" for row in chain([header], rows))
 
 
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run a name such as =cmd() as a formula; an apostrophe before it keeps it text."""
-    is_formula = isinstance(cell, str) and (cell.startswith(FORMULA_STARTS) or cell.lstrip().startswith("="))
-    return f"'{cell}" if is_formula else cell
+def _cell(value: object) -> str:
+    """Quoted unless it is a number. The csv module would go by its type, but a file's own numbers come as text."""
+    text = str(value)
+    if NUMERAL.fullmatch(text) or isinstance(value, float | np.floating):
+        return f'"{text}"' if "," in text else text
+    if text.startswith(FORMULA_STARTS) or text.lstrip().startswith(FORMULA_STARTS):
+        text = f"'{text}"  # A spreadsheet would run =cmd() as a formula; the apostrophe keeps it text.
+    return '"' + text.replace('"', '""') + '"'

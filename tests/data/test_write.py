@@ -49,3 +49,9 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
     write.write_csv(tmp_path / "a.csv", ["=name", "value"], [["=1+1", -2.5], ["@é,\n", "-x"]])
     with (tmp_path / "a.csv").open(encoding="utf-8-sig", newline="") as file:
         assert list(csv.reader(file)) == [["'=name", "value"], ["'=1+1", "-2.5"], ["'@é,\n", "'-x"]]
+
+
+def test_numbers_that_come_as_text_stay_numbers_as_written(tmp_path):
+    write.write_csv(tmp_path / "a.csv", ["a"], [["-2.50", "+1E-3", "0007", "-1,5", "-1+1", " =a", 'a"b', 0.1 + 0.2]])
+    line = (tmp_path / "a.csv").read_text("utf-8-sig").splitlines()[1]
+    assert line == """-2.50,+1E-3,0007,"-1,5","'-1+1","' =a","a""b",0.30000000000000004"""

@@ -55,9 +55,15 @@ def _fetch(name: str, source: Source, file: str, folder: Path) -> Path:
         except ValueError:
             cause = "its checksum is wrong"
         except OSError as error:  # The network's errors are among these.
-            cause = error.strerror if isinstance(error.strerror, str) else type(error).__name__
+            cause = _cause(error)
     raise MinstatsError(
         f"{name}: could not download {file} ({cause}). Get {', '.join(source.checksums)} from "
         f"{source.mirrors[0]} and put {'them' if len(source.checksums) > 1 else 'it'} in {folder}, "
         "or give the path of your own copy"
     )
+
+
+def _cause(error: OSError) -> str:
+    if (response := getattr(error, "response", None)) is not None:
+        return f"the server answered {response.status_code}"
+    return error.strerror if isinstance(error.strerror, str) else "the connection failed"

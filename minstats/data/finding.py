@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from minstats.data.messages import error_context, listing, notice
-from minstats.data.read import SUFFIXES
+from minstats.data.read import LABEL_SUFFIXES, SUFFIXES
 
 T = TypeVar("T")
 
@@ -15,7 +15,7 @@ T = TypeVar("T")
 IGNORED_NAMES = re.compile(
     r"\..*|~\$.*|__MACOSX|__pycache__|thumbs\.db|desktop\.ini|(readme|licen[cs]e)(\.\w+)?", re.IGNORECASE
 )
-SIDECAR_SUFFIXES = (".seg", ".mtl")
+SIDECAR_SUFFIXES = (*LABEL_SUFFIXES, ".mtl")
 
 
 def find_files(folder: Path) -> list[Path]:

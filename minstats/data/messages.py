@@ -2,12 +2,22 @@
 
 import importlib
 import warnings
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Self
 
 from minstats.errors import MinstatsError, MinstatsWarning
+
+# What to install for each extra. A hint names the library, since minstats itself is not on PyPI.
+LIBRARIES = {
+    "pcd": "python-neo-lzf",
+    "las": '"laspy[lazrs]"',
+    "hdf5": "h5py",
+    "digits": "scikit-learn",
+    "testing": "hypothesis",
+}
 
 
 class Message(str):
@@ -41,10 +51,25 @@ def error_context(source: object) -> Iterator[None]:
         raise
     except OSError as error:
         raise MinstatsError(f"{source}: {error.strerror or _first_line(error)}") from error
+    except MemoryError as error:
+        raise MinstatsError(f"{source}: does not fit in the memory that is free") from error
+    except (EOFError, zlib.error) as error:
+        raise MinstatsError(f"{source}: its compressed data is truncated or damaged") from error
     except Exception as error:
-        # Our own checks raise a plain ValueError. On damaged bytes, a library may raise any exception.
-        kind = "" if type(error) is ValueError else f"damaged or unreadable: {type(error).__name__}: "
+        # Our own checks raise a plain ValueError. Anything else may be our fault, so the file is not blamed.
+        kind = "" if type(error) is ValueError else f"unexpected {type(error).__name__}: "
         raise MinstatsError(Message(f"{source}: {kind}{_first_line(error)}", message_of(error).hint)) from error
+
+
+@contextmanager
+def failing_as(cause: str, but: type[Exception] = MemoryError) -> Iterator[None]:
+    """Around a library's parser, which on bad bytes may raise any exception, in words that help no user."""
+    try:
+        yield
+    except (but, MemoryError, MinstatsError, MinstatsWarning):
+        raise
+    except Exception as error:
+        raise ValueError(cause) from error
 
 
 def _first_line(error: Exception) -> str:
@@ -65,4 +90,6 @@ def import_extra(module: str, extra: str, source: object) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise MinstatsError(f'{source}: needs the {extra} extra: pip install "minstats[{extra}]"') from error
+        raise MinstatsError(
+            f"{source}: needs a library that is not installed: pip install {LIBRARIES[extra]}"
+        ) from error

@@ -20,11 +20,13 @@ def sample_surface(mesh: Table, count: int, seed: int = 0, normals: bool = False
     # Sorted by their coordinates, so that the sample does not depend on the order of the file's faces.
     faces = mesh.faces[np.lexsort(vertices[mesh.faces].reshape(-1, 9).T)]
     surface = trimesh.Trimesh(vertices, faces, process=False)
-    if not 0 < surface.area < np.inf:
-        raise ValueError("the mesh's faces have no area to sample")
+    with np.errstate(all="ignore"):
+        area = surface.area
+    if not 0 < area < np.inf:
+        raise ValueError("the mesh's faces have " + ("an area too large" if area else "no area") + " to sample")
     points, chosen = trimesh.sample.sample_surface(surface, count, seed=seed)[:2]
     corners = faces[chosen]
-    distances = np.linalg.norm(vertices[corners] - points[:, None], axis=2)
+    distances = np.hypot.reduce(vertices[corners] - points[:, None], axis=2)
     nearest = corners[np.arange(count), distances.argmin(axis=1)]
     columns = {name: values[nearest] for name, values in mesh.columns.items()}
     columns.update(zip(XYZ, points.T, strict=True))

@@ -113,3 +113,30 @@ def test_an_archive_past_the_limits_is_refused(archive, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 3)
     with pytest.raises(MinstatsError, match="more than the limit"):
         load_dataset(archive)
+
+
+def test_a_failed_download_gives_its_cause_in_plain_words(mirrors, server, closed):
+    for url, cause in ((closed, "the connection failed"), (server[0] + "moved/", "the server answered 404")):
+        mirrors(url)
+        with pytest.raises(MinstatsError, match=cause):
+            load_dataset("modelnet10")
+
+
+@pytest.mark.parametrize(("mode", "end"), [("", 1024), ("", 1200), ("", 1540), ("gz", -4), ("gz", 60), ("xz", 60)])
+def test_a_truncated_tar_is_refused_even_between_two_files(tmp_path, write, mode, end):
+    path = tmp_path / f"data.tar.{mode}".rstrip(".")
+    with tarfile.open(path, f"w:{mode}", format=tarfile.GNU_FORMAT) as tar:
+        for name in ("a/1.off", "b/1.off"):
+            tar.add(write(name, TRIANGLE), name)
+    path.write_bytes(path.read_bytes()[:end])
+    with pytest.raises(MinstatsError, match="truncated or damaged"):
+        load_dataset(path)
+
+
+@pytest.mark.parametrize(("at", "value", "cause"), [(8, 1, "under a password"), (10, 9, "a method that Python lacks")])
+def test_a_sound_zip_that_cannot_be_unpacked_is_not_called_damaged(archive, at, value, cause):
+    content = bytearray(archive.read_bytes())
+    content[content.index(b"PK\1\2") + at] = value
+    archive.write_bytes(content)
+    with pytest.raises(MinstatsError, match=f"{cause}; unpack it first"):
+        load_dataset(archive)

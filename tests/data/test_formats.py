@@ -1,9 +1,13 @@
 """Every binary and mesh format: right values from good files, one clear line from bad ones."""
 
 import io
+import re
 import struct
+import subprocess
 import sys
+import traceback
 import zipfile
+from pathlib import Path
 
 import h5py
 import laspy
@@ -12,6 +16,7 @@ import pypcd4
 import pytest
 import trimesh
 
+import minstats
 from minstats.data import limits, read_cloud, read_points
 from minstats.errors import MinstatsError, MinstatsWarning
 
@@ -38,8 +43,8 @@ def pcd(encoding, points=VERTICES):
     return saved(lambda file: pypcd4.PointCloud.from_xyz_points(points).save(file, pypcd4.Encoding(encoding)))
 
 
-def las(compress, points=VERTICES, **fields):
-    data = laspy.create(point_format=2)
+def las(compress, points=VERTICES, point_format=2, **fields):
+    data = laspy.create(point_format=point_format)
     data.header.offsets, data.header.scales = points.min(axis=0).round(), [0.01] * 3
     data.x, data.y, data.z = points.T
     for name, values in fields.items():
@@ -53,6 +58,7 @@ def hdf5(file):
 
 
 BINARY_FACES = b"".join(struct.pack("<B3i", 3, *face) for face in TRIANGLES)
+MIXED_FACES = struct.pack(">B3iB4i", 3, 0, 1, 2, 4, 0, 2, 3, 4)
 MESH = trimesh.Trimesh(VERTICES, TRIANGLES, process=False)
 CLOUDS = {
     "text.ply": ply("ascii", ROWS.encode()),
@@ -63,6 +69,7 @@ CLOUDS = {
     "compressed.pcd": pcd("binary_compressed"),
     "plain.las": las(False),
     "packed.laz": las(True),
+    "layered.laz": las(True, point_format=7),
     "array.npy": saved(lambda file: np.save(file, VERTICES)),
     "arrays.npz": saved(lambda file: np.savez_compressed(file, VERTICES)),
     "arrays.h5": saved(hdf5),
@@ -71,6 +78,7 @@ CLOUDS = {
 MESHES = {
     "quad.ply": ply("ascii", f"{ROWS}4 0 1 2 3\n".encode(), faces=1),
     "binary.ply": ply("binary_little_endian", VERTICES.tobytes() + BINARY_FACES, faces=2),
+    "mixed.ply": ply("binary_big_endian", VERTICES.astype(">f8").tobytes() + MIXED_FACES, faces=2),
     "plain.off": f"OFF\n# a comment\n6 1 0\n{ROWS}4 0 1 2 3\n".encode(),
     "glued.off": f"OFF6 2 0\n{ROWS}3 0 1 2\n3 0 2 3\n".encode(),
     "materials.obj": (
@@ -157,7 +165,7 @@ def test_a_header_that_promises_too_much_is_refused(write, name, count, cause):
         read_points(write(name, promising(count)[name]))
 
 
-@pytest.mark.parametrize("name", ["a.ply", "b.ply", "a.off", "ascii.pcd", "binary_compressed.pcd"])
+@pytest.mark.parametrize("name", ["a.ply", "b.ply", "a.off", "ascii.pcd", "binary.pcd", "binary_compressed.pcd"])
 def test_a_header_that_promises_too_little_loses_no_points(write, name):
     with pytest.raises(MinstatsError, match=r"holds .*(declares|header)"):
         read_points(write(name, promising(5)[name]))
@@ -186,7 +194,21 @@ def test_a_file_past_the_size_limit_is_refused(write, monkeypatch):
         ("a.npy", saved(lambda file: np.save(file, np.array([{}]))), "pickled"),
         ("a.npy", saved(lambda file: np.save(file, np.zeros((2, 4, 3)))), "holds 2 clouds"),
         ("a.npy", saved(lambda file: np.save(file, np.zeros((0, 3)))), "holds no points"),
-        ("a.npy", saved(lambda file: np.save(file, np.full((2, 3), np.nan))), "point 1 has NaN"),
+        ("a.npy", saved(lambda file: np.save(file, np.full((2, 3), np.nan))), "all 2 are NaN"),
+        ("a.npy", saved(lambda file: np.save(file, [[1, 2, 3, np.nan]])), "point 1 has NaN in column 'column4'"),
+        ("a.npy", CLOUDS["array.npy"] * 2, "more data than the array"),
+        ("a.npy", "x y z\n1 2 3\n", "not an NPY file"),
+        ("a.npz", CLOUDS["array.npy"], "not a ZIP file"),
+        ("a.h5", "x y z\n1 2 3\n", "not an HDF5 file"),
+        ("a.las", "x y z\n1 2 3\n", "not a LAS file"),
+        ("a.stl", "x y z\n1 2 3\n", "not an STL file"),
+        ("a.stl", MESHES["binary.stl"][:-1], "promises 2 triangles but the file holds 1"),
+        ("a.stl", MESHES["text.stl"] + MESHES["text.stl"][:-20], "no 'endsolid'"),
+        ("a.off", "4OFF\n1 0 0\n1 2 3 4\n", "other than three dimensions"),
+        ("a.off", "OFF\n2 0 0\n1 2 3\n1 234.5 2 3\n", "vertex 2 has 4 values, not 3"),
+        ("a.obj", "v 0 0 0\nv 1,5 1 1\n", "vertex 2 holds '1,5', which is not a number"),
+        ("a.ply", ply("ascii", f"{ROWS}4 0 1 2\n".encode(), faces=1), "face 1 does not have the numbers"),
+        ("a.pcd", pcd("binary").replace(b"SIZE 4 4 4", b"SIZE 4 4"), "3 FIELDS, but 2 values of SIZE"),
         ("a.npz", saved(lambda file: np.savez(file, a=VERTICES, b=VERTICES)), "which array"),
         ("a.docx", "words", "not one that minstats reads"),
     ],
@@ -206,20 +228,46 @@ def test_hdf5_never_reads_another_file(tmp_path, write):
 
 
 @pytest.mark.parametrize(
-    ("name", "module", "extra"),
-    [("binary.pcd", "pypcd4", "pcd"), ("plain.las", "laspy", "las"), ("arrays.h5", "h5py", "hdf5")],
+    ("name", "module", "library"),
+    [
+        ("compressed.pcd", "lzf", "python-neo-lzf"),
+        ("plain.las", "laspy", '"laspy[lazrs]"'),
+        ("packed.laz", "lazrs", '"laspy[lazrs]"'),
+        ("arrays.h5", "h5py", "h5py"),
+    ],
 )
-def test_a_missing_extra_is_named_with_its_command(write, monkeypatch, name, module, extra):
+def test_a_missing_library_is_named_with_its_command(write, monkeypatch, name, module, library):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(MinstatsError, match=rf'pip install "minstats\[{extra}\]"'):
+    with pytest.raises(MinstatsError, match=re.escape(f"pip install {library}") + "$"):
         read_points(write(name, FILES[name]))
 
 
-@pytest.mark.parametrize("encoding", ["ascii", "binary", "binary_compressed"])
-def test_missing_returns_are_dropped_and_counted(write, encoding):
-    path = write("a.pcd", pcd(encoding, np.insert(VERTICES, [0, 3], np.nan, axis=0)))
+HOLED = np.insert(VERTICES, [0, 3], [[np.nan] * 3, [1, 1, np.nan]], axis=0)
+LOSSY = {
+    **{f"{encoding}.pcd": pcd(encoding, HOLED) for encoding in ("ascii", "binary", "binary_compressed")},
+    "text.ply": ply("ascii", saved(lambda file: np.savetxt(file, HOLED)), count=8),
+    "binary.ply": ply("binary_little_endian", HOLED.tobytes(), count=8),
+    "a.obj": saved(lambda file: np.savetxt(file, HOLED, "v %f %f %f")),
+    "a.npy": saved(lambda file: np.save(file, HOLED)),
+    "a.npz": saved(lambda file: np.savez(file, points=HOLED)),
+    "withheld.las": las(False, np.nan_to_num(HOLED), withheld=np.isnan(HOLED[:, 2])),
+    "withheld.laz": las(True, np.nan_to_num(HOLED), 6, withheld=np.isnan(HOLED[:, 2])),
+}
+
+
+@pytest.mark.parametrize("name", LOSSY)
+def test_missing_returns_and_withheld_points_are_dropped_and_counted(write, name):
     with pytest.warns(MinstatsWarning, match="dropped 2 of 8"):
-        np.testing.assert_array_equal(read_points(path), VERTICES)
+        np.testing.assert_array_equal(read_points(write(name, LOSSY[name]))[:, :3], VERTICES)
+
+
+@pytest.mark.parametrize("name", LOSSY)
+@pytest.mark.parametrize(("suffix", "labels"), [(".seg", "91239456"), (".labels", "91239456"), (".seg", "123456")])
+def test_a_label_file_stays_aligned_with_the_points_that_are_kept(write, name, suffix, labels):
+    path = write(name, LOSSY[name])
+    path.with_suffix(suffix).write_text("\n".join(labels))
+    with pytest.warns(MinstatsWarning, match="dropped 2 of 8"):
+        assert read_cloud(path, channels=["x", "y", "z"]).labels.tolist() == [1, 2, 3, 4, 5, 6]
 
 
 def test_las_keeps_survey_precision_and_sets_its_records_aside(write):
@@ -240,18 +288,92 @@ def test_an_npz_names_its_features(write):
     assert cloud.labels.tolist() == list("aabbcc")
 
 
-# HDF5 is parsed by h5py alone.
-FUZZED = {name: content for name, content in FILES.items() if not name.endswith(".h5")}
+TEXTS = ["text.ply", "quad.ply", "text.pcd", "plain.off", "materials.obj", "text.stl"]
+
+
+@pytest.mark.parametrize("name", TEXTS)
+@pytest.mark.parametrize(
+    ("encoding", "end"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("ascii", "\r"), ("ascii", " \n\n")]
+)
+def test_text_reads_alike_however_it_was_saved(write, name, encoding, end):
+    expected = read_cloud(write(name, FILES[name])).points
+    path = write(name, FILES[name].decode().replace("\n", end).encode(encoding))
+    np.testing.assert_array_equal(read_cloud(path).points, expected)
+
+
+def test_a_byte_order_mark_alone_gives_one_line(write):
+    path = write("a.obj", b"\xef\xbb\xbf")
+    # In a process of its own, since pytest would take the decoding library's log.
+    result = subprocess.run([sys.executable, "-m", "minstats", "describe", path], capture_output=True, text=True)
+    (line,) = result.stderr.splitlines()
+    assert line.endswith("a.obj: holds no points")
+
+
+def test_binary_stl_may_start_with_solid_and_end_with_padding(write):
+    content = b"solid" + MESHES["binary.stl"][5:] + b"\0\0"
+    np.testing.assert_array_equal(read_points(write("a.stl", content)), VERTICES[np.ravel(TRIANGLES)])
+
+
+def test_colours_that_only_some_vertices_have_are_left_out(write):
+    with pytest.warns(MinstatsWarning, match="left out red, green, blue"):
+        assert read_points(write("a.obj", "v 1 2 3\nv 4 5 6 0 0 1\n")).tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_an_obj_line_that_is_not_understood_is_named(write):
+    with pytest.warns(MinstatsWarning, match="skipped .*'v4 5 6'"):
+        assert read_points(write("a.obj", "g one\nv 1 2 3\nv4 5 6\n")).tolist() == [[1, 2, 3]]
+
+
+def test_laz_from_before_chunks_is_read(write):
+    """The first compressor wrote what is now one chunk, with no table and no chunk size."""
+    content = bytearray(CLOUDS["packed.laz"])
+    settings = content.index(b"laszip encoded") + 52
+    struct.pack_into("<H", content, settings, 1)
+    struct.pack_into("<I", content, settings + 12, 0)
+    (points_at,) = struct.unpack_from("<I", content, 96)
+    (table_at,) = struct.unpack_from("<q", content, points_at)
+    path = write("a.laz", content[:points_at] + content[points_at + 8 : table_at])
+    np.testing.assert_array_equal(read_points(path)[:, :3], VERTICES)
+
+
+@pytest.mark.parametrize("point_format", range(11))
+def test_laz_of_several_chunks_is_read_in_every_point_format(write, point_format):
+    points = np.arange(150_003.0).reshape(-1, 3)
+    path = write("a.laz", las(True, points, point_format))
+    np.testing.assert_allclose(read_points(path)[:, :3], points, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("fault", ["layer", "chunks", "table"])
+def test_laz_that_would_crash_its_decompressor_is_refused(write, capfd, fault):
+    content = bytearray(CLOUDS["layered.laz"])
+    (points_at,) = struct.unpack_from("<I", content, 96)
+    (table_at,) = struct.unpack_from("<q", content, points_at)
+    chunk_size_at = content.index(b"laszip encoded") + 64
+    places = {"layer": [points_at + 48], "chunks": [table_at + 4], "table": [chunk_size_at, points_at, points_at + 4]}
+    for at in places[fault]:
+        content[at : at + 4] = b"\xff" * 4
+    with pytest.raises(MinstatsError, match=r"compressed .* damaged$"):
+        read_points(write("a.laz", content))
+    assert not capfd.readouterr().err
+
+
+FUZZED = dict(FILES)
 FUZZED["table.csv"] = b'A title\n//X;Y;Z;label\n3\n1,5;2;3;"a b"\n4;5,5;6;c\n7;8;9;c\n'
 
 
-@pytest.mark.filterwarnings("ignore")
+@pytest.mark.filterwarnings("ignore", "error::RuntimeWarning")
 @pytest.mark.parametrize("name", FUZZED)
-def test_a_damaged_file_gives_finite_points_or_one_line(write, damage, name):
-    for _ in range(80):
+def test_a_damaged_file_gives_finite_points_or_one_line_of_our_own(write, damage, capfd, name):
+    whole = FUZZED[name]
+    cuts = [whole[:end] for end in range(1, len(whole), len(whole) // 40 + 1)]
+    for content in [*cuts, *(damage(whole) for _ in range(80))]:
         try:
-            points = read_cloud(write(name, damage(FUZZED[name])), points=16).points
+            points = read_cloud(write(name, content), points=16).points
         except MinstatsError as error:
             assert name in str(error) and "\n" not in str(error)
+            origin = traceback.extract_tb(error.__cause__.__traceback__)[-1]
+            assert Path(minstats.__file__).parent in Path(origin.filename).parents, error
+            assert origin.line.startswith("raise ValueError"), error
         else:
             assert points.size and np.isfinite(points).all()
+    assert not capfd.readouterr().err

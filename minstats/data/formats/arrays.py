@@ -1,18 +1,21 @@
 """NPY, NPZ and HDF5: arrays that hold one cloud (n, C), or a stack of clouds (B, n, C)."""
 
+import io
 import math
 import os
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
-from minstats.data.channels import COLOURS, NORMALS, positional
+from minstats.data.channels import COLOURS, NORMALS, XYZ, key, positional
 from minstats.data.cloud import Array
+from minstats.data.formats.decode import decode
+from minstats.data.formats.hdf5 import read_hdf5
+from minstats.data.formats.zips import open_member, open_zip
 from minstats.data.limits import check_bytes, check_count, check_shape
-from minstats.data.messages import import_extra, listing, notice
+from minstats.data.messages import failing_as, listing, notice
 from minstats.data.table import Table
 
 SUFFIXES = (".npy", ".npz", ".h5", ".hdf5")
@@ -25,7 +28,7 @@ def read(path: Path) -> Table:
     if points.ndim == 3 and len(points) != 1:
         raise ValueError(f"holds {len(points):,} clouds, not one; read it as a data set")
     if points.ndim == 3:
-        points, others = points[0], {name: np.atleast_1d(array)[0] for name, array in others.items()}
+        points, others = points[0], {name: a[0] if a.shape[:1] == (1,) else a for name, a in others.items()}
     table, left_out = as_table(points, others)
     if left_out:
         notice(f"{path}: left out {listing(left_out)}: not one value a point")
@@ -37,9 +40,16 @@ def read_arrays(path: Path) -> tuple[Array, dict[str, Array]]:
     if path.suffix.lower() == ".npy":
         with path.open("rb") as file:
             return _read_npy(file, os.fstat(file.fileno()).st_size), {}
-    arrays = _read_npz(path) if path.suffix.lower() == ".npz" else _read_hdf5(path)
+    arrays = _read_npz(path) if path.suffix.lower() == ".npz" else read_hdf5(path)
+    if not arrays:
+        raise ValueError("holds no arrays")
+    arrays = {name: _as_text(array) for name, array in arrays.items()}
     candidates = [name for name in POINTS if name in arrays][:1]
     candidates = candidates or [name for name, array in arrays.items() if array.ndim > 1 or array.dtype.names]
+    axes = [name for axis in XYZ for name in arrays if key(name) == axis]
+    if not candidates and len(axes) > 1 and {arrays[name].shape for name in axes} == {(arrays[axes[0]].size,)}:
+        record = [(name, arrays[name].dtype) for name in axes]  # An array for each axis.
+        return np.rec.fromarrays([arrays.pop(name) for name in axes], record), arrays
     if len(candidates) != 1:
         raise ValueError(f"cannot tell which array holds the points ({listing(arrays)}); name it 'points'")
     return arrays.pop(candidates[0]), arrays
@@ -48,10 +58,13 @@ def read_arrays(path: Path) -> tuple[Array, dict[str, Array]]:
 def as_table(points: Array, others: dict[str, Array]) -> tuple[Table, list[str]]:
     """One cloud with the arrays that have a value for each point, and the names of those that do not."""
     if points.dtype.names and points.ndim == 1:
-        table = Table.of(points.dtype.names, [points[name] for name in points.dtype.names])
+        table = Table.of(points.dtype.names, [_as_text(points[name]) for name in points.dtype.names])
     elif points.ndim == 2 and points.dtype.kind in "fiub":
         check_shape(*points.shape)
-        table = Table.of(None, list(points.T))
+        # Names are guessed from the values, among which missing returns must not count.
+        measured = ~np.isnan(points[:, :6]).any(axis=1)
+        names = Table.of(None, list((points[measured] if 0 < measured.sum() < len(points) else points).T)).columns
+        table = Table(dict(zip(names, points.T, strict=True)), named=False)
     else:
         raise ValueError(f"holds {points.dtype} of shape {points.shape}, not numbers as (points, channels)")
     if any(values.ndim != 1 for values in table.columns.values()):
@@ -82,39 +95,39 @@ def stacked_tables(points: Array, others: dict[str, Array], columns: Sequence[st
     return [Table(dict(zip(first.columns, t.columns.values(), strict=True)), named=first.named) for t in tables]
 
 
+def _as_text(array: Array) -> Array:
+    """Bytes, which is how HDF5 and older programs store names, as strings."""
+    if array.dtype.kind != "S":
+        return array
+    distinct, index = np.unique(array, return_inverse=True)
+    return np.array([decode(name) for name in distinct.tolist()], dtype=str)[index.ravel()].reshape(array.shape)
+
+
 def _read_npy(file: IO[bytes], size: int) -> Array:
     npy = np.lib.format
-    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, _, dtype = read_header(file)
+    with failing_as("not an NPY file: it does not start with NumPy's signature"):
+        version = npy.read_magic(file)
+    with failing_as("its NPY header is truncated or damaged"):
+        shape, _, dtype = (npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0)(file)
     if dtype.hasobject:
         raise ValueError("holds pickled Python objects, which are never loaded; save plain arrays of numbers")
     check_shape(math.prod(shape), 1)
-    check_count(math.prod(shape) * dtype.itemsize, size - file.tell(), "bytes")
-    file.seek(0)
-    return npy.read_array(file, allow_pickle=False)
+    promised, held = math.prod(shape) * dtype.itemsize, size - file.tell()
+    check_count(promised, held, "bytes")
+    if held > promised + 2:  # As when several arrays were saved to one open file.
+        raise ValueError(f"holds more data than the array of shape {shape} that its header declares")
+    with failing_as("its array is damaged"):
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
 
 
 def _read_npz(path: Path) -> dict[str, Array]:
     arrays = {}
-    with zipfile.ZipFile(path) as archive:
-        check_bytes(sum(member.file_size for member in archive.infolist()))
-        for member in archive.infolist():
-            with archive.open(member) as file:
-                arrays[member.filename.removesuffix(".npy")] = _read_npy(file, member.file_size)
+    with path.open("rb") as file, open_zip(file) as archive:
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        check_bytes(sum(member.file_size for member in members))
+        for member in members:
+            with open_member(archive, member) as packed, failing_as(f"its entry {member.filename!r} is damaged"):
+                content = packed.read()
+            arrays[member.filename.removesuffix(".npy")] = _read_npy(io.BytesIO(content), len(content))
     return arrays
-
-
-def _read_hdf5(path: Path) -> dict[str, Array]:
-    h5py = import_extra("h5py", "hdf5", path)
-    with h5py.File(path, "r") as file:
-        # Links and external storage would read other files than the one that was named.
-        items = {name: file[name] for name in file if isinstance(file.get(name, getlink=True), h5py.HardLink)}
-        stored = {name: item for name, item in items.items() if isinstance(item, h5py.Dataset)}
-        if any(item.external or item.is_virtual for item in stored.values()):
-            raise ValueError("keeps its data in other files, which are not followed")
-        check_bytes(sum(item.nbytes for item in stored.values()))
-        check_shape(sum(item.size for item in stored.values()), 1)
-        return {
-            name: np.asarray(item.asstr()[()] if h5py.check_string_dtype(item.dtype) else item[()])
-            for name, item in stored.items()
-        }

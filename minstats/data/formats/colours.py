@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from minstats.data.channels import COLOURS
 from minstats.data.table import Table
 
@@ -11,7 +13,7 @@ def rescale_colours(table: Table) -> Table:
     if not set(COLOURS) <= set(table.columns):
         return table
     colours = {name: table.columns[name] for name in COLOURS}
-    brightest = max(values.max() for values in colours.values())
+    brightest = max(np.max(values, where=np.isfinite(values), initial=0) for values in colours.values())
     if colours["red"].dtype.kind == "f":
         scale = 255 if brightest <= 1 else 1.0
     else:

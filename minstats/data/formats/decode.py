@@ -1,10 +1,14 @@
 """Bytes to text, for every reader."""
 
+import logging
 from pathlib import Path
 
 # Tried in order after any byte-order mark; statistical detection misreads short tables. Latin-1 takes the five
 # bytes that Windows-1252 lacks, so decoding never fails, and it is for each parser to refuse what is not its format.
 ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
+
+# The library takes empty text for a failure and logs it. Without a handler, Python would print that.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 def decode(content: bytes) -> str:
@@ -13,5 +17,9 @@ def decode(content: bytes) -> str:
     return UnicodeDammit(content, user_encodings=ENCODINGS).unicode_markup or ""
 
 
+def split_lines(content: bytes) -> list[str]:
+    return decode(content).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
 def read_lines(path: Path) -> list[str]:
-    return decode(path.read_bytes()).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return split_lines(path.read_bytes())

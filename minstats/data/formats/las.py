@@ -2,33 +2,43 @@
 
 import struct
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from minstats.data.channels import XYZ
+from minstats.data.formats import laz
 from minstats.data.formats.colours import rescale_colours
 from minstats.data.limits import check_count, check_shape
-from minstats.data.messages import import_extra
+from minstats.data.messages import failing_as, import_extra, notice
 from minstats.data.table import Table
+
+SUFFIXES = (".las", ".laz")
+DAMAGED = "its LAS header is damaged"
 
 
 def read(path: Path) -> Table:
     laspy = import_extra("laspy", "las", path)
-    _check_records(path)
-    # The parallel decompressor allocates whatever chunk size the file states, and aborts if it cannot.
-    with laspy.open(path, read_evlrs=False, laz_backend=laspy.LazBackend.Lazrs) as file:
-        header = file.header
-        # X, Y and Z are the stored integers; x, y and z have the header's scale and offset applied.
-        names = [*XYZ, *(name for name in header.point_format.dimension_names if name not in ("X", "Y", "Z"))]
+    _check_start(path)
+    with path.open("rb") as file:
+        with failing_as(DAMAGED):
+            # The parallel decompressor allocates whatever chunk size the file states, and aborts if it cannot.
+            reader = laspy.open(file, closefd=False, read_evlrs=False, laz_backend=laspy.LazBackend.Lazrs)
+            header = reader.header
+            # X, Y and Z are the stored integers; x, y and z have the header's scale and offset applied.
+            names = [*XYZ, *(name for name in header.point_format.dimension_names if name not in ("X", "Y", "Z"))]
         check_shape(header.point_count, len(names))
         if not header.are_points_compressed:
-            left = max(0, path.stat().st_size - header.offset_to_point_data)
-            check_count(header.point_count, left // header.point_format.size)
-        points = file.read_points(header.point_count)
+            _check_length(path, header)
+        if not header.point_count:
+            raise ValueError("holds no points")
+        with laz.decompressing(path, header) if header.are_points_compressed else failing_as(DAMAGED):
+            points = reader.read_points(header.point_count)
     check_count(header.point_count, len(points))
     columns = {}
     for name in names:
-        values = np.asarray(points[name])
+        with failing_as(DAMAGED), np.errstate(all="ignore"):
+            values = np.asarray(points[name])
         if values.ndim == 1:
             columns[name] = values
         else:
@@ -39,13 +49,22 @@ def read(path: Path) -> Table:
     return rescale_colours(Table.of(titles, list(columns.values())))
 
 
-def _check_records(path: Path) -> None:
+def _check_start(path: Path) -> None:
     """laspy builds as many records of metadata as the header promises, even billions that are not there."""
     with path.open("rb") as file:
-        start = file.read(104)
-    check_count(104, len(start), "bytes")
-    if start[:4] != b"LASF":
+        start = file.read(105)
+    if not b"LASF".startswith(start[:4]):
         raise ValueError("not a LAS file: it does not start with 'LASF'")
-    points_at, records = struct.unpack_from("<II", start, 96)
+    check_count(105, len(start), "bytes")
+    points_at, records, point_format = struct.unpack_from("<IIB", start, 96)
     check_count(points_at, path.stat().st_size, "bytes before the points")
     check_count(records, points_at // 54, "records of metadata")  # Each takes 54 bytes or more.
+    if point_format & 63 > 10:  # The upper bits mark compression.
+        raise ValueError(f"has point format {point_format & 63}; the formats 0 to 10 are read")
+
+
+def _check_length(path: Path, header: Any) -> None:
+    held = max(0, path.stat().st_size - header.offset_to_point_data) // header.point_format.size
+    check_count(header.point_count, held)
+    if held > header.point_count and not (header.number_of_evlrs or header.start_of_waveform_data_packet_record):
+        notice(f"{path}: read the {header.point_count:,} points that its header declares, but it has room for {held:,}")

@@ -1,0 +1,47 @@
+"""A mesh's polygons as triangles that cover the same surface."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from minstats.data.cloud import Array
+
+
+def triangulate(vertices: Array, polygons: Array | Sequence[Sequence[int]]) -> Array:
+    """Triangles (m, 3) that face as their polygons do. Faces of fewer than three corners have no surface."""
+    if isinstance(polygons, np.ndarray):
+        groups = [polygons]
+    else:
+        by_size: dict[int, list[Sequence[int]]] = {}
+        for polygon in polygons:
+            by_size.setdefault(len(polygon), []).append(polygon)
+        groups = [np.array(group) for group in by_size.values()]
+    triangles = [np.empty((0, 3), np.int64)]
+    for group in groups:
+        if group.shape[1] >= 3:
+            if not 0 <= group.min() <= group.max() < len(vertices):
+                raise ValueError("a face refers to a vertex that the file does not hold")
+            group = group.astype(np.int64)
+            triangles += [group] if group.shape[1] == 3 else _split(vertices, group)
+    return np.concatenate(triangles)
+
+
+def _split(vertices: Array, polygons: Array) -> list[Array]:
+    """A fan from the first corner covers a polygon exactly unless one of its triangles faces backwards."""
+    fans = np.stack(np.broadcast_arrays(polygons[:, :1], polygons[:, 1:-1], polygons[:, 2:]), axis=2)
+    with np.errstate(all="ignore"):  # Coordinates that are not finite are dealt with later.
+        spokes = vertices[polygons].astype(float) - vertices[polygons[:, :1]]
+        areas = np.cross(spokes[:, 1:-1], spokes[:, 2:])
+        normals = areas.sum(axis=1)
+        concave = (np.einsum("ptc,pc->pt", areas, normals) < 0).any(axis=1) & np.isfinite(normals).all(axis=1)
+        clipped = [polygons[i][_clip_ears(spokes[i], normals[i])] for i in np.flatnonzero(concave)]
+    return [fans[~concave].reshape(-1, 3), *clipped]
+
+
+def _clip_ears(corners: Array, normal: Array) -> Array:
+    from mapbox_earcut import triangulate_float64
+
+    outline = np.ascontiguousarray(np.delete(corners, np.abs(normal).argmax(), axis=1))
+    triangles: Array = triangulate_float64(outline, np.array([len(outline)], np.uint32)).reshape(-1, 3)
+    a, b, c = corners[triangles.T]
+    return np.where((np.cross(b - a, c - a) @ normal < 0)[:, None], triangles[:, ::-1], triangles)

@@ -1,0 +1,47 @@
+"""Rows of numbers in the text forms of PLY, PCD, OFF, OBJ and STL, whose layout is known and need not be detected."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from minstats.data.cloud import Array
+
+
+def filled(lines: Sequence[str]) -> list[str]:
+    """The lines that hold something. DOS programs end a file with Ctrl-Z."""
+    return [row for line in lines if (row := line.strip().removesuffix("\x1a"))]
+
+
+def parse_rows(rows: Sequence[str], width: int, what: str = "point") -> Array:
+    """As float64 (n, width), even where a header says float32: survey coordinates need every digit."""
+    if not rows:
+        raise ValueError("holds no points")
+    try:
+        values = np.loadtxt(rows, comments=None, ndmin=2)
+        if values.shape == (len(rows), width):
+            return values
+    except ValueError:
+        pass  # Go row by row, to name the one at fault.
+    for number, row in enumerate(rows, 1):
+        cells = row.split()
+        if len(cells) != width:
+            raise ValueError(f"{what} {number:,} has {len(cells)} values, not {width}: {row[:60]!r}")
+        for cell in cells:
+            if not _is_number(cell):
+                raise ValueError(f"{what} {number:,} holds {cell[:40]!r}, which is not a number")
+    raise ValueError(f"not every {what} is a row of {width} numbers")
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        float(cell)
+    except ValueError:
+        return False
+    return cell.isascii() and "_" not in cell  # Python takes these, and NumPy does not.
+
+
+def whole_numbers(values: Array, name: str) -> Array:
+    if not ((values == np.round(values)) & (np.abs(values) < 2**64)).all():
+        raise ValueError(f"{name!r} is declared whole, but holds other numbers")
+    # Past 2**53 the last digits are lost already, as in a timestamp in nanoseconds.
+    return values.astype(np.int64) if np.abs(values).max() < 2**53 else values

@@ -3,20 +3,22 @@
 import hashlib
 import json
 import os
+import shutil
 import warnings
-import zipfile
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from minstats.data.atomic import atomically
 from minstats.data.cloud import Array, Cloud
-from minstats.data.labels import to_common_type
+from minstats.data.labels import as_text, factorize, is_text
 from minstats.data.messages import Message, error_context, message_of, notice
 from minstats.errors import MinstatsWarning
 
-VERSION = 2  # Raise it when a reader's results change.
+VERSION = 3  # Raise it when a reader's results change.
 MAX_WARNINGS = 5
 
 
@@ -48,7 +50,7 @@ def cached(
     state = stat_digest(files)
     try:
         clouds, messages = _load(entry, state)
-    except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile):  # Absent, stale or damaged.
+    except Exception:  # Absent, stale, or damaged, on which zipfile and NumPy may raise any exception.
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", MinstatsWarning)
             clouds = read()
@@ -65,28 +67,47 @@ def cached(
 
 
 def _store(entry: Path, state: str, clouds: dict[str, Cloud], messages: list[Message]) -> None:
-    labels = to_common_type([cloud.labels for cloud in clouds.values() if cloud.labels is not None])
-    index = [(name, len(c.points), c.channels, c.labels is not None, c.unused) for name, c in clouds.items()]
-    pairs = [(message.problem, message.hint) for message in messages]
+    """Each array of all the clouds is joined into one. Text labels and lists of columns are stored once, as JSON."""
+    arrays: dict[str, list[Array]] = defaultdict(list)
+    schemas: dict[object, int] = {}
+    index = []
+    for name, cloud in clouds.items():
+        own = {"points": cloud.points.ravel(), "labels": cloud.labels, "missing": cloud.missing, "rows": cloud.rows}
+        words = None
+        if cloud.labels is not None and is_text(cloud.labels):
+            words, codes = factorize(cloud.labels)
+            own["labels"] = codes.astype(np.min_scalar_type(len(words)))
+        members = {field: f"{field}_{array.dtype.name}" for field, array in own.items() if array is not None}
+        for field, member in members.items():
+            arrays[member].append(np.asarray(own[field]))
+        schema = schemas.setdefault((cloud.channels, cloud.unused, cloud.unclassified, cloud.naming), len(schemas))
+        index.append((name, len(cloud.points), schema, members, words))
+    about = [state, list(schemas), index, [(message.problem, message.hint) for message in messages]]
+    joined: dict[str, Any] = {member: np.concatenate(parts) for member, parts in arrays.items()}
+    if entry.is_dir():
+        shutil.rmtree(entry)
     with atomically(entry) as temporary, temporary.open("wb") as file:
-        np.savez(
-            file,
-            about=np.frombuffer(json.dumps([state, index, pairs]).encode(), np.uint8),
-            points=np.concatenate([cloud.points.ravel() for cloud in clouds.values()] or [np.empty(0)]),
-            labels=np.concatenate(labels or [np.empty(0)]),
-        )
+        np.savez(file, about=np.frombuffer(json.dumps(about).encode(), np.uint8), **joined)
 
 
 def _load(entry: Path, state: str) -> tuple[dict[str, Cloud], list[Message]]:
     with entry.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-        stored_state, index, pairs = json.loads(stored["about"].tobytes())
+        if stored.zip.testzip():  # NumPy skips the checksum if a damaged header makes it stop short of the end.
+            raise ValueError("a checksum differs")
+        stored_state, schemas, index, pairs = json.loads(stored["about"].tobytes())
         if stored_state != state:
             raise LookupError("a file has changed")
-        points: Array = stored["points"]
-        labels: Array = stored["labels"]
+        arrays = dict(stored)
+    schemas = [(tuple(channels), tuple(unused), *rest) for channels, unused, *rest in schemas]
     clouds = {}
-    for name, size, channels, has_labels, unused in index:
-        values, points = points[: size * len(channels)], points[size * len(channels) :]
-        own, labels = (labels[:size], labels[size:]) if has_labels else (None, labels)
-        clouds[name] = Cloud(values.reshape(size, -1), tuple(channels), own, tuple(unused))
+    for name, size, schema, members, words in index:
+        channels, unused, unclassified, naming = schemas[schema]
+        own = {}
+        for field, member in members.items():
+            length = size * len(channels) if field == "points" else size
+            own[field], arrays[member] = arrays[member][:length], arrays[member][length:]
+        own["points"] = own["points"].reshape(size, len(channels))
+        if words:
+            own["labels"] = as_text(words, own["labels"])
+        clouds[name] = Cloud(**own, channels=channels, unused=unused, unclassified=unclassified, naming=naming)
     return clouds, [Message(*pair) for pair in pairs]

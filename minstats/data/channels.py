@@ -1,7 +1,8 @@
-"""Column names: the canonical ones, their other spellings, and the columns that are not measurements."""
+"""Column names: the canonical ones, and their other spellings."""
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 XYZ = ("x", "y", "z")
@@ -18,14 +19,6 @@ SPELLINGS = {
     ("diffuse_red", "diffuse_green", "diffuse_blue"): COLOURS,
 }
 
-# Row numbers, ids and a scanner's metadata. They often follow the order in which the classes were
-# collected, so a net that saw them would score well on the validation data and fail on new data.
-METADATA_COLUMNS = re.compile(
-    r"(.*_)?(id|index)|unnamed:_\d+|alpha|gps_time|user_data|scan_angle(_rank)?|scan_direction_flag"
-    r"|edge_of_flight_line|scanner_channel|synthetic|key_point|withheld|overlap|return_number"
-    r"|number_of_returns"
-)
-
 
 def key(name: str) -> str:
     """The form in which names are compared: any letter case, and without CloudCompare's `scalar_`."""
@@ -40,8 +33,9 @@ def canonical(names: Sequence[str]) -> list[str]:
     for spelling, channels in SPELLINGS.items():
         if set(spelling) <= set(bare) and not set(channels) & set(bare):
             known.update(zip(spelling, channels, strict=True))
+    counts = Counter(bare)
     return [
-        known[short] if short in known and bare.count(short) == 1 else name.strip()
+        known[short] if short in known and counts[short] == 1 else name.strip()
         for name, short in zip(names, bare, strict=True)
     ]
 

@@ -1,11 +1,12 @@
 """One set of points, ready for an estimator."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Naming = Literal["header", "given", "position"]  # Whence columns have their names: the file, the user, or neither.
 
 
 @dataclass(frozen=True)
@@ -14,3 +15,7 @@ class Cloud:
     channels: tuple[str, ...]
     labels: Array | None = None  # One a point, if the file has them.
     unused: tuple[str, ...] = ()  # The file's columns that are neither channels nor labels.
+    missing: Array | None = None  # Which labels are empty in the file, if any is. In `labels` they are -1.
+    unclassified: int | None = None  # The class that the file's format reserves for points with no label.
+    rows: Array | None = None  # Each point's row, if the set is a part of a table.
+    naming: Naming = "header"

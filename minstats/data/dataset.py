@@ -11,6 +11,7 @@ from minstats.data.surface import MESH_POINTS
 from minstats.errors import MinstatsError
 
 TaskName = Literal["classify", "segment", "regress"]
+IgnoreLabel = int | str | Sequence[int | str] | None
 TASK_NAMES: tuple[TaskName, ...] = ("classify", "segment", "regress")
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -50,11 +51,16 @@ class Options:
     columns: Sequence[str] | None = None
     points: int = MESH_POINTS
     testing: bool = False
+    ignored: tuple[str, ...] = ()  # The values of `ignore_label`, as text.
 
     def first_split(self, splits: Collection[str]) -> str:
         """The split that is read first, to find the task and the channels."""
         order = ("test", "validation", "train") if self.testing else ("train", "validation", "test")
         return next(split for split in order if split in splits)
+
+    def for_parsing(self) -> tuple[object, ...]:
+        """The options that change what is read from a file, and so need an entry of their own in the cache."""
+        return self.features, self.set_column, self.label_column, self.columns, self.points
 
 
 @dataclass

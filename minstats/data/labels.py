@@ -10,34 +10,80 @@ from minstats.data.cloud import Array
 
 # CloudCompare writes the label 3 as 3.000000. A leading zero marks a code, such as 007, and stays text.
 WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:[.,]0*)?|(-?[0-9]\.[0-9]{6,}e\+[0-9]{2})")
-MISSING = {"", "nan", "NaN", "NA", "N/A", "#N/A", "NULL"}
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,.'\u2019\s])\d{3}((?:\1\d{3})*(?:(?!\1)[.,]\d*)?)")
+NUMERAL = re.compile(r"[-+]?\d[\d,.'\u2019\s]*")
+MISSING = {"", "nan", "-nan", "NaN", "NAN", "NA", "<NA>", "N/A", "n/a", "#N/A", "NULL", "null"}
+UNLABELLED = -1
+# NumPy pads every string of an array to the longest, so longer names than this are shared Python objects.
+MAX_PADDED = 32
 
 
-def normalize_names(values: Array, what: str) -> Array:
-    """Names as strings. Spaces around a name, and how its accents are encoded, make no other name."""
-    distinct, index = np.unique(values.astype(str), return_inverse=True)
-    names = [unicodedata.normalize("NFC", name.strip()) for name in distinct.tolist()]
-    for number, name in enumerate(names):
-        if name in MISSING:
-            raise ValueError(f"point {np.argmax(index == number) + 1:,} has no {what} (it reads {name!r})")
-    return np.array(names, dtype=str)[index]
+def is_text(labels: Array) -> bool:
+    return labels.dtype.kind in "UO"
 
 
-def parse_labels(values: Array) -> Array:
+def factorize(values: Array) -> tuple[list[str], Array]:
+    """The distinct values as text, in order of first appearance, and each value's place among them."""
+    places: dict[object, int] = {}
+    keys = (values if is_text(values) else values.astype(str)).tolist()
+    codes = np.fromiter((places.setdefault(key, len(places)) for key in keys), np.intp, len(keys))
+    return [str(key) for key in places], codes
+
+
+def as_text(names: Sequence[str], codes: Array) -> Array:
+    """The inverse of `factorize`."""
+    return np.array(names, dtype=object if max(map(len, names)) > MAX_PADDED else str)[codes]
+
+
+def normalize_name(name: str) -> str:
+    """Spaces around a name, and how its accents are encoded, make no other name."""
+    return unicodedata.normalize("NFC", name.strip())
+
+
+def folded(name: str) -> str:
+    """Names with one folded form differ only as typing does: in letter case or width, spaces, or a last full stop."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
+
+
+def parse_labels(values: Array, decimal_mark: str | None = None) -> tuple[Array, Array | None]:
+    """The labels, with UNLABELLED for an empty one, and which are empty if any is."""
     if values.dtype.kind in "iub":
-        return values.astype(np.int64)
+        return values.astype(np.int64), None
     if values.dtype.kind == "f":
-        if not np.isfinite(values).all():
-            raise ValueError(f"point {np.argmin(np.isfinite(values)) + 1:,} has a label that is not finite")
+        if np.isinf(values).any():
+            raise ValueError(f"point {np.argmax(np.isinf(values)) + 1:,} has a label that is not finite")
+        missing = np.isnan(values)
+        values = np.where(missing, UNLABELLED, values)
         whole = (values == np.round(values)).all() and np.abs(values).max() < 2**53
-        return values.astype(np.int64 if whole else np.float64)
-    text = normalize_names(values, "label")
-    distinct, index = np.unique(text, return_inverse=True)
-    numbers = [_whole_number(name) for name in distinct.tolist()]
-    return text if None in numbers else np.array(numbers, dtype=np.int64)[index]
+        labels = values.astype(np.int64 if whole else np.float64)
+    else:
+        names, codes = factorize(values)
+        names = [normalize_name(name) for name in names]
+        missing = np.array([name in MISSING for name in names])[codes]
+        check_grouping([name for name in names if name not in MISSING], decimal_mark)
+        names = [str(UNLABELLED) if name in MISSING else name for name in names]
+        numbers = [whole_number(name) for name in names]
+        labels = as_text(names, codes) if None in numbers else np.array(numbers, dtype=np.int64)[codes]
+    return labels, missing if missing.any() else None
 
 
-def _whole_number(text: str) -> int | None:
+def check_grouping(names: Sequence[str], decimal_mark: str | None = None) -> None:
+    """Refuse numbers whose digits may be grouped. `decimal_mark` is that of the file's other numbers."""
+    numerals = [name for name in names if NUMERAL.fullmatch(name)]
+    if 2 * len(numerals) <= len(names):
+        return
+    # 0,5 among the labels shows that 1,481 has decimals too.
+    marks = {mark for name in numerals if not GROUPED.fullmatch(name) for mark in ",." if mark in name}
+    marks = marks or {decimal_mark or "."}
+    for name in numerals:
+        if (match := GROUPED.fullmatch(name)) and (match[2] or match[1] not in marks):
+            raise ValueError(
+                f"the label {name!r} seems to have {match[1]!r} as a thousands separator; write numbers without one, "
+                "and with one decimal mark throughout"
+            )
+
+
+def whole_number(text: str) -> int | None:
     match = WHOLE.fullmatch(text)
     if match is None:
         return None
@@ -49,13 +95,13 @@ def _whole_number(text: str) -> int | None:
 
 def to_common_type(labels: Sequence[Array]) -> list[Array]:
     """If any file's labels are text then all are, so that 1 in one file equals "1" in another."""
-    if any(array.dtype.kind == "U" for array in labels):
-        return [array.astype(str) for array in labels]
+    if any(map(is_text, labels)):
+        return [array if is_text(array) else as_text(*factorize(array)) for array in labels]
     return list(labels)
 
 
 def folder_labels(names: Sequence[str]) -> Sequence[int | str]:
     """Folders named 3, 40 and 200 give integers; any other names stay as they are."""
-    if all(str(_whole_number(name)) == name != "None" for name in names):
+    if all(str(whole_number(name)) == name != "None" for name in names):
         return [int(name) for name in names]
     return [unicodedata.normalize("NFC", name) for name in names]

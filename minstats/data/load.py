@@ -6,15 +6,18 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from minstats.data import archives, downloads
 from minstats.data.channels import XYZ, canonical
 from minstats.data.cloud import Cloud
-from minstats.data.dataset import SPLIT_NAMES, TASK_NAMES, Dataset, Options, Split, TaskName
+from minstats.data.dataset import SPLIT_NAMES, TASK_NAMES, Dataset, IgnoreLabel, Options, Split, TaskName
 from minstats.data.finding import IGNORED_NAMES
 from minstats.data.formats import arrays
+from minstats.data.labels import UNLABELLED
 from minstats.data.layouts import folders, images, long_table, resampled, shapenet, stacks
 from minstats.data.layouts.features import select
-from minstats.data.messages import Message, error_context
+from minstats.data.messages import Message, error_context, notice
 from minstats.data.recipes import RECIPES
 from minstats.data.shapes import make_shape_parts, make_shapes
 from minstats.data.surface import MESH_POINTS
@@ -34,21 +37,25 @@ def load_dataset(
     columns: Sequence[str] | None = None,
     points: int | None = None,
     testing: bool = False,
+    ignore_label: IgnoreLabel = UNLABELLED,
 ) -> Dataset:
     """Load a data set by name, or from a folder, a table or an archive. A path that exists wins over a name.
 
     task: "classify", "segment" or "regress", if it cannot be inferred from the labels.
     features: the columns that the net sees; by default every measurement that all the files have.
     set_column, label_column: a column's name, or its number counting from 1.
-    groups: for a table, a column; for a folder, a regular expression that finds the group in a file's path.
+    groups: a table's column, a stack's array, or for a folder a regular expression that finds it in a file's path.
     columns: names for the columns of files that have no header.
     points: how many points to draw from each mesh, if more than 2,048.
     testing: take the channels from the test split, so that the training files are not read.
+    ignore_label: the label of unlabelled points, or a list of such. To segment, a point whose label is empty, or a LAS
+        point of class 0, is given the first. With None, class 0 stays 0 and an empty label is an error.
     """
     if task not in (None, *TASK_NAMES):
         raise MinstatsError(f"task must be one of {', '.join(TASK_NAMES)}, not {task!r}")
     mesh_points = max(points or 0, MESH_POINTS)
-    options = Options(task, features, set_column, label_column, groups, columns, mesh_points, testing)
+    ignored = () if ignore_label is None else tuple(map(str, np.array(ignore_label, object).ravel()))
+    options = Options(task, features, set_column, label_column, groups, columns, mesh_points, testing, ignored)
     name = os.fspath(name_or_path)
     with error_context(name):
         if os.path.exists(name):
@@ -96,15 +103,18 @@ def _apply_options(dataset: Dataset, options: Options) -> Dataset:
     """A benchmark has its own task and labels. Of the options, only the choice of features applies."""
     if options.task not in (None, dataset.task):
         raise ValueError(f"its task is to {dataset.task}, not to {options.task}")
-    if not options.testing and (options.set_column or options.label_column or options.groups or options.columns):
-        raise ValueError("has a fixed layout, so it takes no set column, label column, groups or column names")
+    if options.set_column or options.label_column or options.groups or options.columns:
+        problem = "has a fixed layout, so it takes no set column, label column, groups or column names"
+        if options.groups or not options.testing:
+            raise ValueError(problem)
+        notice(f"{dataset.name}: {problem}")  # A model may bring them along from the files that it was trained on.
     if options.features is None:
         return dataset
     channels = tuple(canonical(options.features))
 
     def load(name: str) -> Split:
         split = dataset.loaders[name]()
-        clouds = [select(dataset.name, Cloud(points, dataset.channels), channels) for points in split.clouds]
-        return replace(split, clouds=clouds)
+        clouds = {f"{dataset.name}, set {i}": Cloud(points, dataset.channels) for i, points in enumerate(split.clouds)}
+        return replace(split, clouds=select(clouds, channels))
 
     return replace(dataset, channels=channels, loaders={name: partial(load, name) for name in dataset.loaders})

@@ -1,21 +1,30 @@
 """Reading a file to predict on, with its columns matched to the channels that a model was trained on."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from minstats.data.channels import LABELS, NORMALS, is_positional, positional
+from minstats.data.channels import LABELS, NORMALS, is_positional, key, positional
 from minstats.data.cloud import Array, Cloud
 from minstats.data.formats import arrays
+from minstats.data.layouts.leaks import is_row_number
 from minstats.data.messages import Message, error_context, listing, notice
-from minstats.data.read import check_file, read_table
+from minstats.data.naming import read_named
+from minstats.data.read import check_file
 from minstats.data.surface import MESH_POINTS, sample_surface, vertex_normals
 from minstats.data.table import Table
 
 MAX_SURFACE_POINTS = 200_000
+# A saved model without channel names may have been fitted on every column of numbers but these.
+NEVER_CHANNELS = re.compile(
+    r"(.*_)?(id|index)|unnamed:_\d+|alpha|gps_time|user_data|scan_angle(_rank)?|scan_direction_flag"
+    r"|edge_of_flight_line|scanner_channel|synthetic|key_point|withheld|overlap|return_number|number_of_returns"
+)
 
 
 def read_for_prediction(
@@ -41,12 +50,7 @@ def read_for_prediction(
     """
     remembered = remembered or {}
     with error_context(path):
-        table, found = _read_sets(Path(path), set_column or remembered.get("set_column"))
-        set_column = table.require(set_column) if set_column else found
-        # The names given in training fit only files that have the same columns, the label among them.
-        names = columns or remembered.get("columns", ())
-        if not table.named and set_column is None and (columns or len(names) == len(table.columns)):
-            table = table.renamed(names)
+        table, set_column = _read_sets(Path(path), set_column, columns, remembered)
         source = table if table.faces is None else _sample_mesh(table, channels, max(points, MESH_POINTS), vertices)
         skip = [set_column] if set_column else []
         cloud = source.cloud(channels or _unnamed_channels(source, count, skip), skip=skip)
@@ -57,24 +61,74 @@ def read_for_prediction(
         return [cloud.points[rows] for rows in table.sets.values()], table
 
 
-def _read_sets(path: Path, set_column: str | None) -> tuple[Table, str | None]:
+def _read_sets(
+    path: Path, set_column: str | None, columns: Sequence[str] | None, remembered: Mapping[str, Any]
+) -> tuple[Table, str | None]:
     """The file as one table, even a stack of arrays, and the column that names each row's set if there is one."""
+    wanted = set_column or remembered.get("set_column")
     if path.suffix.lower() in arrays.SUFFIXES:
         check_file(path)
         points, others = arrays.read_arrays(path)
         if points.ndim == 3 and len(points) > 1:
             tables = arrays.stacked_tables(points, others)
-            columns = {name: np.concatenate([t.columns[name] for t in tables]) for name in tables[0].columns}
-            columns["set"] = np.repeat(np.arange(len(points)), points.shape[1])
-            return Table(columns, named=tables[0].named), "set"
-    table = read_table(path, [set_column] if set_column else [], labels=True)
-    return table, table.find(set_column) if set_column else None
+            joined = {name: np.concatenate([t.columns[name] for t in tables]) for name in tables[0].columns}
+            table, names = Table(joined, named=tables[0].named), columns or remembered.get("columns", ())
+            if columns or len(names) == points.shape[2]:
+                table = table.renamed([*names, *list(joined)[points.shape[2] :]])
+            sets = np.repeat(np.arange(len(points)), points.shape[1])
+            table = replace(table, columns=table.columns | {"set": sets})
+            return table, table.require(set_column or "set")
+
+    names = list(columns or remembered.get("columns", ()))
+    by_name = wanted
+    if wanted and bool(set_column) == bool(columns):  # A number counts the label column, which this file may lack.
+        by_name = _find(wanted, names) or wanted
+
+    def names_for(table: Table) -> Sequence[str] | None:
+        if fewer := _without_label(table, names, by_name, remembered):
+            return fewer
+        return names if columns or len(names) == len(table.columns) else None
+
+    table = read_named(path, [by_name] if by_name else [], names_for)
+    if not wanted or not by_name:
+        return table, None
+    return table, table.find(by_name) or (table.require(wanted) if set_column else table.find(wanted))
+
+
+def _find(column: str, names: Sequence[str]) -> str | None:
+    return Table(dict.fromkeys(names, np.empty(0))).find(column)
+
+
+def _without_label(table: Table, names: Sequence[str], sets: str | None, remembered: Mapping[str, Any]) -> list[str]:
+    """The names of the training files' columns but the label, if this headerless file seems to lack only that."""
+    width = len(table.columns) + 1
+    if not names and not sets and f"column{width}" in remembered.get("unused", ()):
+        names = positional(width)  # Else the unused column would move into a channel's place.
+    elif len(names) != width or not (sets := sets and _find(sets, names)):
+        return []
+    label = next(filter(None, (_find(name, names) for name in (remembered.get("label_column", ""), *LABELS))), None)
+    if label is None or label == sets:
+        return []
+    fewer = [name for name in names if name != label]
+    if sets:
+        values = list(table.columns.values())[fewer.index(sets)]
+        if values.dtype.kind == "f" and (values % 1).any() and len(np.unique(values)) == len(values):
+            return []  # Those are measurements: it is the set column that the file lacks.
+    return fewer
 
 
 def _unnamed_channels(table: Table, count: int | None, skip: list[str]) -> Sequence[str]:
     """A model without channel names takes a file's measurements in order, or its x y z if it has more."""
-    measurements = table.measurements([*skip, table.label_column(None)])
-    return measurements if count is None or len(measurements) == count else positional(count)
+    taken = {*skip, table.label_column(None)}
+    measurements = table.measurements(taken)
+    if count is None:
+        return measurements
+    choices = (
+        measurements,
+        [name for name in table.numeric() if name not in taken and not NEVER_CHANNELS.fullmatch(key(name))],
+        [name for name in measurements if not is_row_number(table.columns[name])],
+    )
+    return next((choice for choice in choices if len(choice) == count), positional(count))
 
 
 def _sample_mesh(mesh: Table, channels: Sequence[str] | None, points: int, vertices: bool) -> Table:
@@ -93,7 +147,7 @@ def _check_unused(table: Table, cloud: Cloud, remembered: Mapping[str, Any]) -> 
     if "label_column" in remembered:
         expected.add(table.find(remembered["label_column"]))
     extra = [name for name in cloud.unused if name not in expected]
-    if any(map(is_positional, extra)):
+    if any(is_positional(name) and not is_row_number(table.columns[name]) for name in extra):
         problem = (
             f"has {len(table.columns)} channels without names, but the model takes {len(cloud.channels)} "
             f"({listing(cloud.channels)})"

@@ -2,13 +2,16 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from minstats.data import channels as names
-from minstats.data.cloud import Array, Cloud
-from minstats.data.labels import normalize_names, parse_labels
+from minstats.data.cloud import Array, Cloud, Naming
+from minstats.data.grouping import rows_by_set
+from minstats.data.labels import parse_labels
 from minstats.data.messages import listing
+from minstats.data.metadata import CLOCK, metadata_kind
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class Table:
     named: bool = True  # False if the file has no header, so that the names are positional.
     cell_errors: dict[str, str] = field(default_factory=dict)  # For a numeric column with a bad cell, the error.
     sets: dict[str, Array] = field(default_factory=dict)  # Each set's row numbers, after `grouped_by`.
+    names_given: bool = False  # True if the names are the user's, after `renamed`.
+    decimal_mark: str | None = None  # Of a text file's numbers, if they show it.
 
     @classmethod
     def of(cls, header: Sequence[str] | None, arrays: Sequence[Array], faces: Array | None = None) -> "Table":
@@ -42,25 +47,21 @@ class Table:
             raise ValueError(f"has {len(self.columns)} columns, not the {len(header)} of {listing(header)}")
         table = Table.of(header, list(self.columns.values()), self.faces)
         new_names = dict(zip(self.columns, table.columns, strict=True))
-        return replace(table, cell_errors={new_names[name]: error for name, error in self.cell_errors.items()})
+        errors = {new_names[name]: error for name, error in self.cell_errors.items()}
+        return replace(self, columns=table.columns, named=True, cell_errors=errors, names_given=True)
 
     def grouped_by(self, column: str) -> "Table":
-        """With a set for each value of `column`, in order of first appearance. A set's rows need not be adjacent."""
-        values = normalize_names(self.columns[column], f"set in column {column!r}")
-        distinct, first, index = np.unique(values, return_index=True, return_inverse=True)
-        rows = np.split(np.argsort(index, kind="stable"), np.bincount(index).cumsum()[:-1])
-        return replace(self, sets={str(distinct[i]): rows[i] for i in np.argsort(first)})
+        """With a set for each value of `column`."""
+        return replace(self, sets=rows_by_set(self.columns[column], column))
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        numbered = {str(number): name for number, name in enumerate(self.columns, 1)}
+        return numbered | {names.key(name): name for name in self.columns}
 
     def find(self, name: str) -> str | None:
         """The column with this name in any letter case, or else with this number, counting from 1."""
-        if name in self.columns:
-            return name
-        for column in self.columns:
-            if names.key(column) == names.key(name):
-                return column
-        if name.isdecimal() and 1 <= int(name) <= len(self.columns):
-            return list(self.columns)[int(name) - 1]
-        return None
+        return name if name in self.columns else self._by_key.get(names.key(name))
 
     def require(self, name: str) -> str:
         column = self.find(name)
@@ -86,7 +87,9 @@ class Table:
         )
 
     def measurements(self, skip: Collection[str | None]) -> list[str]:
-        return [n for n in self.numeric() if n not in skip and not names.METADATA_COLUMNS.fullmatch(names.key(n))]
+        """The columns of numbers that are not named as metadata. Times with nothing beside them are the data."""
+        kinds = {name: metadata_kind(name) for name in self.numeric() if name not in skip}
+        return [n for n, kind in kinds.items() if kind is None] or [n for n, kind in kinds.items() if kind == CLOCK]
 
     def numbers(self, columns: Sequence[str]) -> Array:
         """These columns as float64 (n, C), all finite."""
@@ -117,9 +120,11 @@ class Table:
             if label in columns:
                 raise ValueError(f"column {label!r} cannot be both a feature and the label")
             channels = columns if any(name.isdecimal() for name in channels) else names.canonical(channels)
-        labels = None if label is None else parse_labels(self.columns[label])
-        unused = tuple(name for name in self.columns if name not in taken and name not in columns)
-        return Cloud(self.numbers(columns), tuple(channels), labels, unused)
+        labels, missing = (None, None) if label is None else parse_labels(self.columns[label], self.decimal_mark)
+        taken.update(columns)
+        unused = tuple(name for name in self.columns if name not in taken)
+        naming: Naming = "given" if self.names_given else "header" if self.named else "position"
+        return Cloud(self.numbers(columns), tuple(channels), labels, unused, missing, naming=naming)
 
     def _match(self, channels: Sequence[str], free: Sequence[str]) -> list[str]:
         found = [self.find(name) for name in names.canonical(channels)]
@@ -127,7 +132,7 @@ class Table:
         if not missing:
             return [column for column in found if column is not None]
         if not self.named and len(free) == len(channels):
-            return [name for name in self.columns if name in free]
+            return sorted(free, key={name: i for i, name in enumerate(self.columns)}.__getitem__)
         count = "" if len(free) == len(channels) else f" where {len(channels)} are needed"
         raise ValueError(f"has {len(free)} channels ({listing(free)}){count}; it lacks {listing(missing)}")
 

@@ -46,3 +46,15 @@ def damage():
         return bytes(content)
 
     return damage
+
+
+@pytest.fixture
+def write_table(write):
+    """Write columns as a CSV file, by default with their names above them."""
+
+    def write_table(name, columns, header=True):
+        rows = zip(*(np.asarray(values).tolist() for values in columns.values()), strict=True)
+        lines = [list(columns)] * header + list(rows)
+        return write(name, "".join(",".join(map(str, line)) + "\n" for line in lines))
+
+    return write_table

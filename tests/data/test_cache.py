@@ -59,3 +59,16 @@ def test_a_cache_that_cannot_be_written_is_only_mentioned(tmp_path, write, reads
     monkeypatch.setenv("MINSTATS_CACHE", str(write("a file", "in the way")))
     with pytest.warns(MinstatsWarning, match="cannot cache"):
         assert len(load(tmp_path)[0]) == 2
+
+
+def test_no_changed_byte_of_an_entry_changes_the_result(tmp_path, reads, cache):
+    first = load(tmp_path)
+    (entry,) = cache.rglob("*.npz")
+    whole = entry.read_bytes()
+    for at in range(0, len(whole), 7):
+        entry.write_bytes(whole[:at] + bytes([whole[at] ^ 0x21]) + whole[at + 1 :])
+        assert load(tmp_path) == first
+    entry.unlink()
+    entry.mkdir()
+    assert load(tmp_path) == first
+    assert entry.is_file()

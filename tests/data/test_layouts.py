@@ -137,7 +137,11 @@ def test_a_column_that_may_give_the_label_away_is_mentioned(write):
         ("31 31 45 45 62 62", 'pass `task="classify"` or `task="regress"`'),
         ("a a b b a b", r"set 2: has more than one label \('a', 'b'\)"),
         ("0,5 0,5 1,5 1,5 2,5 2,5 high high", "set 3: the label 'high' is not a number"),
-        ("a a b NA", "point 4 has no label"),
+        ("a a b NA", "classify"),
+        ("a a NA NA", "set 1: has no label"),
+        ("a b NA NA NA NA", "segment"),
+        ("1 2 -1 -1 -1 -1", "segment"),
+        ("-1 -1 1 1", "classify"),
     ],
 )
 def test_the_task_is_inferred_or_asked_for(write, labels, outcome):
@@ -282,3 +286,84 @@ def test_a_damaged_data_set_gives_labelled_points_or_one_line(tmp_path, write, d
         else:
             assert len(train.labels) == len(train.clouds) > 0
             assert all(np.isfinite(cloud).all() for cloud in train.clouds)
+
+
+@pytest.mark.parametrize("suffix", ["npz", "h5"])
+def test_a_stack_takes_groups_and_column_names(tmp_path, suffix):
+    arrays = {"points": np.ones((3, 2, 3)), "normals": np.ones((3, 2, 3)), "labels": [0, 1, 0], "donor": [7, 7, 9]}
+    for path in (tmp_path / f"train.{suffix}", tmp_path / f"test.{suffix}"):
+        if suffix == "npz":
+            np.savez(path, **arrays)
+        else:
+            with h5py.File(path, "w") as file:
+                file.update(arrays)
+    dataset = load_dataset(tmp_path, groups="Donor", columns=["u", "v", "w"])
+    assert (dataset.train.groups, dataset.channels) == (["7", "7", "9"], ("nx", "ny", "nz", "u", "v", "w"))
+    with pytest.warns(MinstatsWarning, match="both the train and test splits.*: 7, 9"):
+        _ = dataset.test
+    with pytest.raises(MinstatsError, match=r"no array 'nonsense'.*`groups`"):
+        load_dataset(path, groups="nonsense")
+
+
+def test_an_option_that_a_layout_cannot_obey_is_refused(tmp_path, write):
+    path = write("a/1.csv", "s,x,y,label\n1,2,3,a\n")
+    for source, options in ((path, {"set_column": "s"}), (path.parent, {})):
+        with pytest.raises(MinstatsError, match=r"names its own columns.*`columns`"):
+            load_dataset(source, columns=["s", "u", "v", "label"], **options)
+    for testing in (False, True):
+        with pytest.raises(MinstatsError, match="fixed layout"):
+            load_dataset("shapes", groups="donor", testing=testing)
+
+
+def test_the_outermost_of_nested_folders_are_classes_only_if_the_user_says_so(tmp_path, write):
+    for area in ("Area_1", "Area_2"):
+        write(f"{area}/office/office.txt", ROWS)
+        write(f"{area}/office/Annotations/wall_1.txt", ROWS)
+    for options in ({}, {"task": "segment"}):
+        with pytest.raises(MinstatsError, match=r"make each scene one file|has no labels"):
+            _ = load_dataset(tmp_path, **options).train
+    assert set(load_dataset(tmp_path, task="classify").train.labels) == {"Area_1", "Area_2"}
+
+
+def test_folders_do_not_silently_replace_the_files_own_labels(tmp_path, write):
+    for site in ("north", "south"):
+        for label in ("oak", "ash"):
+            write(f"{site}/{label}.csv", f"x,y,label\n1,2,{label}\n")
+    with pytest.raises(MinstatsError, match="both a folder for each class and a label"):
+        load_dataset(tmp_path)
+    assert set(load_dataset(tmp_path, label_column="label").train.labels) == {"oak", "ash"}
+
+
+def test_shapenet_part_in_hdf5_keeps_its_categories(tmp_path, write):
+    write("all_object_categories.txt", "Airplane\t02691156\nBag\t02773838\n")
+    with h5py.File(tmp_path / "ply_data_train0.h5", "w") as file:
+        file.update(data=np.ones((2, 2, 3)), label=[[1], [0]], pid=[[4, 5], [0, 3]])
+    dataset = load_dataset(tmp_path)
+    assert (dataset.train.categories, dataset.label_names[5], dataset.recipe["up"]) == (
+        ["Bag", "Airplane"],
+        "Bag/2",
+        "y",
+    )
+    classified = load_dataset(tmp_path, task="classify").train
+    assert (classified.labels.tolist(), classified.categories) == (["Bag", "Airplane"], None)
+
+
+def test_scanobjectnn_gives_one_variant_with_its_splits(tmp_path):
+    for name, count in (("training_objectdataset", 4), ("test_objectdataset", 2), ("test_objectdataset_norot", 6)):
+        with h5py.File(tmp_path / f"{name}.h5", "w") as file:
+            file.update(data=np.ones((count, 2, 3)), label=np.arange(count) % 2)
+    with pytest.warns(MinstatsWarning, match="another variant.*norot"):
+        dataset = load_dataset(tmp_path)
+    assert (len(dataset.train), len(dataset.test)) == (4, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("Mavericks_classes_9.txt", "Unclassified 0\nRoad_markings 1\n"), ("legend.csv", "id,name\n0,wall\n1,roof\n")],
+)
+def test_a_list_of_class_names_beside_the_tiles_is_skipped(tmp_path, write, name, content):
+    for tile in ("labelled_1", "labelled_2"):
+        write(f"{tile}.txt", "x y z label\n0 0 1 wall\n1 2 3 roof\n2 2 3 roof\n")
+    write(name, content)
+    with pytest.warns(MinstatsWarning, match=f"lists of names: {name}$"):
+        assert len(load_dataset(tmp_path).train) == 2

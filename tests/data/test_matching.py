@@ -50,3 +50,23 @@ def test_a_mesh_gives_its_surface_after_any_vertices(tmp_path):
     (both,), table = read_for_prediction(tmp_path / "a.off", XYZ, points=3000, vertices=True)
     assert surface.shape == (3000, 3)
     np.testing.assert_array_equal(both, np.concatenate([table.numbers(XYZ), surface]))
+
+
+@pytest.mark.parametrize("sets", ["bag", "2"])
+@pytest.mark.parametrize("rows", ["0,007,1,2\n1,7,3,4\n0,007,5,6\n", "007,1,2\n7,3,4\n007,5,6\n"])
+def test_a_headerless_table_gives_each_set_with_or_without_its_labels(write, rows, sets):
+    remembered = {"columns": ["kind", "bag", "u", "v"], "set_column": sets, "label_column": "kind"}
+    clouds, table = read_for_prediction(write("a.csv", rows), ["u", "v"], remembered=remembered)
+    assert ([cloud.tolist() for cloud in clouds], list(table.sets)) == ([[[1, 2], [5, 6]], [[3, 4]]], ["007", "7"])
+
+
+def test_a_stack_takes_the_names_of_its_columns(tmp_path):
+    np.save(tmp_path / "a.npy", np.arange(6).reshape(2, 1, 3))
+    remembered = {"columns": ["n", "u", "v"], "unused": ["n"]}
+    assert read(tmp_path / "a.npy", ["v", "u"], remembered=remembered) == [[[2, 1]], [[5, 4]]]
+
+
+@pytest.mark.parametrize("row", ["1 2 3 0 5 9\n", "1 2 3 5 9\n"])
+def test_a_column_that_training_left_out_does_not_take_a_channels_place(write, row):
+    remembered = {"label_column": "4", "unused": ["column6"]}
+    assert read(write("a.txt", row), [*XYZ, "column5"], remembered=remembered) == [[[1, 2, 3, 5]]]

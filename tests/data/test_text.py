@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -196,3 +198,24 @@ def test_any_accented_label_survives_unicode(tmp_path_factory, labels, encoding)
     path = tmp_path_factory.getbasetemp() / "accents.csv"
     path.write_bytes(("x,y,label\n" + "".join(f"1,2.5,{label}\n" for label in labels)).encode(encoding))
     assert read_cloud(path).labels.tolist() == labels
+
+
+@pytest.mark.parametrize("byte", ["\0", "\x10", "\x1a", "\x1f"])
+@pytest.mark.parametrize("line", [1, 201, 300])
+def test_a_control_byte_is_refused_with_its_line(write, byte, line):
+    rows = ["1.5 2.5 wall"] * 300
+    rows[line - 1] = f"1.5 2.5 wa{byte}ll"
+    with pytest.raises(MinstatsError, match=f"on line {line}, the control byte {ord(byte):#04x}"):
+        read_cloud(write("scan.txt", "\n".join(rows)))
+
+
+def test_reading_is_linear_in_the_columns(write):
+    def seconds(count):
+        names = [f"G{i}" for i in range(count)]
+        path = write("wide.csv", ",".join(names) + "\n" + (",".join("7" * count) + "\n") * 3)
+        start = time.process_time()
+        assert read_cloud(path).channels == tuple(names)
+        assert read_cloud(path, channels=[name.lower() for name in names]).points.shape == (3, count)
+        return time.process_time() - start
+
+    assert min(seconds(16_000) for _ in range(2)) < 40 * seconds(1000)  # 16 times if linear, 256 if quadratic.

@@ -12,7 +12,6 @@ SEPARATORS = ("\t", ";", "|", ",")
 # What is meant as a number, even if it will not parse as one: 1,5 and 1 234.5 are not words.
 NUMBER = re.compile(r"[-+\u2212]?(([.,]?\d+)([.,'\s]\d+)*\.?(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+[,;\t])")
-CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")  # Not white space, DOS's end of file, or escape.
 SAMPLE_ROWS = 60  # Rows that are looked at to find the format; every row is checked against it later.
 
 
@@ -50,8 +49,6 @@ def sniff_format(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: b
     """
     # Titles and headers come first, so the rows further down say what the table looks like.
     sample = [line for line in lines[:: -max(1, len(lines) // SAMPLE_ROWS)] if not line.startswith("# ")]
-    if any(map(CONTROL_CHARACTER.search, [*lines[:SAMPLE_ROWS], *sample])):  # Else junk may pass for a title.
-        raise ValueError("holds binary data, not a table; if it is text, save it as UTF-8")
     separator = _find_separator(sample)
     rows = [row for line in sample if any(map(is_number, row := split_cells(line, separator)))]
     if not rows:

@@ -11,18 +11,21 @@ from minstats.data.channels import LABELS, key, positional
 from minstats.data.cloud import Array
 from minstats.data.formats.decode import read_lines
 from minstats.data.formats.sniffing import TableFormat, is_comment, sniff_format, split_cells
+from minstats.data.formats.totals import summary_rows
 from minstats.data.limits import check_count, check_shape
 from minstats.data.messages import listing, notice
 from minstats.data.table import Table
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", ".pts", ".asc", ".xyzn", ".xyzrgb")
 BLANK = ' \t,;|"\x1a\xa0'  # A spreadsheet saves an empty row as its separators.
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f]")  # Not white space, or escape.
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 def read(path: Path, verbatim: Collection[str] = (), labels: bool = False) -> Table:
     """Columns named in `verbatim` stay text, since the ids 1.1 and 1.10 differ. With `labels`, so do label columns."""
     lines = read_lines(path)
+    _check_is_text(lines)
     numbers = np.flatnonzero([bool(line.strip(BLANK)) for line in lines]) + 1
     lines = [lines[number - 1] for number in numbers]
     if not lines:
@@ -39,10 +42,6 @@ def read(path: Path, verbatim: Collection[str] = (), labels: bool = False) -> Ta
     if not rows:
         raise ValueError("holds no points")
     check_shape(len(rows), len(form.numeric))
-    if form.count is not None:
-        check_count(form.count, len(rows))
-        if form.count < len(rows):
-            raise ValueError(f"holds {len(rows):,} rows, but its count line declares {form.count:,} points")
 
     header = _header(form)
     keep = {key(name) for name in (*verbatim, *(LABELS if labels else ()))}
@@ -51,13 +50,40 @@ def read(path: Path, verbatim: Collection[str] = (), labels: bool = False) -> Ta
         for i, (name, is_numeric) in enumerate(zip(header, form.numeric, strict=True))
     ]
     arrays, cell_errors = _parse(rows, numbers, form.separator, numeric)
+    if summaries := summary_rows(arrays, form.numeric):
+        notice(f"{path}: skipped rows that sum up the others, on lines {listing(numbers[summaries], 5)}")
+        kept = np.delete(np.arange(len(rows)), summaries)
+        rows, numbers = [rows[i] for i in kept], numbers[kept]
+        arrays, cell_errors = _parse(rows, numbers, form.separator, numeric)
+    if form.count is not None:
+        check_count(form.count, len(rows))
+        if form.count < len(rows):
+            raise ValueError(f"holds {len(rows):,} rows, but its count line declares {form.count:,} points")
 
     # A separator at the start or end of every line makes a column with neither a name nor a value.
     nameless = [form.header is None or not any(form.header[i : i + 1]) for i in range(len(header))]
     used = [i for i, a in enumerate(arrays) if not (nameless[i] and a.dtype == object and not any(a))]
     table = Table.of([header[i] for i in used] if form.header else None, [arrays[i] for i in used])
     titles = dict(zip(used, table.columns, strict=True))
-    return replace(table, cell_errors={titles[i]: f"column {titles[i]!r}, {error}" for i, error in cell_errors.items()})
+    errors = {titles[i]: f"column {titles[i]!r}, {error}" for i, error in cell_errors.items()}
+    return replace(table, cell_errors=errors, decimal_mark=_decimal_mark(rows, form.separator, numeric))
+
+
+def _check_is_text(lines: Sequence[str]) -> None:
+    text = "\n".join(lines).rstrip("\x1a\n")  # DOS ends a file with that byte.
+    if match := CONTROL_CHARACTER.search(text):
+        number = text.count("\n", 0, match.start()) + 1
+        raise ValueError(
+            f"holds binary data on line {number}, the control byte {ord(match[0]):#04x}; if the file is text, "
+            "remove that, or save it as UTF-8"
+        )
+
+
+def _decimal_mark(rows: Sequence[str], separator: str | None, numeric: Sequence[bool]) -> str | None:
+    """That of the first rows' numbers. Where they are whole, semicolons between them suggest a comma."""
+    pairs = (pair for row in rows[:10] for pair in zip(split_cells(row, separator), numeric, strict=False))
+    digits = "".join(cell for cell, is_number in pairs if is_number)
+    return next((mark for mark in ",." if mark in digits), "," if separator == ";" else None)
 
 
 def _header(form: TableFormat) -> list[str]:

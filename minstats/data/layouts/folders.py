@@ -3,8 +3,7 @@
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -12,20 +11,35 @@ import numpy as np
 
 from minstats.data.cache import cached
 from minstats.data.cloud import Array, Cloud
-from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, Split, TaskName, check_groups
+from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, TaskName, check_groups
 from minstats.data.finding import find_files, progress
-from minstats.data.labels import folder_labels
-from minstats.data.layouts.features import select, shared_channels
-from minstats.data.layouts.targets import has_mixed_labels, infer_task, labels_for, regression_target
-from minstats.data.messages import Message, listing, notice
+from minstats.data.formats import text
+from minstats.data.formats.decode import read_lines
+from minstats.data.labels import check_grouping, folder_labels, to_common_type
+from minstats.data.layouts.assembly import assemble
+from minstats.data.layouts.targets import (
+    infer_task,
+    is_mixed,
+    known_labels,
+    regression_target,
+    with_unclassified,
+    written_labels,
+)
+from minstats.data.messages import Message, error_context, listing, notice
 from minstats.data.read import read_cloud, seg_file
 from minstats.errors import MinstatsError
+
+LEGEND_NAME = re.compile(r"class|label|categor|names|legend|colou?r|synset", re.IGNORECASE)
+MAX_LEGEND_BYTES = 2**16
 
 
 def folder_of_files(root: Path, options: Options) -> Dataset:
     files = find_files(root)
     if not files:
         raise MinstatsError(f"{root}: holds no files of points")
+    if 0 < len(legends := set(filter(_is_legend, files))) <= len(files) / 2:
+        notice(f"{root}: skipped lists of names: {listing(sorted(file.name for file in legends), 3)}")
+        files = [file for file in files if file not in legends]
     inside = [file for file in files if len(file.parts) > len(root.parts) + 1]
     if 2 * len(inside) > len(files) > len(inside):
         loose = [file.name for file in files if file.parent == root]
@@ -33,7 +47,7 @@ def folder_of_files(root: Path, options: Options) -> Dataset:
         files = inside
     splits: dict[str | None, list[Path]] = defaultdict(list)
     for file in files:
-        splits[_split_and_class(root, file)[0]].append(file)
+        splits[_split_and_folders(root, file)[0]].append(file)
     if None in splits and "train" in splits:
         notice(f"{root}: skipped files in no train, val or test folder: {listing(splits.pop(None), 3)}")
     return from_files(root, {split or "train": paths for split, paths in splits.items()}, options)
@@ -43,35 +57,26 @@ def from_files(root: Path, splits: Mapping[str, Sequence[Path]], options: Option
     @cache
     def read(split: str) -> dict[str, Cloud]:
         files = splits[split]
-        settings = (split, str(root), replace(options, task=None, groups=None, testing=False))
+        settings = (split, str(root), options.for_parsing())
         sources = [*files, *filter(None, map(seg_file, files))]
         return cached(root, settings, sources, partial(_read_files, files, split, options))
 
-    classes = {str(file): _split_and_class(root, file)[1] for files in splits.values() for file in files}
+    folders = {str(file): _split_and_folders(root, file)[1] for files in splits.values() for file in files}
     first = read(options.first_split(splits))
-    channels, unused = shared_channels(root, first)
-    task = options.task or _infer_task(root, first, classes, options)
-    by_folder = task != "segment" and not options.label_column and all(classes[name] for name in first)
-
-    def load(split: str) -> Split:
-        clouds = read(split)
-        return Split(
-            clouds=[select(name, cloud, channels) for name, cloud in clouds.items()],
-            labels=_labels_by_folder(task, clouds, classes) if by_folder else labels_for(task, clouds),
-            names=list(clouds),
-            groups=[groups[name] for name in clouds] if groups else None,
-        )
-
-    groups = _groups(root, splits, options.groups) if options.groups else None
-    loaders = {split: partial(load, split) for split in splits}
-    return Dataset(root.resolve().name, task, channels, {**loaders}, unused=unused)
+    if not first:
+        raise MinstatsError(f"{root}: holds no files of points")
+    task = options.task or _infer_task(root, first, folders, options)
+    by_folder = task != "segment" and not options.label_column and all(folders[name] for name in first)
+    labels = partial(_labels_by_folder, root, task, folders) if by_folder else None
+    groups = None if options.groups is None else _groups(root, splits, options.groups)
+    return assemble(root, splits, read, options, task=task, labels=labels, groups=groups)
 
 
-def _split_and_class(root: Path, file: Path) -> tuple[str | None, str | None]:
-    """A file's split and class: CLASS/train/FILE and train/CLASS/FILE both work."""
+def _split_and_folders(root: Path, file: Path) -> tuple[str | None, list[str]]:
+    """A file's split, and its other folders, of which the first is its class: CLASS/train and train/CLASS both work."""
     folders = file.parts[len(root.parts) : -1]
     split = next((SPLIT_NAMES[name.lower()] for name in folders if name.lower() in SPLIT_NAMES), None)
-    return split, next((name for name in folders if name.lower() not in SPLIT_NAMES), None)
+    return split, [name for name in folders if name.lower() not in SPLIT_NAMES]
 
 
 def _read_files(files: Sequence[Path], split: str, options: Options) -> dict[str, Cloud]:
@@ -81,13 +86,14 @@ def _read_files(files: Sequence[Path], split: str, options: Options) -> dict[str
         warnings.filterwarnings("ignore", ".*columns not used")  # Issued once, for the whole data set.
         for file in progress(files, split):
             try:
-                clouds[str(file)] = read_cloud(
+                cloud = read_cloud(
                     file,
                     channels=options.features,
                     label_column=options.label_column,
                     columns=options.columns,
                     points=options.points,
                 )
+                clouds[str(file)] = with_unclassified(file, cloud)
             except MinstatsError as error:
                 if file.suffix.lower() != ".txt" or usual_suffix == ".txt":
                     raise
@@ -95,28 +101,53 @@ def _read_files(files: Sequence[Path], split: str, options: Options) -> dict[str
     return clouds
 
 
-def _infer_task(root: Path, clouds: dict[str, Cloud], classes: Mapping[str, str | None], options: Options) -> TaskName:
-    folders = {classes[name] for name in clouds}
-    if options.label_column or len(folders - {None}) < 2:
-        return infer_task(root, clouds)
-    if not any(map(has_mixed_labels, clouds.values())):
-        return "classify"
-    if any(seg_file(Path(name)) for name in clouds):
+def _is_legend(file: Path) -> bool:
+    """Whether a file lists the classes: it is named so, and each line has a name of its own and no fraction."""
+    if file.suffix.lower() not in text.SUFFIXES or not LEGEND_NAME.search(file.stem):
+        return False
+    with error_context(file):
+        if not file.is_file() or file.stat().st_size > MAX_LEGEND_BYTES:
+            return False
+        lines = [line for line in read_lines(file) if line.strip()]
+    words = [tuple(re.findall(r"[^\W\d_]{2,}\w*", line)) for line in lines]
+    return all(words) and len(set(words)) == len(words) > 0 and not any(re.search(r"\d\.\d", line) for line in lines)
+
+
+def _infer_task(root: Path, clouds: dict[str, Cloud], folders: Mapping[str, list[str]], options: Options) -> TaskName:
+    by_class = defaultdict(list)
+    for name, cloud in clouds.items():
+        if folders[name]:
+            by_class[folders[name][0]].append(known_labels(cloud, options.ignored))
+    if options.label_column or len(by_class) < 2:
+        return infer_task(root, clouds, options.ignored)
+    if any(is_mixed(written_labels(cloud)) for cloud in clouds.values()) and any(map(seg_file, map(Path, clouds))):
         return "segment"
-    problem = f"{root}: has both a folder for each class and a label for each point"
-    raise MinstatsError(Message(problem, 'pass `task="classify"` or `task="segment"`'))
+    if any(is_mixed(np.concatenate(to_common_type(labels))) for labels in by_class.values()):
+        problem = f"{root}: has both a folder for each class and a label for each point"
+        raise MinstatsError(Message(problem, 'pass `task="classify"` or `task="segment"`'))
+    # Areas, rooms or subjects are as likely as classes to be the outermost of several folders.
+    if deep := next((name for name in clouds if len(folders[name]) > 1), None):
+        problem = (
+            f"{root}: its files lie in folders within folders, as {Path(deep).relative_to(root)} does, so it is "
+            f"unclear whether {listing(by_class, 3)} are classes"
+        )
+        hint = 'if they are, pass `task="classify"`; to segment, make each scene one file with a column named label'
+        raise MinstatsError(Message(problem, hint))
+    return "classify"
 
 
-def _labels_by_folder(task: TaskName, clouds: dict[str, Cloud], classes: Mapping[str, str | None]) -> Array:
-    for name in clouds:
-        if classes[name] is None:
+def _labels_by_folder(root: Path, task: TaskName, folders: Mapping[str, list[str]], names: Collection[str]) -> Array:
+    for name in names:
+        if not folders[name]:
             raise MinstatsError(f"{name}: lies in no class's folder")
-    if task == "regress":
-        return np.array([regression_target(name, classes[name]) for name in clouds])
     # Whether names are numbers is decided over all splits, so that they agree.
-    folders = sorted({name for name in classes.values() if name is not None})
-    labels = dict(zip(folders, folder_labels(folders), strict=True))
-    return np.array([labels[classes[name] or ""] for name in clouds])
+    classes = sorted({own[0] for own in folders.values() if own})
+    if task == "regress":
+        with error_context(root):
+            check_grouping(classes)
+        return np.array([regression_target(name, folders[name][0]) for name in names])
+    labels = dict(zip(classes, folder_labels(classes), strict=True))
+    return np.array([labels[folders[name][0]] for name in names])
 
 
 def _groups(root: Path, splits: Mapping[str, Sequence[Path]], pattern: str) -> dict[str, str]:

@@ -26,5 +26,5 @@ def resampled(folder: Path, options: Options) -> Dataset:
             if not names or any(Path(name).name != name or name.startswith(".") for name in names):
                 raise ValueError("must list shapes by name, one a line, such as airplane_0001")
         splits[split] = [folder / name.rpartition("_")[0] / f"{name}.txt" for name in names]
-    dataset = from_files(folder, splits, replace(options, columns=(*XYZ, *NORMALS)))
+    dataset = from_files(folder, splits, replace(options, columns=options.columns or (*XYZ, *NORMALS)))
     return replace(dataset, recipe={"up": "y"})

@@ -1,58 +1,76 @@
-"""Point clouds stacked in arrays (B, n, C): PointNet's HDF5 release, or one HDF5 or NPZ file like it."""
+"""Point clouds stacked in arrays (B, n, C): the HDF5 releases of PointNet and ScanObjectNN, or one file like them."""
 
 import re
 from collections import defaultdict
-from functools import cache, partial
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from minstats.data.channels import LABELS
-from minstats.data.cloud import Cloud
-from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, Split
+from minstats.data.channels import LABELS, key
+from minstats.data.cloud import Array, Cloud
+from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, check_groups
 from minstats.data.formats.arrays import TRIPLES, read_arrays, stacked_tables
 from minstats.data.formats.decode import read_lines
-from minstats.data.labels import parse_labels
-from minstats.data.layouts.features import select, shared_channels
-from minstats.data.layouts.targets import infer_task, labels_for
-from minstats.data.messages import Message, error_context, listing
+from minstats.data.labels import MISSING, factorize, normalize_name, parse_labels
+from minstats.data.layouts.assembly import assemble
+from minstats.data.layouts.shapenet import CATEGORIES, PART_NAMES
+from minstats.data.messages import Message, error_context, listing, notice
 from minstats.data.read import check_file
+from minstats.data.recipes import RECIPES
 
-SPLIT_IN_NAME = re.compile(r"(?:.*_)?(train|val|test)\d*\.(?:h5|hdf5|npz)")
+SPLIT_IN_NAME = re.compile(rf"(?:.*_)?({'|'.join(SPLIT_NAMES)})\d*(_objectdataset\w*)?\.(?:h5|hdf5|npz)", re.IGNORECASE)
+CATEGORY_ARRAYS = ("category", "categories", "label", "labels")
 
 
 def split_files(folder: Path) -> dict[str, list[Path]]:
-    """Files named like ply_data_train0.h5 or test.npz, by split."""
+    """Files named like ply_data_train0.h5, training_objectdataset.h5 or test.npz, by split."""
+    matches = {path: SPLIT_IN_NAME.fullmatch(path.name) for path in sorted(folder.glob("[!.]*"))}
+    found = [(path, SPLIT_NAMES[match[1].lower()], match[2] or "") for path, match in matches.items() if match]
+    # ScanObjectNN holds the same objects several times over, perturbed in the files with longer names.
+    plainest = min((variant for *_, variant in found), key=len, default="")
     splits = defaultdict(list)
-    for path in sorted(folder.iterdir()):
-        match = SPLIT_IN_NAME.fullmatch(path.name)
-        if match and not path.name.startswith("."):
-            splits[SPLIT_NAMES[match[1]]].append(path)
+    for path, split, variant in found:
+        if variant == plainest:
+            splits[split].append(path)
     return splits
 
 
 def stacks(path: Path, options: Options) -> Dataset:
     splits = split_files(path) if path.is_dir() else {"train": [path]}
-    class_names = _class_names(path / "shape_names.txt")
+    used = {file for files in splits.values() for file in files}
+    if others := sorted(file.name for file in {*path.glob("[!.]*")} - used if file.suffix in (".h5", ".hdf5", ".npz")):
+        notice(f"{path}: skipped files of no split, or of another variant of the data: {listing(others, 3)}")
+    # ShapeNet-part's list has a category's folder after its name.
+    part_categories = [line.split()[0] for line in _read_list(path / "all_object_categories.txt")]
+    class_names = _read_list(path / "shape_names.txt") or part_categories
+    groups: dict[str, str] = {}
+    categories: dict[str, str] = {}
+    seen: dict[str, list[str]] = {}
 
     @cache
     def read(split: str) -> dict[str, Cloud]:
-        return {name: c for file in splits[split] for name, c in _read_stack(file, options, class_names).items()}
+        clouds: dict[str, Cloud] = {}
+        for file in splits[split]:
+            with error_context(file):
+                own, own_groups, own_categories = _read_stack(file, options, class_names)
+            clouds |= own
+            groups.update(zip(own, own_groups, strict=False))
+            categories.update(zip(own, own_categories, strict=False))
+        if groups:  # Each split is read only when it is used, so it is checked then.
+            seen[split] = [groups[name] for name in clouds]
+            check_groups(path, seen if split == "train" else {"train": seen.get("train", []), split: seen[split]})
+        return clouds
 
-    first = read(options.first_split(splits))
-    channels, unused = shared_channels(path, first)
-    task = options.task or infer_task(path, first)
-
-    def load(split: str) -> Split:
-        clouds = read(split)
-        return Split([select(n, c, channels) for n, c in clouds.items()], labels_for(task, clouds), list(clouds))
-
-    recipe = {"up": "y"} if class_names else {}
-    loaders = {split: partial(load, split) for split in splits}
-    return Dataset(path.resolve().stem, task, channels, {**loaders}, recipe, unused=unused)
+    dataset = assemble(path, splits, read, options, groups=groups, categories=categories)
+    if dataset.task == "segment" and part_categories and {*part_categories} <= {n for n, _ in CATEGORIES.values()}:
+        return replace(dataset, recipe=dict(RECIPES["shapenet_part"]), label_names=PART_NAMES)
+    is_y_up = class_names or any("_objectdataset" in file.name for file in used)
+    return replace(dataset, recipe={"up": "y"} if is_y_up else {})
 
 
-def _class_names(path: Path) -> list[str]:
+def _read_list(path: Path) -> list[str]:
     if not path.is_file():
         return []
     with error_context(path):
@@ -60,28 +78,66 @@ def _class_names(path: Path) -> list[str]:
         return [line.strip() for line in read_lines(path) if line.strip()]
 
 
-def _read_stack(path: Path, options: Options, class_names: list[str]) -> dict[str, Cloud]:
-    with error_context(path):
-        check_file(path)
-        points, others = read_arrays(path)
-        tables = stacked_tables(points, others, options.columns)
-        # PointNet's part files hold both: `pid` for each point, and `label` for each shape.
-        usual = (*(() if options.task == "classify" else ("pid",)), *LABELS)
-        name = options.label_column or next((name for name in usual if name in others), "label")
-        if name not in others:
-            raise ValueError(Message(f"has no array {name!r} among: {listing(others)}", "`label_column` names one"))
-        if others[name].shape not in ((len(points),), (len(points), 1), points.shape[:2]):
-            raise ValueError(f"holds labels of shape {others[name].shape} for points of shape {points.shape}")
-        labels = parse_labels(others[name].ravel()).reshape(len(points), -1)
-        if class_names and labels.dtype.kind == "i" and labels.shape[1] == 1:
-            if not 0 <= labels.min() <= labels.max() < len(class_names):
-                raise ValueError(f"holds a label outside the {len(class_names)} classes of shape_names.txt")
-            labels = np.array(class_names)[labels]
-    left_out = tuple(other for other in others if other != name and other not in TRIPLES)
+def _read_stack(path: Path, options: Options, class_names: list[str]) -> tuple[dict[str, Cloud], list[str], list[str]]:
+    """The clouds, and their groups and categories if they have any."""
+    check_file(path)
+    points, others = read_arrays(path)
+    tables = stacked_tables(points, others)
+    if options.columns:
+        beside = list(tables[0].columns)[points.shape[2] :]  # Normals and colours from arrays of their own.
+        tables = [table.renamed([*options.columns, *beside]) for table in tables]
+
+    # PointNet's part files hold both: `pid` for each point, and `label` for each shape.
+    usual = (*(() if options.task in ("classify", "regress") else ("pid",)), *LABELS)
+    label = _array(others, options.label_column or next((n for n in usual if n in others), "label"), "label_column")
+    if others[label].shape not in ((len(points),), (len(points), 1), points.shape[:2]):
+        raise ValueError(f"holds labels of shape {others[label].shape} for points of shape {points.shape}")
+    labels, missing = parse_labels(others[label].ravel())
+    per_point = len(labels) > len(points)
+    labels = (labels if per_point else _named(labels, class_names)).reshape(len(points), -1)
+
+    group = None if options.groups is None else _array(others, options.groups, "groups")
+    kinds = [name for name in CATEGORY_ARRAYS if per_point and name in others and others[name].size == len(points)]
+    groups = [] if group is None else _one_a_set(others[group], group, len(points))
+    categories = _one_a_set(_named(others[kinds[0]], class_names), kinds[0], len(points)) if kinds else []
+
+    left_out = tuple(name for name in others if name not in (label, group, *kinds[:1], *TRIPLES))
     clouds = {}
     for i, table in enumerate(tables):
         with error_context(f"{path}[{i}]"):
             cloud = table.cloud(options.features)
-        each = np.broadcast_to(labels[i], len(table))
-        clouds[f"{path}[{i}]"] = Cloud(cloud.points, cloud.channels, each, cloud.unused + left_out)
-    return clouds
+        empty = None if missing is None else np.broadcast_to(missing.reshape(labels.shape)[i], len(table))
+        clouds[f"{path}[{i}]"] = replace(
+            cloud,
+            labels=np.broadcast_to(labels[i], len(table)),
+            missing=empty if empty is not None and empty.any() else None,
+            unused=cloud.unused + left_out,
+        )
+    return clouds, groups, categories
+
+
+def _array(arrays: dict[str, Array], name: str, option: str) -> str:
+    """The array with this name, in any letter case."""
+    found = name if name in arrays else next((other for other in arrays if key(other) == key(name)), None)
+    if found is None:
+        raise ValueError(Message(f"has no array {name!r} among: {listing(arrays)}", f"`{option}` names one"))
+    return found
+
+
+def _named(numbers: Array, class_names: list[str]) -> Array:
+    if not class_names or numbers.dtype.kind not in "iu":
+        return numbers
+    if not 0 <= numbers.min() <= numbers.max() < len(class_names):
+        raise ValueError(f"holds a label outside the {len(class_names)} classes that the folder lists")
+    return np.array(class_names)[numbers]
+
+
+def _one_a_set(values: Array, name: str, count: int) -> list[str]:
+    if values.shape[:1] != (count,):
+        raise ValueError(f"its array {name!r} has the shape {values.shape}, not one value for each of {count:,} sets")
+    names, codes = factorize(values.ravel())
+    codes = codes.reshape(count, -1)
+    each = [normalize_name(names[code]) for code in codes[:, 0]]
+    if (codes != codes[:, :1]).any() or MISSING.intersection(each):
+        raise ValueError(f"its array {name!r} needs one value for each set, and none empty")
+    return each

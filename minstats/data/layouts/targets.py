@@ -1,35 +1,62 @@
 """Inferring the task from the points' labels, and turning those labels into that task's targets."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import TaskName
-from minstats.data.labels import to_common_type
+from minstats.data.labels import as_text, factorize, folded, is_text, to_common_type, whole_number
 from minstats.data.messages import Message, error_context, listing, notice
 from minstats.errors import MinstatsError
 
 MAX_NUMBERED_CLASSES = 50  # More whole numbers than this may be a regression target, such as an age.
 
 
-def has_mixed_labels(cloud: Cloud) -> bool:
-    return cloud.labels is not None and bool((cloud.labels != cloud.labels[0]).any())
+def with_unclassified(path: Path, cloud: Cloud) -> Cloud:
+    """LAS reserves class 0 for points that were never classified. Other labels of a LAS file have no such class."""
+    is_las = path.suffix.lower() in (".las", ".laz") and "classification" not in cloud.channels + cloud.unused
+    return replace(cloud, unclassified=0) if is_las else cloud
 
 
-def infer_task(source: object, clouds: Mapping[str, Cloud]) -> TaskName:
-    mixed = [name for name, cloud in clouds.items() if has_mixed_labels(cloud)]
-    if 2 * len(mixed) >= len(clouds):
+def written_labels(cloud: Cloud) -> Array:
+    """The labels that are not empty."""
+    if cloud.labels is None:
+        return np.empty(0)
+    return cloud.labels if cloud.missing is None else cloud.labels[~cloud.missing]
+
+
+def known_labels(cloud: Cloud, ignored: Sequence[str]) -> Array:
+    """The labels that are neither empty nor the mark of an unlabelled point."""
+    labels = written_labels(cloud)
+    marks = (*ignored, str(cloud.unclassified)) if ignored and cloud.unclassified is not None else ignored
+    return labels[~_is_among(labels, marks)]
+
+
+def _is_among(labels: Array, marks: Sequence[str]) -> Array:
+    return np.isin(labels, marks if is_text(labels) else [n for n in map(whole_number, marks) if n is not None])
+
+
+def is_mixed(labels: Array) -> bool:
+    return bool((labels != labels[:1]).any())
+
+
+def infer_task(source: object, clouds: Mapping[str, Cloud], ignored: Sequence[str]) -> TaskName:
+    _check_labels(clouds, ignored)
+    mixed = [name for name, cloud in clouds.items() if is_mixed(written_labels(cloud))]
+    # A set that nobody has labelled says nothing about the task.
+    if mixed and 2 * len(mixed) >= sum(len(known_labels(cloud, ignored)) > 0 for cloud in clouds.values()):
         return "segment"
     if mixed:  # A few mislabelled rows are more likely than a segmentation task.
-        found = _distinct(_point_labels(clouds)[list(clouds).index(mixed[0])])
-        problem = f"{mixed[0]}: has more than one label ({found}), though most sets have one"
+        problem = f"{mixed[0]}: has more than one label ({_distinct(clouds[mixed[0]])}), though most sets have one"
         raise MinstatsError(Message(problem, 'correct it, or pass `task="segment"` to label each point'))
-    labels = np.concatenate(to_common_type([array[:1] for array in _point_labels(clouds)]))
+    labels = _set_labels(clouds)
     distinct = np.unique(labels).tolist()
     numbers = [_number(label) for label in distinct]
-    if labels.dtype.kind == "U" and 2 * numbers.count(None) >= len(numbers):
+    if is_text(labels) and 2 * numbers.count(None) >= len(numbers):
         return "classify"
     whole = all(number is None or number.is_integer() for number in numbers)
     repeated = 3 * len(distinct) <= len(labels) or len(distinct) <= 2
@@ -44,28 +71,78 @@ def infer_task(source: object, clouds: Mapping[str, Cloud]) -> TaskName:
     raise MinstatsError(Message(problem, 'pass `task="classify"` or `task="regress"`'))
 
 
-def labels_for(task: TaskName, clouds: Mapping[str, Cloud]) -> Array | list[Array]:
-    labels = _point_labels(clouds)
+def labels_for(task: TaskName, clouds: Mapping[str, Cloud], ignored: Sequence[str]) -> Array | list[Array]:
+    _check_labels(clouds, ignored)
     if task == "segment":
-        return to_common_type(labels)
-    for (name, cloud), own in zip(clouds.items(), labels, strict=True):
-        if has_mixed_labels(cloud):
-            raise MinstatsError(f"{name}: has more than one label ({_distinct(own)}), but to {task} needs one a set")
-    if task == "classify":
-        classes = np.concatenate(to_common_type([array[:1] for array in labels]))
-        _warn_of_case_variants(np.unique(classes).astype(str).tolist())
-        return classes
-    return np.array([regression_target(name, array[0]) for name, array in zip(clouds, labels, strict=True)])
+        each = to_common_type([_point_labels(cloud, ignored) for cloud in clouds.values()])
+        _warn_of_spellings({name for array in each if is_text(array) for name in array.tolist()})
+        return each
+    for name, cloud in clouds.items():
+        if is_mixed(written_labels(cloud)):
+            raise MinstatsError(f"{name}: has more than one label ({_distinct(cloud)}), but to {task} needs one a set")
+    labels = _set_labels(clouds)
+    if partly := [name for name, cloud in clouds.items() if cloud.missing is not None]:
+        problem = f"sets with empty labels take the one label of their other points: {listing(partly, 2)}"
+        notice(Message(problem, 'to label each point, pass `task="segment"`'))
+    if task == "regress":
+        return np.array([regression_target(name, label) for name, label in zip(clouds, labels, strict=True)])
+    _warn_of_spellings(factorize(labels)[0])
+    return labels.astype(str) if is_text(labels) else labels
 
 
-def _distinct(labels: Array) -> str:
-    return listing(map(repr, np.unique(labels).tolist()), 3)
+def as_numbers(task: TaskName, labels: Array | list[Array], ignored: Sequence[str]) -> list[Array]:
+    """Each set's labels as floats, with a code for each name, and NaN for a segmenter's unlabelled points."""
+    codes: dict[str, int] = {}
+
+    def convert(array: Array) -> Array:
+        numbers = array
+        if is_text(array):
+            names, places = factorize(array)
+            numbers = np.array([codes.setdefault(name, len(codes)) for name in names])[places]
+        return np.where(_is_among(array, ignored if task == "segment" else ()), np.nan, numbers)
+
+    return [convert(array) for array in (labels if isinstance(labels, list) else [labels])]
 
 
-def _warn_of_case_variants(classes: list[str]) -> None:
-    counts = Counter(name.casefold() for name in classes)
-    if alike := [name for name in classes if counts[name.casefold()] > 1]:
-        notice(f"labels that differ only in letter case are separate classes: {listing(alike)}")
+def _check_labels(clouds: Mapping[str, Cloud], ignored: Sequence[str]) -> None:
+    for name, cloud in clouds.items():
+        if cloud.labels is None:
+            problem = f"{name}: has no labels, only the columns {listing(cloud.channels + cloud.unused)}"
+            hint = "put the files in a folder for each class, or add a .seg file for each, or pass `label_column`"
+            raise MinstatsError(Message(problem, hint))
+        if cloud.missing is not None and not ignored:
+            point = np.argmax(cloud.missing) if cloud.rows is None else cloud.rows[cloud.missing][0]
+            raise MinstatsError(f"{name}: point {point + 1:,} has no label")
+
+
+def _point_labels(cloud: Cloud, ignored: Sequence[str]) -> Array:
+    """With the first of `ignored` for each point that the file leaves unlabelled."""
+    assert cloud.labels is not None
+    unlabelled = cloud.missing if cloud.unclassified is None else cloud.labels == cloud.unclassified
+    if not ignored or unlabelled is None or not unlabelled.any():
+        return cloud.labels
+    if not is_text(cloud.labels) and (number := whole_number(ignored[0])) is not None:
+        return np.where(unlabelled, number, cloud.labels)
+    names, codes = factorize(cloud.labels)
+    return as_text([*names, ignored[0]], np.where(unlabelled, len(names), codes))
+
+
+def _set_labels(clouds: Mapping[str, Cloud]) -> Array:
+    firsts = {name: written_labels(cloud)[:1].copy() for name, cloud in clouds.items()}
+    for name, first in firsts.items():
+        if not len(first):
+            raise MinstatsError(f"{name}: has no label: it is empty for every point")
+    return np.concatenate(to_common_type(list(firsts.values())))
+
+
+def _distinct(cloud: Cloud) -> str:
+    return listing(map(repr, np.unique(written_labels(cloud)).tolist()), 3)
+
+
+def _warn_of_spellings(classes: Collection[str]) -> None:
+    counts = Counter(map(folded, classes))
+    if alike := sorted(name for name in classes if counts[folded(name)] > 1):
+        notice(f"labels that differ only in letter case or spacing are separate classes: {listing(alike)}")
 
 
 def regression_target(source: object, label: object) -> float:
@@ -82,12 +159,3 @@ def _number(label: object) -> float | None:
     except ValueError:
         return None
     return number if np.isfinite(number) else None
-
-
-def _point_labels(clouds: Mapping[str, Cloud]) -> list[Array]:
-    for name, cloud in clouds.items():
-        if cloud.labels is None:
-            problem = f"{name}: has no labels, only the columns {', '.join(cloud.channels + cloud.unused)}"
-            hint = "put the files in a folder for each class, or add a .seg file for each, or pass `label_column`"
-            raise MinstatsError(Message(problem, hint))
-    return [cloud.labels for cloud in clouds.values() if cloud.labels is not None]

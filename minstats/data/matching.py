@@ -12,6 +12,7 @@ import numpy as np
 from minstats.data.channels import LABELS, NORMALS, is_positional, key, positional
 from minstats.data.cloud import Array, Cloud
 from minstats.data.formats import arrays
+from minstats.data.formats.missing import without_missing
 from minstats.data.layouts.leaks import is_row_number
 from minstats.data.messages import Message, error_context, listing, notice
 from minstats.data.naming import read_named
@@ -76,7 +77,7 @@ def _read_sets(
             if columns or len(names) == points.shape[2]:
                 table = table.renamed([*names, *list(joined)[points.shape[2] :]])
             sets = np.repeat(np.arange(len(points)), points.shape[1])
-            table = replace(table, columns=table.columns | {"set": sets})
+            table = without_missing(replace(table, columns=table.columns | {"set": sets}), path)
             return table, table.require(set_column or "set")
 
     names = list(columns or remembered.get("columns", ()))

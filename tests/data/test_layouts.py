@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
-from minstats.data import load_dataset, make_shape_parts, make_shapes
+from minstats.data import load_dataset, make_shape_parts, make_shapes, read_for_prediction
 from minstats.errors import MinstatsError, MinstatsWarning
 
 ROWS = "0 0 1\n1 2 3\n"
@@ -344,7 +344,8 @@ def test_shapenet_part_in_hdf5_keeps_its_categories(tmp_path, write):
         "Bag/2",
         "y",
     )
-    classified = load_dataset(tmp_path, task="classify").train
+    with pytest.warns(MinstatsWarning, match="not used as features: pid"):
+        classified = load_dataset(tmp_path, task="classify").train
     assert (classified.labels.tolist(), classified.categories) == (["Bag", "Airplane"], None)
 
 
@@ -367,3 +368,13 @@ def test_a_list_of_class_names_beside_the_tiles_is_skipped(tmp_path, write, name
     write(name, content)
     with pytest.warns(MinstatsWarning, match=f"lists of names: {name}$"):
         assert len(load_dataset(tmp_path).train) == 2
+
+
+def test_a_stack_loses_its_missing_returns_with_their_labels(tmp_path):
+    points = np.ones((2, 3, 3))
+    points[0, 1] = points[1, :2] = np.nan
+    np.savez(tmp_path / "a.npz", points=points, labels=[[1, 2, 3], [4, 5, 6]])
+    with pytest.warns(MinstatsWarning, match="dropped 1 of 3 points.*1 more such"):
+        assert [labels.tolist() for labels in load_dataset(tmp_path / "a.npz").train.labels] == [[1, 3], [6]]
+    with pytest.warns(MinstatsWarning, match="dropped 3 of 6 points"):
+        assert [len(cloud) for cloud in read_for_prediction(tmp_path / "a.npz", ["x", "y", "z"])[0]] == [2, 1]

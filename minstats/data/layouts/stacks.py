@@ -1,6 +1,7 @@
 """Point clouds stacked in arrays (B, n, C): the HDF5 releases of PointNet and ScanObjectNN, or one file like them."""
 
 import re
+import warnings
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
@@ -13,12 +14,14 @@ from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, check_groups
 from minstats.data.formats.arrays import TRIPLES, read_arrays, stacked_tables
 from minstats.data.formats.decode import read_lines
+from minstats.data.formats.missing import is_nan, without_missing
 from minstats.data.labels import MISSING, factorize, normalize_name, parse_labels
 from minstats.data.layouts.assembly import assemble
 from minstats.data.layouts.shapenet import CATEGORIES, PART_NAMES
 from minstats.data.messages import Message, error_context, listing, notice
 from minstats.data.read import check_file
 from minstats.data.recipes import RECIPES
+from minstats.errors import MinstatsWarning
 
 SPLIT_IN_NAME = re.compile(rf"(?:.*_)?({'|'.join(SPLIT_NAMES)})\d*(_objectdataset\w*)?\.(?:h5|hdf5|npz)", re.IGNORECASE)
 CATEGORY_ARRAYS = ("category", "categories", "label", "labels")
@@ -103,16 +106,21 @@ def _read_stack(path: Path, options: Options, class_names: list[str]) -> tuple[d
 
     left_out = tuple(name for name in others if name not in (label, group, *kinds[:1], *TRIPLES))
     clouds = {}
-    for i, table in enumerate(tables):
-        with error_context(f"{path}[{i}]"):
-            cloud = table.cloud(options.features)
-        empty = None if missing is None else np.broadcast_to(missing.reshape(labels.shape)[i], len(table))
-        clouds[f"{path}[{i}]"] = replace(
-            cloud,
-            labels=np.broadcast_to(labels[i], len(table)),
-            missing=empty if empty is not None and empty.any() else None,
-            unused=cloud.unused + left_out,
-        )
+    with warnings.catch_warnings(record=True) as notes:
+        warnings.simplefilter("always", MinstatsWarning)
+        for i, table in enumerate(tables):
+            name, kept = f"{path}[{i}]", ~is_nan(table)
+            with error_context(name):
+                cloud = without_missing(table, name).cloud(options.features)
+            empty = None if missing is None else np.broadcast_to(missing.reshape(labels.shape)[i], len(table))[kept]
+            clouds[name] = replace(
+                cloud,
+                labels=labels[i][kept] if per_point else np.broadcast_to(labels[i], len(cloud.points)),
+                missing=empty if empty is not None and empty.any() else None,
+                unused=cloud.unused + left_out,
+            )
+    if notes:  # A stack that is padded with NaN has one for every set.
+        notice(f"{notes[0].message}" + (f"; and {len(notes) - 1:,} more such notes" if notes[1:] else ""))
     return clouds, groups, categories
 
 

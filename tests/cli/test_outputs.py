@@ -96,6 +96,22 @@ def test_a_tables_columns_come_back_as_written(minstats, segmenter, separator, m
     assert rows_of("predictions/t.labelled.csv") == [[*header, "predicted_2"], *labelled]
 
 
+def test_a_table_without_a_header_gets_the_names_that_it_was_read_with(minstats, segmenter):
+    Path("t.txt").write_text("".join(f"007  0.{i}0 0.5 {i % 2}\n" for i in range(8)))
+    minstats("predict", segmenter, "t.txt", "--columns", "id,x,y,z", "--set-column", "id")
+    header, _, second, *_ = rows_of("predictions/t.labelled.csv")
+    assert (header, second[:4]) == (["id", "x", "y", "z", "predicted"], ["007", "0.10", "0.5", "1"])
+
+
+def test_a_nameless_column_stays_and_a_row_of_totals_shifts_no_label(minstats, segmenter):
+    rows = [f"{i},a,{i},0.50,{i % 2}," for i in range(8)]
+    Path("t.csv").write_text("\n".join([",room,x,y,z,", *rows, ",Total,28,4.00,4,"]))
+    assert minstats("predict", segmenter, "t.csv", "--set-column", "room").status == 0
+    header, *written = rows_of("predictions/t.labelled.csv")
+    assert header == ["", "room", "x", "y", "z", "predicted"]
+    assert [row[:-1] for row in written] == [row.split(",")[:-1] for row in rows]
+
+
 def test_an_arrays_columns_keep_their_digits(minstats, segmenter):
     fields = [("room", "i8"), ("x", "f4"), ("y", "f8"), ("z", "u1")]
     np.save("t.npy", np.array([(864691135000000001, 0.1, i / 3, i % 2) for i in range(8)], dtype=fields))

@@ -37,9 +37,9 @@ def test_check_passes_on_its_target_and_its_status(minstats, monkeypatch):
     assert targets == ["mine.py:op", None]
 
 
-def test_check_names_its_extra(minstats, monkeypatch):
+def test_check_names_the_library_that_it_needs(minstats, monkeypatch):
     monkeypatch.setitem(sys.modules, "hypothesis", None)
-    assert 'pip install "minstats[testing]"' in minstats("check").err
+    assert minstats("check").err.endswith("pip install hypothesis\n")
 
 
 def test_version(minstats, capsys):

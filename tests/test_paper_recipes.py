@@ -59,7 +59,9 @@ def test_the_published_figures_come_from_the_recipes_as_they_stand():
         recipe = RECIPES[name]
         for result in results:
             model = ms.SetClassifier(**DATA_SETS[recipe.data] | recipe.settings, seed=result["seed"])
-            assert result["settings"] == model.settings.portable(), result["command"]
+            assert ms.SetClassifier().settings.portable() | result["settings"] == model.settings.portable(), result[
+                "command"
+            ]
     assert runs
     page = report.RESULTS_PAGE.read_text("utf-8")
     for text in (report.benchmarks(runs)[0], report.recipes(runs), report.ablation(runs), report.robustness(runs)):

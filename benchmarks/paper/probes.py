@@ -31,7 +31,7 @@ def by_points(model: Any, test: Split) -> dict[str, float]:
 def by_jitter(model: Any, test: Split) -> dict[str, float]:
     """Gaussian noise of this standard deviation, on clouds of radius 1."""
     levels = (0, 0.01, 0.02, 0.05, 0.1)
-    return curve(model, test, lambda cloud, sigma, rng: rng.normal(cloud, sigma), levels, None)
+    return curve(model, test, lambda cloud, sigma, rng: rng.normal(cloud, sigma), levels, model.points)
 
 
 def by_outliers(model: Any, test: Split) -> dict[str, float]:
@@ -43,7 +43,7 @@ def by_outliers(model: Any, test: Split) -> dict[str, float]:
         radii = rng.random((count, 1)) ** (1 / 3) / np.linalg.norm(directions, axis=1, keepdims=True)
         return np.vstack([directions * radii, rng.permutation(cloud)[count:]])
 
-    return curve(model, test, scatter, (0, 0.01, 0.02, 0.05, 0.1), None)
+    return curve(model, test, scatter, (0, 0.01, 0.02, 0.05, 0.1), model.points)
 
 
 def embedding(model: Any, test: Split) -> dict[str, Any]:

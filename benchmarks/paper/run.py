@@ -68,7 +68,8 @@ def run(name: str, seed: int, data: Path | None, out: Path) -> dict[str, Any]:
     model.save(path.with_suffix(".safetensors"))
 
     test = dataset.test
-    scores = model.evaluate(test.clouds, test.labels, categories=test.categories, points=recipe.test_points)
+    points = recipe.test_points or (None if model.task.per_point else model.points)
+    scores = model.evaluate(test.clouds, test.labels, categories=test.categories, points=points)
     result = {
         "recipe": name,
         "command": f"python -m benchmarks.paper {name} --seed {seed}",

@@ -65,8 +65,12 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("--combine", choices=("cat", "sum"), help="how a layer joins its global and per-point branches")
 
     add = parser.add_argument_group("the inputs").add_argument
-    add("--points", metavar="N", type=positive, help="the most points that the net sees of a set")
+    add("--points", metavar="N", type=positive, help="the most points that the net sees of a set at a time")
     add("--normalize", metavar="HOW", help="auto, shape, shape+size, shape+position, shape+size+position or none")
+    add("--count", metavar="HOW", help="the number of points: auto, none, input, total or total+input")
+    add("--rare-points", choices=("auto", "sample", "keep"), help="keep, if one point can decide a label")
+    add("--zeros", choices=("auto", "missing", "keep"), help="whether points repeated at 0 0 0 are missing returns")
+    add("--log", choices=("auto", "heavy", "none"), help="whether heavy-tailed channels are put on a log scale")
     add(
         "--augment",
         metavar="LIST",
@@ -126,5 +130,8 @@ def _reading(parser: argparse.ArgumentParser, labels: bool) -> argparse._Argumen
     group.add_argument("--set-column", metavar="NAME", help="in a long table, the column that names each set")
     if labels:
         group.add_argument("--label-column", metavar="NAME", help="the column of labels: its name or number")
+        group.add_argument(
+            "--ignore-label", metavar="LIST", type=names, help="the labels of unlabelled points, or none (default: -1)"
+        )
     group.add_argument("--columns", metavar="LIST", type=names, help="column names for files with no header")
     return group

@@ -10,14 +10,17 @@ import numpy as np
 from minstats.cli.models import given, open_model
 from minstats.cli.output import as_json, headline, print_rows
 from minstats.data import Split, load_dataset
+from minstats.data.labels import is_text
 from minstats.data.messages import listing, notice
 from minstats.errors import MinstatsError
+from minstats.training.inputs import is_labelled
 
 FILE_OPTIONS = ("set_column", "label_column", "columns")
 
 
 def run(options: Namespace) -> int:
-    model = open_model(options)
+    model = open_model(options).set_params(**given(options, "ignore_label"))
+    model.task.check_settings(model.settings)
     reading = {name: model.metadata_[name] for name in FILE_OPTIONS if name in model.metadata_}
     if "set_column" in reading and not Path(options.data).is_file():
         reading = {}  # Trained on a long table, and now given a folder.
@@ -25,7 +28,8 @@ def run(options: Namespace) -> int:
         options.data,
         task=model.task.name,
         features=model.channels_,
-        points=options.points or model.points,
+        points=options.points or model.choices_.points,
+        ignore_label=model.ignore_label,
         testing=options.split in (None, "test"),
         **reading | given(options, *FILE_OPTIONS),
     )
@@ -52,6 +56,7 @@ def score(model: Any, split: Split, name: str, points: int | None = None) -> dic
     if model.task.name != "regress":
         split = with_labels_like(split, model.classes_)
         present = np.concatenate([np.unique(labels) for labels in split.labels])
+        present = present[is_labelled(present, model.ignore_label)] if model.task.per_point else present
         if unseen := np.setdiff1d(present, model.classes_).tolist():  # Often another spelling of a known one.
             notice(f"labels that the model never trained on, and so gets wrong: {listing(map(repr, unseen))}")
     categories = None if model.categories_ is None else split.categories
@@ -61,7 +66,7 @@ def score(model: Any, split: Split, name: str, points: int | None = None) -> dic
 
 def with_labels_like(split: Split, example: Any) -> Split:
     """Cast labels to the type of `example`: a split with only 7 is read as integers, one with 7 and "wall" as text."""
-    wants_text, has_text = (np.asarray(labels).dtype.kind == "U" for labels in (example, split.labels[0]))
+    wants_text, has_text = (is_text(np.asarray(labels)) for labels in (example, split.labels[0]))
     if has_text and not wants_text:
         for name, labels in zip(split.names, split.labels, strict=True):
             if words := [word for word in np.unique(labels).tolist() if not word.lstrip("-").isdecimal()]:

@@ -15,4 +15,5 @@ def open_model(options: Namespace) -> Any:
 
 
 def given(options: Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+    found = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+    return found | {"ignore_label": None} if found.get("ignore_label") == ("none",) else found

@@ -13,7 +13,11 @@ from minstats.data.messages import Message, message_of
 
 PERCENTAGES = {"accuracy": "accuracy", "instance_miou": "instance mIoU", "class_miou": "class mIoU"}
 REGRESSION_SCORES = {"r2": "R2", "rmse": "RMSE", "mae": "MAE"}
-OPTION = re.compile(r'`(\w+)(?:="(\w+)")?`')
+REMARKS = {
+    "identical_to_training": "{:,} of them identical to training sets",
+    "unlabelled_points": "without {:,} unlabelled points",
+}
+OPTION = re.compile(r'`(\w+)(?:="?(\w+)"?)?`')
 
 
 def printable(text: object) -> str:
@@ -29,7 +33,7 @@ def with_flags(error: Exception | str) -> str:
     """An error's or a warning's text, with the Python keywords in its hint respelled as command-line flags."""
 
     def flag(match: re.Match[str]) -> str:
-        return f"--{match[1].replace('_', '-')}" + (f" {match[2]}" if match[2] else "")
+        return f"--{match[1].replace('_', '-')}" + (f" {match[2].lower()}" if match[2] else "")
 
     message = message_of(error)
     return Message(message.problem, OPTION.sub(flag, message.hint))
@@ -57,7 +61,12 @@ def headline(metrics: Mapping[str, Any]) -> str:
         f"{title} {metrics[name]:.4g}" for name, title in REGRESSION_SCORES.items() if metrics.get(name) is not None
     ]
     split = "" if metrics["split"] == "all" else f"{metrics['split']} "
-    return f"{split}{', '.join(scores)} on {metrics['count']:,} sets"
+    remarks = [
+        text.format(metrics[name])
+        for name, text in REMARKS.items()
+        if metrics.get(name) and metrics["split"] != "train"
+    ]
+    return ", ".join([f"{split}{', '.join(scores)} on {metrics['count']:,} sets", *remarks])
 
 
 def print_rows(rows: Sequence[Sequence[str]]) -> None:

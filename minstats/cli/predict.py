@@ -1,7 +1,8 @@
 """`minstats predict`."""
 
+import warnings
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from minstats.data.matching import read_for_prediction
 from minstats.data.messages import error_context, listing, notice
 from minstats.data.table import Table
 from minstats.data.write import write_csv, write_labelled_points
-from minstats.errors import MinstatsError
+from minstats.errors import MinstatsError, UnfamiliarWarning
 
 LABELLED = ".labelled"  # In the name of every file that a segmenter writes, to set it apart from the scan.
 Result = dict[str, Any]
@@ -47,7 +48,7 @@ def run(options: Namespace) -> int:
                 set_column=options.set_column,
                 columns=options.columns,
                 remembered=model.metadata_,
-                points=model.points,
+                points=model.choices_.points,
                 vertices=is_segmenter,
             )
             keywords = {
@@ -68,7 +69,9 @@ def run(options: Namespace) -> int:
         for result in new:
             print(as_json(result) if options.json else _line(result), flush=True)
     if summary and results:
-        header = [name for name in ("path", "set", "label", "probability") if any(name in r for r in results)]
+        header = [
+            name for name in ("path", "set", "label", "probability", "unfamiliar") if any(name in r for r in results)
+        ]
         with ledger.writing(summary) as temporary:
             write_csv(temporary, header, ([r.get(name, "") for name in header] for r in results))
     return 1 if failures else 0
@@ -104,7 +107,7 @@ def _inputs_in(folder: Path, ledger: Ledger) -> list[Path]:
 
 
 def _line(result: Result) -> str:
-    shown = {name: value for name, value in result.items() if name != "counts"}
+    shown = {name: value for name, value in result.items() if name not in ("counts", "unfamiliar")}
     if "output" in shown:
         del shown["label"]
     if "probability" in shown:
@@ -112,16 +115,29 @@ def _line(result: Result) -> str:
     return "\t".join(map(printable, shown.values()))
 
 
+def _marked(predict: Callable[..., Any], clouds: list[Array], keywords: Result) -> tuple[Any, list[str]]:
+    """The predictions and, for each set, why it is unfamiliar, or else nothing."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UnfamiliarWarning)
+        predictions = predict(clouds, **keywords)
+    for warning in caught:
+        notice(str(warning.message))
+    reasons = {w.message.name: w.message.reason for w in caught if isinstance(w.message, UnfamiliarWarning)}
+    return predictions, [reasons.get(name, "") for name in keywords["names"]]
+
+
 def _label(path: Path, clouds: list[Array], table: Table, model: Any, keywords: Result) -> list[Result]:
     results: list[Result] = [{"path": str(path), "set": name} for name in table.sets] or [{"path": str(path)}]
-    if model.task.name == "regress":
-        values = model.predict(clouds, **keywords).tolist()
-        return [result | {"label": value} for result, value in zip(results, values, strict=True)]
-    probabilities = model.predict_proba(clouds, **keywords)
-    return [
-        result | {"label": model.classes_.tolist()[row.argmax()], "probability": round(float(row.max()), 4)}
-        for result, row in zip(results, probabilities, strict=True)
-    ]
+    is_number = model.task.name == "regress"
+    predictions, reasons = _marked(model.predict if is_number else model.predict_proba, clouds, keywords)
+    for result, row, reason in zip(results, predictions, reasons, strict=True):
+        if is_number:
+            result["label"] = float(row)
+        else:
+            result |= {"label": model.classes_.tolist()[row.argmax()], "probability": round(float(row.max()), 4)}
+        if reason:
+            result["unfamiliar"] = reason
+    return results
 
 
 def _segment(
@@ -137,10 +153,13 @@ def _segment(
     is_shape = {"x", "y"} <= set(table.columns) and not table.sets  # Else a viewer could not show it.
     output = Path(f"{stem}{LABELLED}.{'ply' if is_shape else 'csv'}")
     ledger.check(output)
-    predicted = model.predict(clouds, **keywords)
+    predicted, reasons = _marked(model.predict, clouds, keywords)
+    marks = np.full(len(table) if any(reasons) else 0, reasons[0], object)
     if table.sets:
-        labels = np.empty(len(table), dtype=model.classes_.dtype)
+        labels = np.empty(len(table), dtype=predicted[0].dtype)
         labels[np.concatenate(list(table.sets.values()))] = np.concatenate(predicted)
+        for rows, reason in zip(table.sets.values(), reasons, strict=True) if any(reasons) else ():
+            marks[rows] = reason
     else:
         labels = predicted[0][: len(table)]
 
@@ -151,18 +170,22 @@ def _segment(
                 write_labelled_points(temporary, points, labels, model.classes_)
         else:
             header, columns = as_written(path, table, set_column)
+            added = {"predicted": labels} | ({"unfamiliar": marks} if any(reasons) else {})
             with ledger.writing(output) as temporary:
-                write_csv(temporary, [*header, _new_column(path, header)], zip(*columns, labels, strict=True))
+                names = [_new_column(path, header, name) for name in added]
+                write_csv(temporary, [*header, *names], zip(*columns, *added.values(), strict=True))
     counts = {label: n for label in model.classes_.tolist() if (n := np.count_nonzero(labels == label))}
-    return {"path": str(path), "label": max(counts, key=counts.__getitem__), "output": str(output), "counts": counts}
+    result = {"path": str(path), "label": max(counts, key=counts.__getitem__), "output": str(output), "counts": counts}
+    by_set = {name: reason for name, reason in zip(table.sets, reasons, strict=False) if reason}
+    return result | {"unfamiliar": by_set or reasons[0]} if any(reasons) else result
 
 
-def _new_column(path: Path, header: Sequence[str]) -> str:
+def _new_column(path: Path, header: Sequence[str], wanted: str) -> str:
     taken = set(map(key, header))
-    if "predicted" not in taken:
-        return "predicted"
-    name = next(name for number in range(2, len(taken) + 2) if (name := f"predicted_{number}") not in taken)
-    notice(f"{path}: has a column named predicted, so the new labels are in {name}")
+    if wanted not in taken:
+        return wanted
+    name = next(name for number in range(2, len(taken) + 2) if (name := f"{wanted}_{number}") not in taken)
+    notice(f"{path}: has a column named {wanted}, so the new one is named {name}")
     return name
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from minstats.cli.output import as_json
 from minstats.data import Dataset
+from minstats.data.labels import content
 
 IMMATERIAL = ("verbose", "backend")  # They change how a run goes, not what it makes.
 
@@ -24,7 +25,7 @@ def data_digest(dataset: Dataset) -> str:
             labels = split.labels if isinstance(split.labels, list) else [split.labels]
             for array in map(np.ascontiguousarray, (*split.clouds, *labels, groups)):
                 digest.update(ascii((array.dtype.str, array.shape)).encode())
-                digest.update(array.tobytes())
+                digest.update(content(array))
     return digest.hexdigest()
 
 

@@ -1,6 +1,8 @@
 """`minstats train`."""
 
+import warnings
 from argparse import Namespace
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,15 +16,17 @@ from minstats.cli.provenance import data_digest, difference
 from minstats.cli.run_folder import RunFolder
 from minstats.data import Dataset, Split, load_dataset
 from minstats.data.messages import listing, notice
-from minstats.errors import MinstatsError
+from minstats.errors import MinstatsError, UnfamiliarWarning
 from minstats.report import SAMPLES, Results, draw_report, evenly_spaced
 from minstats.training.estimators import ESTIMATORS
+from minstats.training.inputs import is_labelled
 from minstats.training.settings import Settings
 
 FEW_SETS = 20
-READING = ("task", "features", "set_column", "label_column", "groups", "columns", "points")
+READING = ("task", "features", "set_column", "label_column", "groups", "columns", "points", "ignore_label")
 SETTINGS = (
-    *("net", "width", "statistics", "combine", "points", "normalize", "augment", "up"),
+    *("net", "width", "statistics", "combine", "augment", "up", "ignore_label"),
+    *("points", "normalize", "count", "rare_points", "zeros", "log"),
     *("epochs", "batch_size", "optimizer", "lr", "weight_decay", "smoothing", "holdout"),
     *("seed", "engine", "dtype", "backend"),
 )
@@ -110,21 +114,34 @@ def _write_results(folder: RunFolder, model: Any, dataset: Dataset, options: Nam
         "task": dataset.task,
         "reading": _reading(options),
         "settings": model.settings.portable(),
+        "choices": asdict(model.choices_),
         "history": model.history_,
     }
     folder.write(folder.metrics, f"{as_json(metrics | about, indent=1)}\n".encode())
 
-    if dataset.task != "regress":  # A regression's report plots every set.
-        # In order of kind, so that an even spread shows different ones. They are not picked for being right.
-        kinds = split.categories or (split.labels if dataset.task == "classify" else split.names)
-        order = np.argsort(np.asarray(kinds), kind="stable")
-        split = with_labels_like(split.take(order[evenly_spaced(len(split), SAMPLES[dataset.task])]), model.classes_)
-    predictions = model.predict(split.clouds, categories=split.categories, names=split.names)
-    results = Results(split.clouds, split.labels, predictions, dataset.channels, model.up_, dataset.label_names)
+    results = _samples(model, dataset, split)
     folder.write(
         folder.report, draw_report(dataset.name, headline(metrics), dataset.task, model.history_, metrics, results)
     )
     return metrics
+
+
+def _samples(model: Any, dataset: Dataset, split: Split) -> Results:
+    """The sets that the report draws, with their predictions. A regression's report plots every set."""
+    if dataset.task == "segment":
+        split = split.take(np.flatnonzero([is_labelled(y, model.ignore_label).any() for y in split.labels]))
+    if dataset.task != "regress":
+        # In order of kind, so that evenly spaced ones differ. They are not picked for being right.
+        kinds = split.categories or (split.labels if dataset.task == "classify" else split.names)
+        order = np.argsort(np.asarray(kinds), kind="stable")
+        split = with_labels_like(split.take(order[evenly_spaced(len(split), SAMPLES[dataset.task])]), model.classes_)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UnfamiliarWarning)  # Scoring gave these.
+        shown: list[Any] = [split.clouds, split.labels, model.predict(split.clouds, categories=split.categories)]
+    if dataset.task == "segment":
+        masks = [is_labelled(y, model.ignore_label) for y in split.labels]
+        shown = [[array[mask] for array, mask in zip(arrays, masks, strict=True)] for arrays in shown]
+    return Results(shown[0], shown[1], shown[2], dataset.channels, model.up_, dataset.label_names)
 
 
 def _split_to_score(model: Any, dataset: Dataset) -> tuple[str, Split]:

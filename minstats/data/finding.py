@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 # What operating systems, spreadsheets and authors leave beside the data.
 IGNORED_NAMES = re.compile(
-    r"\..*|~\$.*|__MACOSX|__pycache__|thumbs\.db|desktop\.ini|(readme|licen[cs]e)(\.\w+)?", re.IGNORECASE
+    r"\..*|~\$.*|__MACOSX|__pycache__|thumbs\.db|desktop\.ini|(readme|licen[cs]e)(\.(txt|md|rst))?", re.IGNORECASE
 )
 SIDECAR_SUFFIXES = (*LABEL_SUFFIXES, ".mtl")
 

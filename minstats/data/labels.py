@@ -35,6 +35,14 @@ def as_text(names: Sequence[str], codes: Array) -> Array:
     return np.array(names, dtype=object if max(map(len, names)) > MAX_PADDED else str)[codes]
 
 
+def content(array: Array) -> bytes:
+    """An array's values, for hashing. The bytes of an array of objects would be addresses."""
+    if not is_text(array):
+        return array.tobytes()
+    names, codes = factorize(array.ravel())
+    return ascii(names).encode() + codes.tobytes()
+
+
 def normalize_name(name: str) -> str:
     """Spaces around a name, and how its accents are encoded, make no other name."""
     return unicodedata.normalize("NFC", name.strip())

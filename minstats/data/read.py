@@ -120,7 +120,7 @@ def _measured_with_labels(path: Path, table: Table, seg: Path) -> Table:
     """There may be a label for every row of the file, or only for the points that are kept."""
     with error_context(seg):
         check_file(seg)
-        labels = {seg.name: np.array(filled(read_lines(seg)))}
+        labels = {seg.name: np.array(filled(read_lines(seg)), object)}
     count = len(labels[seg.name])
     if count == len(table):
         return _measured(path, replace(table, columns=table.columns | labels))

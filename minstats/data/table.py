@@ -8,6 +8,7 @@ import numpy as np
 
 from minstats.data import channels as names
 from minstats.data.cloud import Array, Cloud, Naming
+from minstats.data.formats.sniffing import is_number
 from minstats.data.grouping import rows_by_set
 from minstats.data.labels import parse_labels
 from minstats.data.messages import listing
@@ -99,7 +100,8 @@ class Table:
         for i, name in enumerate(columns):
             values = self.columns[name]
             if values.dtype.kind not in "fiub":
-                word = next(filter(None, values), None)
+                cells = [cell for cell in values if cell]
+                word = next((cell for cell in cells if not is_number(str(cell))), cells[0] if cells else None)
                 cause = "is empty" if word is None else f"holds {str(word)[:40]!r}, not numbers"
                 raise ValueError(self.cell_errors.get(name, f"column {name!r} {cause}"))
             if not (finite := np.isfinite(values)).all():

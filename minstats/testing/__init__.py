@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from minstats.errors import MinstatsError
 
 if find_spec("hypothesis") is None:
-    raise MinstatsError('checking claims needs Hypothesis: pip install "minstats[testing]"')
+    raise MinstatsError("checking claims needs Hypothesis: pip install hypothesis")
 
 from minstats.testing.backends import check_backends_agree
 from minstats.testing.closed_forms import limit_of

@@ -1,4 +1,4 @@
-"""Random changes to a training batch. Only "resample" and "jitter" are sure to leave a label as it is."""
+"""Random changes to a training batch. "resample" and "jitter" leave the label of a sampled shape as it is."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from minstats.core.backend import Array, array_module
 from minstats.core.layout import Layout
+from minstats.core.module import Module
 from minstats.errors import MinstatsError
 from minstats.training.preprocess import Preprocessor
 
@@ -16,7 +17,7 @@ FEWEST_POINTS = 16  # Resampling goes no lower: with few points, each is part of
 
 
 def as_augmentations(choice: Any) -> tuple[str, ...]:
-    """Names from a list or a string with commas. None or "auto" gives the safe ones."""
+    """Names from a list or a string with commas. None means "auto"."""
     if choice is None or isinstance(choice, bool):
         choice = "none" if choice is False else "auto"
     names = [name.strip() for name in choice.split(",")] if isinstance(choice, str) else list(choice)
@@ -24,15 +25,29 @@ def as_augmentations(choice: Any) -> tuple[str, ...]:
         raise MinstatsError(
             f"unknown augmentation {unknown[0]!r}: choose none, auto, or any of {', '.join(SAFE + GEOMETRIC)}"
         )
-    return tuple(name for name in SAFE + GEOMETRIC if name in names or ("auto" in names and name in SAFE))
+    return tuple(name for name in ("auto", *SAFE, *GEOMETRIC) if name in names)
 
 
-def usable_augmentations(choice: Any, spatial: list[int]) -> tuple[str, ...]:
-    """The same for sets that have these coordinates."""
-    names = as_augmentations(choice)
-    if len(spatial) < 2 and (geometric := [name for name in names if name in GEOMETRIC]):
+def check_augmentations(choice: Any, spatial: list[int]) -> None:
+    if len(spatial) < 2 and (geometric := [name for name in as_augmentations(choice) if name in GEOMETRIC]):
         raise MinstatsError(f"{geometric[0]} needs the coordinates x and y, and these sets have none")
-    return tuple(name for name in names if spatial or name != "jitter")
+
+
+def safe_augmentations(choice: Any, preprocessor: Preprocessor, net: Module) -> tuple[str, ...]:
+    """The names, with "auto" replaced by those that cannot change this model's labels."""
+    names = set(as_augmentations(choice))
+    if "auto" in names and not preprocessor.choices.every_point:
+        names |= set(SAFE)
+    if not preprocessor.spatial:
+        names.discard("jitter")
+    if any(s.name == "sum" for layer in net.modules().values() for s in getattr(layer, "statistics", ())):
+        names.discard("resample")  # It would change the sum.
+    return tuple(name for name in SAFE + GEOMETRIC if name in names)
+
+
+def resampled(sizes: Array, rng: np.random.Generator) -> Array:
+    """The sizes, times one factor from a quarter to 1."""
+    return np.maximum(np.multiply(sizes, 4 ** -rng.random()).astype(int), np.minimum(sizes, FEWEST_POINTS))
 
 
 def rotations(angles: Array, i: int, j: int, dimensions: int) -> Array:
@@ -63,9 +78,7 @@ class Augmenter:
 
     def sizes(self, sizes: Array, rng: np.random.Generator) -> Array:
         """A new size for each batch, so that the net learns to ignore density."""
-        if "resample" not in self.names:
-            return sizes
-        return np.maximum((sizes * 4 ** -rng.random()).astype(int), np.minimum(sizes, FEWEST_POINTS))
+        return resampled(sizes, rng) if "resample" in self.names else sizes
 
     def matrices(self, count: int, rng: np.random.Generator) -> Array:
         """One linear map of space for each set."""

@@ -19,11 +19,17 @@ RAREST = 8  # A rare class is repeated until it is seen at least 1/8 as often as
 
 
 class Examples:
-    """`targets` has one entry for each set or, if `per_point`, for each point."""
+    """`targets` has one entry for each set or, if `per_point`, for each point.
 
-    def __init__(self, points: Array, sizes: Array, shared: Array, targets: Array, per_point: bool) -> None:
+    The first `rare` points of a set are in every sample of it.
+    """
+
+    def __init__(
+        self, points: Array, sizes: Array, shared: Array, targets: Array, per_point: bool, rare: Array | None = None
+    ) -> None:
         self.points, self.shared, self.targets = points, shared, targets
         self.sizes, self.starts, self.per_point = sizes, sizes.cumsum() - sizes, per_point
+        self.rare = np.zeros_like(sizes) if rare is None else rare
         self.xp: Any = np
         self.draws = np.arange(len(sizes))  # The sets of one pass.
         if not per_point and targets.dtype.kind == "i":
@@ -31,17 +37,22 @@ class Examples:
             self.draws = np.repeat(self.draws, np.ceil(counts.max() / RAREST / counts[targets]).astype(int))
 
     @staticmethod
-    def of(data: PosedSplit, preprocessor: Preprocessor, targets: Any, most: int, dtype: str) -> "Examples":
-        """Up to `most` points of each cloud, preprocessed and packed, with `targets` as the loss takes them."""
-        per_point = isinstance(targets, list)  # A segmenter must learn to label strays too.
-        rows = [thin(pose.order if per_point else preprocessor.rows(pose), most) for pose in data.poses]
+    def of(data: PosedSplit, preprocessor: Preprocessor, targets: Any, dtype: str) -> "Examples":
+        """Enough points of each cloud for varied samples, preprocessed, with `targets` as the loss takes them."""
+        per_point, size = isinstance(targets, list), preprocessor.choices.points
+        rows, rare = [], []
+        for cloud, pose in zip(data.clouds, data.poses, strict=True):
+            seen = pose.order if per_point else preprocessor.rows(pose)  # A segmenter must learn to label strays too.
+            kept, others = preprocessor.rare_and_other_rows(cloud, pose, seen, size)
+            rows.append(np.concatenate([kept, thin(others, max(4 * size, 4096))]))
+            rare.append(len(kept))
         sizes = np.array([len(each) for each in rows])
         points = np.empty((sizes.sum(), data.clouds[0].shape[1]), dtype)
         for cloud, pose, chosen, stop in zip(data.clouds, data.poses, rows, sizes.cumsum(), strict=True):
             points[stop - len(chosen) : stop] = preprocessor.points(cloud[chosen], pose)
         if per_point:
             targets = np.concatenate([codes[chosen] for codes, chosen in zip(targets, rows, strict=True)])
-        return Examples(points, sizes, preprocessor.per_set(data.poses, data.one_hot).astype(dtype), targets, per_point)
+        return Examples(points, sizes, preprocessor.per_set(data).astype(dtype), targets, per_point, np.array(rare))
 
     def move_to(self, backend: str) -> None:
         self.xp = backend_named(backend)
@@ -69,12 +80,13 @@ class Examples:
         sets = sets[np.argsort(self.sizes[sets], kind="stable")]  # Neighbours of one size are worked on together.
         sizes = np.minimum(self.sizes[sets], most)
         layout = Layout(augmenter.sizes(sizes, rng) if augmenter else sizes, xp)
-        offset = rng.integers(
-            self.sizes[sets]
-        )  # Shifts the strata, which differ in size, to equal each point's chance.
-        table = np.array([layout.starts[:-1], layout.sizes, self.sizes[sets], offset, self.starts[sets]])
-        first, k, n, offset, start = xp.asarray(table).take(layout.owner, axis=1)
-        rows = start + (stratified(xp.arange(len(k)) - first, k, n, noise.random(len(k))) + offset) % n
+        rare = np.minimum(self.rare[sets], layout.sizes // 2)
+        others = self.sizes[sets] - rare
+        offset = rng.integers(others)  # Shifts the strata, which differ in size, so that each point has equal chance.
+        table = np.array([layout.starts[:-1], rare, layout.sizes - rare, others, offset, self.starts[sets]])
+        first, rare, k, n, offset, start = xp.asarray(table).take(layout.owner, axis=1)
+        j = xp.arange(len(k)) - first - rare  # Negative at the rare points.
+        rows = start + rare + xp.where(j < 0, j, (stratified(j, k, n, noise.random(len(k))) + offset) % n)
 
         points = xp.ascontiguousarray(self.points.take(rows, axis=0).T)
         if augmenter:

@@ -1,16 +1,21 @@
 """The three estimators, with scikit-learn's interface."""
 
+import copy
 import inspect
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import partialmethod
 from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
 
 from minstats.core.backend import Array, backend_named
 from minstats.core.losses import softmax
-from minstats.errors import MinstatsError
+from minstats.errors import MinstatsError, MinstatsWarning, UnfamiliarWarning
 from minstats.fast import buffers
-from minstats.training import fitting, modelfile
+from minstats.training import fitting, modelfile, sklearn_hooks
 from minstats.training.inference import Inference
 from minstats.training.inputs import as_clouds, with_poses
 from minstats.training.model import Model
@@ -89,23 +94,46 @@ class Estimator:
         """All the scores, as a dict. `points` limits the points of a cloud that the statistics see."""
         if points is not None and points < 1:
             raise MinstatsError(f"points must be at least 1, not {points}")
-        return self._model().task.metrics(*self._prepare(clouds, categories, names, labels, points))
+        if labels is None:
+            raise MinstatsError("scoring needs the true labels")
+        model, (inference, data) = self._model(), self._prepare(clouds, categories, names, labels, points)
+        if not model.task.can_score(data, inference.settings):
+            raise MinstatsError("no point has a label, so there is nothing to score")
+        scores = model.metrics(inference, data)
+        # Whoever scores all of the training data knows that they do.
+        if (count := scores.get("identical_to_training")) and not np.isin(
+            model.fingerprints, data.fingerprints()
+        ).all():
+            message = f"{count:,} of the {len(data):,} sets are identical to training sets, so the score is too high"
+            warnings.warn(message, MinstatsWarning, stacklevel=2)
+        return scores
 
     def score(self, clouds: Any, labels: Any, *, categories: Any = None) -> float:
         """Accuracy, instance mIoU or R^2."""
         return float(self.evaluate(clouds, labels, categories=categories)[self.task.headline])
+
+    def unfamiliar(self, clouds: Any) -> list[str | None]:
+        """For each set, how it is unlike the training data, which makes its prediction a guess; or else None."""
+        return self._model().unfamiliar(self._check(clouds, None, None, None, None))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one safetensors file with everything that prediction needs."""
         modelfile.save(path, self.settings, self._model())
 
     def _adopt(self, model: Model) -> Self:
-        vars(self).update({f"{name}_": value for name, value in (vars(model) | vars(model.task)).items()})
+        vars(self).update(
+            {
+                f"{name}_": value
+                for name, value in (vars(model) | vars(model.task) | {"choices": model.preprocessor.choices}).items()
+            }
+        )
         return self
 
     def _model(self) -> Model:
         if not hasattr(self, "net_"):
-            raise MinstatsError(f"this {type(self).__name__} is not fitted yet: call fit, or use minstats.load")
+            raise sklearn_hooks.not_fitted(
+                f"this {type(self).__name__} is not fitted yet: call fit, or use minstats.load"
+            )
         return Model(**{field.name: getattr(self, f"{field.name}_") for field in fields(Model)})
 
     def _prepare(
@@ -113,18 +141,39 @@ class Estimator:
     ) -> tuple[Inference, PosedSplit]:
         """The net ready to run, and the checked clouds, with a warning for each that is unlike the training data."""
         model = self._model()
-        clouds, names = as_clouds(clouds, names, len(model.preprocessor.spread))
-        labels = None if labels is None else model.task.check_labels(labels, clouds, names)
-        data = with_poses(clouds, labels, names, model.preprocessor.spatial, categories, model.categories)
-        for cloud, pose, name in zip(clouds, data.poses, names, strict=True):
-            model.preprocessor.warn_if_unfamiliar(cloud, pose, name, model.channels)
+        data = self._check(clouds, labels, names, categories, model.categories)
+        for index, reason in enumerate(model.unfamiliar(data)):
+            if reason:
+                warnings.warn(UnfamiliarWarning(data.names[index], reason), stacklevel=3)
         return Inference(model.net, model.preprocessor, self.settings, points), data
 
-    def __sklearn_tags__(self) -> Any:
-        """Only scikit-learn calls this, so minstats does not depend on it."""
-        from sklearn.utils import InputTags, Tags, TargetTags
+    def _check(self, clouds: Any, labels: Any, names: Names, categories: Any, known: Array | None) -> PosedSplit:
+        preprocessor = self._model().preprocessor
+        clouds, names = as_clouds(clouds, names, len(preprocessor.spread))
+        labels = None if labels is None else self.task.check_labels(labels, clouds, names, self.settings)
+        return with_poses(clouds, labels, names, preprocessor.spatial, categories, known).with_zeros(
+            preprocessor.choices.zeros
+        )
 
-        return Tags(None, TargetTags(required=True), input_tags=InputTags(two_d_array=False, three_d_array=True))
+    def __sklearn_tags__(self) -> Any:
+        return sklearn_hooks.tags(self.task.name)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "net_")
+
+    def get_metadata_routing(self) -> Any:
+        return copy.deepcopy(getattr(self, "_metadata_request", None)) or sklearn_hooks.default_request(self)
+
+    def _set_request(self, method: str, **aliases: bool | str | None) -> Self:
+        self._metadata_request = self.get_metadata_routing()  # scikit-learn's `clone` copies this attribute.
+        for name, alias in aliases.items():
+            getattr(self._metadata_request, method).add_request(param=name, alias=alias)
+        return self
+
+    set_fit_request = partialmethod(_set_request, "fit")
+    set_predict_request = partialmethod(_set_request, "predict")
+    set_predict_proba_request = partialmethod(_set_request, "predict_proba")
+    set_score_request = partialmethod(_set_request, "score")
 
 
 class SetClassifier(Estimator):
@@ -142,25 +191,11 @@ class SetClassifier(Estimator):
         inference, data = self._prepare(clouds, categories, names)
         return softmax(inference.per_set(data))
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags
-
-        tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        return tags
-
 
 class SetRegressor(Estimator):
     """A number for each set."""
 
     task = Regression
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import RegressorTags
-
-        tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        return tags
 
 
 class SetSegmenter(Estimator):

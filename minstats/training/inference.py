@@ -1,8 +1,9 @@
 """Running a trained net on clouds of any number and size, in bounded memory."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,10 @@ from minstats.core.pooling import pool
 from minstats.core.replacements import active, using
 from minstats.core.sets import Sets
 from minstats.errors import MinstatsError
+from minstats.training.pose import Pose
 from minstats.training.posed import PosedSplit
-from minstats.training.preprocess import Pose, Preprocessor
-from minstats.training.sampling import thin
+from minstats.training.preprocess import Preprocessor
+from minstats.training.sampling import covering_samples, thin
 from minstats.training.settings import Settings
 from minstats.training.structure import is_built_in
 
@@ -40,15 +42,28 @@ class Inference:
             self.net = self.net.to(self.settings.backend)
 
     def per_set(self, data: PosedSplit) -> Array:
-        """The net's output (sets, outputs)."""
-        prepare, most, outputs = self.preprocessor, self.points or self.settings.points, dict[int, Any]()
-        shared = self._shared(data)
-        for batch in _batches({i: min(len(cloud), most) for i, cloud in enumerate(data.clouds)}):
-            seen = [
-                prepare.points(data.clouds[i][thin(prepare.rows(data.poses[i]), most)], data.poses[i]) for i in batch
-            ]
-            outputs.update(zip(batch, to_numpy(self._run(self.net, seen, shared[batch])), strict=True))
-        return np.array([self._checked(outputs[i], name) for i, name in enumerate(data.names)], np.float64)
+        """The net's output (sets, outputs).
+
+        For a set larger than any that it saw in training, this is the mean over samples that have all of its points.
+        """
+        shared, order = self._shared(data), np.argsort(data.counts(), kind="stable")
+        samples = ((i, x) for i in order for x in self._samples(data.clouds[i], data.poses[i]))
+        owners, outputs = [], []
+        for sets, clouds in _batches(samples):
+            owners += sets
+            outputs.append(np.array(to_numpy(self._run(self.net, clouds, shared[sets])), np.float64))
+        sums = np.zeros((len(data), outputs[0].shape[1]))
+        np.add.at(sums, owners, np.concatenate(outputs))
+        means = sums / np.bincount(owners)[:, None]
+        return np.array([self._checked(row, name) for row, name in zip(means, data.names, strict=True)])
+
+    def _samples(self, cloud: Array, pose: Pose) -> Iterator[Array]:
+        prepare, size = self.preprocessor, self.points or self.preprocessor.sample_size
+        rare, others = prepare.rare_and_other_rows(cloud, pose, prepare.rows(pose), size)
+        for rows in islice(
+            covering_samples(others, size - len(rare)), 1 if self.points or prepare.one_sample else None
+        ):
+            yield prepare.points(cloud[np.concatenate([rare, rows])], pose)
 
     def per_point(self, data: PosedSplit, finish: Finish) -> list[Array]:
         """`finish` of the net's output at every point of every cloud, in the points' own order."""
@@ -61,10 +76,11 @@ class Inference:
             results[i][rows] = values
 
         most = self.points or SAMPLE
-        whole = {i: len(c) for i, c in enumerate(data.clouds) if len(prepare.rows(data.poses[i])) == len(c) <= most}
-        for batch in _batches(whole):
-            clouds = [prepare.points(data.clouds[i][data.poses[i].order], data.poses[i]) for i in batch]
-            for i, scores in zip(batch, self._run(self.net, clouds, shared[batch]).to("numpy").clouds(), strict=True):
+        whole = [i for i, c in enumerate(data.clouds) if len(prepare.rows(data.poses[i])) == len(c) <= most]
+        whole.sort(key=lambda i: len(data.clouds[i]))
+        inputs = ((i, prepare.points(data.clouds[i][data.poses[i].order], data.poses[i])) for i in whole)
+        for sets, clouds in _batches(inputs):
+            for i, scores in zip(sets, self._run(self.net, clouds, shared[sets]).to("numpy").clouds(), strict=True):
                 store(i, data.poses[i].order, scores)
 
         in_pieces = self._with_fixed_statistics if is_built_in(self.net) else self._in_random_pieces
@@ -89,7 +105,9 @@ class Inference:
 
             return self._run(net, [self.preprocessor.points(cloud[rows], pose)], shared).to("numpy").clouds()[0]
 
-        run(thin(self.preprocessor.rows(pose), self.points or SAMPLE), record)
+        size = self.points or SAMPLE
+        rare, others = self.preprocessor.rare_and_other_rows(cloud, pose, self.preprocessor.rows(pose), size)
+        run(np.concatenate([rare, thin(others, size - len(rare))]), record)
         for start in range(0, len(cloud), PIECE):
             rows, replay = np.arange(start, min(start + PIECE, len(cloud))), iter(tables)
             yield rows, run(rows, lambda x, chosen, replay=replay: next(replay))
@@ -115,7 +133,7 @@ class Inference:
         return ENGINES["textbook" if self.settings.engine == "textbook" else "explicit"]
 
     def _shared(self, data: PosedSplit) -> Array:
-        return self.preprocessor.per_set(data.poses, data.one_hot)
+        return self.preprocessor.per_set(data)
 
     def _run(self, net: Callable[[Sets], Any], clouds: list[Array], shared: Array) -> Any:
         with using(self._engine):
@@ -131,14 +149,15 @@ class Inference:
         return output
 
 
-def _batches(sizes: dict[int, int]) -> Iterator[list[int]]:
-    """The sets in order of size, about BATCH_POINTS at a time."""
-    batch, points = [], 0
-    for i in sorted(sizes, key=sizes.__getitem__):
-        batch.append(i)
-        points += max(sizes[i], 32)
+def _batches(clouds: Iterable[tuple[int, Array]]) -> Iterator[tuple[list[int], list[Array]]]:
+    """Numbered clouds, about BATCH_POINTS points at a time."""
+    numbers, batch, points = [], [], 0
+    for i, cloud in clouds:
+        numbers.append(i)
+        batch.append(cloud)
+        points += max(len(cloud), 32)
         if points >= BATCH_POINTS:
-            yield batch
-            batch, points = [], 0
+            yield numbers, batch
+            numbers, batch, points = [], [], 0
     if batch:
-        yield batch
+        yield numbers, batch

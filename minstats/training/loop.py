@@ -22,6 +22,7 @@ from minstats.errors import MinstatsError
 from minstats.fast.threads import own_threads
 from minstats.training.augment import Augmenter
 from minstats.training.batches import Examples
+from minstats.training.settings import SMALLEST_BATCH
 
 
 @dataclass
@@ -38,17 +39,19 @@ class Run:
     engine: str = "explicit"
     history: list[dict[str, Any]] = field(default_factory=list)  # One entry for each finished epoch.
 
-    def batches(self, epoch: int, augmenter: Augmenter | None) -> Iterator[tuple[Sets, Array, Any]]:
+    def batches(self, epoch: int, augmenter: Augmenter | None, size: int = 0) -> Iterator[tuple[Sets, Array, Any]]:
         # An epoch's random numbers depend on the seed and its number alone, so a resumed run repeats them.
         rng = np.random.default_rng([self.seed, 1, epoch])
         noise = self.examples.xp.random.default_rng(int(rng.integers(2**32)))
-        for sets in self.examples.epoch(self.batch_size, rng):
+        for sets in self.examples.epoch(size or self.batch_size, rng):
             yield *self.examples.batch(sets, self.points, rng, noise, augmenter), noise
 
     def train(self, after_epoch: Callable[[dict[str, Any]], None] = lambda row: None, verbose: bool = False) -> None:
         """Run the epochs that `history` lacks. `after_epoch` may add to the epoch's entry."""
         steps = self.examples.steps(self.batch_size)
-        gradient = value_and_grad(lambda net, x, y, rng: self.loss(x, net(x, True, rng), y), self.engine)
+        # On tiny batches the norms are measured once and then kept fixed, by running the net as for prediction.
+        fixed_norms = self.batch_size < SMALLEST_BATCH and bool(self._norms())
+        gradient = value_and_grad(lambda net, x, y, rng: self.loss(x, net(x, not fixed_norms, rng), y), self.engine)
         bar = tqdm(
             total=self.epochs * steps,
             initial=len(self.history) * steps,
@@ -59,6 +62,8 @@ class Run:
         )
         # Overflow shows as a loss that is not finite, which has a message of its own.
         with bar, using(ENGINES[self.engine]), own_threads(), np.errstate(all="ignore"):
+            if fixed_norms and not self.history:
+                self.recompute_norms(32)
             for epoch in range(len(self.history) + 1, self.epochs + 1):
                 started, total = time.perf_counter(), 0.0
                 bar.set_description_str(f"epoch {epoch}/{self.epochs}", refresh=False)
@@ -70,8 +75,8 @@ class Run:
                     self.optimizer.step(gradients)
                     bar.set_postfix_str(f"loss {total / step:.3f}{self._last_score()}", refresh=False)
                     bar.update()
-                if epoch == self.epochs:
-                    self.recompute_norms()
+                if epoch == self.epochs and not fixed_norms:
+                    self.recompute_norms(self.batch_size)
                 state = [*self.net.state().values(), *self.optimizer.state.values()]
                 if not np.isfinite(to_numpy(self.examples.xp.concatenate([a.ravel() for a in state]))).all():
                     raise diverged(epoch)
@@ -86,14 +91,17 @@ class Run:
         score = self.history[-1].get("validation_score") if self.history else None
         return "" if score is None else f", validation score {score:.3f}"
 
-    def recompute_norms(self) -> None:
-        """Measure BatchNorm's averages afresh, with the final weights, on clouds as prediction will see them.
+    def _norms(self) -> list[BatchNorm]:
+        return [module for module in self.net.modules().values() if isinstance(module, BatchNorm)]
+
+    def recompute_norms(self, batch_size: int) -> None:
+        """Measure BatchNorm's averages afresh, with the present weights, on clouds as prediction will see them.
 
         The running averages lag behind the weights, which after a short run costs much accuracy.
         """
-        norms = [module for module in self.net.modules().values() if isinstance(module, BatchNorm)]
+        norms = self._norms()
         momenta = [norm.momentum for norm in norms]
-        for count, (x, _, rng) in enumerate(islice(self.batches(0, None), 32 if norms else 0), 1):
+        for count, (x, _, rng) in enumerate(islice(self.batches(0, None, batch_size), 32 if norms else 0), 1):
             for norm in norms:
                 norm.momentum = 1 / count  # The plain mean over the batches so far.
             self.net(x, training=True, rng=rng)

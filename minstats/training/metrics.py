@@ -64,6 +64,13 @@ def segmentation(
 
 def regression(true: Array, predicted: Array) -> dict[str, Any]:
     """R^2 is the share of the targets' variance that is explained. Constant targets score 1 if met, or else 0."""
-    error = float(np.mean((predicted - true) ** 2))
+    unit = magnitude(true)
+    true, errors = true / unit, predicted / unit - true / unit
+    error = float(np.mean(errors**2))
     r2 = 1 - error / float(true.var()) if np.ptp(true) else float(error == 0)
-    return {"count": len(true), "r2": r2, "rmse": error**0.5, "mae": float(np.abs(predicted - true).mean())}
+    return {"count": len(true), "r2": r2, "rmse": unit * error**0.5, "mae": unit * float(np.abs(errors).mean())}
+
+
+def magnitude(values: Array) -> float:
+    """A power of two near the largest value. Dividing by it is exact, and then squares neither overflow nor vanish."""
+    return float(np.ldexp(0.5, np.frexp(abs(values).max())[1]))

@@ -1,14 +1,83 @@
 """Bringing the records of format 1 to the present format. Nothing else knows of format 1."""
 
+import hashlib
+import math
+from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from minstats.core.backend import Array
+from minstats.training.batches import Examples
+from minstats.training.choices import OPTIONS, USUAL_POINTS, Choices
+from minstats.training.posed import PosedSplit
+from minstats.training.preprocess import Preprocessor
+from minstats.training.settings import Settings
+from minstats.training.split import validation_mask
+from minstats.training.tasks import Task
 
 Record = dict[str, Any]
 
 
-def migrate_model(record: Record, weights: dict[str, Array]) -> Record:
-    return record | {"net": _arguments(record["net"], weights)}
+def _choices(mode: str, points: int) -> Choices:
+    """Format 1 chose only the normalisation."""
+    return Choices(mode, count="none", rare_points="sample", zeros="keep", log="none", points=points)
+
+
+def migrate_model(record: Record, weights: dict[str, Array]) -> tuple[Record, dict[str, Array]]:
+    old, points = dict(record["preprocessing"]), record["settings"]["points"]
+    choices, limits = asdict(_choices(old.pop("mode"), points)), np.array(old.pop("limits"), float)
+    arrays = record["arrays"]
+    if "target_scaling_" in arrays:
+        arrays["target_scaling_"]["values"].append(0)
+    # The limits were on the radius, the means and the ranges. A deviation is at most the radius, or half the range.
+    size, means, ranges = np.split(limits, [1, 1 + len(old["spread"])], axis=1)
+    unlimited = [[-np.inf], [np.inf]]
+    limits = np.hstack([unlimited, size - [[math.log(3)], [0]], unlimited, means, ranges * [[0], [0.5]]])
+    record = record | {
+        "net": _arguments(record["net"], weights),
+        "settings": record["settings"] | {"ignore_label": None},
+        "preprocessing": old | {"choices": choices, "sample_size": points, "one_sample": True},
+    }
+    tensors = {f"net/{name}": array for name, array in weights.items()}
+    return record, tensors | {"limits": limits, "fingerprints": np.zeros(0, np.int64)}
+
+
+def migrate_checkpoint(
+    record: Record,
+    arrays: dict[str, Array],
+    now: Record,
+    settings: Settings,
+    task: Task,
+    data: PosedSplit,
+    share: float,
+) -> Record:
+    """Format 1 held neither the split nor the normalisation, but a hash of the preprocessed examples.
+
+    The normalisation is the one that gives that hash again, and a net of the stored shape.
+    """
+    then = record["identity"]
+    held = validation_mask(task.strata(data), data.groups, share, settings.seed)
+    training, found = data.take(~held).with_zeros("keep"), None
+    shapes = {name.removeprefix("net/"): a.shape for name, a in arrays.items() if name.startswith("net/")}
+    for mode in OPTIONS["normalize"] if data.spatial else ["none"]:
+        preprocessor = Preprocessor.fit(_choices(mode, then["points"]), training, task.per_point)
+        net = settings.build_net(task.nets, preprocessor.channels + data.one_hot.shape[1], task.outputs)
+        if {name: a.shape for name, a in net.state().items()} == shapes:
+            examples = Examples.of(training, preprocessor, task.targets(training), settings.dtype)
+            content = b"".join(a.tobytes() for a in (examples.points, examples.sizes, examples.targets))
+            if hashlib.sha256(content).hexdigest() == then["data"]:
+                found = asdict(preprocessor.choices)
+                break
+    identity = now | then | {"data": found and now["data"]}
+    if now["points"] is None and then["points"] == USUAL_POINTS:
+        identity["points"] = None
+    if isinstance(then["augment"], list):  # In a list, "auto" was written out.
+        own = {name for name in now["augment"] if name != "auto"} | (
+            {"resample", "jitter"} if "auto" in now["augment"] else set()
+        )
+        identity["augment"] = now["augment"] if own == set(then["augment"]) else then["augment"]
+    return record | {"identity": identity, "choices": found, "held_out": np.flatnonzero(held).tolist()}
 
 
 def _arguments(part: Any, weights: dict[str, Array]) -> Any:

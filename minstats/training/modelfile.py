@@ -1,4 +1,4 @@
-"""Model files: the weights as tensors, and all else as JSON in the header."""
+"""Model files: arrays as tensors, and all else as JSON in the header."""
 
 import os
 from dataclasses import asdict, replace
@@ -38,15 +38,16 @@ def save(path: str | os.PathLike[str], settings: Settings, model: Model) -> None
         },
         "probe": _probe(model),
     }
-    write_container(path, "model", record, model.net.state())
+    weights = {f"net/{name}": array for name, array in model.net.state().items()}
+    write_container(path, "model", record, weights | {"limits": model.limits, "fingerprints": model.fingerprints})
 
 
 def load(path: str | os.PathLike[str], statistics: Any, net: Any) -> tuple[Settings, Model]:
-    version, record, weights = read_container(path, "model")
+    version, record, tensors = read_container(path, "model")
     try:
-        record = migrate_model(record, weights) if version == 1 else record
+        record, tensors = migrate_model(record, tensors) if version == 1 else (record, tensors)
         settings = _with_own_functions(record, statistics, net)
-        return settings, _restore(record, weights, settings)
+        return settings, _restore(record, tensors, settings)
     except MinstatsError as error:
         raise MinstatsError(f"{path}: {error}") from error
     except (KeyError, TypeError, ValueError, AttributeError, IndexError, RecursionError) as error:
@@ -66,7 +67,8 @@ def _with_own_functions(record: dict[str, Any], statistics: Any, net: Any) -> Se
     return replace(settings, net=net) if record["net"] is None else settings
 
 
-def _restore(record: dict[str, Any], weights: dict[str, Array], settings: Settings) -> Model:
+def _restore(record: dict[str, Any], tensors: dict[str, Array], settings: Settings) -> Model:
+    weights = {name.removeprefix("net/"): array for name, array in tensors.items() if name.startswith("net/")}
     arrays = {name[:-1]: np.array(a["values"], a["dtype"]) for name, a in record["arrays"].items()}
     categories = arrays.pop("categories", None)
     task, preprocessor = TASKS[record["task"]](**arrays), Preprocessor.restored(record["preprocessing"])
@@ -78,7 +80,15 @@ def _restore(record: dict[str, Any], weights: dict[str, Array], settings: Settin
 
     fitted = {name: record["fitted"][f"{name}_"] for name in PLAIN}
     fitted |= {"channels": fitted["channels"] and tuple(fitted["channels"]), "augment": tuple(fitted["augment"])}
-    model = Model(task, preprocessor, structure.load_weights(net, weights), categories=categories, **fitted)
+    model = Model(
+        task,
+        preprocessor,
+        structure.load_weights(net, weights),
+        tensors["limits"],
+        tensors["fingerprints"],
+        categories=categories,
+        **fitted,
+    )
     if not np.allclose(_probe(model), record["probe"], rtol=1e-4, atol=1e-6, equal_nan=True):
         raise MinstatsError(
             "the net's output is not what it was when saved: was a statistic or net of your own changed?"

@@ -1,8 +1,13 @@
 """Choosing which of a cloud's points a net sees, in a way that the order of the rows cannot change."""
 
+import math
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
 from minstats.core.backend import Array
+
+CHUNK = 1 << 14
 
 
 def canonical_order(cloud: Array) -> Array:
@@ -19,8 +24,29 @@ def stratified(j: Array, k: Array, n: Array, u: Array) -> Array:
     return start + (u * (stop - start)).astype(np.int64)
 
 
+def covering_samples(rows: Array, size: int) -> Iterator[Array]:
+    """Stratified samples of this size that between them have every row, always the same ones."""
+    if len(rows) <= size:
+        yield rows
+        return
+    first = stratified(np.arange(size), size, len(rows), np.random.default_rng(0).random(size))
+    edges = np.arange(size + 1) * len(rows) // size
+    for step in range(math.ceil(len(rows) / size)):  # Each sample takes the next point of every range.
+        yield rows[edges[:-1] + (first - edges[:-1] + step) % np.diff(edges)]
+
+
 def thin(rows: Array, most: int) -> Array:
     """At most `most` of the rows, always the same ones."""
-    if len(rows) <= most:
-        return rows
-    return rows[stratified(np.arange(most), most, len(rows), np.random.default_rng(0).random(most))]
+    return next(covering_samples(rows, most))
+
+
+def rarest(points_at: Callable[[Array], Array], n: int, count: int) -> Array:
+    """The places of the `count` most extreme of n standardised points, and of the `count` most isolated."""
+    reference = points_at(thin(np.arange(n), 64)).astype(np.float32)
+    middle, scores = np.median(reference, axis=0), np.empty((2, n), np.float32)
+    for places in np.array_split(np.arange(n), math.ceil(n / CHUNK)):
+        x = points_at(places).astype(np.float32)
+        squares = (x * x).sum(axis=1)[:, None] - 2 * x @ reference.T + (reference * reference).sum(axis=1)
+        squares[np.arange(len(x)), squares.argmin(axis=1)] = np.inf  # The nearest may be the point itself.
+        scores[:, places] = abs(x - middle).max(axis=1), squares.min(axis=1)
+    return np.unique(np.argpartition(-scores, count, axis=1)[:, :count])

@@ -18,9 +18,10 @@ from minstats.core.optimizers import SGD, Adam, Optimizer, warmup_cosine
 from minstats.core.statistic import as_statistics
 from minstats.errors import MinstatsError
 from minstats.training.augment import as_augmentations
-from minstats.training.preprocess import MODES
+from minstats.training.choices import OPTIONS
 
 RATES = {"adam": 5e-3, "sgd": 3e-3}
+SMALLEST_BATCH = 4  # With fewer sets, a batch's statistics are too unlike the whole data's for BatchNorm.
 WIDEST = 1024  # ResNet18 then has some 300 million parameters.
 Nets = dict[str, Callable[..., Module]]
 
@@ -42,8 +43,13 @@ class Settings:
     clip: float | None = 2.0  # The maximum gradient norm; None for no clipping.
     smoothing: float | None = None  # 0.1 for a label per set, and none for a label per point.
     batch_size: int = 32
-    points: int = 512  # The most points of a cloud that a training step, or a label for the whole cloud, uses.
+    points: int | None = None  # These six are the `Choices`. By default, trials on the training data make them.
     normalize: str = "auto"
+    count: str = "auto"
+    rare_points: str = "auto"
+    zeros: str = "auto"
+    log: str = "auto"
+    ignore_label: Any = -1  # A segmenter's label for unlabelled points, a list of them, or None.
     augment: Any = "auto"
     up: str | None = None  # z, or y for flat clouds.
     holdout: float = 0.1  # The share of the sets kept for validation when `fit` is given none.
@@ -55,7 +61,7 @@ class Settings:
         choices: dict[str, Any] = {
             "engine": ENGINES,
             "optimizer": RATES,
-            "normalize": ("auto", *MODES),
+            **{name: ("auto", *values) for name, values in OPTIONS.items()},
             "combine": (None, "cat", "sum"),
             "up": (None, "x", "y", "z"),
         }
@@ -78,7 +84,7 @@ class Settings:
         }
         for name, (kind, low, high) in ranges.items():
             value: Any = getattr(self, name)
-            if value is None and name in ("epochs", "width", "lr", "weight_decay", "clip", "smoothing"):
+            if value is None and name in ("epochs", "points", "width", "lr", "weight_decay", "clip", "smoothing"):
                 continue
             if not (isinstance(value, kind) and low <= float(value) <= high):
                 what = "a whole number" if kind is Integral else "a number"
@@ -102,6 +108,7 @@ class Settings:
             params["net"] = getattr(getattr(self.net, "func", self.net), "__name__", "net")
         if self.statistics is not None:
             params["statistics"] = [s.name for s in as_statistics(self.statistics)]
+        params["ignore_label"] = np.asarray(self.ignore_label).tolist()
         if not isinstance(self.augment, str):
             params["augment"] = list(as_augmentations(self.augment))
         return params
@@ -131,7 +138,8 @@ class Settings:
         return net.astype(self.dtype).to(self.backend)
 
     def build_optimizer(self, net: Module, steps: int) -> Optimizer:
-        rate = warmup_cosine(RATES[self.optimizer] if self.lr is None else self.lr, steps, warmup=min(steps // 20, 200))
+        usual = RATES[self.optimizer] * (0.4 if self.batch_size < SMALLEST_BATCH else 1)  # Its gradient is noisier.
+        rate = warmup_cosine(usual if self.lr is None else self.lr, steps, warmup=min(steps // 20, 200))
         if self.optimizer == "sgd":
             return SGD(net, rate, weight_decay=self.weight_decay or 0, clip=self.clip)
         return Adam(net, rate, weight_decay=0.02 if self.weight_decay is None else self.weight_decay, clip=self.clip)

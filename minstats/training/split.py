@@ -4,6 +4,8 @@ import numpy as np
 
 from minstats.core.backend import Array
 
+MOST_HELD_OUT = 2500  # More would cost time and training data, and hardly sharpen the score.
+
 
 def hold_out(strata: Array, groups: Array, share: float, rng: np.random.Generator) -> Array:
     """A mask of about `share` of the sets of each stratum (each class, say).
@@ -23,3 +25,27 @@ def hold_out(strata: Array, groups: Array, share: float, rng: np.random.Generato
             held[members[i]] = True
             taken += counts
     return held
+
+
+def validation_mask(strata: Array, groups: Array, share: float, seed: int) -> Array:
+    return hold_out(strata, groups, min(share, MOST_HELD_OUT / len(strata)), np.random.default_rng([seed, 2]))
+
+
+def make_folds(strata: Array, groups: Array, count: int) -> Array:
+    """Each set's fold for cross-validation. The groups take turns, stratum by stratum."""
+    _, first, group_of = np.unique(groups, return_index=True, return_inverse=True)
+    order = np.lexsort([np.random.default_rng(0).random(len(first)), strata[first]])
+    return (np.argsort(order) % count)[group_of]
+
+
+def joined_groups(groups: Array, fingerprints: Array) -> Array:
+    """The groups, with those merged that have identical sets. Each gets the lowest of the merged numbers."""
+    copies = np.unique(fingerprints, return_inverse=True)[1]
+    joined, before = groups, None
+    while before is None or (joined != before).any():
+        before = joined
+        for owners in (copies, groups):
+            lowest = np.full(len(groups), len(groups))
+            np.minimum.at(lowest, owners, joined)
+            joined = lowest[owners]
+    return joined

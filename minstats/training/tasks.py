@@ -1,5 +1,6 @@
 """All that differs between a label for each set, a number for each set, and a label for each point."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,12 +12,15 @@ from minstats.core import nets
 from minstats.core.backend import Array
 from minstats.core.losses import cross_entropy, mean_squared_error, softmax
 from minstats.core.sets import Sets, broadcast
+from minstats.data.labels import as_text, is_text
+from minstats.data.messages import Message, notice
 from minstats.errors import MinstatsError
 from minstats.training import metrics
+from minstats.training.choices import Choices
 from minstats.training.inference import Inference
-from minstats.training.inputs import as_labels, as_numbers, checked_classes, codes_of, one_each
+from minstats.training.inputs import as_labels, as_numbers, checked_classes, codes_of, is_labelled, one_each
 from minstats.training.posed import PosedSplit
-from minstats.training.settings import Nets
+from minstats.training.settings import Nets, Settings
 
 SET_NETS: Nets = {
     "small": nets.small_classifier,
@@ -26,6 +30,7 @@ SET_NETS: Nets = {
 }
 POINT_NETS: Nets = {"small": nets.small_segmenter, "unet": nets.UNet}
 RULED_OUT = -1e4  # Added to a score, it makes the probability exactly 0.
+LossFunction = Callable[[Sets, Any, Array], Array]  # Of the net's input, its output and the targets.
 
 
 class Task(ABC):
@@ -35,15 +40,29 @@ class Task(ABC):
     headline: ClassVar[str]  # The metric that `score` returns.
     nets: ClassVar[Nets]  # Those that go by name.
     per_point: ClassVar[bool] = False
+    has_totals: ClassVar[bool] = False  # Whether a label can be a sum over the points.
+
+    @classmethod
+    def check_settings(cls, settings: Settings) -> None:
+        if "total" in settings.count and not cls.has_totals:
+            raise MinstatsError(f"count={settings.count} is for regression: to {cls.name}, choose input or none")
+        if not cls.per_point and settings.portable()["ignore_label"] not in (-1, None):
+            raise MinstatsError(
+                Message(f"the task is to {cls.name}", "`ignore_label` is for the points of a segmenter")
+            )
 
     @staticmethod
     @abstractmethod
-    def check_labels(labels: Any, clouds: list[Array], names: list[str]) -> Any: ...
+    def check_labels(labels: Any, clouds: list[Array], names: list[str], settings: Settings) -> Any: ...
 
     @classmethod
     @abstractmethod
-    def of(cls, data: PosedSplit) -> Self:
+    def of(cls, data: PosedSplit, settings: Settings) -> Self:
         """The task with these labels."""
+
+    def under(self, choices: Choices, data: PosedSplit) -> Self:
+        """The task once these choices are made."""
+        return self
 
     @property
     @abstractmethod
@@ -58,14 +77,25 @@ class Task(ABC):
         return data.category_codes()
 
     @abstractmethod
-    def loss(self, x: Sets, output: Any, targets: Array, smoothing: float | None) -> Array: ...
+    def loss(self, settings: Settings, targets: Array) -> LossFunction:
+        """The loss for training on these targets."""
 
     @abstractmethod
     def predict(self, inference: Inference, data: PosedSplit) -> Any: ...
 
-    @abstractmethod
-    def errors(self, inference: Inference, data: PosedSplit) -> Array:
-        """Each set's squared error, as a share of a blind guess's."""
+    def as_numbers(self, targets: Array) -> Array:
+        """The targets as a trial regresses them: one-hot, and scaled so that all classes count alike."""
+        counts = np.bincount(targets, minlength=self.outputs)
+        return (targets[:, None] == np.arange(self.outputs)) * len(targets) / self.outputs / np.maximum(counts, 1)
+
+    def errors(self, predicted: Array, targets: Array, data: PosedSplit) -> Array:
+        """For a trial's predictions of `as_numbers`, each one's error as a share of a blind guess's."""
+        counts = np.bincount(targets)
+        weights = len(targets) / np.count_nonzero(counts) / counts[targets]
+        return min((weights * brier(softmax(s * predicted), targets) for s in (2, 5, 12, 30)), key=np.mean)
+
+    def can_score(self, data: PosedSplit, settings: Settings) -> bool:
+        return len(data) > 0
 
     @abstractmethod
     def metrics(self, inference: Inference, data: PosedSplit) -> dict[str, Any]:
@@ -94,12 +124,12 @@ class Classification(Task):
     classes: Array
 
     @staticmethod
-    def check_labels(labels: Any, clouds: list[Array], names: list[str]) -> Array:
+    def check_labels(labels: Any, clouds: list[Array], names: list[str], settings: Settings) -> Array:
         one_each(labels, len(clouds), "labels")
         return as_labels(labels, "the sets")
 
     @classmethod
-    def of(cls, data: PosedSplit) -> Self:
+    def of(cls, data: PosedSplit, settings: Settings) -> Self:
         return cls(checked_classes(np.unique(data.labels)))
 
     @property
@@ -112,16 +142,11 @@ class Classification(Task):
     def strata(self, data: PosedSplit) -> Array:
         return self.targets(data)
 
-    def loss(self, x: Sets, output: Any, targets: Array, smoothing: float | None) -> Array:
-        return cross_entropy(output, targets, 0.1 if smoothing is None else smoothing)
+    def loss(self, settings: Settings, targets: Array) -> LossFunction:
+        return lambda x, output, y: cross_entropy(output, y, 0.1 if settings.smoothing is None else settings.smoothing)
 
     def predict(self, inference: Inference, data: PosedSplit) -> Array:
         return self.classes[inference.per_set(data).argmax(axis=1)]
-
-    def errors(self, inference: Inference, data: PosedSplit) -> Array:
-        codes = self.targets(data)
-        counts = np.bincount(codes)  # A rare class counts as much as a common one.
-        return brier(softmax(inference.per_set(data)), codes) * len(codes) / np.count_nonzero(counts) / counts[codes]
 
     def metrics(self, inference: Inference, data: PosedSplit) -> dict[str, Any]:
         p, classes = softmax(inference.per_set(data)), with_unseen(self.classes, data.labels)
@@ -133,37 +158,60 @@ class Classification(Task):
 @dataclass
 class Regression(Task):
     name, headline, nets = "regress", "r2", SET_NETS | {"small": nets.small_regressor}
-    target_scaling: Array  # The net predicts (target - mean) / standard deviation.
+    has_totals = True
+    target_scaling: (
+        Array  # (mean, deviation, power): for a set of n points, target = n^power (mean + deviation output).
+    )
 
     @staticmethod
-    def check_labels(labels: Any, clouds: list[Array], names: list[str]) -> Array:
+    def check_labels(labels: Any, clouds: list[Array], names: list[str], settings: Settings) -> Array:
         return as_numbers(labels, names)
 
     @classmethod
-    def of(cls, data: PosedSplit) -> Self:
+    def of(cls, data: PosedSplit, settings: Settings) -> Self:
         if not np.ptp(data.labels):
             raise MinstatsError(f"every target is {data.labels[0]:g}, so there is nothing to learn")
-        return cls(np.array([data.labels.mean(), data.labels.std()]))
+        return cls._scaled(data, power=0)
+
+    def under(self, choices: Choices, data: PosedSplit) -> Self:
+        return self._scaled(data, power=int("total" in choices.count))
+
+    @classmethod
+    def _scaled(cls, data: PosedSplit, power: int) -> Self:
+        values = data.labels / data.counts() ** power
+        unit = metrics.magnitude(values)
+        return cls(np.array([unit * (values / unit).mean(), unit * ((values / unit).std() or 1e-12), power]))
 
     @property
     def outputs(self) -> int:
         return 1
 
     def targets(self, data: PosedSplit) -> Array:
-        return (data.labels - self.target_scaling[0]) / self.target_scaling[1]
+        mean, deviation, power = self.target_scaling
+        return (data.labels / data.counts() ** power - mean) / deviation
 
-    def loss(self, x: Sets, output: Any, targets: Array, smoothing: float | None) -> Array:
-        return mean_squared_error(output, targets)
+    def numbers(self, output: Array, data: PosedSplit) -> Array:
+        """The inverse of `targets`."""
+        mean, deviation, power = self.target_scaling
+        return data.counts() ** power * (mean + deviation * output[:, 0])
+
+    def loss(self, settings: Settings, targets: Array) -> LossFunction:
+        return lambda x, output, y: mean_squared_error(output, y)
 
     def predict(self, inference: Inference, data: PosedSplit) -> Array:
-        return self.target_scaling[0] + self.target_scaling[1] * inference.per_set(data)[:, 0]
+        return self.numbers(inference.per_set(data), data)
 
-    def errors(self, inference: Inference, data: PosedSplit) -> Array:
-        return ((inference.per_set(data)[:, 0] - self.targets(data)) ** 2).clip(max=4)
+    def as_numbers(self, targets: Array) -> Array:
+        return targets[:, None]
+
+    def errors(self, predicted: Array, targets: Array, data: PosedSplit) -> Array:
+        deviation = self._scaled(data, power=0).target_scaling[1]
+        return (((self.numbers(predicted, data) - data.labels) / deviation) ** 2).clip(max=4)
 
     def metrics(self, inference: Inference, data: PosedSplit) -> dict[str, Any]:
-        scores = metrics.regression(data.labels, self.predict(inference, data))
-        return scores | {"loss": float(scores["rmse"] / self.target_scaling[1]) ** 2}
+        output = inference.per_set(data)
+        loss = float(mean_squared_error(output, self.targets(data)))
+        return metrics.regression(data.labels, self.numbers(output, data)) | {"loss": loss}
 
 
 @dataclass
@@ -173,25 +221,39 @@ class Segmentation(Task):
     parts: Array  # (categories, classes): which parts each category has. One row if there are no categories.
 
     @staticmethod
-    def check_labels(labels: Any, clouds: list[Array], names: list[str]) -> list[Array]:
+    def check_labels(labels: Any, clouds: list[Array], names: list[str], settings: Settings) -> list[Array]:
         checked = []
         for each, cloud, name in zip(one_each(labels, len(clouds), "label arrays"), clouds, names, strict=True):
             if isinstance(each, str) or not hasattr(each, "__len__"):
                 raise MinstatsError(f"{name}: needs a label for each point; for one label a set, use SetClassifier")
             if len(each) != len(cloud):
                 raise MinstatsError(f"{name}: has {len(cloud)} points but {len(each)} labels")
-            checked.append(as_labels(each, name))
-            if (checked[-1].dtype.kind == "U") != (checked[0].dtype.kind == "U"):
-                raise MinstatsError(f"{name}: labels must be all strings or all numbers, like those of {names[0]}")
-        return checked
+            checked.append(as_labels(each, name, may_be_empty=settings.ignore_label is not None))
+        labelled = [is_labelled(each, settings.ignore_label) for each in checked]
+        kinds = {is_text(each): name for each, m, name in zip(checked, labelled, names, strict=True) if m.any()}
+        if len(kinds) > 1:
+            raise MinstatsError(
+                f"{kinds[False]}: labels must be all strings or all numbers, like those of {kinds[True]}"
+            )
+        # A set with no label at all takes the others' type.
+        empty = "" if True in kinds else np.nan
+        return [each if is_text(each) in kinds else np.full(len(each), empty) for each in checked]
 
     @classmethod
-    def of(cls, data: PosedSplit) -> Self:
-        present = [np.unique(labels) for labels in data.labels]
-        classes = checked_classes(np.unique(np.concatenate(present)))
+    def of(cls, data: PosedSplit, settings: Settings) -> Self:
+        labelled = [labels[is_labelled(labels, settings.ignore_label)] for labels in data.labels]
+        present, total = [np.unique(labels) for labels in labelled], sum(map(len, data.labels))
+        unlabelled = total - sum(map(len, labelled))
+        found = np.unique(np.concatenate([own for own in present if len(own)] or [np.zeros(0)]))
+        classes = checked_classes(
+            found, "unlabelled points aside; `ignore_label=None` counts them too" * bool(unlabelled)
+        )
+        if unlabelled:
+            notice(f"{unlabelled:,} of {total:,} points are unlabelled, and are left out of the loss and the scores")
         parts = np.zeros((max(data.one_hot.shape[1], 1), len(classes)), bool)
         for category, own in zip(data.category_codes(), present, strict=True):
             parts[category, codes_of(own, classes)] = True
+        parts[~parts.any(axis=1)] = True  # A category with no labelled point rules nothing out.
         return cls(classes, parts)
 
     @property
@@ -201,12 +263,25 @@ class Segmentation(Task):
     def targets(self, data: PosedSplit) -> list[Array]:
         return [codes_of(labels, self.classes) for labels in data.labels]
 
-    def loss(self, x: Sets, output: Any, targets: Array, smoothing: float | None) -> Array:
-        """Prediction rules out other categories' parts, so the net need not spend its training on them."""
-        if len(self.parts) > 1 and x.shared is not None and not smoothing:
-            penalty = x.shared[:, -len(self.parts) :] @ x.layout.xp.asarray((RULED_OUT * ~self.parts).astype(x.dtype))
-            output = output + broadcast(penalty, x)
-        return cross_entropy(output, targets, smoothing or 0)
+    def loss(self, settings: Settings, targets: Array) -> LossFunction:
+        smoothing, has_unlabelled = settings.smoothing or 0, targets.min() < 0
+
+        def loss(x: Sets, output: Any, y: Array) -> Array:
+            # Prediction rules out other categories' parts, so the net need not spend its training on them.
+            if len(self.parts) > 1 and x.shared is not None and not smoothing:
+                penalty = x.layout.xp.asarray((RULED_OUT * ~self.parts).astype(x.dtype))
+                output = output + broadcast(x.shared[:, -len(self.parts) :] @ penalty, x)
+            if not has_unlabelled:
+                return cross_entropy(output, y, smoothing)
+            # With all its scores at 0, a point has no gradient and the loss log(classes), which is taken out again.
+            labelled = (y >= 0).astype(x.dtype)
+            mean = cross_entropy(x.holding(output.broadcast().points * labelled), y.clip(0), smoothing)
+            return (mean * len(y) - (1 - labelled).sum() * math.log(self.outputs)) / labelled.sum().clip(1)
+
+        return loss
+
+    def can_score(self, data: PosedSplit, settings: Settings) -> bool:
+        return any(is_labelled(labels, settings.ignore_label).any() for labels in data.labels)
 
     def map_probabilities(
         self, inference: Inference, data: PosedSplit, function: Callable[[int, Array, Array], Array]
@@ -216,33 +291,33 @@ class Segmentation(Task):
         return inference.per_point(data, lambda i, rows, scores: function(i, rows, softmax(scores + penalty[i])))
 
     def predict(self, inference: Inference, data: PosedSplit) -> list[Array]:
-        return [self.classes[best] for best in self.map_probabilities(inference, data, lambda i, rows, p: p.argmax(1))]
-
-    def errors(self, inference: Inference, data: PosedSplit) -> Array:
-        codes = self.targets(data)
-        errors = self.map_probabilities(inference, data, lambda i, rows, p: brier(p, codes[i][rows]))
-        return np.array([each.mean() for each in errors])
+        best = self.map_probabilities(inference, data, lambda i, rows, p: p.argmax(axis=1))
+        return [as_text(self.classes.tolist(), each) if is_text(self.classes) else self.classes[each] for each in best]
 
     def metrics(self, inference: Inference, data: PosedSplit) -> dict[str, Any]:
+        masks = [is_labelled(labels, inference.settings.ignore_label) for labels in data.labels]
+        unlabelled = sum(int((~mask).sum()) for mask in masks)
+        data, masks = data.take([mask.any() for mask in masks]), [mask for mask in masks if mask.any()]
         codes, losses = self.targets(data), []
 
         def most_probable(i: int, rows: Array, p: Array) -> Array:
-            losses.append(float(metrics.negative_log_likelihood(p, codes[i][rows]).sum()))
+            losses.append(float(metrics.negative_log_likelihood(p, codes[i][rows])[masks[i][rows]].sum()))
             return p.argmax(axis=1).astype(np.int16)
 
         best = self.map_probabilities(inference, data, most_probable)
-        classes = with_unseen(self.classes, np.concatenate([np.unique(labels) for labels in data.labels]))
+        labels = [own[mask] for own, mask in zip(data.labels, masks, strict=True)]
+        classes = with_unseen(self.classes, np.concatenate([np.unique(own) for own in labels]))
         place = codes_of(self.classes, classes)
         parts = np.zeros((len(self.parts), len(classes)), bool)
         parts[:, place] = self.parts
         scores = metrics.segmentation(
-            [codes_of(labels, classes) for labels in data.labels],
-            [place[each] for each in best],
+            [codes_of(own, classes) for own in labels],
+            [place[own[mask]] for own, mask in zip(best, masks, strict=True)],
             classes.tolist(),
             data.category_codes(),
             parts if data.one_hot.shape[1] else None,
         )
-        return scores | {"loss": sum(losses) / sum(map(len, codes))}
+        return scores | {"loss": sum(losses) / sum(map(len, labels)), "unlabelled_points": unlabelled}
 
     def check_output(self, x: Sets, y: Any) -> None:
         if not (isinstance(y, Sets) and y.channels == self.outputs):

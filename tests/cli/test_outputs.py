@@ -89,7 +89,7 @@ def test_a_tables_columns_come_back_as_written(minstats, segmenter, separator, m
     with Path("t.csv").open("w", newline="") as file:
         csv.writer(file, delimiter=separator).writerows([["Survey of March"], header, *rows[:9], [], *rows[9:]])
     outcome = minstats("predict", segmenter, "t.csv", "--set-column", "room")
-    assert outcome.status == 0 and "the new labels are in predicted_2" in outcome.err
+    assert outcome.status == 0 and "the new one is named predicted_2" in outcome.err
     assert outcome.err.count("skipped above the table") == 1
     rows[3][-1] = "'=1+1"
     labelled = [[*row, ["floor", "roof"][i % 2]] for i, row in enumerate(rows)]
@@ -100,7 +100,7 @@ def test_a_table_without_a_header_gets_the_names_that_it_was_read_with(minstats,
     Path("t.txt").write_text("".join(f"007  0.{i}0 0.5 {i % 2}\n" for i in range(8)))
     minstats("predict", segmenter, "t.txt", "--columns", "id,x,y,z", "--set-column", "id")
     header, _, second, *_ = rows_of("predictions/t.labelled.csv")
-    assert (header, second[:4]) == (["id", "x", "y", "z", "predicted"], ["007", "0.10", "0.5", "1"])
+    assert (header[:5], second[:4]) == (["id", "x", "y", "z", "predicted"], ["007", "0.10", "0.5", "1"])
 
 
 def test_a_nameless_column_stays_and_a_row_of_totals_shifts_no_label(minstats, segmenter):
@@ -108,8 +108,8 @@ def test_a_nameless_column_stays_and_a_row_of_totals_shifts_no_label(minstats, s
     Path("t.csv").write_text("\n".join([",room,x,y,z,", *rows, ",Total,28,4.00,4,"]))
     assert minstats("predict", segmenter, "t.csv", "--set-column", "room").status == 0
     header, *written = rows_of("predictions/t.labelled.csv")
-    assert header == ["", "room", "x", "y", "z", "predicted"]
-    assert [row[:-1] for row in written] == [row.split(",")[:-1] for row in rows]
+    assert header == ["", "room", "x", "y", "z", "predicted", "unfamiliar"]
+    assert [row[:-2] for row in written] == [row.split(",")[:-1] for row in rows]
 
 
 def test_an_arrays_columns_keep_their_digits(minstats, segmenter):

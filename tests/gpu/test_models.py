@@ -9,7 +9,7 @@ import pytest
 import minstats as ms
 from minstats.cli import main
 from minstats.fast import gpu
-from minstats.training import batches, inference, pilot
+from minstats.training import batches, inference
 from minstats.training.tasks import POINT_NETS, SET_NETS
 from tests.gpu.stand_in import counts
 
@@ -71,15 +71,16 @@ def test_clouds_may_already_be_on_the_device_and_be_labelled_in_pieces(cupy, mon
     )
 
 
-def test_pilots_choose_the_normalisation_on_the_device(cupy, monkeypatch, capsys):
-    monkeypatch.setattr(pilot, "STEPS", 2)
-    settings = QUICK | {"normalize": "auto", "verbose": True}
-    found, expected = (
-        ms.SetClassifier(backend=backend, **settings).fit(*data_for(ms.SetClassifier)).preprocessor_.mode
-        for backend in ("cupy", "numpy")
-    )
-    assert found == expected
-    assert "trying normalize=" in capsys.readouterr().err
+def test_labels_targets_categories_and_groups_may_be_on_the_device(cupy):
+    clouds, kinds = data_for(ms.SetClassifier)
+    parts = [np.where(y * (np.arange(len(y)) % 3), 1, np.arange(len(y)) % 2 - 1) for y in data_for(ms.SetSegmenter)[1]]
+    for estimator, labels in ((ms.SetClassifier, kinds), (ms.SetRegressor, kinds / 3), (ms.SetSegmenter, parts)):
+        extras = {"categories": kinds, "groups": np.arange(12) // 2}
+        expected = estimator(**QUICK).fit(clouds, labels, **extras).evaluate(clouds, labels, categories=kinds)
+        moved = [cupy.asarray(y) for y in labels] if estimator is ms.SetSegmenter else cupy.asarray(labels)
+        model = estimator(backend="cupy", **QUICK).fit(clouds, moved, **{k: cupy.asarray(v) for k, v in extras.items()})
+        found = model.evaluate(clouds, moved, categories=cupy.asarray(kinds))
+        assert found["loss"] == pytest.approx(expected["loss"], rel=1e-6)
 
 
 @pytest.mark.parametrize(("first", "second"), [("cupy", "cupy"), ("cupy", "numpy"), ("numpy", "cupy")])

@@ -152,7 +152,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(tmp_pa
 
     settings = TINY | {"epochs": 2}
     with monkeypatch.context() as patch:
-        patch.setattr(loop.Run, "recompute_norms", lambda run: next(iter(run.net.state().values())).fill(np.nan))
+        patch.setattr(loop.Run, "recompute_norms", lambda run, size: next(iter(run.net.state().values())).fill(np.nan))
         with pytest.raises(ms.MinstatsError, match="in epoch 2"):
             ms.SetClassifier(**settings).fit(*shapes(3, 0), checkpoint=tmp_path / "c")
     resumed = ms.SetClassifier(**settings).fit(*shapes(3, 0), checkpoint=tmp_path / "c", resume=True)

@@ -7,8 +7,11 @@ import minstats as ms
 from minstats.training import metrics
 from minstats.training.augment import Augmenter
 from minstats.training.batches import Examples
-from minstats.training.pilot import clearly_better
-from minstats.training.preprocess import Pose, Preprocessor, spatial_channels
+from minstats.training.choices import Choices
+from minstats.training.inputs import with_poses
+from minstats.training.pose import Pose, spatial_channels
+from minstats.training.preprocess import Preprocessor
+from minstats.training.trials import clearly_better
 from tests.training.samples import surface
 
 
@@ -64,8 +67,11 @@ def test_huge_and_constant_channels_come_out_near_one():
     rng = np.random.default_rng(0)
     clouds = [np.c_[rng.normal(size=300) * 1e12, np.full(300, 0.1), rng.normal(size=300)] for _ in range(3)]
     clouds[0][0, 2] = 1e30
-    poses = [Pose.of(cloud, []) for cloud in clouds]
-    preprocessor = Preprocessor("none", []).fit(clouds, poses)
+    data = with_poses(clouds, None, list("abc"), [], None, None)
+    poses, preprocessor = (
+        data.poses,
+        Preprocessor.fit(Choices("none", "none", "sample", "missing", "none", 512), data, False),
+    )
     np.testing.assert_allclose(preprocessor.points(clouds[1], poses[1]).std(axis=0), [1, 0, 1], atol=0.15)
     assert np.isfinite(ms.statistics(ms.Sets.of([preprocessor.points(clouds[0], poses[0])], dtype="float32"))).all()
 
@@ -91,4 +97,4 @@ def test_a_gain_must_be_large_and_steady():
     before = np.full(20, 0.5)
     assert clearly_better(before / 2, before)
     assert not clearly_better(before * 0.9, before)
-    assert not clearly_better(np.resize([0, 0, 1.0], 20), before)
+    assert not clearly_better(np.resize([0, 0, 0.2], 20), before / 5)

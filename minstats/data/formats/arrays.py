@@ -3,7 +3,6 @@
 import io
 import math
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
@@ -84,14 +83,14 @@ def as_table(points: Array, others: dict[str, Array]) -> tuple[Table, list[str]]
     return table, left_out
 
 
-def stacked_tables(points: Array, others: dict[str, Array], columns: Sequence[str] | None = None) -> list[Table]:
+def stacked_tables(points: Array, others: dict[str, Array]) -> list[Table]:
     """Each cloud of a stack with its normals and colours. Other arrays, such as faceId, are not features."""
     if points.ndim != 3 or not len(points):
         raise ValueError(f"holds an array of shape {points.shape}, not a stack (sets, points, channels)")
     triples = {n: a for n, a in others.items() if n in TRIPLES and a.shape == (*points.shape[:2], 3)}
     # Every cloud gets the first one's names, which for an array without names may have been guessed.
     tables = [as_table(cloud, {n: a[i] for n, a in triples.items()})[0] for i, cloud in enumerate(points)]
-    first = tables[0].renamed(columns) if columns and not tables[0].named else tables[0]
+    first = tables[0]
     return [Table(dict(zip(first.columns, t.columns.values(), strict=True)), named=first.named) for t in tables]
 
 

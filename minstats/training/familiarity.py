@@ -1,0 +1,100 @@
+"""Telling when a set is unlike every set in training, so that its prediction is a guess.
+
+Each set has a few `measures`, and each measure has limits. They are calibrated by holding out every group of training
+sets in turn, and seeing how far it lies beyond the others.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from minstats.core.backend import Array
+from minstats.training.augment import FEWEST_POINTS
+from minstats.training.pose import Pose
+from minstats.training.posed import PosedSplit
+from minstats.training.preprocess import Preprocessor
+from minstats.training.sampling import thin
+
+MOST_SETS = 2000
+SHARE = 0.995  # Of the held-out groups lie within a limit, before its margin is doubled.
+CLOSE = 0.4  # Two points are close within this share of their cloud's root-mean-square radius.
+
+
+def measures(preprocessor: Preprocessor, cloud: Array, pose: Pose, upper_bound: bool = False) -> Array:
+    """The logs of the count, the size and the share of close pairs; then each channel's mean, and its deviation.
+
+    What the net does not see is NaN. With `upper_bound`, the share is as high as its sampling error allows.
+    """
+    spatial, choices = preprocessor.spatial, preprocessor.choices
+    x = preprocessor.on_log_scale(cloud[thin(pose.present if choices.every_point else pose.body, 4096)])
+    means, deviations = x.mean(axis=0), x.std(axis=0)
+    radius = float(np.linalg.norm(deviations[spatial]))
+    size = math.log(radius) if radius and choices.normalize != "shape" else math.nan
+    pairs = math.nan
+    if radius and len(spatial) > 1 and len(x) >= FEWEST_POINTS:
+        pairs = math.log(close_pairs((x[:, spatial] - means[spatial]) / radius, upper_bound))
+    deviations[spatial] = np.nan
+    if not choices.has_position:
+        means[spatial] = np.nan
+    return np.concatenate([[math.log(len(pose.present)), size, pairs], means, deviations])
+
+
+def close_pairs(xyz: Array, upper_bound: bool) -> float:
+    """The share of pairs of points that are close, as in Ripley's K. At any density, noise has fewer than a surface."""
+    x = xyz[np.random.default_rng(0).permutation(len(xyz))[:256]].astype(np.float32)
+    squares, n = (x * x).sum(axis=1), len(x)
+    count = (np.count_nonzero(x @ (2 * x.T) - squares > squares[:, None] - CLOSE**2) - n) / 2
+    return float(count + 1 + upper_bound * 2 * math.sqrt(count + 1)) / (n * (n - 1) / 2)
+
+
+def calibrate(preprocessor: Preprocessor, data: PosedSplit) -> Array:
+    """The lowest and the highest familiar value of each measure."""
+    counts, data = data.counts(), data.take(thin(np.arange(len(data)), MOST_SETS))
+    groups = np.unique(data.groups, return_inverse=True)[1]
+    seen = np.array([measures(preprocessor, *each) for each in zip(data.clouds, data.poses, strict=True)])
+    count, size, pairs, channels = np.split(seen, [1, 2, 3], axis=1)
+    few, scale = 20 / (groups.max() + 1), np.tile(preprocessor.point_scaling[1], 2)  # Few sets show less of the range.
+    limits = np.hstack(
+        [
+            widened_range(count, groups, 1 + few, 0.1),
+            widened_range(size, groups, 1 + few, 0.1),
+            lower_limit(pairs, 0.03 + few / 10),
+            widened_range(channels, groups, 2 + 4 * few, scale / 10),
+        ]
+    )
+    if "input" not in preprocessor.choices.count:  # Any number will do that is enough to show a distribution.
+        limits[:, 0] = math.log(min(counts.min() / 2, FEWEST_POINTS - 0.5)), np.inf
+    return limits
+
+
+def widened_range(values: Array, groups: Array, margin: float, least_deviation: Array) -> Array:
+    """Each column's range, widened by `margin` deviations, or by over twice what a held-out group lies outside."""
+    values = np.where(np.isnan(values), np.fmax.reduce(values), values)
+    deviation, beyond = np.maximum(values.std(axis=0), least_deviation), np.zeros(groups.max() + 1)
+    for signed in (-values, values):
+        highest = np.full((len(beyond), values.shape[1]), -np.inf)
+        np.fmax.at(highest, groups, signed)
+        with np.errstate(invalid="ignore"):  # A column may be NaN throughout.
+            excess = (highest - np.sort(highest, axis=0)[-min(len(beyond), 2)]) / deviation
+        beyond = np.fmax(beyond, np.fmax.reduce(excess, axis=1))
+    width = max(margin, (2 + 40 / len(beyond)) * np.quantile(beyond, SHARE, method="higher")) * deviation
+    return np.array([values.min(axis=0) - width, values.max(axis=0) + width])
+
+
+def lower_limit(values: Array, margin: float) -> Array:
+    """The range above the lowest few values. It needs little margin, since a new set is given its upper bound."""
+    known = values[~np.isnan(values)]
+    return np.array([[np.quantile(known, 1 - SHARE, method="lower") - margin if len(known) else np.nan], [np.inf]])
+
+
+def objection(limits: Array, values: Array, channels: Sequence[str]) -> str | None:
+    """What is unfamiliar about a set with these measures, if anything."""
+    outside = np.flatnonzero((values < limits[0]) | (values > limits[1]))
+    if not len(outside):
+        return None
+    i, side = outside[0], "below" if values[outside[0]] < limits[0, outside[0]] else "above"
+    if i == 2:
+        return "its points are more evenly scattered than those of any training set, as noise is"
+    names = ["number of points", "size", "", *(f"{what} of {c}" for what in ("mean", "deviation") for c in channels)]
+    return f"its {names[i]} is far outside the training range ({side} it)" + ": check the units" * bool(i)

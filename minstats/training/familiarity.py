@@ -64,7 +64,7 @@ def calibrate(preprocessor: Preprocessor, data: PosedSplit) -> Array:
         ]
     )
     if "input" not in preprocessor.choices.count:  # Any number will do that is enough to show a distribution.
-        limits[:, 0] = math.log(min(counts.min() / 2, FEWEST_POINTS - 0.5)), np.inf
+        limits[:, 0] = min(limits[0, 0], math.log(min(counts.min() / 2, FEWEST_POINTS - 0.5))), np.inf
     return limits
 
 
@@ -88,9 +88,15 @@ def lower_limit(values: Array, margin: float) -> Array:
     return np.array([[np.quantile(known, 1 - SHARE, method="lower") - margin if len(known) else np.nan], [np.inf]])
 
 
-def objection(limits: Array, values: Array, channels: Sequence[str]) -> str | None:
-    """What is unfamiliar about a set with these measures, if anything."""
-    outside = np.flatnonzero((values < limits[0]) | (values > limits[1]))
+def objection(
+    limits: Array, preprocessor: Preprocessor, cloud: Array, pose: Pose, channels: Sequence[str]
+) -> str | None:
+    """What is unfamiliar about this set, if anything."""
+    values = measures(preprocessor, cloud, pose, upper_bound=True)
+    # The mean and deviation of a few points are uncertain, so they get three standard errors more.
+    errors = preprocessor.spread * preprocessor.point_scaling[1] / math.sqrt(len(pose.body))
+    allowance = np.concatenate([np.zeros(3), 3 * errors, 3 * errors])
+    outside = np.flatnonzero((values < limits[0] - allowance) | (values > limits[1] + allowance))
     if not len(outside):
         return None
     i, side = outside[0], "below" if values[outside[0]] < limits[0, outside[0]] else "above"

@@ -1,24 +1,20 @@
 """From clouds and labels to a trained model: check, split, choose the preprocessing, train, score."""
 
 import math
-import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from minstats.core.backend import Array
 from minstats.core.gradients import ENGINES
 from minstats.core.replacements import using
 from minstats.data.channels import is_positional
 from minstats.data.messages import notice
-from minstats.errors import MinstatsError
 from minstats.training import trials
 from minstats.training.augment import GEOMETRIC, Augmenter, as_augmentations, check_augmentations, safe_augmentations
 from minstats.training.batches import Examples
-from minstats.training.checkpoint import Checkpoint
+from minstats.training.checkpoint import Checkpoint, File
 from minstats.training.choices import Choices
 from minstats.training.familiarity import calibrate
 from minstats.training.inference import Inference
@@ -49,43 +45,31 @@ class Given:
     validation: tuple[Any, ...] | None
 
 
-def fit(settings: Settings, kind: type[Task], given: Given, file: str | os.PathLike[str] | None, resume: bool) -> Model:
-    if resume and file is None:
-        raise MinstatsError("resume needs the checkpoint to resume from")
-    data, validation, categories = check(settings, kind, given)
-    task, share = kind.of(data, settings), settings.holdout if validation is None else 0
-    channels = None if given.channels is None else tuple(given.channels)
-    names = task.name, channels and list(map(str, channels)), None if categories is None else categories.tolist()
-    checkpoint = None if file is None else Checkpoint.of(file, settings, names, data, validation)
-    earlier = (
-        checkpoint.read(settings, task, data, share) if resume and checkpoint and Path(checkpoint.path).exists() else {}
-    )
+def fit(settings: Settings, kind: type[Task], given: Given, file: File | None, resume: bool) -> Model:
+    data, validation = check(settings, kind, given)
+    task = kind.of(data, settings)
+    checkpoint = Checkpoint(file, settings, task, data, validation)
+    if resume:
+        checkpoint.resume()
 
-    data = replace(data, groups=joined_groups(data.groups, data.fingerprints()))  # Identical sets stay together.
-    held_out = earlier["held_out"] if earlier else split(task, data, share, settings.seed)
-    training, validation = data.take(np.delete(np.arange(len(data)), held_out)), validation or data.take(held_out)
-
-    choices = Choices(**earlier["choices"]) if earlier else trials.choose(settings, task, training)
+    training, validation, held_out = split(settings, task, data, validation, checkpoint.held_out)
+    choices = checkpoint.choices or trials.choose(settings, task, training)
     training, validation = training.with_zeros(choices.zeros), validation.with_zeros(choices.zeros)
-    model = untrained(settings, task.under(choices, data), choices, training, channels, categories, held_out)
-    settings.say(choices.explained(model.logged_channels(), any(pose.has_missing for pose in data.poses)))
-    if identical := model.count_identical(validation):
-        notice(f"{identical:,} of the {len(validation):,} validation sets are identical to training sets")
-
+    model = untrained(settings, task.under(choices, data), choices, training, held_out)
     train(settings, model, training, validation, checkpoint)
-    model.net = model.net.to("numpy")
     model.validation_metrics = score(settings, model, validation)
     return model
 
 
-def check(settings: Settings, kind: type[Task], given: Given) -> tuple[PosedSplit, PosedSplit | None, Array | None]:
-    """The data, any validation data, and the categories that there are."""
+def check(settings: Settings, kind: type[Task], given: Given) -> tuple[PosedSplit, PosedSplit | None]:
+    """The data and any validation data, checked."""
     settings.check(kind.nets)
     kind.check_settings(settings)
     known = (
         None if given.categories is None else np.array(np.unique(as_labels(given.categories, "categories")).tolist())
     )
-    named = given.channels is not None and not any(map(is_positional, given.channels))
+    channels = None if given.channels is None else tuple(map(str, given.channels))
+    named = channels is not None and not any(map(is_positional, channels))
     geometric = named or bool(set(as_augmentations(settings.augment)) & set(GEOMETRIC))
 
     def checked(clouds: Any, labels: Any, categories: Any, names: Any, count: int | None) -> PosedSplit:
@@ -93,35 +77,39 @@ def check(settings: Settings, kind: type[Task], given: Given) -> tuple[PosedSpli
         if not named:
             check_orientation(clouds)
         one_each(labels, len(clouds), "labels")
-        spatial = spatial_channels(given.channels, clouds[0].shape[1])
+        spatial = spatial_channels(channels, clouds[0].shape[1])
         check_augmentations(settings.augment, spatial)
         labels = kind.check_labels(labels, clouds, names, settings)
-        return replace(with_poses(clouds, labels, names, spatial, categories, known), geometric=geometric)
+        data = with_poses(clouds, labels, names, spatial, categories, known)
+        return replace(data, channels=channels, known_categories=known, geometric=geometric)
 
-    count = None if given.channels is None else len(given.channels)
+    count = None if channels is None else len(channels)
     data = checked(given.clouds, given.labels, given.categories, given.names, count)
     groups = range(len(data)) if given.groups is None else one_each(given.groups, len(data), "groups")
     data = replace(data, groups=np.unique(as_labels(groups, "groups"), return_inverse=True)[1])
     if given.validation is None:
-        return data, None, known
+        return data, None
     clouds, labels, categories = (*given.validation, None)[:3]
-    return data, checked(clouds, labels, categories, None, data.clouds[0].shape[1]), known
+    return data, checked(clouds, labels, categories, None, data.clouds[0].shape[1])
 
 
-def split(task: Task, data: PosedSplit, share: float, seed: int) -> list[int]:
-    """The sets to hold out for validation."""
-    return [int(i) for i in np.flatnonzero(validation_mask(task.strata(data), data.groups, share, seed))]
+def split(
+    settings: Settings, task: Task, data: PosedSplit, validation: PosedSplit | None, held_out: list[int] | None
+) -> tuple[PosedSplit, PosedSplit, list[int]]:
+    """The training sets, the validation sets, and the numbers of those held out. Identical sets stay together."""
+    fingerprints = data.fingerprints()
+    data = replace(data, groups=joined_groups(data.groups, fingerprints))
+    if validation:
+        if count := np.isin(validation.fingerprints(), fingerprints).sum():
+            notice(f"{count:,} of the {len(validation):,} validation sets are identical to training sets")
+        return data, validation, []
+    if held_out is None:
+        mask = validation_mask(task.strata(data), data.groups, settings.holdout, settings.seed)
+        held_out = [int(i) for i in np.flatnonzero(mask)]
+    return data.take(np.delete(np.arange(len(data)), held_out)), data.take(held_out), held_out
 
 
-def untrained(
-    settings: Settings,
-    task: Task,
-    choices: Choices,
-    data: PosedSplit,
-    channels: tuple[str, ...] | None,
-    categories: Array | None,
-    held_out: list[int],
-) -> Model:
+def untrained(settings: Settings, task: Task, choices: Choices, data: PosedSplit, held_out: list[int]) -> Model:
     """A model that has all but its weights."""
     preprocessor = Preprocessor.fit(choices, data, task.per_point)
     net = settings.build_net(task.nets, preprocessor.channels + data.one_hot.shape[1], task.outputs)
@@ -131,18 +119,16 @@ def untrained(
         net,
         calibrate(preprocessor, data),
         np.unique(data.fingerprints()),
-        channels,
-        categories,
+        data.channels,
+        data.known_categories,
         safe_augmentations(settings.augment, preprocessor, net),
         settings.up or ("y" if len(data.spatial) == 2 else "z"),
         held_out,
     )
 
 
-def train(
-    settings: Settings, model: Model, data: PosedSplit, validation: PosedSplit, checkpoint: Checkpoint | None
-) -> None:
-    """Train the model's net in place, and fill in its history."""
+def train(settings: Settings, model: Model, data: PosedSplit, validation: PosedSplit, checkpoint: Checkpoint) -> None:
+    """Train the model's net, and fill in its history."""
     task, net, choices = model.task, model.net, model.preprocessor.choices
     examples = Examples.of(data, model.preprocessor, task.targets(data), settings.dtype)
     loss = task.loss(settings, examples.targets)
@@ -165,9 +151,9 @@ def train(
     with using(ENGINES[settings.engine]):
         x = next(run.batches(0, None))[0]
         task.check_output(x, net(x))
-    if checkpoint:
-        checkpoint.restore(run)
+    checkpoint.restore(run)
     settings.say(
+        f"{choices.explained(model.logged_channels(), any(pose.has_missing for pose in data.poses))}\n"
         f"augment: {', '.join(model.augment) or 'none'}{f'; up: {model.up}' if data.spatial else ''}\n"
         f"training on {len(data):,} sets, validating on {len(validation):,}\n"
         f"net: {settings.portable()['net']}, {sum(p.size for p in net.parameters().values()):,} parameters; "
@@ -179,10 +165,10 @@ def train(
     def after_epoch(row: dict[str, Any]) -> None:
         scores = score(settings, model, subset, points) or {}
         row.update(validation_loss=scores.get("loss"), validation_score=scores.get(task.headline))
-        if checkpoint:
-            checkpoint.save(run, asdict(choices), model.held_out)
+        checkpoint.save(run, choices, model.held_out)
 
     run.train(after_epoch, settings.verbose)
+    model.net = net.to("numpy")
 
 
 def validation_subset(data: PosedSplit, most_points: float) -> PosedSplit:

@@ -7,7 +7,7 @@ import numpy as np
 
 from minstats.core.backend import Array
 from minstats.core.module import Module
-from minstats.training.familiarity import measures, objection
+from minstats.training.familiarity import objection
 from minstats.training.inference import Inference
 from minstats.training.posed import PosedSplit
 from minstats.training.preprocess import Preprocessor
@@ -40,16 +40,11 @@ class Model:
 
     def unfamiliar(self, data: PosedSplit) -> list[str | None]:
         """For each set, how it is unlike the training data, or None."""
-        found = (
-            measures(self.preprocessor, *each, upper_bound=True) for each in zip(data.clouds, data.poses, strict=True)
-        )
-        names = self.channel_names()
-        return [objection(self.limits, values, names) for values in found]
-
-    def count_identical(self, data: PosedSplit) -> int:
-        """How many of these sets it trained on."""
-        return int(np.isin(data.fingerprints(), self.fingerprints).sum())
+        names, pairs = self.channel_names(), zip(data.clouds, data.poses, strict=True)
+        return [objection(self.limits, self.preprocessor, cloud, pose, names) for cloud, pose in pairs]
 
     def metrics(self, inference: Inference, data: PosedSplit) -> dict[str, Any]:
-        identical = {"identical_to_training": self.count_identical(data)} if len(self.fingerprints) else {}
-        return self.task.metrics(inference, data) | identical
+        scores = self.task.metrics(inference, data)
+        if len(self.fingerprints):
+            scores["identical_to_training"] = int(np.isin(data.fingerprints(), self.fingerprints).sum())
+        return scores

@@ -19,6 +19,8 @@ class PosedSplit(Split):
     poses: list[Pose]
     one_hot: Array  # (sets, categories). It has no columns where there are no categories.
     spatial: list[int]
+    channels: tuple[str, ...] | None = None
+    known_categories: Array | None = None  # The columns of `one_hot`.
     geometric: bool = False  # Whether those channels are known to be coordinates, and not only assumed to be.
 
     def take(self, indices: Sequence[int] | Array) -> Self:

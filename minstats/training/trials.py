@@ -1,8 +1,8 @@
 """Finding out what a label depends on, by trying each choice on the training data.
 
 Normalising, resampling and dropping strays make a model blind to units, density and outliers. A shape needs that, and
-it ruins sets that differ in just those. So each is tried both ways, with a quick model: the statistics of a random,
-untrained layer, and ridge regression on them. The net is given more only where that is clearly better on held-out sets.
+it ruins sets that differ in just those. So each is tried both ways with the `quick_model`, and the net is given more
+only where that is clearly better on held-out sets.
 """
 
 import math
@@ -14,21 +14,17 @@ from typing import Any
 import numpy as np
 
 from minstats.core.backend import Array
-from minstats.core.pooling import statistics
-from minstats.core.sets import Sets
-from minstats.training.augment import FEWEST_POINTS, resampled
+from minstats.training.augment import FEWEST_POINTS
 from minstats.training.choices import MANY_POINTS, OPTIONS, USUAL_POINTS, Choices
 from minstats.training.posed import PosedSplit
-from minstats.training.preprocess import Preprocessor
-from minstats.training.ridge import held_out_predictions
-from minstats.training.sampling import stratified, thin
+from minstats.training.quick_model import errors_of
+from minstats.training.sampling import thin
 from minstats.training.scaling import HEAVY
 from minstats.training.settings import Settings
 from minstats.training.split import hold_out, make_folds
 from minstats.training.tasks import Task
 
 MOST_SETS, MOST_POINTS, FOLDS = 600, 2_000_000, 5
-WIDTH, LABELLED_POINTS = 64, 6000
 NEGLIGIBLE, POOR, FAILING = 0.02, 0.2, 0.5  # Errors, as a share of a blind guess's.
 NOISE = 0.005  # Clouds that differ by less than this share of their radius were normalised already.
 MAP = 10  # Clouds that lie this many radii apart are places on a map.
@@ -106,8 +102,8 @@ def candidates(settings: Settings, task: Task, data: PosedSplit) -> dict[str, Se
     counts = data.counts()
     size = np.ptp(radii) > NOISE * np.median(radii)
     position = np.ptp(centres, axis=0).max(initial=0) > NOISE * np.median(radii)
-    place = not (data.geometric and is_map(data))
-    useless = {
+    place = not (data.geometric and is_map(data))  # Whether position may be used at all.
+    no_effect = {
         "zeros": {"keep": not any(pose.has_missing for pose in data.poses)},
         "rare_points": {"keep": counts.max() <= FEWEST_POINTS and not data.spatial},
         "normalize": {
@@ -120,7 +116,7 @@ def candidates(settings: Settings, task: Task, data: PosedSplit) -> dict[str, Se
         "log": {},
     }
     options: dict[str, Sequence[Any]] = {
-        name: [v for v in values if not useless[name].get(v)]
+        name: [v for v in values if not no_effect[name].get(v)]
         if (given := getattr(settings, name)) == "auto"
         else [given]
         for name, values in OPTIONS.items()
@@ -146,64 +142,3 @@ def has_heavy_tails(data: PosedSplit) -> bool:
 def is_map(data: PosedSplit) -> bool:
     scatter = np.linalg.norm(np.std([pose.centre for pose in data.poses], axis=0))
     return bool(scatter > MAP * np.mean([pose.radius for pose in data.poses]) > 0)
-
-
-def errors_of(task: Task, data: PosedSplit, folds: Array, choices: Choices) -> Array:
-    """Each set's held-out error under these choices, as a share of a blind guess's."""
-    data, task = data.with_zeros(choices.zeros), task.under(choices, data)
-    preprocessor, rng = Preprocessor.fit(choices, data, task.per_point), np.random.default_rng(0)
-    samples = []
-    for cloud, pose in zip(data.clouds, data.poses, strict=True):
-        size = min(len(preprocessor.rows(pose)), choices.points)
-        rare, others = preprocessor.rare_and_other_rows(cloud, pose, preprocessor.rows(pose), size)
-        if not choices.every_point:
-            size = int(resampled(size, rng))
-        samples.append(preprocessor.points(cloud[np.concatenate([rare, draw(others, size - len(rare), rng)])], pose))
-    shared, targets = preprocessor.per_set(data), task.targets(data)
-
-    if task.per_point:
-        each = math.ceil(LABELLED_POINTS / len(data))
-        rows = [thin(pose.order[codes[pose.order] >= 0], each) for pose, codes in zip(data.poses, targets, strict=True)]
-        owner = np.repeat(np.arange(len(data)), list(map(len, rows)))
-        points = np.vstack(
-            [preprocessor.points(x[r], p) for x, r, p in zip(data.clouds, rows, data.poses, strict=True)]
-        )
-        context = np.hstack([shared, statistics(Sets.of(samples), "min,max").reshape(len(data), -1) / 2])[owner]
-        context -= context.mean(axis=0)
-        x = np.hstack([random_features(points, WIDTH), random_features(np.hstack([points, context]), 2 * WIDTH)])
-        targets = np.concatenate([codes[r] for codes, r in zip(targets, rows, strict=True)])
-    else:
-        owner = np.arange(len(data))
-        x = np.hstack([set_features(samples), shared, random_features(shared, 8 * shared.shape[1])])
-
-    predictions = held_out_predictions(x, task.as_numbers(targets), folds[owner])
-    errors = min((task.errors(p, targets, data) for p in predictions), key=np.mean)
-    rows_of_set = np.bincount(owner)
-    return np.bincount(owner, errors)[rows_of_set > 0] / rows_of_set[rows_of_set > 0]
-
-
-def draw(rows: Array, size: int, rng: np.random.Generator) -> Array:
-    """A sample as training draws it."""
-    return rows[stratified(np.arange(size), size, len(rows), rng.random(size))]
-
-
-def random_layer(inputs: int, outputs: int, rng: np.random.Generator) -> Callable[[Array], Array]:
-    """relu(W x + b) for x in columns, with random W and b."""
-    weight = (rng.normal(size=(outputs, inputs)) / math.sqrt(inputs or 1)).astype(np.float32)
-    bias = rng.normal(0, 0.7, (outputs, 1)).astype(np.float32)
-    return lambda x: (weight @ x + bias).clip(0)
-
-
-def random_features(rows: Array, count: int) -> Array:
-    return random_layer(rows.shape[1], count, np.random.default_rng(0))(rows.T.astype(np.float32)).T
-
-
-def set_features(samples: list[Array]) -> Array:
-    """Statistics of each channel and of a random layer, and how far some random places are from the nearest point."""
-    rng, channels, rows = np.random.default_rng(0), samples[0].shape[1], []
-    layer, places = random_layer(channels, WIDTH, rng), rng.normal(0, 0.8, (WIDTH // 2, channels)).astype(np.float32)
-    for sample in samples:
-        x = sample.T.astype(np.float32, order="C")
-        hidden, nearest = layer(x), ((x * x).sum(axis=0) - 2 * places @ x).min(axis=1)
-        rows.append(np.concatenate([x.mean(1), x.std(1), x.min(1), x.max(1), hidden.mean(1), hidden.max(1), nearest]))
-    return np.array(rows)

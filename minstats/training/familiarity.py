@@ -64,7 +64,7 @@ def calibrate(preprocessor: Preprocessor, data: PosedSplit) -> Array:
         ]
     )
     if "input" not in preprocessor.choices.count:  # Any number will do that is enough to show a distribution.
-        limits[:, 0] = min(limits[0, 0], math.log(min(counts.min() / 2, FEWEST_POINTS - 0.5))), np.inf
+        limits[:, 0] = math.log(min(counts.min() / (2 + 4 * few), FEWEST_POINTS - 0.5)), np.inf
     return limits
 
 

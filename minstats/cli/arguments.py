@@ -68,7 +68,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("--points", metavar="N", type=positive, help="the most points that the net sees of a set at a time")
     add("--normalize", metavar="HOW", help="auto, shape, shape+size, shape+position, shape+size+position or none")
     add("--count", metavar="HOW", help="the number of points: auto, none, input, total or total+input")
-    add("--rare-points", choices=("auto", "sample", "keep"), help="keep, if one point can decide a label")
+    add("--rare-points", choices=("auto", "sample", "keep", "whole"), help="whether a few points can decide a label")
     add("--zeros", choices=("auto", "missing", "keep"), help="whether points repeated at 0 0 0 are missing returns")
     add("--log", choices=("auto", "heavy", "none"), help="whether heavy-tailed channels are put on a log scale")
     add(

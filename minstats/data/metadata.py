@@ -14,9 +14,10 @@ THINGS = (
 CLOCK = "clock"
 # Each pattern matches a whole name, as `_words` spells it. A `_?` lets two words run together.
 PATTERNS = {
-    "row number": r"event|rows?|row_?names?|index|idx|unnamed(_\d+)?|level_0",
+    "row number": r"event|nr|no|rows?|row_?names?|index|idx|unnamed(_\d+)?|level_0",
     "id": rf"(.*_)?(id|ids|idx|uid|uuid)|id_.*|(.*_)?({THINGS})_?(id|idx|index|number|num|nr|no)",
-    CLOCK: r"(.*_)?(gps_?(time|week|seconds?)|time_?stamps?|date_?time)(_.*)?|(hdr_t|(acquisition_?|utc_?|unix_?)?time)"
+    CLOCK: r"(.*_)?(gps_?(t|time|week|seconds?)|t_?gps|utc|epoch|time_?stamps?|date_?time)(_.*)?"
+    r"|(hdr_t|(acquisition_?|utc_?|unix_?)?time)"
     r"(_(s|sec|seconds|ms|us|ns|min))?",
     "scanner's record": r"alpha|user_?data|scan_?angle(_?rank)?|scan_?dir(ection)?(_?flag)?|edge_?of_?flight_?line"
     r"|flight_?line_?edge|scan(ner)?_?channel|synthetic(_?flag)?|key_?point(_?flag)?|withheld(_?flag)?|overlap(_?flag)?"

@@ -120,7 +120,10 @@ def _measured_with_labels(path: Path, table: Table, seg: Path) -> Table:
     """There may be a label for every row of the file, or only for the points that are kept."""
     with error_context(seg):
         check_file(seg)
-        labels = {seg.name: np.array(filled(read_lines(seg)), object)}
+        lines = read_lines(seg)
+        # Where there is a line for each point, an empty one is an unlabelled point.
+        has_gaps = len(filled(lines)) < len(table) == len(lines) - (not lines[-1])
+        labels = {seg.name: np.array(lines[: len(table)] if has_gaps else filled(lines), object)}
     count = len(labels[seg.name])
     if count == len(table):
         return _measured(path, replace(table, columns=table.columns | labels))

@@ -11,6 +11,7 @@ import numpy as np
 
 from minstats.core.backend import Array
 from minstats.data.labels import content
+from minstats.data.messages import Message
 from minstats.errors import MinstatsError
 from minstats.training.choices import Choices
 from minstats.training.container import read_container, write_container
@@ -71,7 +72,8 @@ class Checkpoint:
         for name, now in self.identity.items():
             if (then := record["identity"].get(name)) != now:
                 change = "other training data" if name == "data" else f"{name}={then}, not {now}"
-                raise MinstatsError(f"{self.path}: cannot resume: that run had {change}")
+                hint = record.get("hint", "") if name == "data" else ""
+                raise MinstatsError(Message(f"{self.path}: cannot resume: that run had {change}", hint))
         self.choices, self.held_out, self.earlier = Choices(**record["choices"]), record["held_out"], (record, arrays)
 
     def restore(self, run: Run) -> None:

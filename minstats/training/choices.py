@@ -8,7 +8,7 @@ USUAL_POINTS, MANY_POINTS = 512, 4096
 # Each choice's values. The first gives the net the least to depend on, and stays unless another is clearly better.
 OPTIONS = {
     "zeros": ("missing", "keep"),
-    "rare_points": ("sample", "keep"),
+    "rare_points": ("sample", "keep", "whole"),
     # Under "shape", each cloud's coordinates are centred and scaled into the unit sphere. What follows a plus is
     # given back to the net as a per-set feature. "none" leaves every cloud where it is.
     "normalize": ("shape", "shape+size", "shape+position", "shape+size+position", "none"),
@@ -22,6 +22,7 @@ MEANINGS = {
     ("zeros", "keep"): "points repeated at the origin count as any others",
     ("rare_points", "sample"): "no single point matters",
     ("rare_points", "keep"): "a single point may matter, so strays stay, and every sample has a set's rarest points",
+    ("rare_points", "whole"): "the share of rare points matters, so strays stay, and sets are not thinned",
     ("normalize", "shape"): "neither a cloud's size nor its place matters",
     ("normalize", "shape+size"): "a cloud's size matters, and its place does not",
     ("normalize", "shape+position"): "a cloud's place matters, and its size does not",
@@ -46,7 +47,7 @@ class Choices:
     @property
     def every_point(self) -> bool:
         """Whether dropping or moving a point may change the label."""
-        return self.rare_points == "keep" or self.count != "none"
+        return self.rare_points != "sample" or self.count != "none"
 
     @property
     def has_position(self) -> bool:

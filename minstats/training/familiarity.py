@@ -32,8 +32,8 @@ def measures(preprocessor: Preprocessor, cloud: Array, pose: Pose, upper_bound: 
     radius = float(np.linalg.norm(deviations[spatial]))
     size = math.log(radius) if radius and choices.normalize != "shape" else math.nan
     pairs = math.nan
-    if radius and len(spatial) > 1 and len(x) >= FEWEST_POINTS:
-        pairs = math.log(close_pairs((x[:, spatial] - means[spatial]) / radius, upper_bound))
+    if len(spatial) > 1 and len(x) >= FEWEST_POINTS:
+        pairs = math.log(close_pairs((x[:, spatial] - means[spatial]) / (radius or 1), upper_bound))
     deviations[spatial] = np.nan
     if not choices.has_position:
         means[spatial] = np.nan
@@ -48,7 +48,7 @@ def close_pairs(xyz: Array, upper_bound: bool) -> float:
     return float(count + 1 + upper_bound * 2 * math.sqrt(count + 1)) / (n * (n - 1) / 2)
 
 
-def calibrate(preprocessor: Preprocessor, data: PosedSplit) -> Array:
+def calibrate(preprocessor: Preprocessor, data: PosedSplit, may_be_total: bool) -> Array:
     """The lowest and the highest familiar value of each measure."""
     counts, data = data.counts(), data.take(thin(np.arange(len(data)), MOST_SETS))
     groups = np.unique(data.groups, return_inverse=True)[1]
@@ -57,35 +57,45 @@ def calibrate(preprocessor: Preprocessor, data: PosedSplit) -> Array:
     few, scale = 20 / (groups.max() + 1), np.tile(preprocessor.point_scaling[1], 2)  # Few sets show less of the range.
     limits = np.hstack(
         [
-            widened_range(count, groups, 1 + few, 0.1),
+            widened_range(count, groups, 0.5 + few, 0.1),
             widened_range(size, groups, 1 + few, 0.1),
-            lower_limit(pairs, 0.03 + few / 10),
-            widened_range(channels, groups, 2 + 4 * few, scale / 10),
+            range_of_pairs(pairs, 0.03 + few / 10),
+            widened_range(channels, groups, 1.5 + 4 * few, scale / 20),
         ]
     )
-    if "input" not in preprocessor.choices.count:  # Any number will do that is enough to show a distribution.
+    # Among sets of one size, a total cannot be told from a mean. Otherwise, unless the net is told the number of
+    # points, any will do that is enough to show a distribution.
+    is_bare_shape = data.are_shapes() and len(scale) == 2 * len(data.spatial)
+    if "input" not in preprocessor.choices.count and (np.ptp(counts) or is_bare_shape or not may_be_total):
         limits[:, 0] = math.log(min(counts.min() / (2 + 4 * few), FEWEST_POINTS - 0.5)), np.inf
     return limits
 
 
-def widened_range(values: Array, groups: Array, margin: float, least_deviation: Array) -> Array:
-    """Each column's range, widened by `margin` deviations, or by over twice what a held-out group lies outside."""
+def widened_range(values: Array, groups: Array, margin: float, least_tail: Array) -> Array:
+    """Each column's range, widened by `margin` tails, or by over twice what a held-out group lies outside the others.
+
+    A tail is the outermost tenth of the values: short for a bounded measure, and long for a heavy-tailed one.
+    """
     values = np.where(np.isnan(values), np.fmax.reduce(values), values)
-    deviation, beyond = np.maximum(values.std(axis=0), least_deviation), np.zeros(groups.max() + 1)
-    for signed in (-values, values):
-        highest = np.full((len(beyond), values.shape[1]), -np.inf)
-        np.fmax.at(highest, groups, signed)
-        with np.errstate(invalid="ignore"):  # A column may be NaN throughout.
-            excess = (highest - np.sort(highest, axis=0)[-min(len(beyond), 2)]) / deviation
-        beyond = np.fmax(beyond, np.fmax.reduce(excess, axis=1))
-    width = max(margin, (2 + 40 / len(beyond)) * np.quantile(beyond, SHARE, method="higher")) * deviation
-    return np.array([values.min(axis=0) - width, values.max(axis=0) + width])
+    signed = np.hstack([-values, values])  # The lower limit is the upper one of the negated values.
+    tail = np.maximum(signed.max(axis=0) - np.quantile(signed, 0.9, axis=0), np.resize(least_tail, signed.shape[1]))
+    deviation = np.maximum(signed.std(axis=0), np.resize(least_tail, signed.shape[1]))
+    highest = np.full((groups.max() + 1, signed.shape[1]), -np.inf)
+    np.fmax.at(highest, groups, signed)
+    with np.errstate(all="ignore"):  # A column may be NaN throughout.
+        excess = (highest - np.sort(highest, axis=0)[-min(len(highest), 2)]) / deviation
+        beyond = np.quantile(np.fmax.reduce(excess, axis=1, initial=0), SHARE, method="higher")
+        below, above = np.split(np.maximum(margin * tail, (2 + 80 / len(highest)) * beyond * deviation), 2)
+        # What is always well above zero is widened downwards by a factor, or no smaller unit could fall outside.
+        low = values.min(axis=0)
+        low = np.where(low > 2 * tail[: len(low)], low * np.exp(-below / low), low - below)
+    return np.array([low, values.max(axis=0) + above])
 
 
-def lower_limit(values: Array, margin: float) -> Array:
-    """The range above the lowest few values. It needs little margin, since a new set is given its upper bound."""
-    known = values[~np.isnan(values)]
-    return np.array([[np.quantile(known, 1 - SHARE, method="lower") - margin if len(known) else np.nan], [np.inf]])
+def range_of_pairs(values: Array, margin: float) -> Array:
+    """From the lowest few values to twice the highest. A new set is given its upper bound, so little margin will do."""
+    known = values[~np.isnan(values)] if not np.isnan(values).all() else np.array([np.nan])
+    return np.array([[np.quantile(known, 1 - SHARE, method="lower") - margin], [known.max() + math.log(2) + margin]])
 
 
 def objection(
@@ -93,14 +103,16 @@ def objection(
 ) -> str | None:
     """What is unfamiliar about this set, if anything."""
     values = measures(preprocessor, cloud, pose, upper_bound=True)
-    # The mean and deviation of a few points are uncertain, so they get three standard errors more.
-    errors = preprocessor.spread * preprocessor.point_scaling[1] / math.sqrt(len(pose.body))
+    # The mean and deviation of a small set are less certain than the training sets', and get that much more room.
+    added_variance = max(1 / len(pose.body) - 1 / preprocessor.sample_size, 0)
+    errors = preprocessor.spread * preprocessor.point_scaling[1] * math.sqrt(added_variance)
     allowance = np.concatenate([np.zeros(3), 3 * errors, 3 * errors])
     outside = np.flatnonzero((values < limits[0] - allowance) | (values > limits[1] + allowance))
     if not len(outside):
         return None
     i, side = outside[0], "below" if values[outside[0]] < limits[0, outside[0]] else "above"
     if i == 2:
-        return "its points are more evenly scattered than those of any training set, as noise is"
+        how = "evenly scattered" if side == "below" else "bunched together"
+        return f"its points are more {how} than those of the training sets"
     names = ["number of points", "size", "", *(f"{what} of {c}" for what in ("mean", "deviation") for c in channels)]
     return f"its {names[i]} is far outside the training range ({side} it)" + ": check the units" * bool(i)

@@ -117,7 +117,7 @@ def untrained(settings: Settings, task: Task, choices: Choices, data: PosedSplit
         task,
         preprocessor,
         net,
-        calibrate(preprocessor, data),
+        calibrate(preprocessor, data, task.has_totals),
         np.unique(data.fingerprints()),
         data.channels,
         data.known_categories,

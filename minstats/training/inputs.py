@@ -132,7 +132,7 @@ def is_labelled(labels: Array, ignore_label: Any) -> Array:
         return np.ones(len(labels), bool)
     ignored = [str(label) for label in np.ravel(ignore_label).tolist()]
     if is_text(labels):
-        return ~np.isin(labels, ["", *ignored])
+        return ~np.isin(labels, ["", *ignored, *(f"{text}.0" for text in ignored)])
     numbers = [float(text) for text in ignored if re.fullmatch(r"-?\d+(\.\d*)?", text)]
     return ~np.isin(labels, numbers) & ~np.isnan(labels)
 
@@ -153,8 +153,8 @@ def one_hot_categories(categories: Any, known: Array | None, names: list[str]) -
         raise MinstatsError(
             "this model was trained without categories"
             if known is None
-            else "this model needs each set's category. In scikit-learn, they reach predict and score only after "
-            "sklearn.set_config(enable_metadata_routing=True)"
+            else "this model needs each set's category. scikit-learn passes them only to the model's own score, "
+            "so give no `scoring`, and call sklearn.set_config(enable_metadata_routing=True)"
         )
     if known is None:
         return np.zeros((len(names), 0), int)

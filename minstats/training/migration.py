@@ -17,6 +17,10 @@ from minstats.training.split import validation_mask
 from minstats.training.tasks import Task
 
 Record = dict[str, Any]
+HINT = (
+    "if the files are the same, that version learned unlabelled points as a class and kept columns such as ids, "
+    "so pass `ignore_label=None`, or name its columns in `features`"
+)
 
 
 def _choices(mode: str, points: int) -> Choices:
@@ -29,7 +33,7 @@ def migrate_model(record: Record, weights: dict[str, Array]) -> tuple[Record, di
     choices, limits = asdict(_choices(old.pop("mode"), points)), np.array(old.pop("limits"), float)
     arrays = record["arrays"]
     if "target_scaling_" in arrays:
-        arrays["target_scaling_"]["values"].append(0)
+        arrays["target_scaling_"]["values"] += [0, 0]
     # The limits were on the radius, the means and the ranges. A deviation is at most the radius, or half the range.
     size, means, ranges = np.split(limits, [1, 1 + len(old["spread"])], axis=1)
     unlimited = [[-np.inf], [np.inf]]
@@ -77,7 +81,7 @@ def migrate_checkpoint(
             {"resample", "jitter"} if "auto" in now["augment"] else set()
         )
         identity["augment"] = now["augment"] if own == set(then["augment"]) else then["augment"]
-    return record | {"identity": identity, "choices": found, "held_out": np.flatnonzero(held).tolist()}
+    return record | {"identity": identity, "hint": HINT, "choices": found, "held_out": np.flatnonzero(held).tolist()}
 
 
 def _arguments(part: Any, weights: dict[str, Array]) -> Any:

@@ -11,6 +11,8 @@ from minstats.core.backend import Array
 from minstats.data.dataset import Split
 from minstats.training.pose import Pose
 
+DENSE = 32
+
 
 @dataclass(frozen=True, kw_only=True)
 class PosedSplit(Split):
@@ -45,8 +47,19 @@ class PosedSplit(Split):
     def counts(self) -> Array:
         return np.array([len(pose.present) for pose in self.poses])
 
+    def are_shapes(self) -> bool:
+        """Whether the sets are samples of shapes, as molecules and tables are not."""
+        return len(self.spatial) > 1 and bool(np.median(self.counts()) >= DENSE)
+
     def fingerprints(self) -> Array:
-        """A hash of each set. Sets with the same points, in any order, have the same one."""
+        """A hash of each set. Sets with the same points, in any order and either precision, have the same one."""
         pairs = zip(self.clouds, self.poses, strict=True)
-        values = (np.add(x[pose.order], 0.0, dtype="<f8", order="C") for x, pose in pairs)  # Adding turns -0 into 0.
+        values = (_rounded(x[pose.order]) for x, pose in pairs)
         return np.frombuffer(b"".join(hashlib.sha256(x.data).digest()[:8] for x in values), "<i8")
+
+
+def _rounded(x: Array) -> Array:
+    """In float32, unless that would blur the set, as it does survey coordinates. Adding turns -0 into 0."""
+    largest = max(-float(x.min()), float(x.max()))
+    is_sharp = 1e-30 < largest < min(1e30, 1e4 * float(np.ptp(x[:: len(x) // 16 + 1, 0])))
+    return np.add(x, 0.0, dtype="<f4" if is_sharp else "<f8", order="C")

@@ -75,9 +75,9 @@ class Preprocessor:
 
     def rare_and_other_rows(self, cloud: Array, pose: Pose, rows: Array, size: int) -> tuple[Array, Array]:
         """Those of the rows that every sample of this size must have, and the others."""
-        if self.choices.rare_points != "keep" or not 4 <= size < len(rows):
+        if self.choices.rare_points != "keep" or not 8 <= size < len(rows):
             return rows[:0], rows
-        rare = rarest(lambda places: self.points(cloud[rows[places]], pose), len(rows), math.ceil(size / 32))
+        rare = rarest(lambda places: self.points(cloud[rows[places]], pose), len(rows), max(2, size // 128))
         return rows[rare], np.delete(rows, rare)
 
     def on_log_scale(self, rows: Array) -> Array:

@@ -27,9 +27,10 @@ def errors_of(task: Task, data: PosedSplit, folds: Array, choices: Choices) -> A
     samples = []
     for cloud, pose in zip(data.clouds, data.poses, strict=True):
         size = min(len(preprocessor.rows(pose)), choices.points)
-        rare, others = preprocessor.rare_and_other_rows(cloud, pose, preprocessor.rows(pose), size)
-        if not choices.every_point:
+        # Keeping the rarest points is tried on a small sample, or it would also win where it is their share that tells.
+        if choices.count == "none" and choices.rare_points != "whole":
             size = int(resampled(size, rng))
+        rare, others = preprocessor.rare_and_other_rows(cloud, pose, preprocessor.rows(pose), size)
         samples.append(preprocessor.points(cloud[np.concatenate([rare, draw(others, size - len(rare), rng)])], pose))
     shared, targets = preprocessor.per_set(data), task.targets(data)
 

@@ -31,6 +31,7 @@ def default_request(estimator: Any) -> Any:
         for name, parameter in inspect.signature(getattr(estimator, method)).parameters.items():
             if parameter.kind is parameter.KEYWORD_ONLY:
                 getattr(request, method).add_request(param=name, alias=True)
+    request.score.add_request(param="sample_weight", alias=None)  # A Pipeline always passes it, if only as None.
     return request
 
 

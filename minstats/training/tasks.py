@@ -118,6 +118,17 @@ def brier(p: Array, codes: Array) -> Array:
     return ((p * p).sum(axis=1) - 2 * p[np.arange(len(p)), codes] + 1) / (1 - 1 / p.shape[1])
 
 
+def intercept(data: PosedSplit) -> float:
+    """The constant in target = constant + a sum over the points, by least squares; 0 if it is within its error."""
+    sums = np.array([x[pose.present].sum(axis=0, dtype=float) for x, pose in zip(data.clouds, data.poses, strict=True)])
+    terms = [np.ones(len(data)), data.counts(), *(sums.T if len(data) > 4 * sums.shape[1] else ())]
+    x, unit = np.array([term / metrics.magnitude(term) / 2 for term in terms]).T, metrics.magnitude(data.labels)
+    inverse = np.linalg.pinv(x)
+    weights = inverse @ (data.labels / unit)
+    error = (data.labels / unit - x @ weights).std() * np.linalg.norm(inverse[0])
+    return float(unit * x[0, 0] * weights[0]) if np.ptp(data.counts()) and abs(weights[0]) > 5 * error + 1e-9 else 0.0
+
+
 @dataclass
 class Classification(Task):
     name, headline, nets = "classify", "accuracy", SET_NETS
@@ -159,9 +170,7 @@ class Classification(Task):
 class Regression(Task):
     name, headline, nets = "regress", "r2", SET_NETS | {"small": nets.small_regressor}
     has_totals = True
-    target_scaling: (
-        Array  # (mean, deviation, power): for a set of n points, target = n^power (mean + deviation output).
-    )
+    target_scaling: Array  # For a set of n points, target = constant + n^power (mean + deviation output).
 
     @staticmethod
     def check_labels(labels: Any, clouds: list[Array], names: list[str], settings: Settings) -> Array:
@@ -178,22 +187,23 @@ class Regression(Task):
 
     @classmethod
     def _scaled(cls, data: PosedSplit, power: int) -> Self:
-        values = data.labels / data.counts() ** power
+        constant = intercept(data) if power else 0
+        values = (data.labels - constant) / data.counts() ** power
         unit = metrics.magnitude(values)
-        return cls(np.array([unit * (values / unit).mean(), unit * ((values / unit).std() or 1e-12), power]))
+        return cls(np.array([unit * (values / unit).mean(), unit * ((values / unit).std() or 1e-12), power, constant]))
 
     @property
     def outputs(self) -> int:
         return 1
 
     def targets(self, data: PosedSplit) -> Array:
-        mean, deviation, power = self.target_scaling
-        return (data.labels / data.counts() ** power - mean) / deviation
+        mean, deviation, power, constant = self.target_scaling
+        return ((data.labels - constant) / data.counts() ** power - mean) / deviation
 
     def numbers(self, output: Array, data: PosedSplit) -> Array:
         """The inverse of `targets`."""
-        mean, deviation, power = self.target_scaling
-        return data.counts() ** power * (mean + deviation * output[:, 0])
+        mean, deviation, power, constant = self.target_scaling
+        return constant + data.counts() ** power * (mean + deviation * output[:, 0])
 
     def loss(self, settings: Settings, targets: Array) -> LossFunction:
         return lambda x, output, y: mean_squared_error(output, y)

@@ -28,7 +28,6 @@ MOST_SETS, MOST_POINTS, FOLDS = 600, 2_000_000, 5
 NEGLIGIBLE, POOR, FAILING = 0.02, 0.2, 0.5  # Errors, as a share of a blind guess's.
 NOISE = 0.005  # Clouds that differ by less than this share of their radius were normalised already.
 MAP = 10  # Clouds that lie this many radii apart are places on a map.
-DENSE = 32  # With coordinates and this many points, a set is a sampled shape, as a molecule is not.
 
 
 def choose(settings: Settings, task: Task, data: PosedSplit) -> Choices:
@@ -42,29 +41,61 @@ def choose(settings: Settings, task: Task, data: PosedSplit) -> Choices:
     if folds.max() == 0:
         return best
     errors = cache(partial(errors_of, task, data, folds))
-    is_shape = len(data.spatial) > 1 and np.median(data.counts()) >= DENSE
 
-    def improves(old: Choices, new: Choices) -> bool:
-        # Where a scan was made, and how densely, often go with its class in one data set and not in the next. No
-        # trial can see that, so they are a last resort.
-        place = new.has_position and not old.has_position and (data.geometric or is_map(data))
-        density = new.count != old.count == "none" and is_shape and not task.has_totals
-        if errors(old).mean() < (FAILING if place or density else NEGLIGIBLE):
+    def improves(old: Choices, new: Choices, last_resort: bool) -> bool:
+        least = least_error_for(task, data, old, new)
+        if errors(old).mean() < least or last_resort != (least > NEGLIGIBLE):
             return False
         # Any shape is a little clearer from more of its points. That is no reason to stop resampling it, nor to
         # rely on its size, since prediction sees them all.
         if (new.rare_points, new.points) != (old.rare_points, old.points):
-            return clearly_better(errors(new), errors(old), 0.5 if is_shape else 0.25)
+            return clearly_better(errors(new), errors(old), 0.5 if data.are_shapes() else 0.25)
         whole = replace(old, rare_points=options["rare_points"][-1])
         return clearly_better(errors(new), min(errors(old), errors(whole), key=np.mean))
 
-    while (better := best_change(best, options, improves, errors)) != best:  # Forward selection.
-        best = better
+    while changed := (  # Forward selection.
+        best_change(best, options, partial(improves, last_resort=False), errors)
+        or best_change(best, options, partial(improves, last_resort=True), errors)
+    ):
+        best = changed
     for name, values in options.items():  # A later choice may have made an earlier one needless.
         simpler = replace(best, **{name: values[0]})
         if simpler != best and not clearly_better(errors(best), errors(simpler)):
             best = simpler
-    return best
+    if settings.points or best.every_point:
+        return best
+    return replace(best, points=even_density(task, data.with_zeros(best.zeros), best.points))
+
+
+def least_error_for(task: Task, data: PosedSplit, old: Choices, new: Choices) -> float:
+    """How much error must be left for this change to be tried.
+
+    Where a scan was made, and how densely, often go with its label in one data set and not in the next. No trial can
+    see that, so they are a last resort: wholly so for what is surely a shape, and less so for what only may be one.
+    """
+    if new.has_position and not old.has_position:
+        return FAILING if data.geometric or is_map(data) else POOR
+    if new.count != old.count == "none" and data.are_shapes():
+        return POOR if task.has_totals and data.clouds[0].shape[1] > len(data.spatial) else FAILING
+    return NEGLIGIBLE
+
+
+def even_density(task: Task, data: PosedSplit, points: int) -> int:
+    """If shapes' numbers of points go with their labels, a size that nearly all of them have.
+
+    The max and the moments of a sample betray its size, so the net would learn the density from them.
+    """
+    counts = data.counts()
+    if task.per_point or not data.are_shapes() or np.quantile(counts, 0.1) >= min(points, counts.max()):
+        return points
+    seen, labels = np.log(np.minimum(counts, points)), task.as_numbers(task.targets(data))
+    explained = np.linalg.lstsq(labels - labels.mean(axis=0), seen - seen.mean())[0] @ (labels - labels.mean(axis=0)).T
+    by_chance = min(2 * labels.shape[1] / len(data), 0.6)
+    return (
+        min(max(int(np.quantile(counts, 0.1)), 64), points)
+        if explained.var() > max(0.1, by_chance) * seen.var()
+        else points
+    )
 
 
 def best_change(
@@ -72,7 +103,7 @@ def best_change(
     options: dict[str, Sequence[Any]],
     improves: Callable[[Choices, Choices], bool],
     errors: Callable[[Choices], Array],
-) -> Choices:
+) -> Choices | None:
     """The choices after the one change that helps most. Of one choice's values, the earliest that will do is taken."""
     changed = []
     for name, values in options.items():
@@ -81,7 +112,7 @@ def best_change(
             if improves(best, other := replace(start, **{name: value})):
                 best = other
         changed += [best] * (best != start)
-    return min(changed, key=lambda choices: errors(choices).mean(), default=start)
+    return min(changed, key=lambda choices: errors(choices).mean(), default=None)
 
 
 def clearly_better(errors: Array, than: Array, share: float = 0.25) -> bool:
@@ -105,7 +136,7 @@ def candidates(settings: Settings, task: Task, data: PosedSplit) -> dict[str, Se
     place = not (data.geometric and is_map(data))  # Whether position may be used at all.
     no_effect = {
         "zeros": {"keep": not any(pose.has_missing for pose in data.poses)},
-        "rare_points": {"keep": counts.max() <= FEWEST_POINTS and not data.spatial},
+        "rare_points": dict.fromkeys(("keep", "whole"), counts.max() <= FEWEST_POINTS and not data.spatial),
         "normalize": {
             "shape+size": not size,
             "shape+position": not (place and position),

@@ -52,6 +52,19 @@ def test_a_telling_point_is_found_in_a_set_far_larger_than_any_in_training():
     assert model.score(*labelled(bag(10_000), 10, 1)) == 1
 
 
+def test_a_share_of_rare_points_is_right_at_any_size():
+    def cells(n):
+        def make(label, rng):
+            x = rng.normal(size=(n, 4))
+            x[: int(n * rng.uniform(*[(0.002, 0.008), (0.015, 0.03)][label]))] += 6
+            return x
+
+        return make
+
+    model = ms.SetClassifier(**SHORT).fit(*labelled(cells(1000), 100), channels="abcd")
+    assert model.score(*labelled(cells(20_000), 20, 1)) >= 0.95
+
+
 def test_one_point_may_decide_the_labels_of_all_the_others():
     def data(n, count, seed):
         clouds, marked = labelled(bag(n, 3), count, seed)
@@ -81,12 +94,12 @@ def test_samples_have_the_training_size_and_between_them_every_point(n, size):
     assert set(np.concatenate(samples)) == set(range(n))
 
 
-@pytest.mark.parametrize("net", ["small", "deepsets"])
-def test_a_total_is_right_at_every_size(net):
+@pytest.mark.parametrize(("net", "constant"), [("small", 0), ("deepsets", 0), ("small", 5000)])
+def test_a_total_is_right_at_every_size(net, constant):
     def events(count, low, high, seed):
         rng = np.random.default_rng(seed)
         clouds = [rng.uniform(0, rng.uniform(1, 2), (rng.integers(low, high), 2)) for _ in range(count)]
-        return clouds, [x[:, 0].sum() for x in clouds]
+        return clouds, [constant + x[:, 0].sum() for x in clouds]
 
     model = ms.SetRegressor(net, **SHORT).fit(*events(100, 300, 1500, 0), channels=["energy", "width"])
     assert (model.choices_.count, model.augment_) == ("total", ())
@@ -98,6 +111,7 @@ def test_a_total_over_sets_of_one_size_is_given_all_their_points():
     clouds = np.random.default_rng(0).uniform(size=(100, 1500, 2))
     model = ms.SetRegressor(**NO_TRAINING).fit(clouds, clouds[..., 1].sum(axis=1), channels="ab")
     assert model.choices_.points >= 1500
+    assert "number of points" in model.unfamiliar([np.vstack(clouds[:2])])[0]  # It might as well have been a mean.
 
 
 def test_the_number_of_points_may_be_the_label():
@@ -119,6 +133,32 @@ def test_a_shapes_label_does_not_follow_its_density_even_where_that_would_fit():
     model = ms.SetClassifier(epochs=8, width=32).fit(*scanned(make_shapes(240, 256), sizes), channels="xyz")
     assert (model.choices_.count, model.augment_) == ("none", ("resample", "jitter"))
     assert model.score(*scanned(fresh, sizes[::-1])) >= model.score(*scanned(fresh, sizes)) - 0.05
+
+
+def box(n, height, rng):
+    return rng.uniform(0, 1, (n, 3)) * [1, 1, height]
+
+
+def test_the_net_cannot_read_the_density_from_a_samples_extremes():
+    def boxes(count, seed, denser):
+        return labelled(
+            lambda y, rng: box(rng.integers(80, 120) * (1 + 2 * (y == denser)), 1 + 0.3 * y, rng), count, seed
+        )
+
+    model = ms.SetClassifier(**SHORT).fit(*boxes(200, 0, denser=1), channels="xyz")
+    assert model.score(*boxes(100, 1, denser=0)) > 0.9
+
+
+@pytest.mark.parametrize("channels", ["xyz", None])
+def test_a_number_for_a_shape_follows_neither_its_density_nor_its_place(channels):
+    def boxes(count, seed, density):
+        rng = np.random.default_rng(seed)
+        heights = rng.uniform(1, 3, count)
+        return [box(int(density * height), height, rng) for height in heights], heights
+
+    model = ms.SetRegressor(**SHORT).fit(*boxes(150, 0, 100), channels=channels)
+    clouds, heights = boxes(50, 1, 300)
+    assert model.score([x - x.mean(axis=0) for x in clouds], heights) > 0.85
 
 
 @pytest.mark.parametrize("channels", ["ab", None])
@@ -159,7 +199,9 @@ def test_zeros_that_tell_the_label_are_kept():
     def make(label, rng):
         return rng.normal(size=(100, 3)) * (np.arange(100) >= 20 + 20 * label)[:, None]
 
-    assert ms.SetClassifier(**SHORT).fit(*labelled(make, 40)).score(*labelled(make, 40, 1)) == 1
+    model = ms.SetClassifier(**SHORT).fit(*labelled(make, 200))
+    assert model.choices_.zeros == "keep"
+    assert model.score(*labelled(make, 40, 1)) == 1
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -30,6 +30,7 @@ def test_noise_and_single_points_are_marked_and_sparse_shapes_in_other_units_are
     assert share_marked(model, fresh) <= 0.02
     assert share_marked(model, [2.54 * x[:64] + 9 for x in fresh]) <= 0.02
     assert share_marked(model, [x[:1] for x in fresh]) == 1
+    assert share_marked(model, [np.zeros((500, 3)), np.tile(fresh[0][:2], (250, 1))]) == 1
     assert share_marked(model, rng.uniform(size=(50, 256, 3))) >= 0.9
 
 
@@ -43,3 +44,11 @@ def test_inches_for_centimetres_are_marked_once_each_where_size_matters(factor, 
     with pytest.warns(ms.MinstatsWarning, match="size is far outside.*check the units") as caught:
         model.predict(factor * clouds[140:])
     assert 57 <= len(caught) == len({warning.message.name for warning in caught})
+
+
+def test_another_unit_is_marked_in_a_channel_that_is_always_positive():
+    rng = np.random.default_rng(0)
+    lengths = rng.uniform(15, 25, (140, 1, 1)) * rng.lognormal(0, 0.3, (140, 100, 1))
+    model = ms.SetClassifier(**UNTRAINED).fit(lengths[:40], np.arange(40) % 2, channels=["length"])
+    assert share_marked(model, lengths[40:]) <= 0.02
+    assert share_marked(model, lengths[40:] / 2.54) >= 0.9

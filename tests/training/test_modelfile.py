@@ -55,6 +55,12 @@ def test_a_checkpoint_of_format_1_ends_where_its_run_did(optimizer, tmp_path):
     np.testing.assert_allclose(frozen.resumed(optimizer, old), PREDICTIONS[f"checkpoint-{optimizer}"], rtol=1e-6)
 
 
+def test_a_checkpoint_of_format_1_with_other_data_says_what_is_read_differently_now(tmp_path):
+    old = shutil.copy(FORMAT_1 / "checkpoint-adam.safetensors", tmp_path)
+    with pytest.raises(ms.MinstatsError, match=r"other training data.*ignore_label=None"):
+        ms.SetClassifier(epochs=2, width=2, dtype="float64").fit(*shapes(3, 0), checkpoint=old, resume=True)
+
+
 def resumable(checkpoint):
     clouds = [np.arange(24.0).reshape(8, 3) * (i + 1) % 7 for i in range(6)]
     model = ms.SetClassifier(epochs=2, width=2, normalize="none", augment="none")

@@ -9,6 +9,7 @@ import sklearn
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
 
 import minstats as ms
 from minstats.training.split import joined_groups
@@ -30,6 +31,7 @@ def partly_labelled(mark, names=(0, 1)):
     [
         (-1, (0, 1), {}),
         ("-1", ("body", "halo"), {}),
+        ("-1.0", ("body", "halo"), {}),
         ("", ("body", "halo"), {}),
         (None, ("body", "halo"), {}),
         (np.nan, (0, 1), {}),
@@ -109,6 +111,11 @@ def test_identical_sets_stay_on_one_side_of_our_split():
     assert model.validation_metrics_["identical_to_training"] == 0
 
 
+def test_small_shapes_at_one_survey_position_are_not_taken_for_copies():
+    clouds, labels = shapes(10, 0)
+    assert len(ms.SetClassifier(**TINY).fit(0.01 * np.array(clouds) + 5e6, labels).fingerprints_) == 27
+
+
 def test_groups_that_share_a_set_are_joined_through_any_chain():
     groups, fingerprints = np.array([3, 3, 2, 2, 1, 1, 0]), np.array([10, 11, 11, 12, 12, 13, 14])
     assert joined_groups(groups, fingerprints).tolist() == [1, 1, 1, 1, 1, 1, 0]
@@ -116,7 +123,7 @@ def test_groups_that_share_a_set_are_joined_through_any_chain():
 
 def test_identical_sets_across_the_users_split_are_counted(tmp_path):
     (clouds, labels), (fresh, truth) = shapes(3, 0), shapes(3, 1)
-    mixed = [clouds[0][::-1], clouds[1], *fresh[2:]]
+    mixed = [clouds[0][::-1], clouds[1].astype(np.float32), *fresh[2:]]
     with pytest.warns(ms.MinstatsWarning, match="2 of the 9 validation sets are identical"):
         ms.SetClassifier(**TINY).fit(clouds, labels, validation=(mixed, truth)).save(tmp_path / "m")
     with pytest.warns(ms.MinstatsWarning, match="2 of the 9 sets are identical"):
@@ -157,6 +164,7 @@ def test_scikit_learn_routes_categories_and_groups():
     with sklearn.config_context(enable_metadata_routing=True):
         params = {"categories": kinds, "groups": np.arange(8) // 2}
         assert cross_val_score(model, clouds, labels, cv=GroupKFold(2), params=params, error_score="raise").min() > 0.9
+        assert cross_val_score(make_pipeline(model), clouds, labels, params={"categories": kinds}, cv=2).min() > 0.9
         renamed = clone(model.set_fit_request(categories="kind").set_score_request(categories="kind"))
         assert cross_val_score(renamed, clouds, labels, cv=2, params={"kind": kinds}, error_score="raise").min() > 0.9
 

@@ -13,6 +13,8 @@ from minstats.data.dataset import TaskName
 
 COUNTER, CLOCK, LABEL = "counter or id", "clock or counter", "copy of the label"
 GEOMETRY = {*XYZ, *NORMALS, "lon", "long", "longitude", "lat", "latitude", "easting", "northing", "elevation"}
+# Measurements that often go in whole steps, and would pass for a counter or a code.
+QUANTITIES = {"depth", "height", "wavelength", "wavenumber", "frequency", "mz", "m/z", "atomic_number"}
 # With less evidence than this, a measurement may show any of these patterns by chance.
 MIN_POINTS = 20
 MIN_SETS = 6
@@ -47,6 +49,8 @@ def find_leaks(
         # The first three columns of a file with no header are coordinates only by their place, which is also where
         # a row number or a time is usually put. Tiles cut a coordinate into sets, and height may give the label.
         by_place = nameless and name in XYZ
+        if key(name) in QUANTITIES:
+            continue
         if key(name) in GEOMETRY and not (by_place and (len(channels) > len(XYZ) or _counts_table(column))):
             continue
         if task == "segment" and not by_place and _gives_point_labels(column, labels):
@@ -59,7 +63,9 @@ def find_leaks(
                 leaks[name] = COUNTER
         elif _counts_rows(column) or _never_repeats(column):
             leaks[name] = COUNTER
-        elif _runs_on(column, row_order) or (not by_place and _is_cut_into_sets(column)):
+        elif _runs_on(column, row_order) or (
+            not by_place and (_is_cut_into_sets(column) or (task != "regress" and _moves_on(column, set_order)))
+        ):
             leaks[name] = CLOCK
     return leaks
 
@@ -143,6 +149,20 @@ def _is_cut_into_sets(column: Column) -> bool:
             return False
     widths, gaps = _spans(column)
     return len(widths) >= 4 and bool((gaps >= 0).all() and 4 * np.median(gaps) < np.median(widths))
+
+
+def _moves_on(column: Column, set_order: Sequence[int]) -> bool:
+    """Spread evenly within each set, and moving on from each set to the next, with pauses or with overlaps.
+
+    In a regression, a target that was swept in order moves true features in just this way.
+    """
+    if len(set_order) < 2 * MIN_SETS:
+        return False
+    lows, highs = np.array([(values.min(), values.max()) for values in column])[list(set_order)].T
+    steps, width = np.diff(lows + highs) / 2, np.median(highs - lows)
+    if not any(np.mean(sign * steps > width / 4) >= 0.9 for sign in (1, -1)):
+        return False
+    return bool(np.median([np.ptp(np.quantile(values, [0.25, 0.75])) for values in column]) > 0.42 * width)
 
 
 def _determines(keys: Array, values: Array) -> bool:

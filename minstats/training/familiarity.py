@@ -60,7 +60,7 @@ def calibrate(preprocessor: Preprocessor, data: PosedSplit, may_be_total: bool) 
             widened_range(count, groups, 0.5 + few, 0.1),
             widened_range(size, groups, 1 + few, 0.1),
             range_of_pairs(pairs, 0.03 + few / 10),
-            widened_range(channels, groups, 1.5 + 4 * few, scale / 20),
+            widened_range(channels, groups, 1.5 + few, scale / 20),
         ]
     )
     # Among sets of one size, a total cannot be told from a mean. Otherwise, unless the net is told the number of
@@ -85,10 +85,10 @@ def widened_range(values: Array, groups: Array, margin: float, least_tail: Array
     with np.errstate(all="ignore"):  # A column may be NaN throughout.
         excess = (highest - np.sort(highest, axis=0)[-min(len(highest), 2)]) / deviation
         beyond = np.quantile(np.fmax.reduce(excess, axis=1, initial=0), SHARE, method="higher")
-        below, above = np.split(np.maximum(margin * tail, (2 + 80 / len(highest)) * beyond * deviation), 2)
+        below, above = np.split(np.maximum(margin * tail, (2 + 30 / len(highest)) * beyond * deviation), 2)
         # What is always well above zero is widened downwards by a factor, or no smaller unit could fall outside.
         low = values.min(axis=0)
-        low = np.where(low > 2 * tail[: len(low)], low * np.exp(-below / low), low - below)
+        low = np.where(low > tail[: len(low)], low * np.exp(-below / low), low - below)
     return np.array([low, values.max(axis=0) + above])
 
 

@@ -169,4 +169,6 @@ def test_the_interval_is_as_wide_as_the_slope_varies():
 
 def test_without_hypothesis_the_import_says_what_to_install():
     code = "import sys; sys.modules['hypothesis'] = None; import minstats.testing"
-    assert "pip install hypothesis" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert (
+        "pip install hypothesis" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    )

@@ -10,6 +10,7 @@ from minstats.core.gradients import value_and_grad
 from minstats.core.layers import Activation, BatchNorm, Dropout, Linear, ReLU, Residual, Sequential
 from minstats.core.losses import cross_entropy, mean_squared_error, set_softmax, softmax
 from minstats.core.module import Module
+from minstats.core.neighbourhood import local_statistics
 from minstats.core.nets import (
     UNet,
     deepsets,
@@ -38,10 +39,10 @@ __all__ = [
     "NINE", "SGD", "Activation", "Adam", "BatchNorm", "Dropout", "Linear", "MinstatsError", "MinstatsWarning", "Module",
     "Op", "Pool", "ReLU", "Residual", "Sequential", "SetClassifier", "SetRegressor", "SetSegmenter", "Sets",
     "Statistic", "StatsConv", "UNet", "broadcast", "clip_gradients", "concatenate", "cross_entropy", "deepsets", "exp",
-    "gelu", "leaky_relu", "load", "load_dataset", "log", "mean_squared_error", "median", "namespace", "pointnet",
-    "quantile", "read_cloud", "read_points", "relu", "residual_block", "resnet18", "root", "set_softmax", "sigmoid",
-    "small_classifier", "small_regressor", "small_segmenter", "softmax", "sort", "statistics", "tanh", "to_numpy",
-    "untraced", "value_and_grad", "warmup_cosine",
+    "gelu", "leaky_relu", "load", "load_dataset", "local_statistics", "log", "mean_squared_error", "median",
+    "namespace", "pointnet", "quantile", "read_cloud", "read_points", "relu", "residual_block", "resnet18", "root",
+    "set_softmax", "sigmoid", "small_classifier", "small_regressor", "small_segmenter", "softmax", "sort",
+    "statistics", "tanh", "to_numpy", "untraced", "value_and_grad", "warmup_cosine",
 ]  # fmt: skip
 
 

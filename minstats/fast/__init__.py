@@ -7,11 +7,12 @@ Importing a module registers its replacements:
     norms           batch normalisation, alone or fused with ReLU
     elementwise     ReLU, addition and concatenation
     cross_entropy   the softmax loss
+    kd_tree         the statistics of neighbourhoods
     steps           threads for a whole forward pass, gradient or optimiser step
 
 They are built on `blocks` that fit the cache, `buffers` that are used again, and `threads`.
 """
 
-from minstats.fast import batched, cross_entropy, elementwise, norms, products, steps
+from minstats.fast import batched, cross_entropy, elementwise, kd_tree, norms, products, steps
 
-__all__ = ["batched", "cross_entropy", "elementwise", "norms", "products", "steps"]
+__all__ = ["batched", "cross_entropy", "elementwise", "kd_tree", "norms", "products", "steps"]

@@ -1,0 +1,55 @@
+"""A neighbourhood is a set too, so its statistics describe the shape around a point."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minstats.core.backend import Array
+from minstats.core.replacements import replaceable
+from minstats.errors import MinstatsError
+
+
+def local_statistics(cloud: Any, k: int | Sequence[int] = 16, *, dimensions: int = 3) -> Array:
+    """For each point of an (n, C) cloud, the statistics of its k nearest neighbours.
+
+    The first `dimensions` channels are coordinates. For each k the columns are those of `neighbourhood_statistics`.
+    """
+    cloud, ks = np.asarray(cloud), np.atleast_1d(k)
+    if cloud.ndim != 2 or not cloud.size or not np.isfinite(cloud).all():
+        raise MinstatsError(f"a cloud is finite numbers shaped (points, channels), not an array shaped {cloud.shape}")
+    if ks.dtype.kind not in "iu" or not ks.size or ks.min() < 1 or dimensions < 1:
+        raise MinstatsError(f"k and dimensions are whole numbers from 1 up, not {k!r} and {dimensions!r}")
+    cloud = cloud if cloud.dtype == np.float32 else cloud.astype(np.float64)
+    return around([cloud], [cloud], ks.tolist(), min(dimensions, cloud.shape[1]))
+
+
+@replaceable
+def around(clouds: list[Array], centres: list[Array], ks: list[int], d: int) -> Array:
+    """A row for each of some points of each cloud."""
+    tables = []
+    for cloud, own in zip(clouds, centres, strict=True):
+        distances = np.linalg.norm(own[:, None, :d] - cloud[:, :d], axis=2)
+        neighbours = cloud.T[:, distances.argsort(axis=1).T]  # (channels, rank, centres). Rank 0 is the centre itself.
+        tables.append(np.vstack([neighbourhood_statistics(own.T, neighbours[:, : k + 1], d) for k in ks]).T)
+    return np.vstack(tables)
+
+
+def neighbourhood_statistics(centres: Array, neighbours: Array, d: int) -> Array:
+    """The radius r; the mean, covariance, min and max of the offsets; and the mean of each other channel.
+
+    r is the distance to the last neighbour, and one at distance s has the weight 1 - (s / r)^4. That is 0 at r, so
+    it does not matter which of several equally distant points was taken for the last.
+    """
+    offsets = neighbours[:d] - centres[:d, None]
+    squares = (offsets * offsets).sum(axis=0)
+    r2 = squares.max(axis=0)
+    weights = (r2 > 0) * (1 - (squares / np.where(r2 > 0, r2, 1)) ** 2)
+    total = np.maximum(weights.sum(axis=0), 1)  # The centre weighs 1, unless all its neighbours coincide with it.
+
+    weighted = weights * offsets
+    mean = weighted.sum(axis=1) / total
+    pairs = zip(*np.triu_indices(d), strict=True)
+    covariance = [(weighted[i] * offsets[j]).sum(axis=0) / total - mean[i] * mean[j] for i, j in pairs]
+    others = centres[d:] + (weights * (neighbours[d:] - centres[d:, None])).sum(axis=1) / total
+    return np.vstack([np.sqrt(r2), mean, *covariance, weighted.min(axis=1), weighted.max(axis=1), others])

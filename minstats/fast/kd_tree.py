@@ -1,0 +1,62 @@
+"""Neighbourhoods from SciPy's k-d tree: many small clouds at a time, or a large one in blocks."""
+
+from typing import Any
+
+import numpy as np
+
+from minstats.core.backend import Array
+from minstats.core.neighbourhood import around, neighbourhood_statistics
+from minstats.core.replacements import replaces
+from minstats.fast.threads import for_each
+
+PAIRS = 1 << 17  # Of a point and a neighbour, in one block.
+
+
+def tree_of(xyz: Array) -> Any:
+    from scipy.spatial import cKDTree
+
+    return cKDTree(xyz, leafsize=24, balanced_tree=False, compact_nodes=False)
+
+
+@replaces(around)
+def around_by_tree(clouds: list[Array], centres: list[Array], ks: list[int], d: int) -> Array:
+    count = min(max(ks) + 1, max(map(len, clouds)))
+    if max(map(len, centres)) * count > PAIRS:
+        return np.vstack([in_blocks(*each, ks, d) for each in zip(clouds, centres, strict=True)])
+    starts = np.cumsum([0, *map(len, clouds)])
+
+    def nearest(i: int) -> Array:
+        ranks = tree_of(clouds[i][:, :d]).query(centres[i][:, :d], count)[1].reshape(-1, count)
+        ranks[:, len(clouds[i]) :] = ranks[:, min(len(clouds[i]), count) - 1, None]  # The last neighbour weighs 0.
+        return starts[i] + ranks
+
+    ranks = np.concatenate(for_each(range(len(clouds)), nearest))
+    channels, own = np.ascontiguousarray(np.concatenate(clouds).T), np.concatenate(centres)
+    blocks = np.array_split(np.arange(len(own)), max(ranks.size // (PAIRS // 4), 1))
+    return np.vstack(for_each(blocks, lambda rows: describe(channels, own[rows], ranks[rows], ks, d)))
+
+
+def describe(channels: Array, centres: Array, ranks: Array, ks: list[int], d: int) -> Array:
+    neighbours, own = channels.take(ranks.T, axis=1), np.ascontiguousarray(centres.T)
+    return np.vstack([neighbourhood_statistics(own, neighbours[:, : k + 1], d) for k in ks]).T
+
+
+def in_blocks(cloud: Array, centres: Array, ks: list[int], d: int) -> Array:
+    count = min(max(ks) + 1, len(cloud))
+    channels = np.ascontiguousarray(cloud[without_piles(cloud[:, :d], count)].T)
+    # In the order of a tree's leaves, a block's neighbours lie together in memory.
+    order, tree = tree_of(centres[:, :d]).indices, tree_of(channels[:d].T)
+
+    def at(rows: Array) -> Array:
+        return describe(channels, centres[rows], tree.query(centres[rows, :d], count)[1].reshape(-1, count), ks, d)
+
+    result = np.empty((len(centres), at(order[:1]).shape[1]), cloud.dtype)
+    for_each(np.array_split(order, -(-len(order) * count // PAIRS)), lambda rows: result.__setitem__(rows, at(rows)))
+    return result
+
+
+def without_piles(xyz: Array, most: int) -> Array:
+    """The rows, with at most `most` of any one place. A tree cannot split such a pile, and would search all of it."""
+    order = np.lexsort(xyz.T)
+    ordered = xyz[order]
+    return order[np.concatenate([np.ones(most, bool), (ordered[most:] != ordered[:-most]).any(axis=1)])]

@@ -1,0 +1,69 @@
+"""`local_statistics`: its values, its symmetries, and the k-d tree against the definition."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+import minstats as ms
+from minstats import testing
+from minstats.core.neighbourhood import around
+from minstats.core.replacements import using
+from minstats.fast import kd_tree
+
+RNG = np.random.default_rng(0)
+GRID = np.indices((5, 5, 4)).reshape(3, -1).T.astype(float)
+CLOUDS = {
+    "random": RNG.normal(size=(100, 3)),
+    "tied": np.hstack([GRID, RNG.normal(size=(100, 2))]),
+    "duplicated": np.hstack([RNG.integers(0, 2, (100, 3)), RNG.normal(size=(100, 1))]),
+    "flat": RNG.integers(0, 6, (100, 2)).astype(float),
+    "smaller than k": RNG.normal(size=(5, 4)),
+    "one point": np.ones((1, 3)),
+}
+
+
+def plain(cloud, k):
+    with using({}):
+        return ms.local_statistics(cloud, k)
+
+
+def test_the_values_on_a_line():
+    w = 1 - (1 / 2) ** 4  # Of the neighbour at 1, when the last is at 2.
+    mean = w / (1 + w)
+    table = ms.local_statistics([[0, 10], [1, 20], [2, 70], [9, 0]], 2, dimensions=1)
+    np.testing.assert_allclose(table[0], [2, mean, mean - mean**2, 0, w, 10 + 10 * mean])
+
+
+@pytest.mark.parametrize("name", CLOUDS)
+@pytest.mark.parametrize("pairs", [kd_tree.PAIRS, 64])
+def test_the_tree_gives_the_definition_in_any_order(name, pairs, monkeypatch):
+    monkeypatch.setattr(kd_tree, "PAIRS", pairs)
+    cloud, order = CLOUDS[name], np.random.default_rng(1).permutation(len(CLOUDS[name]))
+    for form in (plain, ms.local_statistics):
+        np.testing.assert_allclose(form(cloud[order], [3, 8]), plain(cloud, [3, 8])[order], atol=1e-12)
+
+
+def test_clouds_in_one_call_are_not_each_other_s_neighbours():
+    clouds = [CLOUDS["random"], CLOUDS["random"][:4], CLOUDS["one point"]]
+    np.testing.assert_allclose(around(clouds, clouds, [8], 3), np.vstack([plain(x, 8) for x in clouds]), atol=1e-12)
+
+
+@pytest.mark.parametrize("channels", [2, 3])
+def test_it_ignores_the_order_and_the_origin(channels):
+    f = partial(ms.local_statistics, k=4)
+    assert testing.check_permutation_equivariant(f, channels=channels).verdict == "holds"
+    assert testing.check_shift(f, channels=channels).verdict == "holds"
+    assert testing.check_same(f, partial(plain, k=4), channels=channels).verdict == "holds"
+
+
+def test_the_mean_offset_turns_with_the_cloud():
+    cloud, turn = CLOUDS["random"], np.linalg.qr(np.random.default_rng(2).normal(size=(3, 3)))[0]
+    before, after = ms.local_statistics(cloud), ms.local_statistics(cloud @ turn)
+    np.testing.assert_allclose(after[:, :4], np.hstack([before[:, :1], before[:, 1:4] @ turn]), atol=1e-12)
+
+
+@pytest.mark.parametrize(("cloud", "k"), [(GRID, 0), (GRID, 1.5), (GRID, []), (GRID[0], 3), (GRID * np.nan, 3)])
+def test_bad_input_is_refused(cloud, k):
+    with pytest.raises(ms.MinstatsError):
+        ms.local_statistics(cloud, k)

@@ -133,7 +133,8 @@ assert np.abs(describe(chair[::2]) - describe(chair)).mean() < 0.05
 # used one. The layer is called StatsConv, and in lesson 4 you will write it.
 
 # %%
-model = ms.SetClassifier(width=32, epochs=6, normalize="none").fit(scanned(train.clouds), train.labels)
+model = ms.SetClassifier(width=32, epochs=6, normalize="none", neighbours="none")
+model.fit(scanned(train.clouds), train.labels)
 ours = [model.score(clouds, test.labels) for clouds in (in_order, out_of_order)]
 
 (ax,) = panels(size=(5, 2.6))

@@ -30,7 +30,7 @@ rng = np.random.default_rng(0)
 order = rng.permutation(len(data.train))
 validation, train = data.train.take(order[:300]), data.train.take(order[300:])
 
-model = ms.SetClassifier(width=32, epochs=15, lr=0.01, smoothing=0, normalize="none", augment="none")
+model = ms.SetClassifier(width=32, epochs=15, lr=0.01, smoothing=0, normalize="none", augment="none", neighbours="none")
 model.fit(train.clouds, train.labels, channels=data.channels, validation=(validation.clouds, validation.labels))
 scores = model.evaluate(validation.clouds, validation.labels)
 print(f"validation accuracy {scores['accuracy']:.1%}")

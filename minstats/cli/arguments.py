@@ -71,11 +71,14 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("--rare-points", choices=("auto", "sample", "keep", "whole"), help="whether a few points can decide a label")
     add("--zeros", choices=("auto", "missing", "keep"), help="whether points repeated at 0 0 0 are missing returns")
     add("--log", choices=("auto", "heavy", "none"), help="whether heavy-tailed channels are put on a log scale")
+    add("--neighbours", metavar="LIST", help="the sizes of each point's neighbourhoods: auto, none, or such as 8,32")
+    add("--orientation", choices=("auto", "upright", "keep", "none"), help="how much of a cloud's rotation matters")
+    add("--kernel", choices=("auto", "none", "blend"), help="whether a kernel machine joins the net")
     add(
         "--augment",
         metavar="LIST",
         type=names,
-        help="auto, none, or any of resample, jitter, rotate, mirror, scale, stretch, tilt and shift",
+        help="auto, none, or any of resample, jitter, clutter, uneven, rotate, mirror, scale, stretch, tilt and shift",
     )
     add("--up", choices=("x", "y", "z"), help="the axis that rotation turns about")
 

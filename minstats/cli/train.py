@@ -26,7 +26,7 @@ FEW_SETS = 20
 READING = ("task", "features", "set_column", "label_column", "groups", "columns", "points", "ignore_label")
 SETTINGS = (
     *("net", "width", "statistics", "combine", "augment", "up", "ignore_label"),
-    *("points", "normalize", "count", "rare_points", "zeros", "log"),
+    *("points", "normalize", "count", "rare_points", "zeros", "log", "neighbours", "orientation", "kernel"),
     *("epochs", "batch_size", "optimizer", "lr", "weight_decay", "smoothing", "holdout"),
     *("seed", "engine", "dtype", "backend"),
 )

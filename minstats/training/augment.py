@@ -12,6 +12,7 @@ from minstats.errors import MinstatsError
 from minstats.training.preprocess import Preprocessor
 
 SAFE = ("resample", "jitter")
+ROUGH = ("clutter", "uneven")  # These need `views`.
 GEOMETRIC = ("rotate", "mirror", "scale", "stretch", "tilt", "shift")
 FEWEST_POINTS = 16  # Resampling goes no lower: with few points, each is part of the shape.
 
@@ -21,28 +22,35 @@ def as_augmentations(choice: Any) -> tuple[str, ...]:
     if choice is None or isinstance(choice, bool):
         choice = "none" if choice is False else "auto"
     names = [name.strip() for name in choice.split(",")] if isinstance(choice, str) else list(choice)
-    if unknown := [name for name in names if name not in (*SAFE, *GEOMETRIC, "auto", "none")]:
+    if unknown := [name for name in names if name not in (*SAFE, *ROUGH, *GEOMETRIC, "auto", "none")]:
         raise MinstatsError(
-            f"unknown augmentation {unknown[0]!r}: choose none, auto, or any of {', '.join(SAFE + GEOMETRIC)}"
+            f"unknown augmentation {unknown[0]!r}: choose none, auto, or any of {', '.join(SAFE + ROUGH + GEOMETRIC)}"
         )
-    return tuple(name for name in ("auto", *SAFE, *GEOMETRIC) if name in names)
+    return tuple(name for name in ("auto", *SAFE, *ROUGH, *GEOMETRIC) if name in names)
 
 
 def check_augmentations(choice: Any, spatial: list[int]) -> None:
-    if len(spatial) < 2 and (geometric := [name for name in as_augmentations(choice) if name in GEOMETRIC]):
+    if len(spatial) < 2 and (geometric := [name for name in as_augmentations(choice) if name in ROUGH + GEOMETRIC]):
         raise MinstatsError(f"{geometric[0]} needs the coordinates x and y, and these sets have none")
 
 
-def safe_augmentations(choice: Any, preprocessor: Preprocessor, net: Module) -> tuple[str, ...]:
+def safe_augmentations(choice: Any, preprocessor: Preprocessor, net: Module, are_shapes: bool) -> tuple[str, ...]:
     """The names, with "auto" replaced by those that cannot change this model's labels."""
     names = set(as_augmentations(choice))
-    if "auto" in names and not preprocessor.choices.every_point:
+    choices = preprocessor.choices
+    if "auto" in names and not choices.every_point:
         names |= set(SAFE)
+        # These change how the points are shared out, which for a distribution or for zeros may be the label.
+        if are_shapes and choices.neighbours and choices.normalize != "none" and choices.zeros != "keep":
+            names |= set(ROUGH)
+    if "auto" in names and choices.orientation == "upright":
+        names |= {"rotate", "mirror"}
+        names -= {"jitter"} - set(as_augmentations(choice))  # In a survey, heights of a few centimetres tell.
     if not preprocessor.spatial:
         names.discard("jitter")
     if any(s.name == "sum" for layer in net.modules().values() for s in getattr(layer, "statistics", ())):
         names.discard("resample")  # It would change the sum.
-    return tuple(name for name in SAFE + GEOMETRIC if name in names)
+    return tuple(name for name in SAFE + ROUGH + GEOMETRIC if name in names)
 
 
 def resampled(sizes: Array, rng: np.random.Generator) -> Array:
@@ -99,7 +107,7 @@ class Augmenter:
             maps = rotations(rng.uniform(0, 2 * np.pi, count), i, j, d) @ maps
         return maps
 
-    def apply(self, points: Array, layout: Layout, rng: np.random.Generator, noise: Any) -> None:
+    def apply(self, points: Array, layout: Layout, rng: np.random.Generator, noise: Any, jitter: Any = 1) -> None:
         """Change (channels, points) in place. `rng` draws for each set, and `noise`, on the device, for each point."""
         xp, (location, scale) = array_module(points), self.scaling
 
@@ -124,5 +132,5 @@ class Augmenter:
         if "shift" in self.names:
             xyz += device(rng.uniform(-0.2, 0.2, (len(spread), len(layout))) * spread).take(layout.owner, axis=1)
         if "jitter" in self.names:  # About 0.01 of a shape's radius.
-            xyz += noise.standard_normal(xyz.shape, dtype=xyz.dtype) * device(0.03 * spread)
+            xyz += noise.standard_normal(xyz.shape, dtype=xyz.dtype) * device(0.03 * spread * jitter)
         points[spatial] = xyz

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Examples:
     The first `rare` points of a set are in every sample of it.
     """
 
+    preprocessor: Preprocessor
+
     def __init__(
         self, points: Array, sizes: Array, shared: Array, targets: Array, per_point: bool, rare: Array | None = None
     ) -> None:
@@ -36,8 +38,8 @@ class Examples:
             counts = np.bincount(targets)
             self.draws = np.repeat(self.draws, np.ceil(counts.max() / RAREST / counts[targets]).astype(int))
 
-    @staticmethod
-    def of(data: PosedSplit, preprocessor: Preprocessor, targets: Any, dtype: str) -> "Examples":
+    @classmethod
+    def of(cls, data: PosedSplit, preprocessor: Preprocessor, targets: Any, dtype: str) -> Self:
         """Enough points of each cloud for varied samples, preprocessed, with `targets` as the loss takes them."""
         per_point, size = isinstance(targets, list), preprocessor.choices.points
         rows, rare = [], []
@@ -52,7 +54,9 @@ class Examples:
             points[stop - len(chosen) : stop] = preprocessor.points(cloud[chosen], pose)
         if per_point:
             targets = np.concatenate([codes[chosen] for codes, chosen in zip(targets, rows, strict=True)])
-        return Examples(points, sizes, preprocessor.per_set(data).astype(dtype), targets, per_point, np.array(rare))
+        self = cls(points, sizes, preprocessor.per_set(data).astype(dtype), targets, per_point, np.array(rare))
+        self.preprocessor = preprocessor
+        return self
 
     def move_to(self, backend: str) -> None:
         self.xp = backend_named(backend)

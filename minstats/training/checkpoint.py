@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from minstats.core.backend import Array
+from minstats.core.backend import Array, array_module
 from minstats.data.labels import content
 from minstats.data.messages import Message
 from minstats.errors import MinstatsError
@@ -83,7 +83,7 @@ class Checkpoint:
         if {name: a.shape for name, a in arrays.items()} != {name: a.shape for name, a in saved.items()}:
             raise MinstatsError(f"{self.path}: cannot resume: that run had another net")
         for name, array in arrays.items():
-            array[...] = run.examples.xp.asarray(saved[name])
+            array[...] = array_module(array).asarray(saved[name])
         run.history[:], run.optimizer.steps = record["history"], record["steps"]
 
     def save(self, run: Run, choices: Choices, held_out: list[int]) -> None:

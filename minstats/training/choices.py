@@ -15,6 +15,8 @@ OPTIONS = {
     # "input" gives the net the number of points. Under "total", the target is that number times the net's output.
     "count": ("none", "total", "input", "total+input"),
     "log": ("heavy", "none"),
+    "orientation": ("upright", "keep", "none"),
+    "kernel": ("none", "blend"),
 }
 
 MEANINGS = {
@@ -28,6 +30,10 @@ MEANINGS = {
     ("normalize", "shape+position"): "a cloud's place matters, and its size does not",
     ("normalize", "shape+size+position"): "a cloud's size and place both matter",
     ("normalize", "none"): "the values count as they are",
+    ("kernel", "blend"): "with few sets and many channels, a kernel machine gives most of the answer",
+    ("orientation", "upright"): "only which way is up matters, so training turns and mirrors the clouds",
+    ("orientation", "keep"): "the way a cloud is turned may matter",
+    ("orientation", "none"): "only distances matter, so the net gets neighbourhoods in place of coordinates",
     ("count", "none"): "the number of points does not matter",
     ("count", "total"): "the target is a sum over the points",
     ("count", "input"): "the number of points matters",
@@ -43,6 +49,13 @@ class Choices:
     zeros: str
     log: str
     points: int  # The most points of a set that the net sees at a time.
+    neighbours: tuple[int, ...] = ()  # The sizes of each point's neighbourhoods.
+    view: int = MANY_POINTS  # The most points among which the neighbours are found.
+    orientation: str = "keep"
+    kernel: str = "none"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "neighbours", tuple(self.neighbours))  # JSON gives a list.
 
     @property
     def every_point(self) -> bool:
@@ -56,7 +69,10 @@ class Choices:
     def explained(self, logged: Sequence[str], has_zeros: bool) -> str:
         """A line for each choice that has any effect on this data."""
         names = ["normalize", "count", "rare_points", *["zeros"] * has_zeros]
+        names += ["orientation"] * (self.orientation != "keep") + ["kernel"] * (self.kernel != "none")
         lines = [f"{name}: {(value := getattr(self, name))} ({MEANINGS[name, value]})" for name in names]
+        if self.neighbours:
+            lines.append(f"neighbours: {','.join(map(str, self.neighbours))} (each point is described by its nearest)")
         if logged:
             lines.append(f"log: heavy (heavy tails are put on a log scale: {', '.join(logged)})")
         return "\n".join([*lines, f"points: {self.points} (a larger set is seen in samples of this size)"])

@@ -145,7 +145,7 @@ class Estimator:
         for index, reason in enumerate(model.unfamiliar(data)):
             if reason:
                 warnings.warn(UnfamiliarWarning(data.names[index], reason), stacklevel=3)
-        return Inference(model.net, model.preprocessor, self.settings, points), data
+        return model.inference(self.settings, points), data
 
     def _check(self, clouds: Any, labels: Any, names: Names, categories: Any, known: Array | None) -> PosedSplit:
         preprocessor = self._model().preprocessor

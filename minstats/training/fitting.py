@@ -11,25 +11,33 @@ from minstats.core.gradients import ENGINES
 from minstats.core.replacements import using
 from minstats.data.channels import is_positional
 from minstats.data.messages import notice
+from minstats.errors import MinstatsError
 from minstats.training import trials
-from minstats.training.augment import GEOMETRIC, Augmenter, as_augmentations, check_augmentations, safe_augmentations
+from minstats.training.augment import (
+    GEOMETRIC,
+    ROUGH,
+    Augmenter,
+    as_augmentations,
+    check_augmentations,
+    safe_augmentations,
+)
 from minstats.training.batches import Examples
 from minstats.training.checkpoint import Checkpoint, File
 from minstats.training.choices import Choices
 from minstats.training.familiarity import calibrate
-from minstats.training.inference import Inference
 from minstats.training.inputs import as_clouds, as_labels, check_orientation, one_each, with_poses
+from minstats.training.kernel import KernelMachine, cross_validated, summaries
 from minstats.training.loop import Run
 from minstats.training.model import Model
 from minstats.training.pose import spatial_channels
 from minstats.training.posed import PosedSplit
 from minstats.training.preprocess import Preprocessor
 from minstats.training.settings import Settings
-from minstats.training.split import joined_groups, validation_mask
+from minstats.training.split import joined_groups, make_folds, validation_mask
 from minstats.training.tasks import Task
+from minstats.training.views import Views
 
 VALIDATION_POINTS = 200_000  # About this many are scored after each epoch.
-USUAL_STEPS = 9000
 
 
 @dataclass
@@ -121,20 +129,33 @@ def untrained(settings: Settings, task: Task, choices: Choices, data: PosedSplit
         np.unique(data.fingerprints()),
         data.channels,
         data.known_categories,
-        safe_augmentations(settings.augment, preprocessor, net),
+        safe_augmentations(settings.augment, preprocessor, net, data.are_shapes()),
         settings.up or ("y" if len(data.spatial) == 2 else "z"),
         held_out,
+        kernel_machine(task, preprocessor, data) if choices.kernel == "blend" else None,
     )
+
+
+def kernel_machine(task: Task, preprocessor: Preprocessor, data: PosedSplit) -> KernelMachine:
+    if task.per_point or len(data) > 5000:
+        raise MinstatsError(
+            "a kernel machine gives a label or a number for a whole set, from up to 5,000 training sets"
+        )
+    x, targets = summaries(preprocessor, data), task.targets(data)
+    y = task.as_numbers(targets)
+    held_out = cross_validated(x, y, make_folds(task.strata(data), data.groups, trials.FOLDS))
+    return KernelMachine.fit(x, task.sharpness(held_out, targets) * y)
 
 
 def train(settings: Settings, model: Model, data: PosedSplit, validation: PosedSplit, checkpoint: Checkpoint) -> None:
     """Train the model's net, and fill in its history."""
     task, net, choices = model.task, model.net, model.preprocessor.choices
-    examples = Examples.of(data, model.preprocessor, task.targets(data), settings.dtype)
-    loss = task.loss(settings, examples.targets)
+    kind = Views if choices.neighbours or set(model.augment) & set(ROUGH) else Examples
+    examples = kind.of(data, model.preprocessor, task.targets(data), settings.dtype)
+    loss = task.loss(settings, "clutter" in model.augment or examples.targets.min() < 0)
     examples.move_to(settings.backend)
     steps = examples.steps(settings.batch_size)
-    epochs = settings.epochs or min(max(USUAL_STEPS // steps, 3), 25)
+    epochs = settings.epochs or usual_epochs(steps, bool(choices.neighbours))
     run = Run(
         net,
         settings.build_optimizer(net, epochs * steps),
@@ -171,6 +192,13 @@ def train(settings: Settings, model: Model, data: PosedSplit, validation: PosedS
     model.net = net.to("numpy")
 
 
+def usual_epochs(steps: int, has_neighbours: bool) -> int:
+    """For epochs of this many steps. With neighbourhoods there is more to learn, if there is the data for it."""
+    if has_neighbours:
+        return max(min(14_000 // steps, max(steps, 25), 40), 3)
+    return max(min(9000 // steps, 25), 3)
+
+
 def validation_subset(data: PosedSplit, most_points: float) -> PosedSplit:
     """Every k-th set, so that scoring after each epoch stays quick."""
     points = sum(min(len(cloud), most_points) for cloud in data.clouds)
@@ -180,4 +208,4 @@ def validation_subset(data: PosedSplit, most_points: float) -> PosedSplit:
 def score(settings: Settings, model: Model, data: PosedSplit, points: int | None = None) -> dict[str, Any] | None:
     if not model.task.can_score(data, settings):
         return None
-    return model.metrics(Inference(model.net, model.preprocessor, settings, points, strict=False), data)
+    return model.metrics(model.inference(settings, points, strict=False), data)

@@ -15,6 +15,7 @@ from minstats.core.pooling import pool
 from minstats.core.replacements import active, using
 from minstats.core.sets import Sets
 from minstats.errors import MinstatsError
+from minstats.training.kernel import WEIGHT, KernelMachine, summaries
 from minstats.training.pose import Pose
 from minstats.training.posed import PosedSplit
 from minstats.training.preprocess import Preprocessor
@@ -34,6 +35,7 @@ class Inference:
     net: Module
     preprocessor: Preprocessor
     settings: Settings
+    kernel: KernelMachine | None = None
     points: int | None = None  # A limit on the points of a cloud that the statistics see.
     strict: bool = True  # During training an overflow gives a poor validation score, and no error.
 
@@ -47,7 +49,7 @@ class Inference:
         For a set larger than any that it saw in training, this is the mean over samples that have all of its points.
         """
         shared, order = self._shared(data), np.argsort(data.counts(), kind="stable")
-        samples = ((i, x) for i in order for x in self._samples(data.clouds[i], data.poses[i]))
+        samples = ((i, x) for i in order for x in self._samples(data.clouds[i], data.poses[i], shared[i]))
         owners, outputs = [], []
         for sets, clouds in _batches(samples):
             owners += sets
@@ -55,15 +57,30 @@ class Inference:
         sums = np.zeros((len(data), outputs[0].shape[1]))
         np.add.at(sums, owners, np.concatenate(outputs))
         means = sums / np.bincount(owners)[:, None]
+        if self.kernel:
+            means = (1 - WEIGHT) * means + WEIGHT * self.kernel(summaries(self.preprocessor, data))
         return np.array([self._checked(row, name) for row, name in zip(means, data.names, strict=True)])
 
-    def _samples(self, cloud: Array, pose: Pose) -> Iterator[Array]:
+    def _samples(self, cloud: Array, pose: Pose, shared: Array) -> Iterator[Array]:
         prepare, size = self.preprocessor, self.points or self.preprocessor.sample_size
+        view_size = (self.points or prepare.view_size) if prepare.choices.neighbours else size
         rare, others = prepare.rare_and_other_rows(cloud, pose, prepare.rows(pose), size)
-        for rows in islice(
-            covering_samples(others, size - len(rare)), 1 if self.points or prepare.one_sample else None
-        ):
-            yield prepare.points(cloud[np.concatenate([rare, rows])], pose)
+        views = covering_samples(others, view_size - len(rare))
+        for view in islice(views, 1 if self.points or prepare.one_sample else None):
+            points = prepare.points(cloud[np.concatenate([rare, view])], pose).astype(self.settings.dtype)
+            (inputs,) = prepare.with_neighbourhoods([points], shared[None])
+            for rows in covering_samples(np.arange(len(rare), len(inputs)), size - len(rare)):
+                yield inputs[np.concatenate([np.arange(len(rare)), rows])]
+
+    def _inputs(self, cloud: Array, pose: Pose, shared: Array, rows: Array) -> Array:
+        """The net's input at these rows, which are all of the cloud or a fair sample of it."""
+        prepare, points = self.preprocessor, self.preprocessor.points(cloud[rows], pose)
+        if not prepare.choices.neighbours:
+            return points
+        views = _random_parts(np.arange(len(rows)), prepare.view_size)  # At a density that training saw.
+        parts = [points[view].astype(self.settings.dtype) for view in views]
+        inputs = np.vstack(prepare.with_neighbourhoods(parts, np.tile(shared, (len(views), 1))))
+        return inputs[np.concatenate(views).argsort()]
 
     def per_point(self, data: PosedSplit, finish: Finish) -> list[Array]:
         """`finish` of the net's output at every point of every cloud, in the points' own order."""
@@ -78,54 +95,33 @@ class Inference:
         most = self.points or SAMPLE
         whole = [i for i, c in enumerate(data.clouds) if len(prepare.rows(data.poses[i])) == len(c) <= most]
         whole.sort(key=lambda i: len(data.clouds[i]))
-        inputs = ((i, prepare.points(data.clouds[i][data.poses[i].order], data.poses[i])) for i in whole)
+        inputs = ((i, self._inputs(data.clouds[i], data.poses[i], shared[i], data.poses[i].order)) for i in whole)
         for sets, clouds in _batches(inputs):
             for i, scores in zip(sets, self._run(self.net, clouds, shared[sets]).to("numpy").clouds(), strict=True):
                 store(i, data.poses[i].order, scores)
 
-        in_pieces = self._with_fixed_statistics if is_built_in(self.net) else self._in_random_pieces
         for i in sorted(set(range(len(data))) - set(whole)):
-            for rows, scores in in_pieces(data.clouds[i], data.poses[i], shared[[i]]):
+            for rows, scores in self._in_parts(data.clouds[i], data.poses[i], shared[[i]]):
                 store(i, rows, scores)
         return [results[i] for i in range(len(data))]
 
-    def _with_fixed_statistics(self, cloud: Array, pose: Pose, shared: Array) -> Iterator[tuple[Array, Array]]:
-        """In the built-in layers, points interact only through `pool`. With its results fixed, any piece will do."""
-        tables: list[Array] = []
+    def _in_parts(self, cloud: Array, pose: Pose, shared: Array) -> Iterator[tuple[Array, Array]]:
+        """The net's output on random parts of a cloud, and then on its strays, which go with one of the parts."""
+        seen, size = self.preprocessor.rows(pose), self.points or WHOLE
+        net: Callable[[Sets], Any] = self.net
 
-        def record(x: Sets, chosen: Any) -> Array:
-            with using(self._engine):
-                tables.append(pool(x, chosen))
-            return tables[-1]
+        def run(rows: Array, net: Callable[[Sets], Any]) -> Array:
+            return self._run(net, [self._inputs(cloud, pose, shared[0], rows)], shared).to("numpy").clouds()[0]
 
-        def run(rows: Array, pooling: Callable[..., Array]) -> Array:
-            def net(x: Sets) -> Any:
-                with using({**active.get(), pool: pooling}):
-                    return self.net(x)
-
-            return self._run(net, [self.preprocessor.points(cloud[rows], pose)], shared).to("numpy").clouds()[0]
-
-        size = self.points or SAMPLE
-        rare, others = self.preprocessor.rare_and_other_rows(cloud, pose, self.preprocessor.rows(pose), size)
-        run(np.concatenate([rare, thin(others, size - len(rare))]), record)
-        for start in range(0, len(cloud), PIECE):
-            rows, replay = np.arange(start, min(start + PIECE, len(cloud))), iter(tables)
-            yield rows, run(rows, lambda x, chosen, replay=replay: next(replay))
-
-    def _in_random_pieces(self, cloud: Array, pose: Pose, shared: Array) -> Iterator[tuple[Array, Array]]:
-        """A user's layer may relate points in any way, so it gets the whole cloud, or else fair samples of it."""
-
-        def pieces(rows: Array) -> list[Array]:
-            count = math.ceil(len(rows) / (self.points or WHOLE))
-            return np.array_split(np.random.default_rng(0).permutation(rows), count) if count else []
-
-        def run(rows: Array) -> Array:
-            return self._run(self.net, [self.preprocessor.points(cloud[rows], pose)], shared).to("numpy").clouds()[0]
-
-        seen = pieces(self.preprocessor.rows(pose))
-        yield from ((rows, run(rows)) for rows in seen)
-        for strays in pieces(pose.order[~np.isin(pose.order, self.preprocessor.rows(pose))]):
-            yield strays, run(np.concatenate([strays, seen[0]]))[: len(strays)]
+        if is_built_in(self.net):  # Points interact only through `pool`, so with its results fixed, any part will do.
+            count, size = self.points or SAMPLE, PIECE
+            rare, others = self.preprocessor.rare_and_other_rows(cloud, pose, seen, count)
+            net = FixedStatistics(self.net)
+            run(np.concatenate([rare, thin(others, count - len(rare))]), net)
+        parts = _random_parts(seen, size)
+        yield from ((rows, run(rows, net)) for rows in parts)
+        for strays in _random_parts(pose.order[~np.isin(pose.order, seen)], size):
+            yield strays, run(np.concatenate([strays, parts[0]]), net)[: len(strays)]
 
     @property
     def _engine(self) -> Any:
@@ -147,6 +143,32 @@ class Inference:
                 "or a statistic of your own has no value on this set"
             )
         return output
+
+
+class FixedStatistics:
+    """A net whose every `pool` gives what it gave in the first call."""
+
+    def __init__(self, net: Module) -> None:
+        self.net, self.tables = net, list[Array]()
+
+    def __call__(self, x: Sets) -> Any:
+        engine, earlier = active.get(), iter(self.tables.copy())
+
+        def fixed(x: Sets, chosen: Any) -> Array:
+            if (table := next(earlier, None)) is None:
+                with using(engine):
+                    self.tables.append(table := pool(x, chosen))
+            return table
+
+        with using({**engine, pool: fixed}):
+            return self.net(x)
+
+
+def _random_parts(rows: Array, size: int) -> list[Array]:
+    """The rows in parts of nearly equal size, always the same ones."""
+    if len(rows) <= size:
+        return [rows] if len(rows) else []
+    return np.array_split(np.random.default_rng(0).permutation(rows), math.ceil(len(rows) / size))
 
 
 def _batches(clouds: Iterable[tuple[int, Array]]) -> Iterator[tuple[list[int], list[Array]]]:

@@ -15,7 +15,7 @@ from minstats.core.backend import Array, to_numpy
 from minstats.core.gradients import ENGINES, value_and_grad
 from minstats.core.layers import BatchNorm
 from minstats.core.module import Module
-from minstats.core.optimizers import Optimizer
+from minstats.core.optimizers import Optimizer, flatten
 from minstats.core.replacements import using
 from minstats.core.sets import Sets
 from minstats.errors import MinstatsError
@@ -78,7 +78,7 @@ class Run:
                 if epoch == self.epochs and not fixed_norms:
                     self.recompute_norms(self.batch_size)
                 state = [*self.net.state().values(), *self.optimizer.state.values()]
-                if not np.isfinite(to_numpy(self.examples.xp.concatenate([a.ravel() for a in state]))).all():
+                if not np.isfinite(to_numpy(flatten(state))).all():
                     raise diverged(epoch)
                 self.history.append({"epoch": epoch, "loss": total / steps, "seconds": time.perf_counter() - started})
                 after_epoch(self.history[-1])

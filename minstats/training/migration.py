@@ -41,7 +41,14 @@ def migrate_model(record: Record, weights: dict[str, Array]) -> tuple[Record, di
     record = record | {
         "net": _arguments(record["net"], weights),
         "settings": record["settings"] | {"ignore_label": None},
-        "preprocessing": old | {"choices": choices, "sample_size": points, "one_sample": True},
+        "preprocessing": old
+        | {
+            "choices": choices,
+            "sample_size": points,
+            "one_sample": True,
+            "view_size": points,
+            "neighbour_scaling": [[], []],
+        },
     }
     tensors = {f"net/{name}": array for name, array in weights.items()}
     return record, tensors | {"limits": limits, "fingerprints": np.zeros(0, np.int64)}

@@ -9,8 +9,10 @@ from minstats.core.backend import Array
 from minstats.core.module import Module
 from minstats.training.familiarity import objection
 from minstats.training.inference import Inference
+from minstats.training.kernel import KernelMachine
 from minstats.training.posed import PosedSplit
 from minstats.training.preprocess import Preprocessor
+from minstats.training.settings import Settings
 from minstats.training.tasks import Task
 
 
@@ -28,9 +30,13 @@ class Model:
     augment: tuple[str, ...]
     up: str
     held_out: list[int]  # Which of the sets given to `fit` it did not train on.
+    kernel: KernelMachine | None = None
     history: list[dict[str, Any]] = field(default_factory=list)
     validation_metrics: dict[str, Any] | None = None
     metadata: dict[str, Any] = field(default_factory=dict)  # The user's own.
+
+    def inference(self, settings: Settings, points: int | None = None, strict: bool = True) -> Inference:
+        return Inference(self.net, self.preprocessor, settings, self.kernel, points, strict)
 
     def channel_names(self) -> tuple[str, ...]:
         return self.channels or tuple(f"channel {c}" for c in range(len(self.preprocessor.spread)))

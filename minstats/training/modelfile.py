@@ -12,6 +12,7 @@ from minstats.core.statistic import BUILT_IN, as_statistics
 from minstats.errors import MinstatsError
 from minstats.training import structure
 from minstats.training.container import read_container, write_container
+from minstats.training.kernel import KernelMachine
 from minstats.training.migration import migrate_model
 from minstats.training.model import Model
 from minstats.training.preprocess import Preprocessor
@@ -39,6 +40,7 @@ def save(path: str | os.PathLike[str], settings: Settings, model: Model) -> None
         "probe": _probe(model),
     }
     weights = {f"net/{name}": array for name, array in model.net.state().items()}
+    weights |= {f"kernel/{name}": array for name, array in (vars(model.kernel) if model.kernel else {}).items()}
     write_container(path, "model", record, weights | {"limits": model.limits, "fingerprints": model.fingerprints})
 
 
@@ -68,7 +70,10 @@ def _with_own_functions(record: dict[str, Any], statistics: Any, net: Any) -> Se
 
 
 def _restore(record: dict[str, Any], tensors: dict[str, Array], settings: Settings) -> Model:
-    weights = {name.removeprefix("net/"): array for name, array in tensors.items() if name.startswith("net/")}
+    weights, kernel = (
+        {name.removeprefix(prefix): array for name, array in tensors.items() if name.startswith(prefix)}
+        for prefix in ("net/", "kernel/")
+    )
     arrays = {name[:-1]: np.array(a["values"], a["dtype"]) for name, a in record["arrays"].items()}
     categories = arrays.pop("categories", None)
     task, preprocessor = TASKS[record["task"]](**arrays), Preprocessor.restored(record["preprocessing"])
@@ -87,6 +92,7 @@ def _restore(record: dict[str, Any], tensors: dict[str, Array], settings: Settin
         tensors["limits"],
         tensors["fingerprints"],
         categories=categories,
+        kernel=KernelMachine(**kernel) if kernel else None,
         **fitted,
     )
     if not np.allclose(_probe(model), record["probe"], rtol=1e-4, atol=1e-6, equal_nan=True):
@@ -98,7 +104,8 @@ def _restore(record: dict[str, Any], tensors: dict[str, Array], settings: Settin
 
 def _channels(preprocessor: Preprocessor, categories: Array | None) -> tuple[int, int]:
     """How many per-point and per-set channels the net takes."""
-    return len(preprocessor.spread), preprocessor.set_scaling.shape[1] + (0 if categories is None else len(categories))
+    one_hot = 0 if categories is None else len(categories)
+    return preprocessor.point_channels, preprocessor.set_scaling.shape[1] + one_hot
 
 
 def _probe(model: Model) -> Array:

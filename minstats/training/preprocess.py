@@ -8,10 +8,14 @@ import numpy as np
 
 from minstats.core.backend import Array
 from minstats.training.choices import Choices
+from minstats.training.neighbour_features import neighbour_features
 from minstats.training.pose import Pose
 from minstats.training.posed import PosedSplit
 from minstats.training.sampling import rarest, thin
 from minstats.training.scaling import location_and_scale, log_scaling, standardize
+
+# The neighbourhoods' many channels start small, or they would drown a point's own in a short training.
+NEIGHBOUR_WEIGHT = 0.25
 
 
 @dataclass
@@ -25,6 +29,8 @@ class Preprocessor:
     spread: Any = None  # The usual standard deviation of each channel within one cloud, after scaling.
     sample_size: int = 0  # The most points of a set that the net saw at a time.
     one_sample: bool = False  # Whether a set's label comes from a single sample of that size.
+    view_size: int = 0  # The most points among which it saw neighbourhoods.
+    neighbour_scaling: Any = None  # (location, scale) of each of the `neighbour_features`.
 
     @staticmethod
     def fit(choices: Choices, data: PosedSplit, per_point: bool) -> "Preprocessor":
@@ -50,11 +56,24 @@ class Preprocessor:
         self.spread = np.median([x.std(axis=0) for x in points], axis=0) / self.point_scaling[1]
         self.set_scaling = location_and_scale(np.array([self.set_features(pose) for pose in data.poses]))
         self.sample_size = min(choices.points, max(len(self.rows(pose)) for pose in data.poses))
+        self.view_size = min(max(choices.points, choices.view), max(len(self.rows(pose)) for pose in data.poses))
+        self.neighbour_scaling = np.zeros((2, 0))
+        if choices.neighbours:
+            some = data.take(thin(np.arange(len(data)), 200))
+            views = [
+                self.points(x[thin(self.rows(p), self.view_size)], p)
+                for x, p in zip(some.clouds, some.poses, strict=True)
+            ]
+            picks = [thin(np.arange(len(view)), 64) for view in views]
+            self.neighbour_scaling = location_and_scale(self._neighbour_features(views, picks, self.per_set(some)))
         return self
 
     @staticmethod
     def restored(record: dict[str, Any]) -> "Preprocessor":
-        arrays = {name: np.array(record[name], float) for name in ("point_scaling", "set_scaling", "spread")}
+        arrays = {
+            name: np.array(record[name], float)
+            for name in ("point_scaling", "set_scaling", "spread", "neighbour_scaling")
+        }
         fields: dict[str, Any] = {**record, **arrays, "choices": Choices(**record["choices"])}
         return Preprocessor(**fields)
 
@@ -65,7 +84,11 @@ class Preprocessor:
     @property
     def channels(self) -> int:
         """How many channels the net gets from it, per point and per set."""
-        return len(self.spread) + int(self.set_scaling.shape[1])
+        return self.point_channels + int(self.set_scaling.shape[1])
+
+    @property
+    def point_channels(self) -> int:
+        return len(self.spread) + int(self.neighbour_scaling.shape[1])
 
     def rows(self, pose: Pose) -> Array:
         """The rows that the statistics see."""
@@ -96,6 +119,25 @@ class Preprocessor:
     def points(self, rows: Array, pose: Pose) -> Array:
         """Some rows of a cloud, as the net takes them."""
         return standardize(self.normalize(rows, pose), *self.point_scaling)
+
+    def with_neighbourhoods(self, views: list[Array], shared: Array, picks: list[Array] | None = None) -> list[Array]:
+        """Some or all rows of each view of `points`, with what their neighbours in it show. `shared` is `per_set`."""
+        picks = picks or [np.arange(len(view)) for view in views]
+        points = [view[rows] for view, rows in zip(views, picks, strict=True)]
+        if not self.choices.neighbours:
+            return points
+        features = self._neighbour_features(views, picks, shared)
+        features = standardize(features, *self.neighbour_scaling.astype(features.dtype))
+        inputs = np.hstack([np.vstack(points), NEIGHBOUR_WEIGHT * features])
+        if self.choices.orientation == "none":
+            inputs[:, self.spatial] = 0
+        return np.split(inputs, np.cumsum([len(rows) for rows in picks[:-1]]))
+
+    def _neighbour_features(self, views: list[Array], picks: list[Array], shared: Array) -> Array:
+        units = self.point_scaling[1, self.spatial]  # Each axis was standardised on its own.
+        units = units / np.linalg.norm(units) if self.mode == "none" else units
+        sizes = shared[:, 0] * self.set_scaling[1, 0] if "size" in self.mode else np.zeros(len(views))
+        return neighbour_features(views, picks, self.spatial, units, self.choices, sizes)
 
     def set_features(self, pose: Pose) -> list[float]:
         """What normalising and sampling take away, where the label depends on it."""

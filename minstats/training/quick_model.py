@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from minstats.core.backend import Array
 from minstats.core.pooling import statistics
 from minstats.core.sets import Sets
-from minstats.training.augment import resampled
+from minstats.training import kernel
+from minstats.training.augment import resampled, rotations
 from minstats.training.choices import Choices
 from minstats.training.posed import PosedSplit
 from minstats.training.preprocess import Preprocessor
@@ -23,8 +25,10 @@ POWERS = (0, 2)
 def errors_of(task: Task, data: PosedSplit, folds: Array, choices: Choices) -> Array:
     """Each set's held-out error under these choices, as a share of a blind guess's."""
     data, task = data.with_zeros(choices.zeros), task.under(choices, data)
+    data = turned(data) if choices.orientation == "upright" else data
     preprocessor, rng = Preprocessor.fit(choices, data, task.per_point), np.random.default_rng(0)
     samples = []
+    shared, targets = preprocessor.per_set(data), task.targets(data)
     for cloud, pose in zip(data.clouds, data.poses, strict=True):
         size = min(len(preprocessor.rows(pose)), choices.points)
         # Keeping the rarest points is tried on a small sample, or it would also win where it is their share that tells.
@@ -32,8 +36,11 @@ def errors_of(task: Task, data: PosedSplit, folds: Array, choices: Choices) -> A
             size = int(resampled(size, rng))
         rare, others = preprocessor.rare_and_other_rows(cloud, pose, preprocessor.rows(pose), size)
         samples.append(preprocessor.points(cloud[np.concatenate([rare, draw(others, size - len(rare), rng)])], pose))
-    shared, targets = preprocessor.per_set(data), task.targets(data)
+    samples = preprocessor.with_neighbourhoods(samples, shared)
 
+    if choices.kernel == "blend":
+        predicted = kernel.cross_validated(kernel.summaries(preprocessor, data), task.as_numbers(targets), folds)
+        return task.errors(predicted, targets, data)
     if task.per_point:  # A row for each of some labelled points, which also knows of its set.
         each = math.ceil(LABELLED_POINTS / len(data))
         rows = [thin(pose.order[codes[pose.order] >= 0], each) for pose, codes in zip(data.poses, targets, strict=True)]
@@ -53,6 +60,15 @@ def errors_of(task: Task, data: PosedSplit, folds: Array, choices: Choices) -> A
     errors = min((task.errors(p, targets, data) for p in predictions), key=np.mean)
     rows_of_set = np.bincount(owner)
     return np.bincount(owner, errors)[rows_of_set > 0] / rows_of_set[rows_of_set > 0]
+
+
+def turned(data: PosedSplit) -> PosedSplit:
+    """Each cloud turned about its centre, in x and y, by a random angle."""
+    plane, clouds = data.spatial[:2], [cloud.astype(np.float64) for cloud in data.clouds]
+    turns = rotations(np.random.default_rng(0).uniform(0, 2 * np.pi, len(data)), 0, 1, 2)
+    for cloud, pose, turn in zip(clouds, data.poses, turns, strict=True):
+        cloud[:, plane] = (cloud[:, plane] - pose.centre[:2]) @ turn + pose.centre[:2]
+    return replace(data, clouds=clouds)
 
 
 def draw(rows: Array, size: int, rng: np.random.Generator) -> Array:

@@ -20,7 +20,10 @@ def location_and_scale(values: Array) -> Array:
 
 
 def standardize(values: Array, location: Array, scale: Array) -> Array:
-    z = (values - location) / scale
+    return compress_tails((values - location) / scale)
+
+
+def compress_tails(z: Array) -> Array:
     if z.size and np.abs(z).max() > TAIL:
         inside = z.clip(-TAIL, TAIL)
         z = inside + np.sign(z) * np.log1p(np.abs(z - inside))

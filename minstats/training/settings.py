@@ -43,12 +43,15 @@ class Settings:
     clip: float | None = 2.0  # The maximum gradient norm; None for no clipping.
     smoothing: float | None = None  # 0.1 for a label per set, and none for a label per point.
     batch_size: int = 32
-    points: int | None = None  # These six are the `Choices`. By default, trials on the training data make them.
+    points: int | None = None  # These nine are the `Choices`. By default, trials on the training data make them.
     normalize: str = "auto"
     count: str = "auto"
     rare_points: str = "auto"
     zeros: str = "auto"
     log: str = "auto"
+    neighbours: Any = "auto"
+    orientation: str = "auto"
+    kernel: str = "auto"
     ignore_label: Any = -1  # A segmenter's label for unlabelled points, a list of them, or None.
     augment: Any = "auto"
     up: str | None = None  # z, or y for flat clouds.
@@ -94,11 +97,22 @@ class Settings:
         backend_named(self.backend)
         float_type(self.dtype)
         as_augmentations(self.augment)
+        self.neighbour_sizes()
         names = {id(s): s.name for s in as_statistics(self.statistics)}.values()
         if len(set(names)) < len(names):
             raise MinstatsError("a model file knows statistics by name, so each needs a name of its own")
         if nets:
             self._net_function(nets)
+
+    def neighbour_sizes(self) -> tuple[int, ...] | None:
+        """The user's list of k, or None for "auto"."""
+        given = self.neighbours.split(",") if isinstance(self.neighbours, str) else np.ravel(self.neighbours).tolist()
+        names = [str(each).strip().lower() for each in given]
+        if names in (["auto"], ["none"]):
+            return None if names == ["auto"] else ()
+        if len(names) > 16 or not all(name.isdecimal() and 1 <= int(name) <= 1024 for name in names):
+            raise MinstatsError(f"neighbours is auto, none, or up to 16 sizes from 1 to 1024, not {self.neighbours!r}")
+        return tuple(sorted(set(map(int, names))))
 
     def portable(self) -> dict[str, Any]:
         """The settings as JSON holds them: a function of the user's goes by its name."""
@@ -108,6 +122,7 @@ class Settings:
             params["net"] = getattr(getattr(self.net, "func", self.net), "__name__", "net")
         if self.statistics is not None:
             params["statistics"] = [s.name for s in as_statistics(self.statistics)]
+        params["neighbours"] = "auto" if (sizes := self.neighbour_sizes()) is None else list(sizes)
         params["ignore_label"] = np.asarray(self.ignore_label).tolist()
         if not isinstance(self.augment, str):
             params["augment"] = list(as_augmentations(self.augment))

@@ -77,8 +77,8 @@ class Task(ABC):
         return data.category_codes()
 
     @abstractmethod
-    def loss(self, settings: Settings, targets: Array) -> LossFunction:
-        """The loss for training on these targets."""
+    def loss(self, settings: Settings, has_unlabelled: bool) -> LossFunction:
+        """The loss for training. A segmenter's unlabelled points have the target -1."""
 
     @abstractmethod
     def predict(self, inference: Inference, data: PosedSplit) -> Any: ...
@@ -92,7 +92,11 @@ class Task(ABC):
         """For a trial's predictions of `as_numbers`, each one's error as a share of a blind guess's."""
         counts = np.bincount(targets)
         weights = len(targets) / np.count_nonzero(counts) / counts[targets]
-        return min((weights * brier(softmax(s * predicted), targets) for s in (2, 5, 12, 30)), key=np.mean)
+        return weights * brier(softmax(self.sharpness(predicted, targets) * predicted), targets)
+
+    def sharpness(self, predicted: Array, targets: Array) -> float:
+        """The factor that turns such predictions into outputs like a net's."""
+        return min((2, 5, 12, 30), key=lambda factor: brier(softmax(factor * predicted), targets).mean())
 
     def can_score(self, data: PosedSplit, settings: Settings) -> bool:
         return len(data) > 0
@@ -153,7 +157,7 @@ class Classification(Task):
     def strata(self, data: PosedSplit) -> Array:
         return self.targets(data)
 
-    def loss(self, settings: Settings, targets: Array) -> LossFunction:
+    def loss(self, settings: Settings, has_unlabelled: bool) -> LossFunction:
         return lambda x, output, y: cross_entropy(output, y, 0.1 if settings.smoothing is None else settings.smoothing)
 
     def predict(self, inference: Inference, data: PosedSplit) -> Array:
@@ -205,7 +209,7 @@ class Regression(Task):
         mean, deviation, power, constant = self.target_scaling
         return constant + data.counts() ** power * (mean + deviation * output[:, 0])
 
-    def loss(self, settings: Settings, targets: Array) -> LossFunction:
+    def loss(self, settings: Settings, has_unlabelled: bool) -> LossFunction:
         return lambda x, output, y: mean_squared_error(output, y)
 
     def predict(self, inference: Inference, data: PosedSplit) -> Array:
@@ -213,6 +217,9 @@ class Regression(Task):
 
     def as_numbers(self, targets: Array) -> Array:
         return targets[:, None]
+
+    def sharpness(self, predicted: Array, targets: Array) -> float:
+        return 1
 
     def errors(self, predicted: Array, targets: Array, data: PosedSplit) -> Array:
         deviation = self._scaled(data, power=0).target_scaling[1]
@@ -273,8 +280,8 @@ class Segmentation(Task):
     def targets(self, data: PosedSplit) -> list[Array]:
         return [codes_of(labels, self.classes) for labels in data.labels]
 
-    def loss(self, settings: Settings, targets: Array) -> LossFunction:
-        smoothing, has_unlabelled = settings.smoothing or 0, targets.min() < 0
+    def loss(self, settings: Settings, has_unlabelled: bool) -> LossFunction:
+        smoothing = settings.smoothing or 0
 
         def loss(x: Sets, output: Any, y: Array) -> Array:
             # Prediction rules out other categories' parts, so the net need not spend its training on them.

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from minstats.core.backend import Array
+from minstats.errors import MinstatsError
 from minstats.training.augment import FEWEST_POINTS
 from minstats.training.choices import MANY_POINTS, OPTIONS, USUAL_POINTS, Choices
 from minstats.training.posed import PosedSplit
@@ -27,6 +28,7 @@ from minstats.training.tasks import Task
 MOST_SETS, MOST_POINTS, FOLDS = 600, 2_000_000, 5
 NEGLIGIBLE, POOR, FAILING = 0.02, 0.2, 0.5  # Errors, as a share of a blind guess's.
 NOISE = 0.005  # Clouds that differ by less than this share of their radius were normalised already.
+TILES = 2  # Clouds that lie this many radii apart, as the tiles of a survey do, have no front.
 MAP = 10  # Clouds that lie this many radii apart are places on a map.
 
 
@@ -35,23 +37,30 @@ def choose(settings: Settings, task: Task, data: PosedSplit) -> Choices:
     if len(data) > most:
         spare = hold_out(task.strata(data), np.arange(len(data)), 1 - most / len(data), np.random.default_rng(0))
         data = data.take(~spare)
-    options = candidates(settings, task, data)
+    neighbours = usual_neighbours(settings, task, data)
+    if settings.orientation == "none" and not neighbours:
+        raise MinstatsError("with orientation none, the net knows the shape from neighbours alone, and there are none")
+    options = candidates(settings, task, data, neighbours)
+    # For small sets they cost little, and decide what else matters. Shapes are tried without them.
+    options["neighbours"] = [() if data.are_shapes() else neighbours]
     best = Choices(**{name: values[0] for name, values in options.items()})
     folds = make_folds(task.strata(data), data.groups, FOLDS)
     if folds.max() == 0:
-        return best
+        return replace(best, neighbours=neighbours)
     errors = cache(partial(errors_of, task, data, folds))
+
+    better = partial(clearly_better, least=negligible(task, data))
 
     def improves(old: Choices, new: Choices, last_resort: bool) -> bool:
         least = least_error_for(task, data, old, new)
-        if errors(old).mean() < least or last_resort != (least > NEGLIGIBLE):
+        if errors(old).mean() < least or last_resort != (least >= POOR):
             return False
         # Any shape is a little clearer from more of its points. That is no reason to stop resampling it, nor to
         # rely on its size, since prediction sees them all.
         if (new.rare_points, new.points) != (old.rare_points, old.points):
-            return clearly_better(errors(new), errors(old), 0.5 if data.are_shapes() else 0.25)
+            return better(errors(new), errors(old), 0.5 if data.are_shapes() else 0.25)
         whole = replace(old, rare_points=options["rare_points"][-1])
-        return clearly_better(errors(new), min(errors(old), errors(whole), key=np.mean))
+        return better(errors(new), min(errors(old), errors(whole), key=np.mean))
 
     while changed := (  # Forward selection.
         best_change(best, options, partial(improves, last_resort=False), errors)
@@ -60,11 +69,36 @@ def choose(settings: Settings, task: Task, data: PosedSplit) -> Choices:
         best = changed
     for name, values in options.items():  # A later choice may have made an earlier one needless.
         simpler = replace(best, **{name: values[0]})
-        if simpler != best and not clearly_better(errors(best), errors(simpler)):
+        if simpler != best and not better(errors(best), errors(simpler)):
             best = simpler
-    if settings.points or best.every_point:
+    if settings.kernel == "auto" and suits_kernel(task, data, best):
+        blend = replace(best, kernel="blend")
+        best = best if better(errors(best), errors(blend)) else blend
+    best, data = replace(best, neighbours=neighbours), data.with_zeros(best.zeros)
+    if best.every_point:
         return best
-    return replace(best, points=even_density(task, data.with_zeros(best.zeros), best.points))
+    # A point's neighbourhood is taken in the whole view, so half as many points tell as much of a set.
+    points = USUAL_POINTS // 2 if neighbours and best.points == USUAL_POINTS and not task.per_point else best.points
+    points = settings.points or even_density(task, data, points)
+    return replace(best, points=points, view=even_density(task, data, best.view))
+
+
+def usual_neighbours(settings: Settings, task: Task, data: PosedSplit) -> tuple[int, ...]:
+    if (given := settings.neighbour_sizes()) is not None:
+        if given and len(data.spatial) < 2:
+            raise MinstatsError("neighbours need the coordinates x and y, and these sets have none")
+        return given
+    if len(data.spatial) < 2 or settings.net != "small" or (not data.geometric and has_heavy_tails(data)):
+        return ()
+    if not data.are_shapes():
+        return (1, 2, 3, 4, 6, 10)
+    return (8, 32) if task.per_point else (16,)
+
+
+def suits_kernel(task: Task, data: PosedSplit, choices: Choices) -> bool:
+    """Whether the sets are fewer than their means, minima and maxima, and those can tell the label."""
+    is_few = len(data) < 3 * data.clouds[0].shape[1]
+    return is_few and not (task.per_point or choices.every_point or data.are_shapes())
 
 
 def least_error_for(task: Task, data: PosedSplit, old: Choices, new: Choices) -> float:
@@ -77,13 +111,18 @@ def least_error_for(task: Task, data: PosedSplit, old: Choices, new: Choices) ->
         return FAILING if data.geometric or is_map(data) else POOR
     if new.count != old.count == "none" and data.are_shapes():
         return POOR if task.has_totals and data.clouds[0].shape[1] > len(data.spatial) else FAILING
-    return NEGLIGIBLE
+    return negligible(task, data)
+
+
+def negligible(task: Task, data: PosedSplit) -> float:
+    """A number can always be more exact. For a shape that is not worth a dependence on its units."""
+    return 1e-4 if task.has_totals and not data.are_shapes() else NEGLIGIBLE
 
 
 def even_density(task: Task, data: PosedSplit, points: int) -> int:
     """If shapes' numbers of points go with their labels, a size that nearly all of them have.
 
-    The max and the moments of a sample betray its size, so the net would learn the density from them.
+    A sample's max, moments and neighbourhoods betray its size, so the net would learn the density from them.
     """
     counts = data.counts()
     if task.per_point or not data.are_shapes() or np.quantile(counts, 0.1) >= min(points, counts.max()):
@@ -115,25 +154,29 @@ def best_change(
     return min(changed, key=lambda choices: errors(choices).mean(), default=None)
 
 
-def clearly_better(errors: Array, than: Array, share: float = 0.25) -> bool:
+def clearly_better(errors: Array, than: Array, share: float = 0.25, least: float = NEGLIGIBLE) -> bool:
     """Whether this share of the error is gone, and by more than luck in a paired t-test over the sets.
 
     That test needs many sets. Where the other trial was poor there is little to lose, and a likelihood ratio will do.
     """
     gain = than - errors
-    if gain.mean() <= max(share * than.mean(), NEGLIGIBLE):
+    if gain.mean() <= max(share * than.mean(), least):
         return False
     likely = than.mean() > POOR and errors.mean() < than.mean() * math.exp(-9 / len(gain))
     return bool(likely or gain.mean() > 3 * gain.std() / math.sqrt(len(gain)))
 
 
-def candidates(settings: Settings, task: Task, data: PosedSplit) -> dict[str, Sequence[Any]]:
+def candidates(
+    settings: Settings, task: Task, data: PosedSplit, neighbours: tuple[int, ...]
+) -> dict[str, Sequence[Any]]:
     """For each choice, the user's value, or else those that would make a difference on this data."""
     radii, centres = np.array([pose.radius for pose in data.poses]), np.array([pose.centre for pose in data.poses])
     counts = data.counts()
     size = np.ptp(radii) > NOISE * np.median(radii)
     position = np.ptp(centres, axis=0).max(initial=0) > NOISE * np.median(radii)
     place = not (data.geometric and is_map(data))  # Whether position may be used at all.
+    molecules = bool(neighbours) and not data.are_shapes()
+    outdoors = data.geometric and len(data.spatial) == 3 and settings.up in (None, "z") and is_map(data, TILES)
     no_effect = {
         "zeros": {"keep": not any(pose.has_missing for pose in data.poses)},
         "rare_points": dict.fromkeys(("keep", "whole"), counts.max() <= FEWEST_POINTS and not data.spatial),
@@ -145,6 +188,8 @@ def candidates(settings: Settings, task: Task, data: PosedSplit) -> dict[str, Se
         },
         "count": {v: not np.ptp(counts) or ("total" in v and not task.has_totals) for v in OPTIONS["count"][1:]},
         "log": {},
+        "orientation": {"upright": not outdoors, "none": not molecules},
+        "kernel": {"blend": True},  # It is a model and no way to prepare the data, so it is tried last.
     }
     options: dict[str, Sequence[Any]] = {
         name: [v for v in values if not no_effect[name].get(v)]
@@ -170,6 +215,6 @@ def has_heavy_tails(data: PosedSplit) -> bool:
     return bool(np.mean(heavy) > 0.5)
 
 
-def is_map(data: PosedSplit) -> bool:
+def is_map(data: PosedSplit, radii: float = MAP) -> bool:
     scatter = np.linalg.norm(np.std([pose.centre for pose in data.poses], axis=0))
-    return bool(scatter > MAP * np.mean([pose.radius for pose in data.poses]) > 0)
+    return bool(scatter > radii * np.mean([pose.radius for pose in data.poses]) > 0)

@@ -131,7 +131,7 @@ def test_a_shapes_label_does_not_follow_its_density_even_where_that_would_fit():
 
     sizes, fresh = np.arange(100, 260, 20), make_shapes(80, 256, seed=1)
     model = ms.SetClassifier(epochs=8, width=32).fit(*scanned(make_shapes(240, 256), sizes), channels="xyz")
-    assert (model.choices_.count, model.augment_) == ("none", ("resample", "jitter"))
+    assert (model.choices_.count, model.augment_) == ("none", ("resample", "jitter", "clutter", "uneven"))
     assert model.score(*scanned(fresh, sizes[::-1])) >= model.score(*scanned(fresh, sizes)) - 0.05
 
 
@@ -199,7 +199,7 @@ def test_zeros_that_tell_the_label_are_kept():
     def make(label, rng):
         return rng.normal(size=(100, 3)) * (np.arange(100) >= 20 + 20 * label)[:, None]
 
-    model = ms.SetClassifier(**SHORT).fit(*labelled(make, 200))
+    model = ms.SetClassifier(width=16, epochs=10).fit(*labelled(make, 200))
     assert model.choices_.zeros == "keep"
     assert model.score(*labelled(make, 40, 1)) == 1
 
@@ -229,10 +229,11 @@ def test_repeat_scans_do_not_make_their_size_look_useful():
 
 def test_each_choice_is_printed_stored_and_can_be_overruled(tmp_path, capsys):
     asked = {"normalize": "shape+size", "count": "input", "rare_points": "keep", "zeros": "keep", "log": "none"}
+    asked |= {"neighbours": (3, 9), "orientation": "upright", "kernel": "blend"}
     clouds, labels = shapes(4, 0)
     model = ms.SetClassifier(points=32, verbose=True, **asked, **NO_TRAINING).fit(clouds, labels)
     assert "count: input (the number of points matters)" in capsys.readouterr().err
     model.save(tmp_path / "m")
     loaded = ms.load(tmp_path / "m")
-    assert vars(loaded.choices_) == asked | {"points": 32}
+    assert vars(loaded.choices_) == asked | {"points": 32, "view": 4096}
     np.testing.assert_array_equal(loaded.outputs(clouds), model.outputs(clouds))

@@ -88,7 +88,7 @@ def test_categories_limit_the_parts():
 
 
 def test_the_bounded_memory_path_agrees_with_the_plain_one(monkeypatch):
-    model = ms.SetSegmenter(**QUICK).fit(*snowmen(12, 0))
+    model = ms.SetSegmenter(neighbours="none", **QUICK).fit(*snowmen(12, 0))  # Neighbours depend on the piece.
     (cloud,), _ = snowmen(1, 1, n=8000)
     (plain,) = model.predict_proba([cloud])
 

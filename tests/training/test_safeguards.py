@@ -56,7 +56,7 @@ def test_unlabelled_points_are_left_out_of_the_loss_and_the_scores(mark, names, 
 def test_the_loss_is_that_of_the_labelled_points_alone():
     model = ms.SetSegmenter(**TINY).fit(*snowmen(4, 0))
     x, y = ms.Sets.of([np.random.default_rng(0).normal(size=(5, 2))]), np.array([0, -1, 1, -1, 1])
-    loss = model.task_.loss(model.settings, y)
+    loss = model.task_.loss(model.settings, has_unlabelled=True)
     found, gradient = ms.value_and_grad(lambda x: loss(x, x, y))(x)
     expected, of_labelled = ms.value_and_grad(ms.cross_entropy)(x.points.T[y >= 0], y[y >= 0])
     assert found == pytest.approx(expected)

@@ -1,0 +1,42 @@
+"""The statistics of each point's neighbourhoods, as further channels for the net."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from minstats.core.backend import Array
+from minstats.core.neighbourhood import around
+from minstats.training.choices import Choices
+
+MOST_CHANNELS = 16  # Of the other channels, so many are averaged over each neighbourhood.
+
+
+def neighbour_features(
+    views: list[Array], picks: Sequence[Array], spatial: list[int], units: Array, choices: Choices, sizes: Array
+) -> Array:
+    """Numbers near 1, for the picked rows of each view in turn.
+
+    `units` brings the coordinates to one scale, and `sizes` are the logs of that scale in each view's own units.
+    """
+    d, channels = len(spatial), views[0].shape[1]
+    columns = [*spatial, *[c for c in range(channels) if c not in spatial][:MOST_CHANNELS]]
+    factors = np.append(units, np.ones(len(columns) - d)).astype(views[0].dtype)
+    clouds = [view[:, columns] * factors for view in views]
+    table = around(
+        clouds, [cloud[rows] for cloud, rows in zip(clouds, picks, strict=True)], list(choices.neighbours), d
+    )
+
+    counts, (i, j), features = [len(rows) for rows in picks], np.triu_indices(d), []
+    for k, own in zip(choices.neighbours, np.split(table.T, len(choices.neighbours)), strict=True):
+        r, mean, covariance, extremes, rest = np.split(own, np.cumsum([1, d, len(i), 2 * d]))
+        r = r + 1e-4
+        # On a surface, r shrinks as the root of the density. Where every point counts, it is a length as it stands.
+        shift = sizes if choices.every_point else np.log([max(len(view) / k, 1) for view in views]) / 2
+        scale = np.log(r) + np.repeat(shift, counts).astype(r.dtype)
+        mean, covariance = mean / r, covariance / (r * r)
+        if choices.orientation == "none":
+            trace, norm = covariance[i == j].sum(axis=0), np.sqrt((2 - (i == j)).astype(r.dtype) @ covariance**2)
+            features += [scale, np.linalg.norm(mean, axis=0), trace, norm, rest]
+        else:
+            features += [scale, mean, covariance, extremes / r, rest]
+    return np.vstack(features).T

@@ -3,11 +3,23 @@
 import os
 import platform
 import re
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_info
+
+
+def commit() -> str:
+    """The commit, marked if the code that runs differs from it."""
+
+    def git(*arguments: str) -> str:
+        root = Path(__file__).parent.parent
+        return subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True).stdout.strip()
+
+    changed = git("status", "--porcelain", "--", "benchmarks/*.py", "minstats")
+    return (git("rev-parse", "--short", "HEAD") or "unknown") + ("+changes" if changed else "")
 
 
 def machine() -> dict[str, object]:

@@ -59,10 +59,11 @@ def test_the_published_figures_come_from_the_recipes_as_they_stand():
         recipe = RECIPES[name]
         for result in results:
             model = ms.SetClassifier(**DATA_SETS[recipe.data] | recipe.settings, seed=result["seed"])
-            assert ms.SetClassifier().settings.portable() | result["settings"] == model.settings.portable(), result[
-                "command"
-            ]
+            # A run that records no `neighbours` had none. On "auto", only the small net gets any.
+            unrecorded = ms.SetClassifier(neighbours="none" if model.net == "small" else "auto").settings.portable()
+            now = model.settings.portable()
+            assert unrecorded | result["settings"] == now, result["command"]
     assert runs
     page = report.RESULTS_PAGE.read_text("utf-8")
-    for text in (report.benchmarks(runs)[0], report.recipes(runs), report.ablation(runs), report.robustness(runs)):
+    for text in (report.benchmarks(runs), report.recipes(runs), report.ablation(runs), report.robustness(runs)):
         assert text in page

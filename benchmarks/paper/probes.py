@@ -22,10 +22,22 @@ def curve(model: Any, test: Split, spoil: Spoil, levels: Iterable[float], points
     return {str(level): round(accuracy(level), 4) for level in levels}
 
 
+def thinned(cloud: Array, n: int, rng: np.random.Generator) -> Array:
+    return rng.permutation(cloud)[:n]
+
+
+def scatter(cloud: Array, share: float, rng: np.random.Generator) -> Array:
+    """This share of the points is moved to random places in the unit ball."""
+    count = round(share * len(cloud))
+    directions = rng.normal(size=(count, 3))
+    radii = rng.random((count, 1)) ** (1 / 3) / np.linalg.norm(directions, axis=1, keepdims=True)
+    return np.vstack([directions * radii, rng.permutation(cloud)[count:]])
+
+
 def by_points(model: Any, test: Split) -> dict[str, float]:
     """A plain random sample of each cloud, all of which the net sees."""
     sizes = (16, 32, 64, 128, 256, 512, 1024)
-    return curve(model, test, lambda cloud, n, rng: rng.permutation(cloud)[:n], sizes, max(sizes))
+    return curve(model, test, thinned, sizes, max(sizes))
 
 
 def by_jitter(model: Any, test: Split) -> dict[str, float]:
@@ -35,14 +47,6 @@ def by_jitter(model: Any, test: Split) -> dict[str, float]:
 
 
 def by_outliers(model: Any, test: Split) -> dict[str, float]:
-    """This share of the points is moved to random places in the unit ball."""
-
-    def scatter(cloud: Array, share: float, rng: np.random.Generator) -> Array:
-        count = round(share * len(cloud))
-        directions = rng.normal(size=(count, 3))
-        radii = rng.random((count, 1)) ** (1 / 3) / np.linalg.norm(directions, axis=1, keepdims=True)
-        return np.vstack([directions * radii, rng.permutation(cloud)[count:]])
-
     return curve(model, test, scatter, (0, 0.01, 0.02, 0.05, 0.1), model.points)
 
 

@@ -50,7 +50,8 @@ def naive_resnet18(channels: int, outputs: int, **options: Any) -> ms.Module:
 PAPER = {"net": "resnet18", "width": 16, "optimizer": "sgd", "smoothing": 0, "augment": "none"}
 ROTATED = PAPER | {"augment": "rotate,jitter"}
 ABLATION = PAPER | {"augment": "jitter", "points": 128, "epochs": 16}
-ALL_DATA = {"holdout": 0}  # Nothing is left to choose, so a validation split is trained on too.
+ALONE = {"neighbours": "none"}  # StatsConv with no neighbourhoods, as in the paper.
+ALL_DATA = ALONE | {"holdout": 0}  # Nothing is left to choose, so a validation split is trained on too.
 LARGE = ALL_DATA | {"width": 96, "points": 384}
 ROBUSTNESS = {"epochs": 15}
 SPOILED = ("by_points", "by_jitter", "by_outliers")
@@ -63,8 +64,8 @@ RECIPES = {
     "paper-shapenet": Recipe("shapenet_part", PAPER | {"net": "unet", "points": 128, "epochs": 20}),
     "best-modelnet10": Recipe("modelnet10", ALL_DATA | {"epochs": 100}, 1024, probes=("by_points",)),
     "best-modelnet40": Recipe("modelnet40", LARGE | {"epochs": 95}, 1024, probes=("by_points",)),
-    "best-mnist": Recipe("mnist", {"width": 80, "epochs": 24, "augment": "auto,stretch,tilt"}),
-    "best-cifar10": Recipe("cifar10", {"width": 80, "points": 384, "epochs": 18}, 1024),
+    "best-mnist": Recipe("mnist", ALONE | {"width": 80, "epochs": 24, "augment": "auto,stretch,tilt"}),
+    "best-cifar10": Recipe("cifar10", ALONE | {"width": 80, "points": 384, "epochs": 18}, 1024),
     "best-shapenet": Recipe("shapenet_part", LARGE | {"epochs": 45, "augment": "auto,stretch"}),
     **{
         f"ablation-{name}": Recipe("modelnet10", ABLATION | change, seeds=THREE, probes=probes)
@@ -79,7 +80,7 @@ RECIPES = {
     **{
         f"robustness-{name}": Recipe("modelnet10", ROBUSTNESS | change, seeds=THREE, probes=SPOILED)
         for name, change in [
-            ("statsconv", {}),
+            ("statsconv", ALONE),
             ("pointnet", {"net": "pointnet", "width": 32}),
             ("deepsets", {"net": "deepsets", "statistics": "mean"}),  # A sum would change with the number of points.
         ]

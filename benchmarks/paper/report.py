@@ -42,15 +42,8 @@ def spread(fractions: list[float]) -> str:
     return f"{values.mean():.1f}" + (f" ± {values.std(ddof=1):.1f}" if len(values) > 1 else "")
 
 
-def defaults() -> str:
-    results = json.loads((RESULTS / "defaults.json").read_text())["runs"]
-    rows = [[f"`{r['command']}`", spread([r["test"]]), r["seconds"] or "", r["target"]] for r in results]
-    return table(["command", "accuracy or instance mIoU", "seconds", "target"], rows)
-
-
-def benchmarks(runs: Runs) -> tuple[str, str]:
-    """The whole table, and the README's shorter one."""
-    rows, headline = [], []
+def benchmarks(runs: Runs) -> str:
+    rows = []
     for title, (data, points, paper, target) in BENCHMARKS.items():
         cells = []
         for kind in ("paper", "best"):
@@ -58,11 +51,7 @@ def benchmarks(runs: Runs) -> tuple[str, str]:
             cells.append(spread(scores) if scores else "not run")
         met = bool(scores) and 100 * np.mean(scores) >= target
         rows.append([title, paper, *cells, f"{target}, {'met' if met else 'missed'}"])
-        headline += [] if points else [[title, paper, cells[1]]]
-    return (
-        table(["benchmark", "the paper", "the paper's recipe", "our best recipe", "target"], rows),
-        table(["test score, %", "the paper", "minstats"], headline),
-    )
+    return table(["benchmark", "the paper", "the paper's recipe", "our best recipe", "target"], rows)
 
 
 def recipes(runs: Runs) -> str:
@@ -141,10 +130,8 @@ def publish_results(new: Path) -> None:
     for path in new.glob("*.json"):
         shutil.copy(path, FOLDER)
     runs = published_runs()
-    whole, headline = benchmarks(runs)
     sections = {"recipes": recipes(runs), "ablation": ablation(runs), "robustness": robustness(runs)}
-    publish(sections | {"benchmarks": whole, "defaults": defaults()}, RESULTS_PAGE)
-    publish({"benchmarks": headline}, PAGE.parent.parent / "README.md")
+    publish(sections | {"benchmarks": benchmarks(runs)}, RESULTS_PAGE)
     if RIVALS.keys() <= runs.keys():
         draw_robustness(runs)
     if {"ablation-max", "ablation-cat"} <= runs.keys():

@@ -1,7 +1,6 @@
 """One recipe with one seed: train, then read the test split, then write down what happened."""
 
 import json
-import subprocess
 import time
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from threadpoolctl import threadpool_info
 
 import minstats as ms
-from benchmarks.machine import machine
+from benchmarks.machine import commit, machine
 from benchmarks.paper import probes
 from benchmarks.paper.recipes import RECIPES
 from minstats.data.atomic import write_atomically
@@ -20,17 +19,6 @@ from minstats.training.estimators import ESTIMATORS
 
 def result_file(folder: Path, name: str, seed: int) -> Path:
     return folder / f"{name}.{seed}.json"
-
-
-def commit() -> str:
-    """The commit, marked if the code that runs differs from it."""
-    here = Path(__file__).parent
-
-    def git(*arguments: str | Path) -> str:
-        return subprocess.run(["git", *arguments], cwd=here, capture_output=True, text=True).stdout.strip()
-
-    changed = git("status", "--porcelain", "--", here, here.parent.parent / "minstats")
-    return (git("rev-parse", "--short", "HEAD") or "unknown") + ("+changes" if changed else "")
 
 
 def joined(a: Split, b: Split) -> Split:

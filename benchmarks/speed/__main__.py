@@ -37,7 +37,7 @@ def parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("only", nargs="*", metavar="PATTERN", help="the start of a name, such as small/1024/even, unet or '*/256'")
     add("--list", action="store_true", help="print the names, and run nothing")
-    add("--peers", type=peer_names, default=PEERS, help=f"who runs beside minstats (default: {','.join(PEERS)})")
+    add("--peers", type=peer_names, default=PEERS[:-1], help=f"of {','.join(PEERS)} (default: all but the last)")
     add("--whole", action="store_true", help="compile each net whole, for its exact shapes: minutes for each case")
     add("--threads", type=int, default=2)
     add("--seconds", type=float, default=0.6, help="about how long each runner is timed for in each case")

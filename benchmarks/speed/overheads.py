@@ -50,6 +50,7 @@ def loading_share(points: int) -> float:
 
     shapes = make_shapes(512, points)
     model = ms.SetClassifier(epochs=epochs, points=points, normalize="shape", augment=SAFE + GEOMETRIC, holdout=0)
+    model.set_params(neighbours="none")
     with mock.patch.object(Examples, "batch", timed):
         model.fit(shapes.clouds, shapes.labels)
     return float(np.reshape(times, (epochs, -1))[1].sum() / model.history_[1]["seconds"])

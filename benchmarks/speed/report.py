@@ -21,13 +21,15 @@ def number(ms: float) -> str:
 
 
 def times_table(cases: list[Results]) -> str:
+    columns = [name for name in COLUMNS if any(name in case["times"] for case in cases)]
+
     def row(case: Results) -> list[str]:
         ms, ours = milliseconds(case), case["times"]["minstats"]
-        cells = [number(ms[name]) if name in ms else "not run" for name in COLUMNS]
+        cells = [number(ms[name]) if name in ms else "not run" for name in columns]
         cells[0] = f"**{cells[0]}** ({number(ours['low'])} to {number(ours['high'])})"
         return [SUBJECTS[case["subject"]].title, sizes(case), *cells]
 
-    return table(["work", "points", *COLUMNS], map(row, cases))
+    return table(["work", "points", *columns], map(row, cases))
 
 
 def targets_table(cases: list[Results]) -> str:

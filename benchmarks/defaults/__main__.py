@@ -1,0 +1,65 @@
+"""Train with no option set, read each test split, and write the figures beside their baselines."""
+
+import argparse
+import json
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import minstats as ms
+from benchmarks.defaults.fields import FIELDS
+from benchmarks.defaults.report import FILE, TITLES, publish_results, section
+from benchmarks.machine import commit, machine
+from benchmarks.paper.probes import curve, scatter, thinned
+from benchmarks.process import measured
+
+GENERATED = "shapes"
+
+
+def by_command(name: str, data: Path) -> dict[str, Any]:
+    """`minstats train`, timed whole."""
+    with tempfile.TemporaryDirectory() as out:
+        source = name if name == GENERATED else data / name
+        seconds = measured("-m", "minstats", "train", source, "--out", out)["seconds"]
+        model, metrics = ms.load(Path(out, "model.safetensors")), json.loads(Path(out, "metrics.json").read_text())
+        result = {"seconds": round(seconds), "test": metrics[model.task.headline], "choices": metrics["choices"]}
+        if name == "modelnet10" and (meshes := data / "modelnet10_meshes").exists():
+            output = measured("-m", "minstats", "evaluate", out, meshes, "--json")["output"]
+            result["also"] = {"raw meshes": json.loads(output)["accuracy"]}
+    if name == "modelnet40":
+        test = ms.load_dataset(source).test
+        shares = curve(model, test, scatter, (0.01, 0.05), None)
+        result["also"] = {f"{float(share):.0%} outliers": score for share, score in shares.items()}
+        result["also"]["128 points"] = curve(model, test, thinned, [128], None)["128"]
+    return result
+
+
+def in_python(name: str, data: Path) -> dict[str, Any]:
+    field, start = FIELDS[name](data / name), time.perf_counter()
+    score = field.minstats_score()
+    return {"seconds": round(time.perf_counter() - start), "test": score, "baseline": field.baseline_score()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.defaults", description=__doc__)
+    add = parser.add_argument
+    add("data", type=Path, metavar="DIR", help=f"a folder with {', '.join(list(TITLES)[1:])}")
+    add("names", nargs="*", metavar="NAME", help="some of those (default: all)")
+    add("--publish", action="store_true", help="also put the results into docs/results.md and the README")
+    options = parser.parse_args()
+    names, data = options.names or list(TITLES), options.data.resolve()
+    for name in names:
+        if name not in TITLES or not (name == GENERATED or (data / name).exists()):
+            parser.error(f"{data} has no data set {name} of {', '.join(TITLES)}")
+    results = json.loads(FILE.read_text()) if options.publish and FILE.exists() else {}
+    for name in names:
+        about = {"commit": commit(), "machine": machine()}
+        results[name] = (in_python if name in FIELDS else by_command)(name, data) | about
+        if options.publish:
+            publish_results(results)
+    print(section(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -37,7 +37,11 @@ def run(points: int, models: dict[str, Path], folder: Path) -> list[dict[str, An
         if task == "segment" and sum(json.loads(found["output"])["counts"].values()) != points:
             raise AssertionError(f"not every one of the {points:,} points got a label")
         rows.append({"task": task, "points": points, "seconds": found["seconds"], "megabytes": found["megabytes"]})
-    return rows
+    found = measured("-c", "import sys, minstats as ms; ms.local_statistics(ms.read_points(sys.argv[1]))", scan)
+    return [
+        *rows,
+        {"task": "local_statistics", "points": points} | {key: found[key] for key in ("seconds", "megabytes")},
+    ]
 
 
 def section(results: dict[str, Any]) -> str:

@@ -20,7 +20,7 @@ def local_statistics(cloud: Any, k: int | Sequence[int] = 16, *, dimensions: int
         raise MinstatsError(f"a cloud is finite numbers shaped (points, channels), not an array shaped {cloud.shape}")
     if ks.dtype.kind not in "iu" or not ks.size or ks.min() < 1 or dimensions < 1:
         raise MinstatsError(f"k and dimensions are whole numbers from 1 up, not {k!r} and {dimensions!r}")
-    cloud = cloud if cloud.dtype == np.float32 else cloud.astype(np.float64)
+    cloud = cloud if cloud.dtype == np.float32 else cloud.astype(np.float64, copy=False)
     return around([cloud], [cloud], ks.tolist(), min(dimensions, cloud.shape[1]))
 
 

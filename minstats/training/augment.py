@@ -44,8 +44,10 @@ def safe_augmentations(choice: Any, preprocessor: Preprocessor, net: Module, are
         if are_shapes and choices.neighbours and choices.normalize != "none" and choices.zeros != "keep":
             names |= set(ROUGH)
     if "auto" in names and choices.orientation == "upright":
-        names |= {"rotate", "mirror"}
+        names.add("rotate")  # But no mirror: no trial shows whether handedness matters.
         names -= {"jitter"} - set(as_augmentations(choice))  # In a survey, heights of a few centimetres tell.
+    if "clutter" in names and choices.normalize == "none":
+        raise MinstatsError("clutter is put into a cloud's unit sphere, so it needs a normalize other than none")
     if not preprocessor.spatial:
         names.discard("jitter")
     if any(s.name == "sum" for layer in net.modules().values() for s in getattr(layer, "statistics", ())):

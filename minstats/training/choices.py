@@ -31,7 +31,7 @@ MEANINGS = {
     ("normalize", "shape+size+position"): "a cloud's size and place both matter",
     ("normalize", "none"): "the values count as they are",
     ("kernel", "blend"): "with few sets and many channels, a kernel machine gives most of the answer",
-    ("orientation", "upright"): "only which way is up matters, so training turns and mirrors the clouds",
+    ("orientation", "upright"): "only which way is up matters, so training turns the clouds",
     ("orientation", "keep"): "the way a cloud is turned may matter",
     ("orientation", "none"): "only distances matter, so the net gets neighbourhoods in place of coordinates",
     ("count", "none"): "the number of points does not matter",

@@ -11,7 +11,6 @@ from minstats.core.gradients import ENGINES
 from minstats.core.replacements import using
 from minstats.data.channels import is_positional
 from minstats.data.messages import notice
-from minstats.errors import MinstatsError
 from minstats.training import trials
 from minstats.training.augment import (
     GEOMETRIC,
@@ -137,10 +136,6 @@ def untrained(settings: Settings, task: Task, choices: Choices, data: PosedSplit
 
 
 def kernel_machine(task: Task, preprocessor: Preprocessor, data: PosedSplit) -> KernelMachine:
-    if task.per_point or len(data) > 5000:
-        raise MinstatsError(
-            "a kernel machine gives a label or a number for a whole set, from up to 5,000 training sets"
-        )
     x, targets = summaries(preprocessor, data), task.targets(data)
     y = task.as_numbers(targets)
     held_out = cross_validated(x, y, make_folds(task.strata(data), data.groups, trials.FOLDS))

@@ -33,13 +33,12 @@ MAP = 10  # Clouds that lie this many radii apart are places on a map.
 
 
 def choose(settings: Settings, task: Task, data: PosedSplit) -> Choices:
+    check_given(settings, task, data)
     most = min(MOST_SETS, max(100, MOST_POINTS // data.counts().mean()))
     if len(data) > most:
         spare = hold_out(task.strata(data), np.arange(len(data)), 1 - most / len(data), np.random.default_rng(0))
         data = data.take(~spare)
     neighbours = usual_neighbours(settings, task, data)
-    if settings.orientation == "none" and not neighbours:
-        raise MinstatsError("with orientation none, the net knows the shape from neighbours alone, and there are none")
     options = candidates(settings, task, data, neighbours)
     # For small sets they cost little, and decide what else matters. Shapes are tried without them.
     options["neighbours"] = [() if data.are_shapes() else neighbours]
@@ -71,6 +70,8 @@ def choose(settings: Settings, task: Task, data: PosedSplit) -> Choices:
         simpler = replace(best, **{name: values[0]})
         if simpler != best and not better(errors(best), errors(simpler)):
             best = simpler
+    if best.has_position and settings.orientation == "auto" and best.orientation == "upright":
+        best = replace(best, orientation="keep")  # Training would turn such clouds out of their places.
     if settings.kernel == "auto" and suits_kernel(task, data, best):
         blend = replace(best, kernel="blend")
         best = best if better(errors(best), errors(blend)) else blend
@@ -83,10 +84,18 @@ def choose(settings: Settings, task: Task, data: PosedSplit) -> Choices:
     return replace(best, points=points, view=even_density(task, data, best.view))
 
 
+def check_given(settings: Settings, task: Task, data: PosedSplit) -> None:
+    """Refuse a choice of the user's that cannot apply to this data."""
+    if len(data.spatial) < 2 and (settings.neighbour_sizes() or settings.orientation in ("upright", "none")):
+        raise MinstatsError("neighbours and orientation need the coordinates x and y, and these sets have none")
+    if settings.orientation == "none" and not usual_neighbours(settings, task, data):
+        raise MinstatsError("with orientation none, the net knows the shape from neighbours alone, and there are none")
+    if settings.kernel == "blend" and (task.per_point or len(data) > 5000):
+        raise MinstatsError("a kernel machine gives one answer for a whole set, from up to 5,000 training sets")
+
+
 def usual_neighbours(settings: Settings, task: Task, data: PosedSplit) -> tuple[int, ...]:
     if (given := settings.neighbour_sizes()) is not None:
-        if given and len(data.spatial) < 2:
-            raise MinstatsError("neighbours need the coordinates x and y, and these sets have none")
         return given
     if len(data.spatial) < 2 or settings.net != "small" or (not data.geometric and has_heavy_tails(data)):
         return ()

@@ -62,6 +62,26 @@ def test_a_segmenter_labels_a_denser_cloud_alike_in_any_order():
     np.testing.assert_array_equal(shuffled, predicted[order])
 
 
+@pytest.mark.parametrize(("telling", "orientation"), [("height", "upright"), ("heading", "keep"), ("place", "keep")])
+def test_scattered_clouds_are_turned_only_where_that_keeps_the_label(telling, orientation):
+    rng, labels = np.random.default_rng(0), np.arange(80) % 2
+    sides = {"height": ([1, 2, 1], [1, 2, 3]), "heading": ([1, 2, 1], [2, 1, 1]), "place": ([1, 2, 1], [1, 2, 1])}
+    places = np.c_[labels if telling == "place" else rng.random(80), rng.random(80), np.zeros(80)] * 10
+    clouds = [rng.random((64, 3)) * sides[telling][y] + place for y, place in zip(labels, places, strict=True)]
+    model = ms.SetClassifier(width=16, epochs=6).fit(clouds[:60], labels[:60], channels="xyz")
+    assert model.choices_.orientation == orientation and "mirror" not in model.augment_
+    assert model.score(clouds[60:], labels[60:]) == 1
+
+
+def test_choices_that_do_not_go_together_are_refused():
+    with pytest.raises(ms.MinstatsError, match="kernel machine"):
+        ms.SetSegmenter(kernel="blend").fit(*snowmen(6, 0))
+    with pytest.raises(ms.MinstatsError, match="neighbours alone"):
+        ms.SetClassifier(orientation="none", neighbours="none").fit(*shapes(3, 0))
+    with pytest.raises(ms.MinstatsError, match="unit sphere"):
+        ms.SetClassifier(augment="clutter", normalize="none").fit(*shapes(3, 0))
+
+
 def test_few_sets_with_many_channels_get_a_kernel_machine(tmp_path):
     rng, labels = np.random.default_rng(0), np.arange(260) % 2
     kinds = rng.normal(size=(2, 4, 100))  # Each class has four kinds of bag.
@@ -82,7 +102,7 @@ def test_other_nets_have_neighbourhoods_only_if_asked(settings, sizes):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"neighbours": 0}, {"neighbours": "a"}, {"neighbours": [1.5]}, {"neighbours": 4}, {"orientation": "none"}],
+    [{"neighbours": 0}, {"neighbours": "a"}, {"neighbours": [1.5]}, {"neighbours": 4}, {"orientation": "upright"}],
 )
 def test_a_setting_that_cannot_apply_is_refused(settings):
     with pytest.raises(ms.MinstatsError, match="neighbours"):

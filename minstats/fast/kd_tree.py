@@ -33,22 +33,23 @@ def around_by_tree(clouds: list[Array], centres: list[Array], ks: list[int], d: 
     ranks = np.concatenate(for_each(range(len(clouds)), nearest))
     channels, own = np.ascontiguousarray(np.concatenate(clouds).T), np.concatenate(centres)
     blocks = np.array_split(np.arange(len(own)), max(ranks.size // (PAIRS // 4), 1))
-    return np.vstack(for_each(blocks, lambda rows: describe(channels, own[rows], ranks[rows], ks, d)))
+    return np.vstack(for_each(blocks, lambda rows: describe(own[rows], channels.take(ranks[rows].T, axis=1), ks, d)))
 
 
-def describe(channels: Array, centres: Array, ranks: Array, ks: list[int], d: int) -> Array:
-    neighbours, own = channels.take(ranks.T, axis=1), np.ascontiguousarray(centres.T)
+def describe(centres: Array, neighbours: Array, ks: list[int], d: int) -> Array:
+    own, neighbours = np.ascontiguousarray(centres.T), np.ascontiguousarray(neighbours)
     return np.vstack([neighbourhood_statistics(own, neighbours[:, : k + 1], d) for k in ks]).T
 
 
 def in_blocks(cloud: Array, centres: Array, ks: list[int], d: int) -> Array:
     count = min(max(ks) + 1, len(cloud))
-    channels = np.ascontiguousarray(cloud[without_piles(cloud[:, :d], count)].T)
+    kept = without_piles(cloud[:, :d], count)
     # In the order of a tree's leaves, a block's neighbours lie together in memory.
-    order, tree = tree_of(centres[:, :d]).indices, tree_of(channels[:d].T)
+    order, tree = tree_of(centres[:, :d]).indices, tree_of(cloud[kept, :d])
 
     def at(rows: Array) -> Array:
-        return describe(channels, centres[rows], tree.query(centres[rows, :d], count)[1].reshape(-1, count), ks, d)
+        nearest = kept[tree.query(centres[rows, :d], count)[1].reshape(-1, count)]
+        return describe(centres[rows], cloud[nearest].T, ks, d)
 
     result = np.empty((len(centres), at(order[:1]).shape[1]), cloud.dtype)
     for_each(np.array_split(order, -(-len(order) * count // PAIRS)), lambda rows: result.__setitem__(rows, at(rows)))

@@ -22,7 +22,8 @@ def tree_of(xyz: Array) -> Any:
 def around_by_tree(clouds: list[Array], centres: list[Array], ks: list[int], d: int) -> Array:
     count = min(max(ks) + 1, max(map(len, clouds)))
     if max(map(len, centres)) * count > PAIRS:
-        return np.vstack([in_blocks(*each, ks, d) for each in zip(clouds, centres, strict=True)])
+        tables = [in_blocks(*each, ks, d) for each in zip(clouds, centres, strict=True)]
+        return np.vstack(tables) if len(tables) > 1 else tables[0]  # A copy would double a large cloud's memory.
     starts = np.cumsum([0, *map(len, clouds)])
 
     def nearest(i: int) -> Array:

@@ -28,6 +28,7 @@ from minstats.training.tasks import Task
 MOST_SETS, MOST_POINTS, FOLDS = 600, 2_000_000, 5
 NEGLIGIBLE, POOR, FAILING = 0.02, 0.2, 0.5  # Errors, as a share of a blind guess's.
 NOISE = 0.005  # Clouds that differ by less than this share of their radius were normalised already.
+LITTLE_DATA = 1000  # With fewer points in all, a net overfits the channels of their neighbourhoods.
 TILES = 2  # Clouds that lie this many radii apart, as the tiles of a survey do, have no front.
 MAP = 10  # Clouds that lie this many radii apart are places on a map.
 
@@ -98,6 +99,8 @@ def usual_neighbours(settings: Settings, task: Task, data: PosedSplit) -> tuple[
     if (given := settings.neighbour_sizes()) is not None:
         return given
     if len(data.spatial) < 2 or settings.net != "small" or (not data.geometric and has_heavy_tails(data)):
+        return ()
+    if data.counts().sum() < LITTLE_DATA and settings.orientation != "none":
         return ()
     if not data.are_shapes():
         return (1, 2, 3, 4, 6, 10)

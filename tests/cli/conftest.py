@@ -73,5 +73,5 @@ def segmenter(tmp_path_factory):
     for i in range(12):
         rows = [f"{rng.random()},{rng.random()},{j % 2},{['floor', 'roof'][j % 2]}\n" for j in range(40)]
         (folder / "rooms" / f"{i}.csv").write_text("x,y,z,label\n" + "".join(rows))
-    assert main(["train", str(folder / "rooms"), "--out", str(folder), *QUICK, "--epochs", "12"]) == 0
+    assert main(["train", str(folder / "rooms"), "--out", str(folder), *QUICK, "--epochs", "6"]) == 0
     return folder

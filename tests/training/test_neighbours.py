@@ -94,10 +94,15 @@ def test_few_sets_with_many_channels_get_a_kernel_machine(tmp_path):
 
 @pytest.mark.parametrize(
     ("settings", "sizes"),
-    [({"net": "resnet18"}, ()), ({"net": "resnet18", "neighbours": "8,4"}, (4, 8)), ({"neighbours": "none"}, ())],
+    [
+        ({"net": "resnet18"}, ()),
+        ({"net": "resnet18", "neighbours": "8,4"}, (4, 8)),
+        ({"neighbours": "none"}, ()),
+        ({}, (16,)),
+    ],
 )
-def test_other_nets_have_neighbourhoods_only_if_asked(settings, sizes):
-    assert ms.SetClassifier(epochs=1, width=2, **settings).fit(*shapes(3, 0)).choices_.neighbours == sizes
+def test_only_the_small_net_has_neighbourhoods_unasked(settings, sizes):
+    assert ms.SetClassifier(epochs=1, width=2, **settings).fit(*shapes(8, 0)).choices_.neighbours == sizes
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ MOST_SETS, MOST_POINTS, FOLDS = 600, 2_000_000, 5
 NEGLIGIBLE, POOR, FAILING = 0.02, 0.2, 0.5  # Errors, as a share of a blind guess's.
 NOISE = 0.005  # Clouds that differ by less than this share of their radius were normalised already.
 LITTLE_DATA = 1000  # With fewer points in all, a net overfits the channels of their neighbourhoods.
+MANY_CHANNELS = 10  # With fewer, a net does well on a handful of sets.
 TILES = 2  # Clouds that lie this many radii apart, as the tiles of a survey do, have no front.
 MAP = 10  # Clouds that lie this many radii apart are places on a map.
 
@@ -109,7 +110,8 @@ def usual_neighbours(settings: Settings, task: Task, data: PosedSplit) -> tuple[
 
 def suits_kernel(task: Task, data: PosedSplit, choices: Choices) -> bool:
     """Whether the sets are fewer than their means, minima and maxima, and those can tell the label."""
-    is_few = len(data) < 3 * data.clouds[0].shape[1]
+    channels = data.clouds[0].shape[1]
+    is_few = channels >= MANY_CHANNELS and len(data) < 3 * channels
     return is_few and not (task.per_point or choices.every_point or data.are_shapes())
 
 

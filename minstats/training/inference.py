@@ -48,7 +48,7 @@ class Inference:
 
         For a set larger than any that it saw in training, this is the mean over samples that have all of its points.
         """
-        shared, order = self._shared(data), np.argsort(data.counts(), kind="stable")
+        shared, order = self.preprocessor.per_set(data), np.argsort(data.counts(), kind="stable")
         samples = ((i, x) for i in order for x in self._samples(data.clouds[i], data.poses[i], shared[i]))
         owners, outputs = [], []
         for sets, clouds in _batches(samples):
@@ -84,7 +84,7 @@ class Inference:
 
     def per_point(self, data: PosedSplit, finish: Finish) -> list[Array]:
         """`finish` of the net's output at every point of every cloud, in the points' own order."""
-        prepare, shared, results = self.preprocessor, self._shared(data), dict[int, Any]()
+        prepare, shared, results = self.preprocessor, self.preprocessor.per_set(data), dict[int, Any]()
 
         def store(i: int, rows: Array, scores: Array) -> None:
             values = finish(i, rows, self._checked(scores, data.names[i]))
@@ -127,9 +127,6 @@ class Inference:
     def _engine(self) -> Any:
         """Prediction needs no gradient, so only the textbook engine differs from the default."""
         return ENGINES["textbook" if self.settings.engine == "textbook" else "explicit"]
-
-    def _shared(self, data: PosedSplit) -> Array:
-        return self.preprocessor.per_set(data)
 
     def _run(self, net: Callable[[Sets], Any], clouds: list[Array], shared: Array) -> Any:
         with using(self._engine):

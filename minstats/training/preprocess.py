@@ -55,8 +55,9 @@ class Preprocessor:
             scale[[c for c in self.spatial if scale[c] < 1e-12]] = 1
         self.spread = np.median([x.std(axis=0) for x in points], axis=0) / self.point_scaling[1]
         self.set_scaling = location_and_scale(np.array([self.set_features(pose) for pose in data.poses]))
-        self.sample_size = min(choices.points, max(len(self.rows(pose)) for pose in data.poses))
-        self.view_size = min(max(choices.points, choices.view), max(len(self.rows(pose)) for pose in data.poses))
+        largest = max(len(self.rows(pose)) for pose in data.poses)
+        self.sample_size = min(choices.points, largest)
+        self.view_size = min(max(choices.points, choices.view), largest)
         self.neighbour_scaling = np.zeros((2, 0))
         if choices.neighbours:
             some = data.take(thin(np.arange(len(data)), 200))

@@ -36,7 +36,7 @@ def around(clouds: list[Array], centres: list[Array], ks: list[int], d: int) -> 
 
 
 def neighbourhood_statistics(centres: Array, neighbours: Array, d: int) -> Array:
-    """The radius r; the mean, covariance, min and max of the offsets; and the mean of each other channel.
+    """The radius r; the offsets' mean, covariance, min and max; the other channels' means and covariances with them.
 
     r is the distance to the last neighbour, and one at distance s has the weight 1 - (s / r)^4. That is 0 at r, so
     it does not matter which of several equally distant points was taken for the last.
@@ -51,5 +51,9 @@ def neighbourhood_statistics(centres: Array, neighbours: Array, d: int) -> Array
     mean = weighted.sum(axis=1) / total
     pairs = zip(*np.triu_indices(d), strict=True)
     covariance = [(weighted[i] * offsets[j]).sum(axis=0) / total - mean[i] * mean[j] for i, j in pairs]
-    others = centres[d:] + (weights * (neighbours[d:] - centres[d:, None])).sum(axis=1) / total
-    return np.vstack([np.sqrt(r2), mean, *covariance, weighted.min(axis=1), weighted.max(axis=1), others])
+    differences = neighbours[d:] - centres[d:, None]
+    shift = (weights * differences).sum(axis=1) / total
+    # The way in which a channel rises around the point. In an image, that is an edge's direction.
+    slopes = [(weighted[i] * differences).sum(axis=1) / total - mean[i] * shift for i in range(d)]
+    extremes = weighted.min(axis=1), weighted.max(axis=1)
+    return np.vstack([np.sqrt(r2), mean, *covariance, *extremes, centres[d:] + shift, *slopes])

@@ -9,6 +9,7 @@ from minstats.core.neighbourhood import around
 from minstats.training.choices import Choices
 
 MOST_CHANNELS = 16  # Of the other channels, so many are averaged over each neighbourhood.
+FEW_CHANNELS = 4  # With more, their covariances with the offsets would outnumber all else.
 
 
 def neighbour_features(
@@ -19,8 +20,9 @@ def neighbour_features(
     `units` brings the coordinates to one scale, and `sizes` are the logs of that scale in each view's own units.
     """
     d, channels = len(spatial), views[0].shape[1]
-    columns = [*spatial, *[c for c in range(channels) if c not in spatial][:MOST_CHANNELS]]
-    factors = np.append(units, np.ones(len(columns) - d)).astype(views[0].dtype)
+    others = min(channels - d, MOST_CHANNELS)
+    columns = [*spatial, *[c for c in range(channels) if c not in spatial][:others]]
+    factors = np.append(units, np.ones(others)).astype(views[0].dtype)
     clouds = [view[:, columns] * factors for view in views]
     table = around(
         clouds, [cloud[rows] for cloud, rows in zip(clouds, picks, strict=True)], list(choices.neighbours), d
@@ -28,7 +30,7 @@ def neighbour_features(
 
     counts, (i, j), features = [len(rows) for rows in picks], np.triu_indices(d), []
     for k, own in zip(choices.neighbours, np.split(table.T, len(choices.neighbours)), strict=True):
-        r, mean, covariance, extremes, rest = np.split(own, np.cumsum([1, d, len(i), 2 * d]))
+        r, mean, covariance, extremes, rest, slopes = np.split(own, np.cumsum([1, d, len(i), 2 * d, others]))
         r = r + 1e-4
         # On a surface, r shrinks as the root of the density. Where every point counts, it is a length as it stands.
         shift = sizes if choices.every_point else np.log([max(len(view) / k, 1) for view in views]) / 2
@@ -38,5 +40,5 @@ def neighbour_features(
             trace, norm = covariance[i == j].sum(axis=0), np.sqrt((2 - (i == j)).astype(r.dtype) @ covariance**2)
             features += [scale, np.linalg.norm(mean, axis=0), trace, norm, rest]
         else:
-            features += [scale, mean, covariance, extremes / r, rest]
+            features += [scale, mean, covariance, extremes / r, rest, *[slopes / r] * (others <= FEW_CHANNELS)]
     return np.vstack(features).T

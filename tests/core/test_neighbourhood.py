@@ -32,7 +32,7 @@ def test_the_values_on_a_line():
     w = 1 - (1 / 2) ** 4  # Of the neighbour at 1, when the last is at 2.
     mean = w / (1 + w)
     table = ms.local_statistics([[0, 10], [1, 20], [2, 70], [9, 0]], 2, dimensions=1)
-    np.testing.assert_allclose(table[0], [2, mean, mean - mean**2, 0, w, 10 + 10 * mean])
+    np.testing.assert_allclose(table[0], [2, mean, mean - mean**2, 0, w, 10 + 10 * mean, 10 * (mean - mean**2)])
 
 
 @pytest.mark.parametrize("name", CLOUDS)

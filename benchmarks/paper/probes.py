@@ -35,7 +35,7 @@ def scatter(cloud: Array, share: float, rng: np.random.Generator) -> Array:
 
 
 def by_points(model: Any, test: Split) -> dict[str, float]:
-    """A plain random sample of each cloud, all of which the net sees."""
+    """A plain random sample of each cloud, all of which the net sees at once."""
     sizes = (16, 32, 64, 128, 256, 512, 1024)
     return curve(model, test, thinned, sizes, max(sizes))
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 import minstats as ms
 from minstats.core.backend import Array
 
@@ -13,7 +15,7 @@ THREE = (0, 1, 2)
 class Recipe:
     data: str
     settings: dict[str, Any]
-    test_points: int | None = None  # By default, as many as in training; a segmenter sees them all.
+    test_points: int | None = None  # By default, all of them, as in `predict`.
     seeds: tuple[int, ...] = (0,)
     probes: tuple[str, ...] = ()  # Functions of probes.py.
 
@@ -35,6 +37,22 @@ class NormedBranch(ms.StatsConv):
         return super().forward(x, training, rng)
 
 
+class RootedMoments(ms.StatsConv):
+    """A StatsConv that takes the k-th root of moment k, which gives its nine statistics one scale."""
+
+    def global_branch(self, statistics: Array) -> Array:
+        powers = 1 / np.array([1, 2, 3, 4, 5, 6, 1, 1, 1], statistics.dtype)[:, None]
+        return super().global_branch(statistics * ms.exp(ms.log(statistics * statistics + 1e-4) * ((powers - 1) / 2)))
+
+
+def rooted_resnet18(channels: int, outputs: int, **options: Any) -> ms.Module:
+    net = ms.resnet18(channels, outputs, **options)
+    for layer in net.modules().values():
+        if isinstance(layer, ms.StatsConv):
+            layer.__class__ = RootedMoments
+    return net
+
+
 def naive_resnet18(channels: int, outputs: int, **options: Any) -> ms.Module:
     """ResNet18 as one might first write it: a BatchNorm on each branch, and no zero-initialised block."""
     net = ms.resnet18(channels, outputs, **options)
@@ -49,36 +67,37 @@ def naive_resnet18(channels: int, outputs: int, **options: Any) -> ms.Module:
 # SGD at 0.003 with momentum 0.9 is what optimizer="sgd" means. PointNet augments neither images nor ShapeNet-part.
 PAPER = {"net": "resnet18", "width": 16, "optimizer": "sgd", "smoothing": 0, "augment": "none"}
 ROTATED = PAPER | {"augment": "rotate,jitter"}
-ABLATION = PAPER | {"augment": "jitter", "points": 128, "epochs": 16}
+RESNET = {"net": "resnet18", "width": 16, "points": 128, "epochs": 60, "holdout": 0}  # With the usual training.
 ALONE = {"neighbours": "none"}  # StatsConv with no neighbourhoods, as in the paper.
 ALL_DATA = ALONE | {"holdout": 0}  # Nothing is left to choose, so a validation split is trained on too.
 LARGE = ALL_DATA | {"width": 96, "points": 384}
+SHAPES = {"holdout": 0, "neighbours": "12,40", "augment": "resample,mirror,stretch"}
 ROBUSTNESS = {"epochs": 15}
 SPOILED = ("by_points", "by_jitter", "by_outliers")
 
 RECIPES = {
-    "paper-modelnet10": Recipe("modelnet10", ROTATED | {"points": 128, "epochs": 60}, probes=("by_points",)),
-    "paper-modelnet40": Recipe("modelnet40", ROTATED | {"points": 128, "epochs": 30}, probes=("by_points",)),
-    "paper-mnist": Recipe("mnist", PAPER | {"epochs": 3}),
-    "paper-cifar10": Recipe("cifar10", PAPER | {"points": 256, "epochs": 3}),
+    "paper-modelnet10": Recipe("modelnet10", ROTATED | {"points": 128, "epochs": 60}, 128, probes=("by_points",)),
+    "paper-modelnet40": Recipe("modelnet40", ROTATED | {"points": 128, "epochs": 30}, 128, probes=("by_points",)),
+    "paper-mnist": Recipe("mnist", PAPER | {"epochs": 3}, 160),
+    "paper-cifar10": Recipe("cifar10", PAPER | {"points": 256, "epochs": 3}, 256),
     "paper-shapenet": Recipe("shapenet_part", PAPER | {"net": "unet", "points": 128, "epochs": 20}),
     "best-modelnet10": Recipe("modelnet10", ALL_DATA | {"epochs": 100}, 1024, probes=("by_points",)),
     "best-modelnet40": Recipe("modelnet40", LARGE | {"epochs": 95}, 1024, probes=("by_points",)),
-    "best-mnist": Recipe("mnist", ALONE | {"width": 80, "epochs": 24, "augment": "auto,stretch,tilt"}),
+    "best-mnist": Recipe("mnist", ALONE | {"width": 80, "epochs": 24, "augment": "auto,stretch,tilt"}, 160),
     "best-cifar10": Recipe("cifar10", ALONE | {"width": 80, "points": 384, "epochs": 18}, 1024),
     "best-shapenet": Recipe("shapenet_part", LARGE | {"epochs": 45, "augment": "auto,stretch"}),
+    "trained-modelnet10": Recipe("modelnet10", RESNET, seeds=THREE, probes=("by_points", "embedding")),
+    "trained-shapenet": Recipe("shapenet_part", {"net": "unet", "width": 16, "epochs": 14, "holdout": 0}),
+    "local-modelnet10": Recipe("modelnet10", SHAPES | {"epochs": 32}, seeds=THREE, probes=("by_points",)),
+    "local-modelnet40": Recipe("modelnet40", SHAPES | {"width": 80, "epochs": 34}, seeds=THREE, probes=("by_points",)),
+    "local-cifar10": Recipe("cifar10", {"neighbours": 8, "points": 256, "epochs": 10, "augment": "mirror"}),
+    "ablation-max": Recipe("modelnet10", RESNET | {"statistics": "max"}, seeds=THREE, probes=("embedding",)),
+    "ablation-4-moments": Recipe("modelnet10", RESNET | {"statistics": "mean,moment2,moment3,moment4"}),
+    "ablation-roots": Recipe("modelnet10", RESNET | {"net": rooted_resnet18}),
+    "ablation-sum": Recipe("modelnet10", RESNET | {"combine": "sum"}),
+    "ablation-naive-sum": Recipe("modelnet10", RESNET | {"combine": "sum", "net": naive_resnet18}),
     **{
-        f"ablation-{name}": Recipe("modelnet10", ABLATION | change, seeds=THREE, probes=probes)
-        for name, change, probes in [
-            ("cat", {}, ("embedding",)),
-            ("sum", {"combine": "sum"}, ()),
-            ("max", {"statistics": "max"}, ("embedding",)),
-            ("4-moments", {"statistics": "mean,moment2,moment3,moment4"}, ()),
-            ("naive-sum", {"combine": "sum", "net": naive_resnet18}, ()),
-        ]
-    },
-    **{
-        f"robustness-{name}": Recipe("modelnet10", ROBUSTNESS | change, seeds=THREE, probes=SPOILED)
+        f"robustness-{name}": Recipe("modelnet10", ROBUSTNESS | change, 256, seeds=THREE, probes=SPOILED)
         for name, change in [
             ("statsconv", ALONE),
             ("pointnet", {"net": "pointnet", "width": 32}),

@@ -39,7 +39,8 @@ def run(name: str, seed: int, data: Path | None, out: Path) -> dict[str, Any]:
         return result
 
     out.mkdir(parents=True, exist_ok=True)
-    train, held, version, started = dataset.train, dataset.validation, commit(), time.perf_counter()
+    train, held, version, started = dataset.train, dataset.validation, commit(), time.process_time()
+    is_resumed = path.with_suffix(".checkpoint").exists()
     if held and not model.holdout:
         train, held = joined(train, held), None
     model.set_params(verbose=True).fit(
@@ -51,19 +52,18 @@ def run(name: str, seed: int, data: Path | None, out: Path) -> dict[str, Any]:
         checkpoint=path.with_suffix(".checkpoint"),
         resume=True,
     )
-    # After an interruption, the epochs' own times also count what came before it.
-    seconds = max(time.perf_counter() - started, sum(row["seconds"] for row in model.history_))
+    # Processor time, which other work on the machine changes little. It is unknown after an interruption.
+    seconds = None if is_resumed else round(time.process_time() - started)
     model.save(path.with_suffix(".safetensors"))
 
     test = dataset.test
-    points = recipe.test_points or (None if model.task.per_point else model.points)
-    scores = model.evaluate(test.clouds, test.labels, categories=test.categories, points=points)
+    scores = model.evaluate(test.clouds, test.labels, categories=test.categories, points=recipe.test_points)
     result = {
         "recipe": name,
         "command": f"python -m benchmarks.paper {name} --seed {seed}",
         "seed": seed,
         "commit": version,
-        "seconds": round(seconds),
+        "seconds": seconds,
         "threads": min(library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"),
         "machine": machine(),
         "settings": settings,

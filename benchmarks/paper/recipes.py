@@ -67,7 +67,8 @@ def naive_resnet18(channels: int, outputs: int, **options: Any) -> ms.Module:
 # SGD at 0.003 with momentum 0.9 is what optimizer="sgd" means. PointNet augments neither images nor ShapeNet-part.
 PAPER = {"net": "resnet18", "width": 16, "optimizer": "sgd", "smoothing": 0, "augment": "none"}
 ROTATED = PAPER | {"augment": "rotate,jitter"}
-RESNET = {"net": "resnet18", "width": 16, "points": 128, "epochs": 60, "holdout": 0}  # With the usual training.
+RESNET = {"net": "resnet18", "width": 16, "points": 128, "epochs": 80, "holdout": 0}  # With the usual training.
+NAIVE = PAPER | {"augment": "jitter", "points": 128, "epochs": 16, "combine": "sum", "net": naive_resnet18}
 ALONE = {"neighbours": "none"}  # StatsConv with no neighbourhoods, as in the paper.
 ALL_DATA = ALONE | {"holdout": 0}  # Nothing is left to choose, so a validation split is trained on too.
 LARGE = ALL_DATA | {"width": 96, "points": 384}
@@ -90,12 +91,14 @@ RECIPES = {
     "trained-shapenet": Recipe("shapenet_part", {"net": "unet", "width": 16, "epochs": 14, "holdout": 0}),
     "local-modelnet10": Recipe("modelnet10", SHAPES | {"epochs": 32}, seeds=THREE, probes=("by_points",)),
     "local-modelnet40": Recipe("modelnet40", SHAPES | {"width": 80, "epochs": 34}, seeds=THREE, probes=("by_points",)),
+    "local-shapenet": Recipe("shapenet_part", {"holdout": 0, "width": 96, "epochs": 20, "augment": "resample,stretch"}),
+    "local-mnist": Recipe("mnist", {"epochs": 8, "augment": "stretch,tilt"}, 160),
     "local-cifar10": Recipe("cifar10", {"neighbours": 8, "points": 256, "epochs": 10, "augment": "mirror"}),
     "ablation-max": Recipe("modelnet10", RESNET | {"statistics": "max"}, seeds=THREE, probes=("embedding",)),
     "ablation-4-moments": Recipe("modelnet10", RESNET | {"statistics": "mean,moment2,moment3,moment4"}),
     "ablation-roots": Recipe("modelnet10", RESNET | {"net": rooted_resnet18}),
     "ablation-sum": Recipe("modelnet10", RESNET | {"combine": "sum"}),
-    "ablation-naive-sum": Recipe("modelnet10", RESNET | {"combine": "sum", "net": naive_resnet18}),
+    "ablation-naive-sum": Recipe("modelnet10", NAIVE, 128, seeds=THREE),
     **{
         f"robustness-{name}": Recipe("modelnet10", ROBUSTNESS | change, 256, seeds=THREE, probes=SPOILED)
         for name, change in [

@@ -92,7 +92,7 @@ RECIPES = {
     "local-modelnet10": Recipe("modelnet10", SHAPES | {"epochs": 32}, seeds=THREE, probes=("by_points",)),
     "local-modelnet40": Recipe("modelnet40", SHAPES | {"width": 80, "epochs": 34}, seeds=THREE, probes=("by_points",)),
     "local-shapenet": Recipe("shapenet_part", {"holdout": 0, "width": 96, "epochs": 20, "augment": "resample,stretch"}),
-    "local-mnist": Recipe("mnist", {"epochs": 8, "augment": "stretch,tilt"}, 160),
+    "local-mnist": Recipe("mnist", {"neighbours": "8,24", "epochs": 7, "augment": "stretch,tilt"}, 160),
     "local-cifar10": Recipe("cifar10", {"neighbours": 8, "points": 256, "epochs": 10, "augment": "mirror"}),
     "ablation-max": Recipe("modelnet10", RESNET | {"statistics": "max"}, seeds=THREE, probes=("embedding",)),
     "ablation-4-moments": Recipe("modelnet10", RESNET | {"statistics": "mean,moment2,moment3,moment4"}),

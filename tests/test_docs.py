@@ -22,7 +22,9 @@ def code(page):
 
 
 def commands(page):
-    return re.findall(r"(?:^ *|\| `)minstats ((?:train|evaluate|predict|describe) [^`\n]*)", text(page), re.MULTILINE)
+    return re.findall(
+        r"(?:^ *|\| `)minstats ((?:train|evaluate|predict|explain|describe) [^`\n]*)", text(page), re.MULTILINE
+    )
 
 
 def each(pages):

@@ -35,6 +35,7 @@ def parser() -> argparse.ArgumentParser:
     _train(command("train", "train a model, and write it with its metrics and a report"))
     _evaluate(command("evaluate", "score a model on a data set"))
     _predict(command("predict", "label files and folders with a model"))
+    _explain(command("explain", "show which points and channels a model's answers rest on"))
     describe = command("describe", "print a file's nine statistics, channel by channel")
     describe.add_argument("file", metavar="FILE", type=Path)
     describe.add_argument("--json", action="store_true", help="print one JSON object")
@@ -52,11 +53,9 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add = _reading(parser, labels=True).add_argument
     add("--task", choices=("classify", "segment", "regress"), help="where the labels do not settle it")
     add("--features", metavar="LIST", type=names, help="the columns to learn from (default: all measurements)")
-    add(
-        "--groups",
-        metavar="COLUMN|REGEX",
-        help="keep related sets on one side of the split: a table's column, or a pattern in the files' paths",
-    )
+    add("--exclude", metavar="LIST", type=names, help="columns to leave out; here and in --features, 3-168 is a range")
+    add("--covariates", metavar="LIST", type=names, help="further columns of the sheet to learn from")
+    add("--tile", metavar="WIDTH", help="cut scenes into tiles this wide: auto, none, or a width in the units of x")
 
     add = parser.add_argument_group("the net").add_argument
     add("--net", metavar="NAME", help="small, resnet18, pointnet or deepsets; to segment, small or unet")
@@ -90,6 +89,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("--weight-decay", metavar="X", type=float)
     add("--smoothing", metavar="X", type=float, help="the share of each label that is spread over all classes")
     add("--holdout", metavar="X", type=float, help="the share of the sets kept for validation, if DATA has none")
+    add("--folds", metavar="K", type=positive, help="cross-validate, then train on every set (default: 5 for few sets)")
     add("--seed", metavar="N", type=int, help="the same seed gives the same model")
     add("--engine", choices=("explicit", "textbook", "autograd"), help="how gradients are computed")
     add("--dtype", choices=("float32", "float64"))
@@ -106,8 +106,7 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
 
 
 def _predict(parser: argparse.ArgumentParser) -> None:
-    _model(parser)
-    parser.add_argument("paths", metavar="PATH", type=Path, nargs="+", help="files, or folders of them")
+    _files(parser)
     parser.add_argument(
         "--out",
         metavar="DIR",
@@ -115,6 +114,23 @@ def _predict(parser: argparse.ArgumentParser) -> None:
         help="where to write predictions.csv, or a segmenter's labelled files (its default: predictions)",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+
+
+def _explain(parser: argparse.ArgumentParser) -> None:
+    _files(parser)
+    add = parser.add_argument
+    add("--out", metavar="DIR", type=Path, default=Path("explanations"), help="where to write (default: explanations)")
+    add(
+        "--target",
+        metavar="NAME",
+        help="the class to ask about (default: the predicted one), or one of several targets",
+    )
+    add("--json", action="store_true", help="print one JSON object")
+
+
+def _files(parser: argparse.ArgumentParser) -> None:
+    _model(parser)
+    parser.add_argument("paths", metavar="PATH", type=Path, nargs="+", help="files, or folders of them")
     parser.add_argument("--category", metavar="NAME", help="the kind of object, for a model that needs it")
     _reading(parser, labels=False)
 
@@ -131,8 +147,15 @@ def _backend(parser: argparse.ArgumentParser) -> None:
 def _reading(parser: argparse.ArgumentParser, labels: bool) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("your own files")
     group.add_argument("--set-column", metavar="NAME", help="in a long table, the column that names each set")
+    holds = "label, and perhaps its split and group" if labels else "covariates"
+    group.add_argument("--labels", metavar="SHEET", type=Path, help=f"a table with each file's name and {holds}")
     if labels:
-        group.add_argument("--label-column", metavar="NAME", help="the column of labels: its name or number")
+        group.add_argument("--label-column", metavar="NAME", help="the column of labels, or several to regress on")
+        group.add_argument(
+            "--groups",
+            metavar="COLUMN|REGEX",
+            help="keep related sets on one side of a split: a column of the table or sheet, or a pattern in the paths",
+        )
         group.add_argument(
             "--ignore-label", metavar="LIST", type=names, help="the labels of unlabelled points, or none (default: -1)"
         )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from minstats.cli.models import given, open_model
-from minstats.cli.output import as_json, headline, print_rows
+from minstats.cli.output import as_json, print_rows, print_scores
 from minstats.data import Split, load_dataset
 from minstats.data.labels import is_text
 from minstats.data.messages import listing, notice
@@ -24,6 +24,14 @@ def run(options: Namespace) -> int:
     reading = {name: model.metadata_[name] for name in FILE_OPTIONS if name in model.metadata_}
     if "set_column" in reading and not Path(options.data).is_file():
         reading = {}  # Trained on a long table, and now given a folder.
+    remembered = model.metadata_
+    beside = Path(options.data, remembered.get("sheet", ""))  # A sheet of the same name, as in training.
+    if sheet := options.labels or ("sheet" in remembered and beside.is_file() and beside):
+        reading |= {"labels": sheet, "covariates": remembered.get("covariates", ())}
+        if "sheet" in remembered and remembered["targets"]:
+            reading["label_column"] = remembered["targets"]
+    elif remembered.get("covariates"):
+        raise MinstatsError(f"this model also needs {listing(remembered['covariates'])}: pass their sheet as --labels")
     dataset = load_dataset(
         options.data,
         task=model.task.name,
@@ -31,12 +39,14 @@ def run(options: Namespace) -> int:
         points=options.points or model.choices_.points,
         ignore_label=model.ignore_label,
         testing=options.split in (None, "test"),
-        **reading | given(options, *FILE_OPTIONS),
+        tile="none",
+        medians=remembered.get("medians"),
+        **reading | given(options, *FILE_OPTIONS, "groups"),
     )
     name = options.split or next(name for name in ("test", "validation", "train") if name in dataset.loaders)
     if name not in dataset.loaders:
         raise MinstatsError(f"{options.data}: has no {name} split, only {' and '.join(dataset.loaders)}")
-    metrics = score(model, getattr(dataset, name), name, options.points)
+    metrics = score(model, getattr(dataset, name), name, points=options.points)
     if name == "train" and not options.split:
         metrics["split"] = "all"
         notice(f"{options.data}: has no test split, so every set is scored, even any that the model trained on")
@@ -45,14 +55,15 @@ def run(options: Namespace) -> int:
         print(as_json(metrics))
         return 0
     label_names = model.metadata_.get("label_names", {})
-    for key, header in (("accuracy_by_class", ("class", "accuracy")), ("iou_by_part", ("part", "IoU"))):
+    parts = "pooled_iou_by_part" if metrics["headline"] == "pooled_miou" else "iou_by_part"
+    for key, header in (("accuracy_by_class", ("class", "accuracy")), (parts, ("part", "IoU"))):
         if scores := metrics.get(key):
             print_rows([header, *((label_names.get(str(k), k), f"{v:.1%}") for k, v in scores.items())])
-    print(headline(metrics))
+    print_scores(metrics, remembered.get("targets", ()))
     return 0
 
 
-def score(model: Any, split: Split, name: str, points: int | None = None) -> dict[str, Any]:
+def score(model: Any, split: Split, name: str, **keywords: Any) -> dict[str, Any]:
     if model.task.name != "regress":
         split = with_labels_like(split, model.classes_)
         present = np.concatenate([np.unique(labels) for labels in split.labels])
@@ -60,7 +71,9 @@ def score(model: Any, split: Split, name: str, points: int | None = None) -> dic
         if unseen := np.setdiff1d(present, model.classes_).tolist():  # Often another spelling of a known one.
             notice(f"labels that the model never trained on, and so gets wrong: {listing(map(repr, unseen))}")
     categories = None if model.categories_ is None else split.categories
-    metrics = model.evaluate(split.clouds, split.labels, categories=categories, names=split.names, points=points)
+    metrics = model.evaluate(
+        split.clouds, split.labels, categories=categories, groups=split.groups, names=split.names, **keywords
+    )
     return {"split": name, **metrics}
 
 

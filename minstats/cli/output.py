@@ -11,8 +11,17 @@ import numpy as np
 
 from minstats.data.messages import Message, message_of
 
-PERCENTAGES = {"accuracy": "accuracy", "instance_miou": "instance mIoU", "class_miou": "class mIoU"}
-REGRESSION_SCORES = {"r2": "R2", "rmse": "RMSE", "mae": "MAE"}
+TITLES = {
+    "pooled_miou": "pooled mIoU",
+    "instance_miou": "instance mIoU",
+    "class_miou": "class mIoU",
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "roc_auc": "ROC AUC",
+    "r2": "R2",
+    "rmse": "RMSE",
+    "mae": "MAE",
+}
 REMARKS = {
     "identical_to_training": "{:,} of them identical to training sets",
     "unlabelled_points": "without {:,} unlabelled points",
@@ -54,19 +63,52 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def _number(name: str, value: float) -> str:
+    return f"{value:.4g}" if name in ("r2", "rmse", "mae") else f"{value:.3f}" if name == "roc_auc" else f"{value:.1%}"
+
+
+def _with_interval(scores: Mapping[str, Any], name: str) -> str:
+    ends = scores["intervals"][name]
+    return _number(name, scores[name]) + (f" ({' to '.join(_number(name, end) for end in ends)})" if ends else "")
+
+
 def headline(metrics: Mapping[str, Any]) -> str:
     """Such as `test accuracy 94.5% on 400 sets`."""
-    scores = [f"{title} {metrics[name]:.1%}" for name, title in PERCENTAGES.items() if name in metrics]
-    scores += [
-        f"{title} {metrics[name]:.4g}" for name, title in REGRESSION_SCORES.items() if metrics.get(name) is not None
-    ]
-    split = "" if metrics["split"] == "all" else f"{metrics['split']} "
+    names = ("r2", "rmse", "mae") if "r2" in metrics else [metrics["headline"]]
+    scores = [f"{TITLES[name]} {_number(name, metrics[name])}" for name in names if metrics[name] is not None]
+    split = {"all": "", "cross-validation": "cross-validated "}.get(metrics["split"], f"{metrics['split']} ")
     remarks = [
         text.format(metrics[name])
         for name, text in REMARKS.items()
         if metrics.get(name) and metrics["split"] != "train"
     ]
     return ", ".join([f"{split}{', '.join(scores)} on {metrics['count']:,} sets", *remarks])
+
+
+def verdict(metrics: Mapping[str, Any]) -> str | None:
+    """How the net stands to the baseline, in the score that leads."""
+    if not (baseline := metrics.get("baseline")):
+        return None
+    name = metrics["headline"]
+    how = "beats" if metrics[name] is not None and metrics[name] > baseline[name] else "does not beat"
+    return f"the net {how} the baseline, a linear model with {TITLES[name]} {_number(name, baseline[name])}"
+
+
+def print_scores(metrics: Mapping[str, Any], targets: Sequence[str] = ()) -> None:
+    """Every score beside the baseline's, then the verdict and the headline."""
+    sides = [metrics, *filter(None, [metrics.get("baseline")])]
+    parts = {"": sides}
+    if "by_target" in metrics:
+        names = targets or [f"target {i + 1}" for i in range(len(metrics["by_target"]))]
+        parts = {f"{name}: ": [side["by_target"][i] for side in sides] for i, name in enumerate(names)}
+    rows = [["score (95% interval)", "net", "baseline"][: len(sides) + 1]]
+    for prefix, own in parts.items():
+        scored = [name for name in TITLES if name in metrics["intervals"] and own[0][name] is not None]
+        if metrics["headline"] == "pooled_miou":  # Without categories, it is the instance mIoU again.
+            scored.remove("class_miou")
+        rows += [[prefix + TITLES[name], *(_with_interval(side, name) for side in own)] for name in scored]
+    print_rows(rows)
+    print(*filter(None, [verdict(metrics), headline(metrics)]), sep="\n")
 
 
 def print_rows(rows: Sequence[Sequence[str]]) -> None:

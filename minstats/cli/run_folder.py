@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ class RunFolder:
         self.path = path
         self.model, self.checkpoint = path / MODEL_FILE, path / "checkpoint.safetensors"
         self.metrics, self.report = path / "metrics.json", path / "report.png"
+        self.held_out = path / "held_out.csv"
         self._ledger = Ledger()
 
     @contextmanager
@@ -55,24 +56,24 @@ class RunFolder:
         return metrics if isinstance(metrics, dict) and {"split", "settings", "history"} <= metrics.keys() else None
 
     def check_results(self) -> None:
-        """Refuse if the metrics or the report would replace a file of the user's."""
+        """Refuse if the results would replace a file of the user's."""
         # A run of version 0.1, or one copied without its hidden files, is in no ledger and is known by its content.
         if not self._ledger.lists(self.metrics) and self.model.exists() and self.read_metrics():
             self._ledger.enter(self.metrics, self.metrics)
-            if self.report.is_file() and b"Matplotlib" in self.report.read_bytes():
-                self._ledger.enter(self.report, self.report)
-        for path in (self.metrics, self.report):
+            for path, mark in ((self.report, b"Matplotlib"), (self.held_out, b'\xef\xbb\xbf"set","')):
+                if path.is_file() and mark in path.read_bytes():
+                    self._ledger.enter(path, path)
+        for path in (self.metrics, self.report, self.held_out):
             self._ledger.check(path)
 
     def save(self, model: Any) -> None:
         """Save the model, and remove the results of the one that it replaces."""
-        for stale in filter(self._ledger.wrote, (self.metrics, self.report)):
+        for stale in filter(self._ledger.wrote, (self.metrics, self.report, self.held_out)):
             stale.unlink()
         model.save(self.model)
 
-    def write(self, path: Path, content: bytes) -> None:
-        with self._ledger.writing(path) as temporary:
-            temporary.write_bytes(content)
+    def writing(self, path: Path) -> AbstractContextManager[Path]:
+        return self._ledger.writing(path)
 
 
 def _holds(path: Path, kind: str) -> bool:

@@ -1,6 +1,5 @@
 """`minstats train`."""
 
-import warnings
 from argparse import Namespace
 from dataclasses import asdict
 from functools import cache
@@ -11,29 +10,36 @@ import numpy as np
 
 from minstats.cli.evaluate import score, with_labels_like
 from minstats.cli.models import given
-from minstats.cli.output import as_json, headline, printable, say
+from minstats.cli.output import as_json, headline, print_scores, printable, say, verdict
 from minstats.cli.provenance import data_digest, difference
+from minstats.cli.results import Row, results_of, write_held_out
 from minstats.cli.run_folder import RunFolder
 from minstats.data import Dataset, Split, load_dataset
 from minstats.data.messages import listing, notice
-from minstats.errors import MinstatsError, UnfamiliarWarning
-from minstats.report import SAMPLES, Results, draw_report, evenly_spaced
+from minstats.data.suffixes import stem_of
+from minstats.errors import MinstatsError
+from minstats.report import draw_report
 from minstats.training.estimators import ESTIMATORS
-from minstats.training.inputs import is_labelled
+from minstats.training.inputs import as_groups
 from minstats.training.settings import Settings
+from minstats.training.split import joined_groups
 
-FEW_SETS = 20
-READING = ("task", "features", "set_column", "label_column", "groups", "columns", "points", "ignore_label")
+FOLDS = 5
+FEW_SETS = {"classify": 200, "regress": 200, "segment": 30}  # A tenth of fewer is too little to score.
+READING = (
+    *("task", "features", "exclude", "set_column", "label_column", "groups", "columns", "labels", "covariates"),
+    *("points", "ignore_label", "tile"),
+)
 SETTINGS = (
-    *("net", "width", "statistics", "combine", "augment", "up", "ignore_label"),
+    *("net", "width", "statistics", "combine", "augment", "up", "ignore_label", "tile"),
     *("points", "normalize", "count", "rare_points", "zeros", "log", "neighbours", "orientation", "kernel"),
-    *("epochs", "batch_size", "optimizer", "lr", "weight_decay", "smoothing", "holdout"),
+    *("epochs", "batch_size", "optimizer", "lr", "weight_decay", "smoothing", "holdout", "folds"),
     *("seed", "engine", "dtype", "backend"),
 )
 
 
 def run(options: Namespace) -> int:
-    folder = RunFolder(options.out or Path("runs") / Path(options.data).resolve().stem)
+    folder = RunFolder(options.out or Path("runs") / stem_of(Path(options.data).resolve()))
     Settings(**given(options, *SETTINGS)).check()  # Before the data is read, which can take a while.
     dataset = cache(lambda: load_dataset(options.data, **given(options, *READING)))
     if not folder.path.exists():
@@ -45,23 +51,38 @@ def run(options: Namespace) -> int:
             folder.check_results()
             metrics = _train(folder, dataset(), options)
     print(f"model: {printable(folder.model)}")
-    print(headline(metrics))
+    if folder.held_out.exists():
+        print(f"each set: {printable(folder.held_out)}")
+    for scores in filter(None, (metrics, metrics.get("test"))):
+        print_scores(scores, dataset().targets)
     print(f"report: {printable(folder.report)}")
     return 0
 
 
 def _estimator(dataset: Dataset, options: Namespace) -> Any:
-    return ESTIMATORS[dataset.task](**dataset.recipe | given(options, *SETTINGS), verbose=True)
+    train, settings = dataset.train, dataset.recipe | given(options, *SETTINGS)
+    if list(dataset.loaders) == ["train"] and len(train) < FEW_SETS[dataset.task] and "holdout" not in settings:
+        settings = {"folds": _usual_folds(train)} | settings
+    return ESTIMATORS[dataset.task](**settings, verbose=True)
+
+
+def _usual_folds(train: Split) -> int | None:
+    """As many as there are independent sets, up to FOLDS."""
+    copies = [hash(np.sort(cloud, axis=0).tobytes()) for cloud in train.clouds]
+    groups = len(np.unique(joined_groups(as_groups(train.groups, len(train)), np.array(copies))))
+    return min(groups, FOLDS) if groups > 1 and len(train) > 3 else None
 
 
 def _reading(options: Namespace) -> dict[str, Any]:
-    """The reading options that the settings do not record."""
-    return given(options, *(name for name in READING if name not in SETTINGS))
+    """The reading options that the settings do not record. A sheet may move, and what it says is in the digest."""
+    return given(options, *(name for name in READING if name not in (*SETTINGS, "labels")))
 
 
 def _train(folder: RunFolder, dataset: Dataset, options: Namespace) -> dict[str, Any]:
     train = dataset.train
     say(f"{dataset.name}: {len(train):,} sets to {dataset.task}, with channels {listing(dataset.channels)}")
+    if dataset.targets:
+        say(f"labels: {listing(dataset.targets)}")
     validation = dataset.validation and with_labels_like(dataset.validation, train.labels[0])
 
     model = _estimator(dataset, options)
@@ -79,8 +100,14 @@ def _train(folder: RunFolder, dataset: Dataset, options: Namespace) -> dict[str,
     model.metadata_ = {
         **given(options, "set_column", "label_column", "columns"),
         "unused": dataset.unused,
+        "medians": dataset.medians,
+        "targets": dataset.targets,
         "label_names": {str(label): name for label, name in dataset.label_names.items()},
     }
+    if options.labels:
+        model.metadata_ |= {"sheet": options.labels.name, "covariates": dataset.covariates}
+        if dataset.targets:  # It was the sheet's, and the files have no such column.
+            model.metadata_.pop("label_column", None)
     folder.save(model)  # Before the test split is read, so that a bad test file costs no training.
     metrics = _write_results(folder, model, dataset, options)
     folder.checkpoint.unlink(missing_ok=True)
@@ -104,10 +131,7 @@ def _finished_metrics(folder: RunFolder, dataset: Dataset, options: Namespace) -
 
 
 def _write_results(folder: RunFolder, model: Any, dataset: Dataset, options: Namespace) -> dict[str, Any]:
-    name, split = _split_to_score(model, dataset)
-    metrics = score(model, split, name)
-    if len(split) < FEW_SETS and dataset.task != "segment":
-        notice(f"the score rests on only {len(split)} of the sets, so it is rough")
+    metrics, split, rows = _scores(model, dataset)
     about = {
         "data": dataset.name,
         "data_sha256": data_digest(dataset),
@@ -117,37 +141,29 @@ def _write_results(folder: RunFolder, model: Any, dataset: Dataset, options: Nam
         "choices": asdict(model.choices_),
         "history": model.history_,
     }
-    folder.write(folder.metrics, f"{as_json(metrics | about, indent=1)}\n".encode())
-
-    results = _samples(model, dataset, split)
-    folder.write(
-        folder.report, draw_report(dataset.name, headline(metrics), dataset.task, model.history_, metrics, results)
-    )
+    with folder.writing(folder.metrics) as temporary:
+        temporary.write_bytes(f"{as_json(metrics | about, indent=1)}\n".encode())
+    if metrics["split"] != "train":
+        with folder.writing(folder.held_out) as temporary:
+            write_held_out(temporary, rows, dataset)
+    title, results = list(filter(None, [headline(metrics), verdict(metrics)])), results_of(model, dataset, split, rows)
+    with folder.writing(folder.report) as temporary:
+        temporary.write_bytes(draw_report(dataset.name, title, dataset.task, model.history_, metrics, results))
     return metrics
 
 
-def _samples(model: Any, dataset: Dataset, split: Split) -> Results:
-    """The sets that the report draws, with their predictions. A regression's report plots every set."""
-    if dataset.task == "segment":
-        split = split.take(np.flatnonzero([is_labelled(y, model.ignore_label).any() for y in split.labels]))
-    if dataset.task != "regress":
-        # In order of kind, so that evenly spaced ones differ. They are not picked for being right.
-        kinds = split.categories or (split.labels if dataset.task == "classify" else split.names)
-        order = np.argsort(np.asarray(kinds), kind="stable")
-        split = with_labels_like(split.take(order[evenly_spaced(len(split), SAMPLES[dataset.task])]), model.classes_)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UnfamiliarWarning)  # Scoring gave these.
-        shown: list[Any] = [split.clouds, split.labels, model.predict(split.clouds, categories=split.categories)]
-    if dataset.task == "segment":
-        masks = [is_labelled(y, model.ignore_label) for y in split.labels]
-        shown = [[array[mask] for array, mask in zip(arrays, masks, strict=True)] for arrays in shown]
-    return Results(shown[0], shown[1], shown[2], dataset.channels, model.up_, dataset.label_names)
-
-
-def _split_to_score(model: Any, dataset: Dataset) -> tuple[str, Split]:
-    if dataset.test:
-        return "test", dataset.test
-    if dataset.validation or model.held_out_:
-        return "validation", dataset.validation or dataset.train.take(model.held_out_)
-    notice(f"{dataset.name}: too few sets to hold any out, so the score is on the training sets, and is too high")
-    return "train", dataset.train
+def _scores(model: Any, dataset: Dataset) -> tuple[dict[str, Any], Split, list[Row]]:
+    """The run's scores, the sets that they are of, and each one's result."""
+    if model.folds or (model.validation_sets_ and not dataset.test and not dataset.validation):
+        rows, name = model.validation_sets_, "cross-validation" if model.folds else "validation"
+        test = {"test": score(model, dataset.test, "test")} if dataset.test else {}
+        return (
+            {"split": name, **model.validation_metrics_, **test},
+            dataset.train.take([r["index"] for r in rows]),
+            rows,
+        )
+    name = next(name for name in ("test", "validation", "train") if getattr(dataset, name))
+    if name == "train":
+        notice(f"{dataset.name}: too few sets to hold any out, so the score is on the training sets, and is too high")
+    metrics = score(model, getattr(dataset, name), name, by_set=True)
+    return metrics, getattr(dataset, name), metrics.pop("sets")

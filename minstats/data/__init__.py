@@ -9,6 +9,7 @@ Split   Many sets with the same channels, and their labels, as `fit` takes them.
 
 from minstats.data.cloud import Cloud
 from minstats.data.dataset import Dataset, Split
+from minstats.data.layouts.scenes import cut_into_tiles
 from minstats.data.load import load_dataset
 from minstats.data.matching import read_for_prediction
 from minstats.data.read import read_cloud, read_points
@@ -19,6 +20,7 @@ __all__ = [
     "Cloud",
     "Dataset",
     "Split",
+    "cut_into_tiles",
     "load_dataset",
     "make_shape_parts",
     "make_shapes",

@@ -7,6 +7,7 @@ import shutil
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from minstats.data.labels import as_text, factorize, is_text
 from minstats.data.messages import Message, error_context, message_of, notice
 from minstats.errors import MinstatsWarning
 
-VERSION = 3  # Raise it when a reader's results change.
+VERSION = 4  # Raise it when a reader's results change.
 MAX_WARNINGS = 5
 
 
@@ -80,7 +81,8 @@ def _store(entry: Path, state: str, clouds: dict[str, Cloud], messages: list[Mes
         members = {field: f"{field}_{array.dtype.name}" for field, array in own.items() if array is not None}
         for field, member in members.items():
             arrays[member].append(np.asarray(own[field]))
-        schema = schemas.setdefault((cloud.channels, cloud.unused, cloud.unclassified, cloud.naming), len(schemas))
+        columns = (cloud.channels, cloud.unused, cloud.excluded, tuple(cloud.levels.items()))
+        schema = schemas.setdefault((*columns, cloud.unclassified, cloud.naming), len(schemas))
         index.append((name, len(cloud.points), schema, members, words))
     about = [state, list(schemas), index, [(message.problem, message.hint) for message in messages]]
     joined: dict[str, Any] = {member: np.concatenate(parts) for member, parts in arrays.items()}
@@ -98,16 +100,21 @@ def _load(entry: Path, state: str) -> tuple[dict[str, Cloud], list[Message]]:
         if stored_state != state:
             raise LookupError("a file has changed")
         arrays = dict(stored)
-    schemas = [(tuple(channels), tuple(unused), *rest) for channels, unused, *rest in schemas]
+    templates = [_empty_cloud(*schema) for schema in schemas]
     clouds = {}
     for name, size, schema, members, words in index:
-        channels, unused, unclassified, naming = schemas[schema]
-        own = {}
+        channels, own = templates[schema].channels, {}
         for field, member in members.items():
             length = size * len(channels) if field == "points" else size
             own[field], arrays[member] = arrays[member][:length], arrays[member][length:]
         own["points"] = own["points"].reshape(size, len(channels))
         if words:
             own["labels"] = as_text(words, own["labels"])
-        clouds[name] = Cloud(**own, channels=channels, unused=unused, unclassified=unclassified, naming=naming)
+        clouds[name] = replace(templates[schema], **own)
     return clouds, [Message(*pair) for pair in pairs]
+
+
+def _empty_cloud(channels: Any, unused: Any, excluded: Any, levels: Any, unclassified: Any, naming: Any) -> Cloud:
+    levels = {channel: tuple(names) for channel, names in levels}
+    cloud = Cloud(np.empty(0), tuple(channels), unused=tuple(unused), excluded=tuple(excluded), levels=levels)
+    return replace(cloud, unclassified=unclassified, naming=naming)

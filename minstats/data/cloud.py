@@ -1,6 +1,7 @@
 """One set of points, ready for an estimator."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from numpy.typing import NDArray
@@ -19,3 +20,6 @@ class Cloud:
     unclassified: int | None = None  # The class that the file's format reserves for points with no label.
     rows: Array | None = None  # Each point's row, if the set is a part of a table.
     naming: Naming = "header"
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Of the channels that hold codes of text.
+    excluded: tuple[str, ...] = ()  # Those items of `exclude` that the file has.
+    covariates: tuple[str, ...] = ()  # The channels that repeat one cell of a sheet.

@@ -23,7 +23,7 @@ SPLIT_NAMES = {
 @dataclass(frozen=True)
 class Split:
     clouds: list[Array]  # Each (n_i, C).
-    labels: Array | list[Array]  # One a set; for segmentation, one array a set.
+    labels: Array | list[Array]  # One a set, or a row of targets; for segmentation, one array a set.
     names: list[str]
     categories: list[str] | None = None  # What kind of object each set is, where that limits its parts.
     groups: list[str] | None = None  # Sets of one group stay on one side of a split.
@@ -52,6 +52,11 @@ class Options:
     points: int = MESH_POINTS
     testing: bool = False
     ignored: tuple[str, ...] = ()  # The values of `ignore_label`, as text.
+    labels: str | None = None
+    covariates: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    medians: Mapping[str, float] | None = None
+    tile: float | str = "auto"
 
     def first_split(self, splits: Collection[str]) -> str:
         """The split that is read first, to find the task and the channels."""
@@ -60,7 +65,7 @@ class Options:
 
     def for_parsing(self) -> tuple[object, ...]:
         """The options that change what is read from a file, and so need an entry of their own in the cache."""
-        return self.features, self.set_column, self.label_column, self.columns, self.points
+        return self.features, self.set_column, self.label_column, self.columns, self.points, self.exclude
 
 
 @dataclass
@@ -74,6 +79,9 @@ class Dataset:
     recipe: dict[str, Any] = field(default_factory=dict)  # Defaults for the estimator's keywords.
     label_names: dict[int, str] = field(default_factory=dict)  # Names for labels that are only numbers.
     unused: tuple[str, ...] = ()  # Columns of the files that are not among the channels.
+    targets: tuple[str, ...] = ()  # The columns of the labels, if they come from a sheet or are several.
+    covariates: tuple[str, ...] = ()  # The columns of the sheet that are among the channels.
+    medians: Mapping[str, float] = field(default_factory=dict)  # Of each channel, for a set that has no value in it.
 
     @cached_property
     def train(self) -> Split:

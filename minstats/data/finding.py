@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from minstats.data.messages import error_context, listing, notice
 from minstats.data.read import LABEL_SUFFIXES, SUFFIXES
+from minstats.data.suffixes import suffix_of
 
 T = TypeVar("T")
 
@@ -33,7 +34,7 @@ def find_files(folder: Path) -> list[Path]:
         above = {here.resolve(), *(path.resolve() for path in here.parents)} if folders else set()
         folders[:] = sorted(n for n in folders if not IGNORED_NAMES.fullmatch(n) and (here / n).resolve() not in above)
         for name in sorted(names):
-            suffix = os.path.splitext(name)[1].lower()
+            suffix = suffix_of(Path(name))
             if not IGNORED_NAMES.fullmatch(name) and suffix not in SIDECAR_SUFFIXES:
                 (files if suffix in SUFFIXES else others).append(here / name)
     if others:

@@ -2,6 +2,7 @@
 
 MAX_FILE_BYTES = 8 * 2**30
 MAX_VALUES = 10**9  # Points times columns in one file: 8 GB as float64.
+MAX_UNPACKED_BYTES = 2**30  # Of gzipped text or a workbook, which takes many times its size to parse.
 MAX_COLUMNS = 100_000
 MAX_ARCHIVE_BYTES = 64 * 2**30  # Once unpacked. ModelNet40 takes about 10 GB.
 MAX_ARCHIVE_FILES = 1_000_000
@@ -10,6 +11,11 @@ MAX_ARCHIVE_FILES = 1_000_000
 def check_bytes(size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise ValueError(f"holds {size:,} bytes; the limit is {MAX_FILE_BYTES:,}")
+
+
+def check_unpacked(size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise ValueError(f"unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes")
 
 
 def check_shape(points: int, columns: int) -> None:

@@ -17,8 +17,12 @@ from minstats.data.layouts.leaks import is_row_number
 from minstats.data.messages import Message, error_context, listing, notice
 from minstats.data.naming import read_named
 from minstats.data.read import check_file
+from minstats.data.selection import select
+from minstats.data.sheet import NameIndex, Sheet
 from minstats.data.surface import MESH_POINTS, sample_surface, vertex_normals
 from minstats.data.table import Table
+from minstats.data.text_columns import column_and_level, joined, own_channels
+from minstats.errors import MinstatsError
 
 MAX_SURFACE_POINTS = 200_000
 # A saved model without channel names may have been fitted on every column of numbers but these.
@@ -38,6 +42,7 @@ def read_for_prediction(
     remembered: Mapping[str, Any] | None = None,
     points: int = MESH_POINTS,
     vertices: bool = False,
+    labels: str | os.PathLike[str] | Sheet | None = None,
 ) -> tuple[list[Array], Table]:
     """An (n, C) array for each set in the file, and the file's table, whose `sets` names them if it has several.
 
@@ -48,18 +53,40 @@ def read_for_prediction(
         "unused" columns. Each applies only if this file fits it.
     points: how many points to draw from a mesh, if more than 2,048.
     vertices: start a mesh's array with its vertices, so that a segmenter labels each of them.
+    labels: a sheet with a row for the file or for each of its sets, if `remembered` lists "covariates".
     """
-    remembered = remembered or {}
+    remembered, path = remembered or {}, Path(path)
     with error_context(path):
-        table, set_column = _read_sets(Path(path), set_column, columns, remembered)
+        table, set_column = _read_sets(path, set_column, columns, remembered)
         source = table if table.faces is None else _sample_mesh(table, channels, max(points, MESH_POINTS), vertices)
         skip = [set_column] if set_column else []
-        cloud = source.cloud(channels or _unnamed_channels(source, count, skip), skip=skip)
+        covariates = set(map(key, remembered.get("covariates", ())))
+        own = [c for c in channels or () if key(c) not in covariates and not column_and_level(c, covariates)]
+        cloud = source.cloud(own or _unnamed_channels(source, count, skip), skip=skip)
         _check_unused(table, cloud, remembered)
-        if set_column is None:
-            return [cloud.points], table
-        table = table.grouped_by(set_column)
-        return [cloud.points[rows] for rows in table.sets.values()], table
+        clouds = {str(path): cloud}
+        if set_column is not None:
+            table = table.grouped_by(set_column)
+            clouds = {
+                f"{path}, set {name}": replace(cloud, points=cloud.points[rows], rows=rows)
+                for name, rows in table.sets.items()
+            }
+        if covariates:
+            clouds = _with_covariates(clouds, table, labels, remembered["covariates"])
+        names = channels if covariates else own_channels(cloud, channels)
+        return select(path, clouds, names or (), remembered.get("medians")), table
+
+
+def _with_covariates(clouds: dict[str, Cloud], table: Table, sheet: Any, columns: Sequence[str]) -> dict[str, Cloud]:
+    if sheet is None:
+        raise ValueError(Message(f"the model also needs its {listing(columns)}", "`labels` names a sheet with them"))
+    if not isinstance(sheet, Sheet):
+        sets = NameIndex.of_sets(dict(zip(clouds, table.sets, strict=False)))
+        sheet = Sheet.read(Path(sheet), sets if table.sets else NameIndex.of_files(map(Path, clouds)))
+    if lacking := [name for name in clouds if name not in sheet.rows]:
+        raise MinstatsError(f"{lacking[0]}: has no row in {sheet.path}")
+    covariates = sheet.covariates(columns, clouds)
+    return {name: joined(name, cloud, covariates[name]) for name, cloud in clouds.items()}
 
 
 def _read_sets(

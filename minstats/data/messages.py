@@ -15,6 +15,9 @@ LIBRARIES = {
     "pcd": "python-neo-lzf",
     "las": '"laspy[lazrs]"',
     "hdf5": "h5py",
+    "fcs": "flowio",
+    "parquet": "pyarrow",
+    "xlsx": "openpyxl",
     "digits": "scikit-learn",
     "testing": "hypothesis",
 }

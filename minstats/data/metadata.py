@@ -21,7 +21,7 @@ PATTERNS = {
     r"(_(s|sec|seconds|ms|us|ns|min))?",
     "scanner's record": r"alpha|user_?data|scan_?angle(_?rank)?|scan_?dir(ection)?(_?flag)?|edge_?of_?flight_?line"
     r"|flight_?line_?edge|scan(ner)?_?channel|synthetic(_?flag)?|key_?point(_?flag)?|withheld(_?flag)?|overlap(_?flag)?"
-    r"|class(ification)?_?flags|return_?(number|num)|number_?of_?returns|point_?source_?id|wave_?packet.*"
+    r"|class(ification)?_?flags|point_?source_?id|wave_?packet.*"
     r"|return_?point_?wave_?location|[xyz]_t",
     "another label": r"(.*_)?labels?(_?\d+)?|class|classification|instances?|(sem|semantic|ins|inst|instance)_?class",
 }

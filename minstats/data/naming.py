@@ -5,8 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from minstats.data.channels import LABELS, key
-from minstats.data.formats import text
-from minstats.data.read import read_table
+from minstats.data.read import is_text_table, read_table
 from minstats.data.table import Table
 from minstats.errors import MinstatsWarning
 
@@ -19,7 +18,7 @@ def read_named(path: Path, verbatim: Collection[str], names_for: Callable[[Table
         return table
     wanted = {key(name) for name in (*verbatim, *LABELS)}
     places = [str(place) for place, name in enumerate(names, 1) if key(name) in wanted]
-    if places and path.suffix.lower() in text.SUFFIXES:  # Only now is it known where they are; 007 was read as 7.
+    if places and is_text_table(path):  # Only now is it known where they are; 007 was read as 7.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", MinstatsWarning)
             table = read_table(path, [*verbatim, *places], labels=True)

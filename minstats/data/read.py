@@ -9,14 +9,17 @@ import numpy as np
 
 from minstats.data.channels import NORMALS
 from minstats.data.cloud import Array, Cloud
-from minstats.data.formats import arrays, las, meshes, pcd, ply, text
+from minstats.data.formats import arrays, fcs, las, meshes, parquet, pcd, ply, text
 from minstats.data.formats.decode import read_lines
 from minstats.data.formats.missing import without_missing, without_points
 from minstats.data.formats.rows import filled
 from minstats.data.limits import check_bytes
 from minstats.data.messages import error_context, listing, notice
+from minstats.data.selection import select
+from minstats.data.suffixes import stem_of, suffix_of
 from minstats.data.surface import MESH_POINTS, sample_surface
 from minstats.data.table import Table
+from minstats.data.text_columns import own_channels
 from minstats.errors import MinstatsError
 
 READERS: dict[str, Callable[[Path], Table]] = {
@@ -25,6 +28,8 @@ READERS: dict[str, Callable[[Path], Table]] = {
     ".obj": meshes.read_obj,
     ".stl": meshes.read_stl,
     ".pcd": pcd.read,
+    ".fcs": fcs.read,
+    ".parquet": parquet.read,
     **dict.fromkeys(las.SUFFIXES, las.read),
     **dict.fromkeys(arrays.SUFFIXES, arrays.read),
 }
@@ -44,7 +49,8 @@ def read_columns(path: str | os.PathLike[str]) -> tuple[Array, tuple[str, ...]]:
         columns = table.numeric()
         if words := [name for name in table.columns if name not in columns]:
             notice(f"{path}: left out columns that are not numbers: {listing(words)}")
-        return table.numbers(columns), columns
+        cloud = Cloud(table.numbers(columns, gaps=True), columns)
+    return select(path, {str(path): cloud}, columns)[0], columns
 
 
 def read_cloud(
@@ -61,18 +67,38 @@ def read_cloud(
     `channels` picks columns by name, in that order. `columns` names the columns of a file with no header.
     A mesh gives `points` points, drawn by area from its surface with `seed`.
     """
-    with error_context(path):
-        table = _read_every_row(Path(path), [label_column] if label_column else [], columns, labels=True)
-        if label_column is None and (seg := seg_file(Path(path))):
-            table, label_column = _measured_with_labels(Path(path), table, seg), seg.name
-        else:
-            table = _measured(Path(path), table)
-        if table.faces is not None:
-            table = sample_surface(table, points, seed, normals=bool(set(NORMALS) & set(channels or ())))
-        cloud = table.cloud(channels, table.label_column(label_column, channels))
+    cloud = read_set(Path(path), channels, label_column, columns, points, seed)
     if cloud.unused and channels is None:
         notice(f"{path}: columns not used as features: {listing(cloud.unused)}")
-    return cloud
+    names = own_channels(cloud, channels)
+    return replace(cloud, points=select(path, {str(path): cloud}, names)[0], channels=names, levels={})
+
+
+def read_set(
+    path: Path,
+    channels: Sequence[str] | None,
+    label_column: str | None,
+    columns: Sequence[str] | None,
+    points: int,
+    seed: int = 0,
+    exclude: Sequence[str] = (),
+    text: bool = False,
+) -> Cloud:
+    """A file as `Table.cloud` gives it, with its gaps and its text's codes."""
+    with error_context(path):
+        table = _read_every_row(path, [label_column] if label_column else [], columns, labels=True)
+        if label_column is None and (seg := seg_file(path)):
+            table, label_column = _measured_with_labels(path, table, seg), seg.name
+        else:
+            table = _measured(path, table)
+        if table.faces is not None:
+            table = sample_surface(table, points, seed, normals=bool(set(NORMALS) & set(channels or ())))
+        return table.cloud(channels, table.label_column(label_column, channels), exclude=exclude, text=text)
+
+
+def is_text_table(path: Path) -> bool:
+    """Whatever has no reader of its own is tried as text."""
+    return path.suffix.lower() not in READERS
 
 
 def read_table(
@@ -84,19 +110,23 @@ def read_table(
 
 def _read_every_row(path: Path, verbatim: Collection[str], columns: Sequence[str] | None, labels: bool) -> Table:
     check_file(path)
-    suffix = path.suffix.lower()
-    if suffix not in SUFFIXES:
-        raise ValueError(f"the suffix {suffix!r} is not one that minstats reads: {' '.join(SUFFIXES)}")
-    table = READERS[suffix](path) if suffix in READERS else text.read(path, verbatim, labels)
+    if path.suffix.lower() == ".gz" and suffix_of(path) in READERS:
+        raise ValueError("is compressed, and only text is read so; unpack it first")
+    try:
+        table = text.read(path, verbatim, labels) if is_text_table(path) else READERS[path.suffix.lower()](path)
+    except ValueError as error:
+        if suffix_of(path) in SUFFIXES:
+            raise
+        raise ValueError(f"{error}. It was read as text, since its suffix is none of {' '.join(READERS)}") from error
     return table.renamed(columns) if columns and not table.named else table
 
 
 def _measured(path: Path, table: Table) -> Table:
-    """Without the rows that are not points. In a text table, NaN is more likely a gap in the data, and is refused."""
+    """Without the rows that are not points. In a table, NaN is more likely a gap in the data."""
     suffix = path.suffix.lower()
     if suffix in las.SUFFIXES:  # The standard says to treat these as deleted.
         table = without_points(table, table.columns["withheld"] != 0, path, "are marked as withheld")
-    return without_missing(table, path) if suffix in READERS else table
+    return without_missing(table, path) if suffix in READERS and suffix != ".parquet" else table
 
 
 def check_file(path: Path) -> None:
@@ -110,10 +140,10 @@ def check_file(path: Path) -> None:
 
 def seg_file(path: Path) -> Path | None:
     """The file with this cloud's labels, one a line: beside it, or in points_label beside its folder."""
-    candidates = [path.with_suffix(suffix) for suffix in LABEL_SUFFIXES]
+    candidates = [path.with_name(stem_of(path) + suffix) for suffix in LABEL_SUFFIXES]
     if path.parent.name == "points":
         candidates.append(path.parent.with_name("points_label") / candidates[0].name)
-    return next((candidate for candidate in candidates if candidate.is_file()), None)
+    return next((candidate for candidate in candidates if candidate != path and candidate.is_file()), None)
 
 
 def _measured_with_labels(path: Path, table: Table, seg: Path) -> Table:

@@ -1,5 +1,6 @@
 """What every reader returns: a file's columns by name, and how its rows form triangles or sets."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,6 +14,7 @@ from minstats.data.grouping import rows_by_set
 from minstats.data.labels import parse_labels
 from minstats.data.messages import listing
 from minstats.data.metadata import CLOCK, metadata_kind
+from minstats.data.text_columns import coded, column_and_level
 
 
 @dataclass(frozen=True)
@@ -70,30 +72,49 @@ class Table:
             raise ValueError(f"has no column {name!r}; its columns are {listing(self.columns)}")
         return column
 
+    def span(self, item: str) -> list[str]:
+        """The column that this names or numbers, or those of a range such as 3-168 or CD3:CD45; or else none."""
+        if (column := self.find(item)) is not None:
+            return [column]
+        order = list(self.columns)
+        for dash in re.finditer(r"-|:|\.\.", item):
+            first, last = self.find(item[: dash.start()]), self.find(item[dash.end() :])
+            if first is not None and last is not None:
+                start, stop = sorted((order.index(first), order.index(last)))
+                return order[start : stop + 1]
+        return []
+
+    def expand(self, items: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(column for item in items for column in self.span(item) or [self.require(item)]))
+
+    def expand_text(self, text: str) -> list[str]:
+        """The same for items with commas between them, unless all of the text is one name."""
+        return self.span(text) or self.expand(text.split(","))
+
     def label_column(self, name: str | None, features: Sequence[str] | None = None) -> str | None:
         """The column called `name`, or else one with a usual name for labels that is not a feature."""
         if name is not None:
             return self.require(name)
-        taken = {self.find(feature) for feature in features or ()}
+        taken = {column for feature in features or () for column in self.span(feature)}
         return next((c for c in map(self.find, names.LABELS) if c is not None and c not in taken), None)
 
+    def _is_numeric(self, name: str) -> bool:
+        """A column with a bad cell counts, so that using it reports that cell."""
+        return self.columns[name].dtype.kind in "fiub" or name in self.cell_errors or (name in names.XYZ and self.named)
+
     def numeric(self) -> tuple[str, ...]:
-        """The columns of numbers. One with a bad cell counts, so that using it reports that cell."""
-        return names.in_order(
-            [
-                name
-                for name, values in self.columns.items()
-                if values.dtype.kind in "fiub" or name in self.cell_errors or name in names.XYZ
-            ]
-        )
+        return names.in_order(list(filter(self._is_numeric, self.columns)))
 
     def measurements(self, skip: Collection[str | None]) -> list[str]:
         """The columns of numbers that are not named as metadata. Times with nothing beside them are the data."""
         kinds = {name: metadata_kind(name) for name in self.numeric() if name not in skip}
         return [n for n, kind in kinds.items() if kind is None] or [n for n, kind in kinds.items() if kind == CLOCK]
 
-    def numbers(self, columns: Sequence[str]) -> Array:
-        """These columns as float64 (n, C), all finite."""
+    def is_text(self, name: str) -> bool:
+        return not self._is_numeric(name) and self.columns[name].dtype.kind in "OU" and any(self.columns[name])
+
+    def numbers(self, columns: Sequence[str], gaps: bool = False) -> Array:
+        """These columns as float64 (n, C). With `gaps`, NaN is let through, to be filled later."""
         if not columns:
             raise ValueError("has no column of numbers")
         points = np.empty((len(self), len(columns)))
@@ -104,37 +125,64 @@ class Table:
                 word = next((cell for cell in cells if not is_number(str(cell))), cells[0] if cells else None)
                 cause = "is empty" if word is None else f"holds {str(word)[:40]!r}, not numbers"
                 raise ValueError(self.cell_errors.get(name, f"column {name!r} {cause}"))
-            if not (finite := np.isfinite(values)).all():
-                row = np.argmin(finite)
-                cause = "NaN" if np.isnan(values[row]) else "infinity"
-                raise ValueError(f"point {row + 1:,} has {cause} in column {name!r}; values must be finite")
+            if (bad := np.isinf(values) if gaps else ~np.isfinite(values)).any():
+                cause = "NaN" if np.isnan(values[bad.argmax()]) else "infinity"
+                raise ValueError(f"point {bad.argmax() + 1:,} has {cause} in column {name!r}; values must be finite")
             points[:, i] = values
         return points
 
-    def cloud(self, channels: Sequence[str] | None = None, label: str | None = None, skip: Iterable[str] = ()) -> Cloud:
-        """The named channels, or else every measurement. `label` and `skip` name columns of this table."""
-        taken = {label, *skip}
-        free = [name for name in self.numeric() if name not in taken]
-        if channels is None:
-            channels = columns = self.measurements(taken)
-        else:
-            columns = self._match(channels, free)
-            if label in columns:
-                raise ValueError(f"column {label!r} cannot be both a feature and the label")
-            channels = columns if any(name.isdecimal() for name in channels) else names.canonical(channels)
-        labels, missing = (None, None) if label is None else parse_labels(self.columns[label], self.decimal_mark)
-        taken.update(columns)
-        unused = tuple(name for name in self.columns if name not in taken)
-        naming: Naming = "given" if self.names_given else "header" if self.named else "position"
-        return Cloud(self.numbers(columns), tuple(channels), labels, unused, missing, naming=naming)
+    def cloud(
+        self,
+        channels: Sequence[str] | None = None,
+        label: str | None = None,
+        skip: Iterable[str] = (),
+        exclude: Sequence[str] = (),
+        text: bool = False,
+    ) -> Cloud:
+        """The named channels, or else every measurement and, with `text`, every column of text as its codes.
 
-    def _match(self, channels: Sequence[str], free: Sequence[str]) -> list[str]:
-        found = [self.find(name) for name in names.canonical(channels)]
-        missing = [name for name, column in zip(channels, found, strict=True) if column is None]
+        `label` and `skip` name columns of this table. Empty cells are NaN.
+        """
+        left_out = {item: self.span(item) for item in exclude}
+        taken = {label, *skip, *(column for span in left_out.values() for column in span)}
+        if channels is None:
+            words = [n for n in self.columns if text and n not in taken and self.is_text(n) and not metadata_kind(n)]
+            found = {name: name for name in (*self.measurements(taken), *words)}
+        else:
+            found = self._match(channels, [name for name in self.numeric() if name not in taken])
+            found = {name: own for name, own in found.items() if not any(own in span for span in left_out.values())}
+            if label in found.values():
+                raise ValueError(f"column {label!r} cannot be both a feature and the label")
+        codes = {column: coded(self.columns[column]) for column in found.values() if self.is_text(column)}
+        numeric = replace(self, columns=self.columns | {column: values for column, (_, values) in codes.items()})
+        labels, missing = (None, None) if label is None else parse_labels(self.columns[label], self.decimal_mark)
+        taken.update(found.values())
+        naming: Naming = "given" if self.names_given else "header" if self.named else "position"
+        return Cloud(
+            numeric.numbers(list(found.values()), gaps=True),
+            tuple(found),
+            labels,
+            tuple(name for name in self.columns if name not in taken),
+            missing,
+            naming=naming,
+            levels={name: codes[column][0] for name, column in found.items() if column in codes},
+            excluded=tuple(item for item, span in left_out.items() if span),
+        )
+
+    def _match(self, channels: Sequence[str], free: Sequence[str]) -> dict[str, str]:
+        """The column for each channel. A number or a range stands for names, and `element=C` for `element`."""
+        found, missing = dict[str, str](), []
+        for name in names.canonical(channels):
+            if not (span := self.span(name)) and (pair := column_and_level(name, self._by_key)):
+                name, span = pair[0], self.span(pair[0])
+            is_name = len(span) == 1 and names.key(span[0]) == names.key(name)
+            found |= {name: span[0]} if is_name else {column: column for column in span}
+            missing += [] if span else [name]
         if not missing:
-            return [column for column in found if column is not None]
+            return found
         if not self.named and len(free) == len(channels):
-            return sorted(free, key={name: i for i, name in enumerate(self.columns)}.__getitem__)
+            in_order = sorted(free, key={name: i for i, name in enumerate(self.columns)}.__getitem__)
+            return dict(zip(names.canonical(channels), in_order, strict=True))
         count = "" if len(free) == len(channels) else f" where {len(channels)} are needed"
         raise ValueError(f"has {len(free)} channels ({listing(free)}){count}; it lacks {listing(missing)}")
 

@@ -1,5 +1,7 @@
-"""report.png: how training went, where the model errs, and some clouds with their predictions."""
+"""The pictures. report.png shows how training went and where the model errs, and explanation.png what it uses."""
 
-from minstats.report.figure import SAMPLES, Results, draw_report, evenly_spaced
+from minstats.report.clouds import View
+from minstats.report.explained import Explained, draw_explanation
+from minstats.report.figure import Results, draw_report
 
-__all__ = ["SAMPLES", "Results", "draw_report", "evenly_spaced"]
+__all__ = ["Explained", "Results", "View", "draw_explanation", "draw_report"]

@@ -19,7 +19,7 @@ from minstats.training.loop import Run
 from minstats.training.migration import migrate_checkpoint
 from minstats.training.posed import PosedSplit
 from minstats.training.settings import Settings
-from minstats.training.tasks import Task
+from minstats.training.task import Task
 
 File = str | os.PathLike[str]
 

@@ -5,7 +5,7 @@ import inspect
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partialmethod
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -16,12 +16,17 @@ from minstats.core.losses import softmax
 from minstats.errors import MinstatsError, MinstatsWarning, UnfamiliarWarning
 from minstats.fast import buffers
 from minstats.training import fitting, modelfile, sklearn_hooks
+from minstats.training.classification import Classification
+from minstats.training.explanation import attributions
 from minstats.training.inference import Inference
-from minstats.training.inputs import as_clouds, with_poses
+from minstats.training.inputs import as_clouds, as_groups, with_poses
 from minstats.training.model import Model
 from minstats.training.posed import PosedSplit
+from minstats.training.regression import Regression
+from minstats.training.segmentation import Segmentation
 from minstats.training.settings import Settings
-from minstats.training.tasks import Classification, Regression, Segmentation, Task
+from minstats.training.structure import without_head
+from minstats.training.task import Task
 
 Names = Sequence[str] | None
 
@@ -89,9 +94,22 @@ class Estimator:
         return self._model().task.predict(*self._prepare(clouds, categories, names))
 
     def evaluate(
-        self, clouds: Any, labels: Any, *, categories: Any = None, names: Names = None, points: int | None = None
+        self,
+        clouds: Any,
+        labels: Any,
+        *,
+        categories: Any = None,
+        groups: Any = None,
+        names: Names = None,
+        points: int | None = None,
+        by_set: bool = False,
     ) -> dict[str, Any]:
-        """All the scores, as a dict. `points` limits the points of a cloud that the statistics see."""
+        """All the scores, with their 95% `intervals` and the `baseline`'s, as a dict.
+
+        groups  sets of one group count as one observation in the intervals
+        points  limits the points of a cloud that the statistics see
+        by_set  adds `sets`, with each one's label and prediction
+        """
         if points is not None and points < 1:
             raise MinstatsError(f"points must be at least 1, not {points}")
         if labels is None:
@@ -99,7 +117,8 @@ class Estimator:
         model, (inference, data) = self._model(), self._prepare(clouds, categories, names, labels, points)
         if not model.task.can_score(data, inference.settings):
             raise MinstatsError("no point has a label, so there is nothing to score")
-        scores = model.metrics(inference, data)
+        assessment = model.assess(inference.settings, replace(data, groups=as_groups(groups, len(data))), points)
+        scores = assessment.metrics() | ({"sets": assessment.by_set()} if by_set else {})
         # Whoever scores all of the training data knows that they do.
         if (count := scores.get("identical_to_training")) and not np.isin(
             model.fingerprints, data.fingerprints()
@@ -111,6 +130,26 @@ class Estimator:
     def score(self, clouds: Any, labels: Any, *, categories: Any = None) -> float:
         """Accuracy, instance mIoU or R^2."""
         return float(self.evaluate(clouds, labels, categories=categories)[self.task.headline])
+
+    def explain(self, clouds: Any, *, target: Any = None, categories: Any = None, names: Names = None) -> list[Array]:
+        """For each set an (n, C) array: how much each value speaks for the predicted class, or raises the number.
+
+        `target` is another class to ask about, or the place of one of several targets.
+        """
+        inference, data = self._prepare(clouds, categories, names)
+        weights = self._model().task.question(inference, data, target)
+        return attributions(inference, data, weights, "resample" in self.augment_ and not inference.kernel)
+
+    def transform(self, clouds: Any, *, categories: Any = None, names: Names = None) -> Array:
+        """(sets, features): what the net's last layer sees of each set. For a segmenter, the mean over its points."""
+        inference, data = self._prepare(clouds, categories, names)
+        inference.net, inference.kernel = without_head(inference.net), None
+        if not self.task.per_point:
+            return inference.per_set(data)
+        sums: list[Any] = [0] * len(data)
+        for i, _, features in inference.at_every_point(data):
+            sums[i] += features.sum(axis=0, dtype=float) / len(data.clouds[i])
+        return np.array(sums)
 
     def unfamiliar(self, clouds: Any) -> list[str | None]:
         """For each set, how it is unlike the training data, which makes its prediction a guess; or else None."""
@@ -148,12 +187,12 @@ class Estimator:
         return model.inference(self.settings, points), data
 
     def _check(self, clouds: Any, labels: Any, names: Names, categories: Any, known: Array | None) -> PosedSplit:
-        preprocessor = self._model().preprocessor
+        model = self._model()
+        preprocessor, tiling = model.preprocessor, None if self.tile == "none" else model.tiling
         clouds, names = as_clouds(clouds, names, len(preprocessor.spread))
         labels = None if labels is None else self.task.check_labels(labels, clouds, names, self.settings)
-        return with_poses(clouds, labels, names, preprocessor.spatial, categories, known).with_zeros(
-            preprocessor.choices.zeros
-        )
+        data = with_poses(clouds, labels, names, preprocessor.spatial, categories, known, tiling)
+        return data.with_zeros(preprocessor.choices.zeros)
 
     def __sklearn_tags__(self) -> Any:
         return sklearn_hooks.tags(self.task.name)
@@ -193,7 +232,7 @@ class SetClassifier(Estimator):
 
 
 class SetRegressor(Estimator):
-    """A number for each set."""
+    """A number for each set, or a row of several."""
 
     task = Regression
 

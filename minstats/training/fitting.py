@@ -7,11 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from minstats.core.backend import Array
 from minstats.core.gradients import ENGINES
 from minstats.core.replacements import using
 from minstats.data.channels import is_positional
-from minstats.data.messages import notice
+from minstats.data.messages import Message, notice
+from minstats.data.tiles import as_tile
+from minstats.errors import MinstatsError
 from minstats.training import trials
+from minstats.training.assessment import Assessment
 from minstats.training.augment import (
     GEOMETRIC,
     ROUGH,
@@ -20,20 +24,23 @@ from minstats.training.augment import (
     check_augmentations,
     safe_augmentations,
 )
+from minstats.training.baseline import fit_baseline
 from minstats.training.batches import Examples
 from minstats.training.checkpoint import Checkpoint, File
 from minstats.training.choices import Choices
 from minstats.training.familiarity import calibrate
-from minstats.training.inputs import as_clouds, as_labels, check_orientation, one_each, with_poses
+from minstats.training.inputs import as_clouds, as_groups, as_labels, check_orientation, one_each, with_poses
 from minstats.training.kernel import KernelMachine, cross_validated, summaries
 from minstats.training.loop import Run
 from minstats.training.model import Model
 from minstats.training.pose import spatial_channels
 from minstats.training.posed import PosedSplit
 from minstats.training.preprocess import Preprocessor
+from minstats.training.sampling import thin
 from minstats.training.settings import Settings
 from minstats.training.split import joined_groups, make_folds, validation_mask
-from minstats.training.tasks import Task
+from minstats.training.task import Task
+from minstats.training.tiling import Tiling
 from minstats.training.views import Views
 
 VALIDATION_POINTS = 200_000  # About this many are scored after each epoch.
@@ -59,13 +66,77 @@ def fit(settings: Settings, kind: type[Task], given: Given, file: File | None, r
     if resume:
         checkpoint.resume()
 
+    data = replace(data, groups=joined_groups(data.groups, data.fingerprints()))  # Copies stay on one side.
+    folds = None if settings.folds is None else checked_folds(task, data, settings.folds)
     training, validation, held_out = split(settings, task, data, validation, checkpoint.held_out)
     choices = checkpoint.choices or trials.choose(settings, task, training)
-    training, validation = training.with_zeros(choices.zeros), validation.with_zeros(choices.zeros)
-    model = untrained(settings, task.under(choices, data), choices, training, held_out)
-    train(settings, model, training, validation, checkpoint)
-    model.validation_metrics = score(settings, model, validation)
+    model, validation = trained(
+        settings, task.under(choices, data), choices, training, validation, held_out, checkpoint
+    )
+    if folds is not None:
+        cross_validate(settings, task, model, data, folds)
+    elif task.can_score(validation, settings):
+        record(model, model.assess(settings, validation, strict=False), held_out or range(len(validation)))
+    if model.kernel and held_out:  # With so few sets, those that have been scored are too valuable to leave out.
+        data = data.with_zeros(choices.zeros)
+        model.kernel, model.held_out = kernel_machine(model.task, model.preprocessor, data), []
+        model.fingerprints = np.unique(data.fingerprints())
     return model
+
+
+def trained(
+    settings: Settings,
+    task: Task,
+    choices: Choices,
+    training: PosedSplit,
+    validation: PosedSplit,
+    held_out: list[int],
+    checkpoint: Checkpoint,
+) -> tuple[Model, PosedSplit]:
+    """The model, and the validation sets as it sees them."""
+    training = training.with_zeros(choices.zeros)
+    model = untrained(settings, task, choices, training, held_out)
+    if model.tiling:
+        validation = replace(validation, poses=[model.tiling.pose(x, training.spatial) for x in validation.clouds])
+    validation = validation.with_zeros(choices.zeros)
+    train(settings, model, training, validation, checkpoint)
+    model.baseline = fit_baseline(task, model.preprocessor, training)
+    return model, validation
+
+
+def checked_folds(task: Task, data: PosedSplit, count: int) -> Array:
+    if (groups := len(np.unique(data.groups))) < count:
+        problem = f"{count} folds need as many different sets or groups, and there are {groups}"
+        raise MinstatsError(Message(problem, "`folds` sets their number"))
+    return make_folds(task.strata(data), data.groups, count)
+
+
+def cross_validate(settings: Settings, task: Task, model: Model, data: PosedSplit, folds: Array) -> None:
+    """Score each set by a model that never saw it, nor made its choices with it. `model` gets the scores."""
+    quiet, parts, histories = replace(settings, epochs=len(model.history), verbose=False), [], []
+    for fold in range(folds.max() + 1):
+        settings.say(f"cross-validation: fold {fold + 1} of {folds.max() + 1}")
+        training, checkpoint = data.take(folds != fold), Checkpoint(None, quiet, task, data, None)
+        choices = trials.choose(quiet, task, training)
+        own, held = trained(
+            quiet, task.under(choices, data), choices, training, data.take(folds == fold), [], checkpoint
+        )
+        parts.append(own.assess(quiet, held, strict=False))
+        histories.append(own.history)
+    places = np.argsort(folds, kind="stable").argsort()
+    outcomes, baseline = ([o for part in parts for o in getattr(part, name)] for name in ("outcomes", "baseline"))
+    pooled = Assessment(task, settings, data, [outcomes[i] for i in places], [baseline[i] for i in places], 0)
+    record(model, pooled, range(len(data)), folds)
+    for row, *others in zip(model.history, *histories, strict=True):  # The curves are the folds' means.
+        for name in ("training_loss", "validation_loss", "validation_score"):
+            row[name] = float(np.mean([other[name] for other in others if other[name] is not None]))
+
+
+def record(model: Model, assessment: Assessment, indices: Sequence[int], folds: Array | None = None) -> None:
+    """`indices` are the sets' places among those given to `fit`, or among its validation sets."""
+    model.validation_metrics, model.validation_sets = assessment.metrics(), assessment.by_set()
+    for row, index in zip(model.validation_sets, indices, strict=True):
+        row |= {"index": index} | ({} if folds is None else {"fold": int(folds[index]) + 1})
 
 
 def check(settings: Settings, kind: type[Task], given: Given) -> tuple[PosedSplit, PosedSplit | None]:
@@ -92,8 +163,7 @@ def check(settings: Settings, kind: type[Task], given: Given) -> tuple[PosedSpli
 
     count = None if channels is None else len(channels)
     data = checked(given.clouds, given.labels, given.categories, given.names, count)
-    groups = range(len(data)) if given.groups is None else one_each(given.groups, len(data), "groups")
-    data = replace(data, groups=np.unique(as_labels(groups, "groups"), return_inverse=True)[1])
+    data = replace(data, groups=as_groups(given.groups, len(data)))
     if given.validation is None:
         return data, None
     clouds, labels, categories = (*given.validation, None)[:3]
@@ -103,15 +173,13 @@ def check(settings: Settings, kind: type[Task], given: Given) -> tuple[PosedSpli
 def split(
     settings: Settings, task: Task, data: PosedSplit, validation: PosedSplit | None, held_out: list[int] | None
 ) -> tuple[PosedSplit, PosedSplit, list[int]]:
-    """The training sets, the validation sets, and the numbers of those held out. Identical sets stay together."""
-    fingerprints = data.fingerprints()
-    data = replace(data, groups=joined_groups(data.groups, fingerprints))
+    """The training sets, the validation sets, and the numbers of those held out."""
     if validation:
-        if count := np.isin(validation.fingerprints(), fingerprints).sum():
+        if count := np.isin(validation.fingerprints(), data.fingerprints()).sum():
             notice(f"{count:,} of the {len(validation):,} validation sets are identical to training sets")
         return data, validation, []
     if held_out is None:
-        mask = validation_mask(task.strata(data), data.groups, settings.holdout, settings.seed)
+        mask = validation_mask(task.strata(data), data.groups, 0 if settings.folds else settings.holdout, settings.seed)
         held_out = [int(i) for i in np.flatnonzero(mask)]
     return data.take(np.delete(np.arange(len(data)), held_out)), data.take(held_out), held_out
 
@@ -132,6 +200,7 @@ def untrained(settings: Settings, task: Task, choices: Choices, data: PosedSplit
         settings.up or ("y" if len(data.spatial) == 2 else "z"),
         held_out,
         kernel_machine(task, preprocessor, data) if choices.kernel == "blend" else None,
+        Tiling.of(data, as_tile(settings.tile), settings.up) if task.per_point else None,
     )
 
 
@@ -171,16 +240,20 @@ def train(settings: Settings, model: Model, data: PosedSplit, validation: PosedS
     settings.say(
         f"{choices.explained(model.logged_channels(), any(pose.has_missing for pose in data.poses))}\n"
         f"augment: {', '.join(model.augment) or 'none'}{f'; up: {model.up}' if data.spatial else ''}\n"
-        f"training on {len(data):,} sets, validating on {len(validation):,}\n"
+        + (f"tile: a larger scene is labelled in tiles {model.tiling.side:.3g} wide\n" if model.tiling else "")
+        + f"training on {len(data):,} sets, validating on {len(validation):,}\n"
         f"net: {settings.portable()['net']}, {sum(p.size for p in net.parameters().values()):,} parameters; "
         f"{epochs} epochs of {steps} steps" + (f", resuming after epoch {len(run.history)}" if run.history else "")
     )
     points = None if task.per_point else choices.points
-    subset = validation_subset(validation, points or math.inf)
+    subset = thinned(validation, points or math.inf, VALIDATION_POINTS)
+    own = thinned(data, points or math.inf, VALIDATION_POINTS // 8)
 
     def after_epoch(row: dict[str, Any]) -> None:
-        scores = score(settings, model, subset, points) or {}
-        row.update(validation_loss=scores.get("loss"), validation_score=scores.get(task.headline))
+        # The steps' loss has smoothing, dropout and augmentation, so it cannot be compared with the validation loss.
+        scores, training = (score(settings, model, each, points) for each in (subset, own))
+        row.update(validation_loss=scores.get("loss"), validation_score=scores.get(scores.get("headline", "")))
+        row.update(training_loss=training.get("loss"))
         checkpoint.save(run, choices, model.held_out)
 
     run.train(after_epoch, settings.verbose)
@@ -194,13 +267,15 @@ def usual_epochs(steps: int, has_neighbours: bool) -> int:
     return max(min(9000 // steps, 25), 3)
 
 
-def validation_subset(data: PosedSplit, most_points: float) -> PosedSplit:
-    """Every k-th set, so that scoring after each epoch stays quick."""
+def thinned(data: PosedSplit, most_points: float, total: int) -> PosedSplit:
+    """Sets from all through the data with about `total` points, so that scoring after each epoch stays quick."""
     points = sum(min(len(cloud), most_points) for cloud in data.clouds)
-    return data.take(np.arange(0, len(data), math.ceil(points / VALIDATION_POINTS) or 1))
+    return data.take(thin(np.arange(len(data)), math.ceil(len(data) * total / max(points, 1))))
 
 
-def score(settings: Settings, model: Model, data: PosedSplit, points: int | None = None) -> dict[str, Any] | None:
+def score(settings: Settings, model: Model, data: PosedSplit, points: int | None) -> dict[str, Any]:
     if not model.task.can_score(data, settings):
-        return None
-    return model.metrics(model.inference(settings, points, strict=False), data)
+        return {}
+    return model.task.metrics(
+        model.task.outcomes(model.inference(settings, points, strict=False), data), data, settings
+    )

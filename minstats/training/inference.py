@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -22,6 +23,7 @@ from minstats.training.preprocess import Preprocessor
 from minstats.training.sampling import covering_samples, thin
 from minstats.training.settings import Settings
 from minstats.training.structure import is_built_in
+from minstats.training.tiling import blended, tiles_of
 
 BATCH_POINTS = 1 << 14
 SAMPLE = 1 << 14  # A built-in segmenter takes the statistics of a larger cloud from this many of its points.
@@ -49,9 +51,9 @@ class Inference:
         For a set larger than any that it saw in training, this is the mean over samples that have all of its points.
         """
         shared, order = self.preprocessor.per_set(data), np.argsort(data.counts(), kind="stable")
-        samples = ((i, x) for i in order for x in self._samples(data.clouds[i], data.poses[i], shared[i]))
+        samples = ((i, x) for i in order for _, x in self.samples(data.clouds[i], data.poses[i], shared[i]))
         owners, outputs = [], []
-        for sets, clouds in _batches(samples):
+        for sets, clouds in in_batches(samples):
             owners += sets
             outputs.append(np.array(to_numpy(self._run(self.net, clouds, shared[sets])), np.float64))
         sums = np.zeros((len(data), outputs[0].shape[1]))
@@ -61,16 +63,19 @@ class Inference:
             means = (1 - WEIGHT) * means + WEIGHT * self.kernel(summaries(self.preprocessor, data))
         return np.array([self._checked(row, name) for row, name in zip(means, data.names, strict=True)])
 
-    def _samples(self, cloud: Array, pose: Pose, shared: Array) -> Iterator[Array]:
+    def samples(self, cloud: Array, pose: Pose, shared: Array) -> Iterator[tuple[Array, Array]]:
+        """Rows of a cloud, and the net's input there."""
         prepare, size = self.preprocessor, self.points or self.preprocessor.sample_size
         view_size = (self.points or prepare.view_size) if prepare.choices.neighbours else size
         rare, others = prepare.rare_and_other_rows(cloud, pose, prepare.rows(pose), size)
         views = covering_samples(others, view_size - len(rare))
         for view in islice(views, 1 if self.points or prepare.one_sample else None):
-            points = prepare.points(cloud[np.concatenate([rare, view])], pose).astype(self.settings.dtype)
+            seen = np.concatenate([rare, view])
+            points = prepare.points(cloud[seen], pose).astype(self.settings.dtype)
             (inputs,) = prepare.with_neighbourhoods([points], shared[None])
             for rows in covering_samples(np.arange(len(rare), len(inputs)), size - len(rare)):
-                yield inputs[np.concatenate([np.arange(len(rare)), rows])]
+                places = np.concatenate([np.arange(len(rare)), rows])
+                yield seen[places], inputs[places]
 
     def _inputs(self, cloud: Array, pose: Pose, shared: Array, rows: Array) -> Array:
         """The net's input at these rows, which are all of the cloud or a fair sample of it."""
@@ -84,26 +89,38 @@ class Inference:
 
     def per_point(self, data: PosedSplit, finish: Finish) -> list[Array]:
         """`finish` of the net's output at every point of every cloud, in the points' own order."""
-        prepare, shared, results = self.preprocessor, self.preprocessor.per_set(data), dict[int, Any]()
-
-        def store(i: int, rows: Array, scores: Array) -> None:
+        results: dict[int, Array] = {}
+        for i, rows, scores in self.at_every_point(data):
             values = finish(i, rows, self._checked(scores, data.names[i]))
             if i not in results:
                 results[i] = np.empty((len(data.clouds[i]), *values.shape[1:]), values.dtype)
             results[i][rows] = values
+        return [results[i] for i in range(len(data))]
 
-        most = self.points or SAMPLE
+    def at_every_point(self, data: PosedSplit) -> Iterator[tuple[int, Array, Array]]:
+        """As `scores`, with each scene taken in overlapping tiles."""
+
+        def scores_of(scene: PosedSplit, rows: list[Array]) -> list[Array]:
+            return self.per_point(tiles_of(scene, rows, self.preprocessor.choices.zeros), lambda i, rows, y: y)
+
+        if plain := [i for i, pose in enumerate(data.poses) if not pose.tile]:
+            yield from ((plain[i], rows, scores) for i, rows, scores in self.scores(data.take(plain)))
+        for i in (i for i, pose in enumerate(data.poses) if pose.tile):
+            x, y = (data.clouds[i][:, axis] for axis in data.spatial[:2])
+            for rows, scores in blended(x, y, data.poses[i].tile, partial(scores_of, data.take([i]))):
+                yield i, rows, scores
+
+    def scores(self, data: PosedSplit) -> Iterator[tuple[int, Array, Array]]:
+        """A set's number, some of its rows, and the net's output there, until every point has had its turn."""
+        prepare, shared, most = self.preprocessor, self.preprocessor.per_set(data), self.points or SAMPLE
         whole = [i for i, c in enumerate(data.clouds) if len(prepare.rows(data.poses[i])) == len(c) <= most]
         whole.sort(key=lambda i: len(data.clouds[i]))
         inputs = ((i, self._inputs(data.clouds[i], data.poses[i], shared[i], data.poses[i].order)) for i in whole)
-        for sets, clouds in _batches(inputs):
+        for sets, clouds in in_batches(inputs):
             for i, scores in zip(sets, self._run(self.net, clouds, shared[sets]).to("numpy").clouds(), strict=True):
-                store(i, data.poses[i].order, scores)
-
+                yield i, data.poses[i].order, scores
         for i in sorted(set(range(len(data))) - set(whole)):
-            for rows, scores in self._in_parts(data.clouds[i], data.poses[i], shared[[i]]):
-                store(i, rows, scores)
-        return [results[i] for i in range(len(data))]
+            yield from ((i, *part) for part in self._in_parts(data.clouds[i], data.poses[i], shared[[i]]))
 
     def _in_parts(self, cloud: Array, pose: Pose, shared: Array) -> Iterator[tuple[Array, Array]]:
         """The net's output on random parts of a cloud, and then on its strays, which go with one of the parts."""
@@ -168,8 +185,8 @@ def _random_parts(rows: Array, size: int) -> list[Array]:
     return np.array_split(np.random.default_rng(0).permutation(rows), math.ceil(len(rows) / size))
 
 
-def _batches(clouds: Iterable[tuple[int, Array]]) -> Iterator[tuple[list[int], list[Array]]]:
-    """Numbered clouds, about BATCH_POINTS points at a time."""
+def in_batches(clouds: Iterable[tuple[Any, Array]]) -> Iterator[tuple[list[Any], list[Array]]]:
+    """Clouds with their keys, about BATCH_POINTS points at a time."""
     numbers, batch, points = [], [], 0
     for i, cloud in clouds:
         numbers.append(i)

@@ -14,6 +14,7 @@ from minstats.data.messages import Message
 from minstats.errors import MinstatsError
 from minstats.training.pose import Pose
 from minstats.training.posed import PosedSplit
+from minstats.training.tiling import Tiling
 
 TRANSPOSE = ". If it is shaped (channels, points), transpose it"
 MOST_CLASSES = 2000
@@ -107,12 +108,17 @@ def as_numbers(targets: Any, names: list[str]) -> Array:
         raise
     except (ValueError, TypeError) as error:
         raise MinstatsError(f"regression targets must be numbers ({error})") from error
-    if array.size != len(names):
-        raise MinstatsError(f"regression needs one number for each set, not an array shaped {array.shape}")
-    array = array.reshape(-1)
-    if not np.isfinite(array).all():
-        raise MinstatsError(f"{names[np.isfinite(array).argmin()]}: its target is NaN or infinity")
-    return array
+    if array.ndim > 2 or not array.size:
+        raise MinstatsError(f"regression needs a number or a row of them for each set, not the shape {array.shape}")
+    if not (finite := np.isfinite(array.reshape(len(names), -1)).all(axis=1)).all():
+        raise MinstatsError(f"{names[finite.argmin()]}: its target is NaN or infinity")
+    return array.reshape(-1) if array.size == len(names) else array
+
+
+def as_groups(groups: Any, count: int) -> Array:
+    """Each set's group, by number. Without any, each set is one."""
+    groups = range(count) if groups is None else one_each(groups, count, "groups")
+    return np.unique(as_labels(groups, "groups"), return_inverse=True)[1]
 
 
 def codes_of(labels: Array, classes: Array) -> Array:
@@ -167,8 +173,17 @@ def one_hot_categories(categories: Any, known: Array | None, names: list[str]) -
 
 
 def with_poses(
-    clouds: list[Array], labels: Any, names: list[str], spatial: list[int], categories: Any, known: Array | None
+    clouds: list[Array],
+    labels: Any,
+    names: list[str],
+    spatial: list[int],
+    categories: Any,
+    known: Array | None,
+    tiling: Tiling | None = None,
 ) -> PosedSplit:
     one_hot = one_hot_categories(categories, known, names)
-    poses = [Pose.of(cloud, spatial) for cloud in clouds]
-    return PosedSplit(clouds=clouds, labels=labels, names=names, poses=poses, one_hot=one_hot, spatial=spatial)
+    poses = [(tiling.pose if tiling else Pose.of)(cloud, spatial) for cloud in clouds]
+    groups = np.arange(len(clouds))
+    return PosedSplit(
+        clouds=clouds, labels=labels, names=names, groups=groups, poses=poses, one_hot=one_hot, spatial=spatial
+    )

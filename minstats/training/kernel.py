@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from minstats.core.activations import exp
 from minstats.core.backend import Array
+from minstats.core.sets import Sets
 from minstats.training.posed import PosedSplit
 from minstats.training.preprocess import Preprocessor
 from minstats.training.sampling import covering_samples
@@ -27,6 +29,10 @@ class KernelMachine:
         system = np.block([[gaussian_kernel(x, x) + PENALTY * np.eye(len(x)), ones], [ones.T, np.zeros((1, 1))]])
         return KernelMachine(scaling, x, np.linalg.solve(system, np.vstack([y, np.zeros(y.shape[1])])))
 
+    def to(self, x: Sets) -> "KernelMachine":
+        """On the device of x, and in its precision."""
+        return KernelMachine(*(x.layout.xp.asarray(array.astype(x.dtype)) for array in vars(self).values()))
+
     def __call__(self, x: Array) -> Array:
         similarities = gaussian_kernel((x - self.scaling[0]) / self.scaling[1], self.references)
         return similarities @ self.coefficients[:-1] + self.coefficients[-1]
@@ -34,7 +40,7 @@ class KernelMachine:
 
 def gaussian_kernel(a: Array, b: Array) -> Array:
     """exp(-mean((a - b)^2)) for each row of a and each of b."""
-    return np.exp((2 * a @ b.T - (a * a).sum(axis=1)[:, None] - (b * b).sum(axis=1)) / a.shape[1])
+    return exp((2 * a @ b.T - (a * a).sum(axis=1)[:, None] - (b * b).sum(axis=1)) / a.shape[1])
 
 
 def summaries(preprocessor: Preprocessor, data: PosedSplit) -> Array:

@@ -14,7 +14,7 @@ from minstats.training.posed import PosedSplit
 from minstats.training.preprocess import Preprocessor
 from minstats.training.settings import Settings
 from minstats.training.split import validation_mask
-from minstats.training.tasks import Task
+from minstats.training.task import Task
 
 Record = dict[str, Any]
 HINT = (
@@ -40,6 +40,7 @@ def migrate_model(record: Record, weights: dict[str, Array]) -> tuple[Record, di
     limits = np.hstack([unlimited, size - [[math.log(3)], [0]], unlimited, means, ranges * [[0], [0.5]]])
     record = record | {
         "net": _arguments(record["net"], weights),
+        "tiling": None,
         "settings": record["settings"] | {"ignore_label": None},
         "preprocessing": old
         | {

@@ -7,13 +7,16 @@ import numpy as np
 
 from minstats.core.backend import Array
 from minstats.core.module import Module
+from minstats.training.assessment import Assessment
+from minstats.training.baseline import BaselineInference
 from minstats.training.familiarity import objection
 from minstats.training.inference import Inference
 from minstats.training.kernel import KernelMachine
 from minstats.training.posed import PosedSplit
 from minstats.training.preprocess import Preprocessor
 from minstats.training.settings import Settings
-from minstats.training.tasks import Task
+from minstats.training.task import Task
+from minstats.training.tiling import Tiling
 
 
 @dataclass
@@ -31,8 +34,11 @@ class Model:
     up: str
     held_out: list[int]  # Which of the sets given to `fit` it did not train on.
     kernel: KernelMachine | None = None
+    tiling: Tiling | None = None
+    baseline: Array | None = None  # From `fit_baseline`.
     history: list[dict[str, Any]] = field(default_factory=list)
     validation_metrics: dict[str, Any] | None = None
+    validation_sets: list[dict[str, Any]] | None = None  # From `by_set`. It is not saved.
     metadata: dict[str, Any] = field(default_factory=dict)  # The user's own.
 
     def inference(self, settings: Settings, points: int | None = None, strict: bool = True) -> Inference:
@@ -49,8 +55,11 @@ class Model:
         names, pairs = self.channel_names(), zip(data.clouds, data.poses, strict=True)
         return [objection(self.limits, self.preprocessor, cloud, pose, names) for cloud, pose in pairs]
 
-    def metrics(self, inference: Inference, data: PosedSplit) -> dict[str, Any]:
-        scores = self.task.metrics(inference, data)
-        if len(self.fingerprints):
-            scores["identical_to_training"] = int(np.isin(data.fingerprints(), self.fingerprints).sum())
-        return scores
+    def assess(
+        self, settings: Settings, data: PosedSplit, points: int | None = None, strict: bool = True
+    ) -> Assessment:
+        inference, baseline = self.inference(settings, points, strict), None
+        if self.baseline is not None:
+            baseline = self.task.outcomes(BaselineInference(**vars(inference), table=self.baseline), data)
+        copies = int(np.isin(data.fingerprints(), self.fingerprints).sum()) if len(self.fingerprints) else None
+        return Assessment(self.task, settings, data, self.task.outcomes(inference, data), baseline, copies)

@@ -11,14 +11,19 @@ from minstats.core.sets import Sets
 from minstats.core.statistic import BUILT_IN, as_statistics
 from minstats.errors import MinstatsError
 from minstats.training import structure
+from minstats.training.classification import Classification
 from minstats.training.container import read_container, write_container
 from minstats.training.kernel import KernelMachine
 from minstats.training.migration import migrate_model
 from minstats.training.model import Model
 from minstats.training.preprocess import Preprocessor
+from minstats.training.regression import Regression
+from minstats.training.segmentation import Segmentation
 from minstats.training.settings import Settings
-from minstats.training.tasks import TASKS
+from minstats.training.task import Task
+from minstats.training.tiling import Tiling
 
+TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Regression, Segmentation)}
 PLAIN = ("channels", "augment", "up", "history", "validation_metrics", "held_out", "metadata")
 
 
@@ -32,6 +37,7 @@ def save(path: str | os.PathLike[str], settings: Settings, model: Model) -> None
         "net": None if callable(settings.net) else structure.describe(model.net),
         "own statistics": [s.name for s in as_statistics(settings.statistics) if not isinstance(s, BUILT_IN)],
         "preprocessing": asdict(model.preprocessor),
+        "tiling": model.tiling and asdict(model.tiling),
         "fitted": {f"{name}_": getattr(model, name) for name in PLAIN},
         "arrays": {
             f"{name}_": {"dtype": "str" if a.dtype.kind == "U" else a.dtype.name, "values": a}
@@ -41,6 +47,7 @@ def save(path: str | os.PathLike[str], settings: Settings, model: Model) -> None
     }
     weights = {f"net/{name}": array for name, array in model.net.state().items()}
     weights |= {f"kernel/{name}": array for name, array in (vars(model.kernel) if model.kernel else {}).items()}
+    weights |= {} if model.baseline is None else {"baseline": model.baseline}
     write_container(path, "model", record, weights | {"limits": model.limits, "fingerprints": model.fingerprints})
 
 
@@ -93,6 +100,8 @@ def _restore(record: dict[str, Any], tensors: dict[str, Array], settings: Settin
         tensors["fingerprints"],
         categories=categories,
         kernel=KernelMachine(**kernel) if kernel else None,
+        tiling=record["tiling"] and Tiling(**record["tiling"]),
+        baseline=tensors.get("baseline"),
         **fitted,
     )
     if not np.allclose(_probe(model), record["probe"], rtol=1e-4, atol=1e-6, equal_nan=True):

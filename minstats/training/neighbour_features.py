@@ -42,3 +42,15 @@ def neighbour_features(
         else:
             features += [scale, mean, covariance, extremes / r, rest, *[slopes / r] * (others <= FEW_CHANNELS)]
     return np.vstack(features).T
+
+
+def channel_shares(choices: Choices, spatial: list[int], channels: int) -> Array:
+    """For each of the `neighbour_features`, a row that says which channels it comes from."""
+    d, own = len(spatial), np.eye(channels)
+    if not choices.neighbours:
+        return own[:0]
+    shape, others = own[spatial].mean(axis=0), list(np.delete(own, spatial, axis=0)[:MOST_CHANNELS])
+    if choices.orientation == "none":
+        return np.array(([shape] * 4 + others) * len(choices.neighbours))
+    slopes = others * d * (len(others) <= FEW_CHANNELS)
+    return np.array(([shape] * (1 + 3 * d + d * (d + 1) // 2) + others + slopes) * len(choices.neighbours))

@@ -50,6 +50,7 @@ class Pose:
     body: Array  # And without strays.
     centre: Array
     radius: float
+    tile: float = 0  # For a scene, the width of its tiles. The rest then describes one of those.
 
     @staticmethod
     def of(cloud: Array, spatial: list[int], zeros: str = "missing") -> "Pose":

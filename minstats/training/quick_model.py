@@ -15,7 +15,7 @@ from minstats.training.choices import Choices
 from minstats.training.posed import PosedSplit
 from minstats.training.preprocess import Preprocessor
 from minstats.training.sampling import stratified, thin
-from minstats.training.tasks import Task
+from minstats.training.task import Task
 
 WIDTH, LABELLED_POINTS = 64, 6000
 PENALTIES = (0.003, 0.03, 0.3, 3)

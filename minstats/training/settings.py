@@ -16,6 +16,7 @@ from minstats.core.gradients import ENGINES
 from minstats.core.module import Module
 from minstats.core.optimizers import SGD, Adam, Optimizer, warmup_cosine
 from minstats.core.statistic import as_statistics
+from minstats.data.tiles import as_tile
 from minstats.errors import MinstatsError
 from minstats.training.augment import as_augmentations
 from minstats.training.choices import OPTIONS
@@ -56,6 +57,8 @@ class Settings:
     augment: Any = "auto"
     up: str | None = None  # z, or y for flat clouds.
     holdout: float = 0.1  # The share of the sets kept for validation when `fit` is given none.
+    folds: int | None = None  # In place of that, cross-validate in so many folds, and train on every set.
+    tile: float | str = "auto"  # The width of the tiles in which a segmenter labels a larger scene.
     dtype: str = "float32"
     verbose: bool = False
 
@@ -78,6 +81,7 @@ class Settings:
             "seed": (Integral, 0, 2**63),
             "width": (Integral, 2, WIDEST),
             "batch_size": (Integral, 1, 10**6),
+            "folds": (Integral, 2, 10**4),
             "points": (Integral, 1, 10**8),
             "lr": (Real, 0, math.inf),
             "weight_decay": (Real, 0, math.inf),
@@ -87,7 +91,7 @@ class Settings:
         }
         for name, (kind, low, high) in ranges.items():
             value: Any = getattr(self, name)
-            if value is None and name in ("epochs", "points", "width", "lr", "weight_decay", "clip", "smoothing"):
+            if value is None and name not in ("seed", "batch_size", "holdout"):
                 continue
             if not (isinstance(value, kind) and low <= float(value) <= high):
                 what = "a whole number" if kind is Integral else "a number"
@@ -98,6 +102,7 @@ class Settings:
         float_type(self.dtype)
         as_augmentations(self.augment)
         self.neighbour_sizes()
+        as_tile(self.tile)
         names = {id(s): s.name for s in as_statistics(self.statistics)}.values()
         if len(set(names)) < len(names):
             raise MinstatsError("a model file knows statistics by name, so each needs a name of its own")
@@ -123,6 +128,7 @@ class Settings:
         if self.statistics is not None:
             params["statistics"] = [s.name for s in as_statistics(self.statistics)]
         params["neighbours"] = "auto" if (sizes := self.neighbour_sizes()) is None else list(sizes)
+        params["tile"] = as_tile(self.tile)
         params["ignore_label"] = np.asarray(self.ignore_label).tolist()
         if not isinstance(self.augment, str):
             params["augment"] = list(as_augmentations(self.augment))

@@ -3,6 +3,7 @@
 Only the classes listed here are ever built, and nothing is imported.
 """
 
+import copy
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -61,6 +62,17 @@ ARGUMENTS: dict[type[Module], Callable[[Any], dict[str, Any]]] = {
 
 def is_built_in(net: Module) -> bool:
     return all(type(layer) in ARGUMENTS for layer in net.modules().values())
+
+
+def without_head(net: Module) -> Module:
+    """The net up to its last layer."""
+    if isinstance(net, Sequential) and len(net.layers) > 1:
+        return Sequential(*net.layers[:-1])
+    if not hasattr(net, "head"):
+        raise MinstatsError("to leave out its last layer, the net must be a Sequential or have that layer as `head`")
+    body = copy.copy(net)
+    vars(body)["head"] = Sequential()
+    return body
 
 
 def describe(part: Any) -> Any:

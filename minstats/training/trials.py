@@ -23,7 +23,7 @@ from minstats.training.sampling import thin
 from minstats.training.scaling import HEAVY
 from minstats.training.settings import Settings
 from minstats.training.split import hold_out, make_folds
-from minstats.training.tasks import Task
+from minstats.training.task import Task
 
 MOST_SETS, MOST_POINTS, FOLDS = 600, 2_000_000, 5
 NEGLIGIBLE, POOR, FAILING = 0.02, 0.2, 0.5  # Errors, as a share of a blind guess's.
@@ -76,7 +76,7 @@ def choose(settings: Settings, task: Task, data: PosedSplit) -> Choices:
         best = replace(best, orientation="keep")  # Training would turn such clouds out of their places.
     if settings.kernel == "auto" and suits_kernel(task, data, best):
         blend = replace(best, kernel="blend")
-        best = best if better(errors(best), errors(blend)) else blend
+        best = best if better(errors(best), errors(blend), 0.5) else blend  # The quick model has many tries.
     best, data = replace(best, neighbours=neighbours), data.with_zeros(best.zeros)
     if best.every_point:
         return best

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import minstats as ms
-from minstats.report import Results, draw_report, fonts
+from minstats.report import Results, View, draw_report, fonts
 from minstats.report.captions import LONGEST, distinct_names, width
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -62,8 +62,15 @@ def draw(task, classes, name="pets", channels=("a", "b")):
     clouds = list(np.random.default_rng(0).normal(size=(len(classes), len(classes), 2)))
     labels = np.array(classes) if task == "classify" else [np.array(classes)] * len(classes)
     confusion = np.eye(len(classes), dtype=int).tolist()
-    metrics = {"classes": classes, "confusion": confusion, "iou_by_part": dict.fromkeys(classes, 1)}
-    draw_report(name, "score", task, HISTORY, metrics, Results(clouds, labels, labels, channels, "z", {}))
+    metrics = {"classes": classes, "confusion": confusion, "headline": "accuracy"}
+    draw_report(
+        name,
+        ["score"],
+        task,
+        HISTORY,
+        metrics,
+        Results(clouds, labels, labels, classes, [0] * len(classes), View(channels)),
+    )
 
 
 @pytest.mark.parametrize("task", ["classify", "segment"])
@@ -120,7 +127,14 @@ def test_no_two_captions_are_alike(names):
 def test_numbers_of_any_size_can_be_told_apart(texts, offset, scale):
     true = offset + scale * np.array([1, 1.5, 2, 3])
     clouds = list(np.random.default_rng(0).normal(size=(4, 5, 2)))
-    draw_report("t", "score", "regress", HISTORY, {}, Results(clouds, true, true + scale / 4, "ab", "z", {}))
-    titles = [text.removesuffix(")").split("\n(true: ") for text in texts if "(true: " in text]
+    draw_report(
+        "t",
+        ["score"],
+        "regress",
+        HISTORY,
+        {"headline": "r2"},
+        Results(clouds, true, true + scale / 4, "abcd", [0, 0, 2, 1], View("ab")),
+    )
+    titles = [text[2:].removesuffix(")").split("\n(true: ") for text in texts if "(true: " in text]
     shown = (np.array(titles, dtype=float) - offset) / scale
     np.testing.assert_allclose(shown, np.c_[true + scale / 4 - offset, true - offset] / scale, atol=0.11)

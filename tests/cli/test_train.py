@@ -17,7 +17,12 @@ def metrics_in(folder):
 
 
 def test_train_writes_a_model_its_test_metrics_and_a_report(classifier):
-    assert {path.name for path in classifier.glob("[!.]*")} == {"model.safetensors", "metrics.json", "report.png"}
+    assert {path.name for path in classifier.glob("[!.]*")} == {
+        "model.safetensors",
+        "held_out.csv",
+        "metrics.json",
+        "report.png",
+    }
     metrics = metrics_in(classifier)
     assert (metrics["split"], metrics["count"], metrics["accuracy"]) == ("test", 6, 1)
     assert imread(classifier / "report.png").std() > 0.05
@@ -25,7 +30,7 @@ def test_train_writes_a_model_its_test_metrics_and_a_report(classifier):
 
 def test_without_a_test_split_the_score_is_on_held_out_sets(segmenter):
     metrics = metrics_in(segmenter)
-    assert (metrics["split"], metrics["count"]) == ("validation", 1)
+    assert (metrics["split"], metrics["count"]) == ("cross-validation", 12)
     assert metrics["instance_miou"] == metrics["class_miou"] == 1
 
 
@@ -74,7 +79,7 @@ def test_a_bad_test_file_costs_no_training(minstats, scans, quick, tmp_path):
     data = shutil.copytree(scans, tmp_path / "data")
     (data / "rod/test/0.xyz").write_text("1 2 nan\n")
     outcome = minstats("train", data, *quick)
-    assert outcome.status == 1 and "0.xyz: point 1 has NaN" in outcome.errors()[0]
+    assert outcome.status == 1 and "0.xyz: column 'z' is empty" in outcome.errors()[0]
     assert ms.load("runs/data/model.safetensors").history_[-1]["epoch"] == 3
     (data / "rod/test/0.xyz").unlink()
     assert "on 5 sets" in minstats("train", data, *quick, "--resume").out
@@ -125,7 +130,7 @@ def test_a_long_table_from_training_to_prediction(minstats, tmp_path):
     ]
     (tmp_path / "cells.csv").write_text("sample;donor;dose;CD4;CD8\n" + "".join(rows).replace(".", ","))
     reading = ["--set-column", "sample", "--label-column", "dose", "--groups", "donor"]
-    assert minstats("train", "cells.csv", *reading, "--epochs", 12, "--width", 16).status == 0
+    assert minstats("train", "cells.csv", *reading, "--holdout", 0.1, "--epochs", 12, "--width", 16).status == 0
     held_out = ms.load("runs/cells/model.safetensors").held_out_
     assert held_out and {i ^ 1 for i in held_out} == set(held_out)  # Both samples of each donor.
 

@@ -13,13 +13,13 @@ def reads(write, monkeypatch):
     write("data/a.csv", "A title\nx,y,label\n1,2,é\n3,4,b\n")
     write("data/b.xyz", "5 6\n7 8\n")
     write("data/b.seg", "1\n2\n")
-    parsed, read_cloud = [], folders.read_cloud
+    parsed, read_cloud = [], folders.read_set
 
     def counting(path, **options):
         parsed.append(path.name)
         return read_cloud(path, **options)
 
-    monkeypatch.setattr(folders, "read_cloud", counting)
+    monkeypatch.setattr(folders, "read_set", counting)
     return parsed
 
 

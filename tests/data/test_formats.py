@@ -195,7 +195,7 @@ def test_a_file_past_the_size_limit_is_refused(write, monkeypatch):
         ("a.npy", saved(lambda file: np.save(file, np.zeros((2, 4, 3)))), "holds 2 clouds"),
         ("a.npy", saved(lambda file: np.save(file, np.zeros((0, 3)))), "holds no points"),
         ("a.npy", saved(lambda file: np.save(file, np.full((2, 3), np.nan))), "all 2 are NaN"),
-        ("a.npy", saved(lambda file: np.save(file, [[1, 2, 3, np.nan]])), "point 1 has NaN in column 'column4'"),
+        ("a.npy", saved(lambda file: np.save(file, [[1, 2, 3, np.nan]])), "column 'column4' is empty"),
         ("a.npy", CLOUDS["array.npy"] * 2, "more data than the array"),
         ("a.npy", "x y z\n1 2 3\n", "not an NPY file"),
         ("a.npz", CLOUDS["array.npy"], "not a ZIP file"),
@@ -210,7 +210,7 @@ def test_a_file_past_the_size_limit_is_refused(write, monkeypatch):
         ("a.ply", ply("ascii", f"{ROWS}4 0 1 2\n".encode(), faces=1), "face 1 does not have the numbers"),
         ("a.pcd", pcd("binary").replace(b"SIZE 4 4 4", b"SIZE 4 4"), "3 FIELDS, but 2 values of SIZE"),
         ("a.npz", saved(lambda file: np.savez(file, a=VERTICES, b=VERTICES)), "which array"),
-        ("a.docx", "words", "not one that minstats reads"),
+        ("a.docx", "words", "read as text, since its suffix is none of"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -275,7 +275,7 @@ def test_las_keeps_survey_precision_and_sets_its_records_aside(write):
     path = write("a.las", las(False, survey, red=[65535] * 6, classification=[2, 2, 2, 6, 6, 6]))
     with pytest.warns(MinstatsWarning, match="not used as features: .*point_source_id"):
         cloud = read_cloud(path)
-    assert cloud.channels == ("x", "y", "z", "red", "green", "blue", "intensity")
+    assert cloud.channels == ("x", "y", "z", "red", "green", "blue", "intensity", "return_number", "number_of_returns")
     np.testing.assert_allclose(cloud.points[:, :4], np.c_[survey, [255] * 6], rtol=0, atol=1e-8)
     assert cloud.labels.tolist() == [2, 2, 2, 6, 6, 6]
 

@@ -10,7 +10,8 @@ import minstats as ms
 from minstats.cli import main
 from minstats.fast import gpu
 from minstats.training import batches, inference
-from minstats.training.tasks import POINT_NETS, SET_NETS
+from minstats.training.segmentation import POINT_NETS
+from minstats.training.task import SET_NETS
 from tests.gpu.stand_in import counts
 
 QUICK = {"epochs": 1, "width": 4, "normalize": "shape", "dtype": "float64"}

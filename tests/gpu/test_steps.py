@@ -10,7 +10,8 @@ from minstats.testing import check_backends_agree
 from minstats.training.augment import GEOMETRIC, SAFE, Augmenter
 from minstats.training.batches import Examples
 from minstats.training.loop import Run
-from minstats.training.tasks import POINT_NETS, SET_NETS
+from minstats.training.segmentation import POINT_NETS
+from minstats.training.task import SET_NETS
 from tests.gpu.stand_in import counts
 
 NETS = [pytest.param(net, False, id=f"{name}-classifier") for name, net in SET_NETS.items()]

@@ -21,11 +21,11 @@ def test_iou_worked_out_on_paper():
     true = [np.array(x) for x in ([0, 0, 1, 1], [0, 2], [3])]
     said = [np.array(x) for x in ([0, 1, 1, 1], [0, 0], [3])]
     first, second = (1 / 2 + 2 / 3 + 1) / 3, (1 / 2 + 1 + 0) / 3
-    scores = metrics.segmentation(true, said, list("abcd"), np.array([0, 0, 1]), parts)
+    scores = metrics.segmentation(true, said, list("abcd"), np.array([0, 0, 1]), parts, np.arange(3), [None] * 3)
     assert scores["instance_miou"] == pytest.approx((first + second + 1) / 3)
     assert scores["class_miou"] == pytest.approx(((first + second) / 2 + 1) / 2)
     assert scores["accuracy"] == pytest.approx(5 / 7)
-    alone = metrics.segmentation(true[:1], said[:1], list("abcd"), np.array([0]), None)
+    alone = metrics.segmentation(true[:1], said[:1], list("abcd"), np.array([0]), None, np.arange(1), [None])
     assert alone["instance_miou"] == pytest.approx((1 / 2 + 2 / 3) / 2)
 
 

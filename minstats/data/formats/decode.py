@@ -1,7 +1,10 @@
 """Bytes to text, for every reader."""
 
+import gzip
 import logging
 from pathlib import Path
+
+from minstats.data.limits import check_unpacked
 
 # Tried in order after any byte-order mark; statistical detection misreads short tables. Latin-1 takes the five
 # bytes that Windows-1252 lacks, so decoding never fails, and it is for each parser to refuse what is not its format.
@@ -22,4 +25,10 @@ def split_lines(content: bytes) -> list[str]:
 
 
 def read_lines(path: Path) -> list[str]:
-    return split_lines(path.read_bytes())
+    if path.suffix.lower() != ".gz":
+        return split_lines(path.read_bytes())
+    with gzip.open(path) as file:
+        while file.read(1 << 22):  # Measured before it is held.
+            check_unpacked(file.tell())
+        file.seek(0)
+        return split_lines(file.read())

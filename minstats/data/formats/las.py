@@ -1,5 +1,6 @@
 """LAS and LAZ, through laspy."""
 
+import copy
 import struct
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from minstats.data.channels import XYZ
+from minstats.data.cloud import Array
 from minstats.data.formats import laz
 from minstats.data.formats.colours import rescale_colours
 from minstats.data.limits import check_count, check_shape
@@ -47,6 +49,39 @@ def read(path: Path) -> Table:
     standard = {*header.point_format.standard_dimension_names, *XYZ} - {"X", "Y", "Z"}
     titles = [f"extra_{n}" if n not in standard and n.lower() in standard else n for n in columns]
     return rescale_colours(Table.of(titles, list(columns.values())))
+
+
+def can_hold(path: Path, classes: Array) -> bool:
+    """Whether these are numbers that fit the file's classification, which has five bits in the older formats."""
+    with path.open("rb") as file:
+        most = 255 if file.read(105)[104] & 63 > 5 else 31
+    return classes.dtype.kind in "iuf" and bool(np.isin(classes, range(most + 1)).all())
+
+
+def copy_with_classes(source: Path, target: Path, labels: Array) -> None:
+    """Copy a file piece by piece, with these classes for the points that `read_table` keeps."""
+    laspy = import_extra("laspy", "las", source)
+    with source.open("rb") as file:
+        with failing_as(DAMAGED):
+            reader = laspy.open(file, closefd=False, laz_backend=laspy.LazBackend.Lazrs)
+        header, done = copy.deepcopy(reader.header), 0
+        # A cloud-optimised file's index holds places in the file, which the copy does not keep.
+        header.vlrs[:] = [record for record in header.vlrs if record.user_id != "copc"]
+        extended = [record for record in header.evlrs or () if record.user_id != "copc"]
+        header.evlrs = None
+        with laspy.open(target, "w", header=header, do_compress=header.are_points_compressed) as writer:
+            with (
+                laz.decompressing(source, reader.header)
+                if header.are_points_compressed
+                else failing_as(DAMAGED, OSError)
+            ):
+                for points in reader.chunk_iterator(1 << 19):
+                    classes, kept = np.array(points.classification), np.flatnonzero(~np.asarray(points.withheld, bool))
+                    classes[kept] = labels[done : done + len(kept)]
+                    points.classification, done = classes, done + len(kept)
+                    writer.write_points(points)
+            if extended:
+                writer.write_evlrs(laspy.vlrs.vlrlist.VLRList(extended))
 
 
 def _check_start(path: Path) -> None:

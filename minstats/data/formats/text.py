@@ -9,14 +9,17 @@ import numpy as np
 
 from minstats.data.channels import LABELS, key, positional
 from minstats.data.cloud import Array
+from minstats.data.formats import molecules, xlsx
 from minstats.data.formats.decode import read_lines
 from minstats.data.formats.sniffing import TableFormat, is_comment, sniff_format, split_cells
 from minstats.data.formats.totals import summary_rows
+from minstats.data.labels import MISSING
 from minstats.data.limits import check_count, check_shape
 from minstats.data.messages import listing, notice
+from minstats.data.suffixes import suffix_of
 from minstats.data.table import Table
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", ".pts", ".asc", ".xyzn", ".xyzrgb")
+SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", ".pts", ".asc", ".xyzn", ".xyzrgb", ".xlsx")
 BLANK = ' \t,;|"\x1a\xa0'  # A spreadsheet saves an empty row as its separators.
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f]")  # Not white space, or escape.
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -24,13 +27,14 @@ THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 def read(path: Path, verbatim: Collection[str] = (), labels: bool = False) -> Table:
     """Columns named in `verbatim` stay text, since the ids 1.1 and 1.10 differ. With `labels`, so do label columns."""
-    lines = read_lines(path)
-    _check_is_text(lines)
+    lines = lines_of(path)
+    if molecules.is_molecule(lines):
+        return molecules.read(path, lines)
     numbers = np.flatnonzero([bool(line.strip(BLANK)) for line in lines]) + 1
     lines = [lines[number - 1] for number in numbers]
     if not lines:
         raise ValueError("holds no points")
-    form = sniff_format(lines, verbatim, needs_xy=path.suffix.lower() in (".xyz", ".pts"))
+    form = sniff_format(lines, verbatim, needs_xy=suffix_of(path) in (".xyz", ".pts"))
     if form.titles:
         notice(f"{path}: skipped above the table: {listing((repr(t[:60]) for t in form.titles), 3)}")
     rows, numbers = lines[form.start :], numbers[form.start :]
@@ -69,7 +73,8 @@ def read(path: Path, verbatim: Collection[str] = (), labels: bool = False) -> Ta
     return replace(table, cell_errors=errors, decimal_mark=_decimal_mark(rows, form.separator, numeric))
 
 
-def _check_is_text(lines: Sequence[str]) -> None:
+def lines_of(path: Path) -> list[str]:
+    lines = xlsx.read_lines(path) if path.suffix.lower() == ".xlsx" else read_lines(path)
     text = "\n".join(lines).rstrip("\x1a\n")  # DOS ends a file with that byte.
     if match := CONTROL_CHARACTER.search(text):
         number = text.count("\n", 0, match.start()) + 1
@@ -77,6 +82,7 @@ def _check_is_text(lines: Sequence[str]) -> None:
             f"holds binary data on line {number}, the control byte {ord(match[0]):#04x}; if the file is text, "
             "remove that, or save it as UTF-8"
         )
+    return lines
 
 
 def _decimal_mark(rows: Sequence[str], separator: str | None, numeric: Sequence[bool]) -> str | None:
@@ -136,7 +142,8 @@ def _parse(
                 if ambiguity and "," in cell:
                     cell_errors[i] = f"line {numbers[at]}: {cell!r} is ambiguous: {ambiguity}"
                     break
-                values[at] = float(cell.replace(",", ".").replace("\u2212", "-"))
+                is_empty = cell.strip() in MISSING
+                values[at] = np.nan if is_empty else float(cell.replace(",", ".").replace("\u2212", "-"))
             except ValueError:
                 cell_errors[i] = f"line {numbers[at]}: {cell[:40]!r} is not a number"
                 break

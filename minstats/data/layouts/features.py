@@ -1,17 +1,21 @@
 """One list of channels for clouds whose files may have different columns, in different orders."""
 
+import warnings
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+import numpy as np
 
 from minstats.data.channels import XYZ, canonical, is_positional, key
 from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import Options, TaskName
-from minstats.data.layouts.leaks import MIN_POINTS, find_leaks
+from minstats.data.layouts.leaks import MIN_POINTS, NAME, find_leaks, text_leak
 from minstats.data.layouts.targets import as_numbers
 from minstats.data.messages import Message, listing, notice
 from minstats.data.metadata import metadata_kind
-from minstats.errors import MinstatsError
+from minstats.data.selection import select, usual_values
+from minstats.data.text_columns import MOST_LEVELS, column_and_level, one_hot_names, present
+from minstats.errors import MinstatsError, MinstatsWarning
 
 
 def choose_channels(
@@ -20,28 +24,75 @@ def choose_channels(
     task: Callable[[], TaskName],
     labels: Callable[[], Array | list[Array]],
     options: Options,
+    covariates: Collection[str] = (),
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The channels that every cloud has and that leak nothing, and the other columns, which one warning names."""
     _check_names_were_used(source, clouds, options)
-    channels, partial = _shared_channels(clouds)
+    columns, partial = _shared_channels(clouds)
     if partial:
         notice(f"{source}: columns not used, because some files lack them: {listing(partial)}")
+    if unknown := set(options.exclude).difference(*(cloud.excluded for cloud in clouds.values())):
+        raise MinstatsError(f"{source}: has no column {min(unknown)!r} to exclude; it has {listing(columns)}")
     reasons = {}
     for unused in dict.fromkeys(cloud.unused for cloud in clouds.values()):
         for name in unused:
             reasons[name] = "not chosen" if options.features else metadata_kind(name) or "no measurement"
-    if options.features is None and sum(len(cloud.points) for cloud in clouds.values()) >= MIN_POINTS:
+
+    levels = _levels(clouds, columns, options.features or ())
+    total = sum(len(cloud.points) for cloud in clouds.values())
+    doubtful = [] if options.features else [column for column in columns if column not in covariates]
+    leaks = {c: NAME for c in doubtful if c in levels and len(levels[c]) > min(MOST_LEVELS, total / 2)}
+    if doubtful and total >= MIN_POINTS:
         numbers = as_numbers(task(), labels(), options.ignored)
-        leaks = find_leaks(clouds, select(clouds, channels), channels, task(), numbers)
-        if len(leaks) < len(channels):
-            reasons |= leaks
-            channels = tuple(channel for channel in channels if channel not in leaks)
-        elif len(channels) > 1:  # A lone column is what the user means to learn from.
-            problem = f"{source}: has no measurement, only {_explained(leaks)}"
-            raise MinstatsError(Message(problem, "`features` chooses columns all the same"))
+        leaks |= _leaks(source, clouds, [c for c in doubtful if c not in leaks], levels, task(), numbers)
+    if len(leaks) < len(columns):
+        reasons |= leaks
+        columns = tuple(column for column in columns if column not in leaks)
+    elif len(columns) > 1:  # A lone column is what the user means to learn from.
+        problem = f"{source}: has no measurement, only {_explained(leaks)}"
+        raise MinstatsError(Message(problem, "`features` chooses columns all the same"))
+    if wide := [column for column in columns if len(levels.get(column, ())) > MOST_LEVELS]:
+        raise MinstatsError(f"{source}: column {wide[0]!r} holds text, with over {MOST_LEVELS} different values")
     if reasons:
         notice(Message(f"{source}: columns not used as features: {_explained(reasons)}", "`features` chooses them"))
-    return channels, (*partial, *reasons)
+    channels = (name for c in columns for name in (one_hot_names(c, levels[c]) if c in levels else [c]))
+    return tuple(channels), (*partial, *reasons)
+
+
+def _place(cloud: Cloud, column: str) -> int:
+    return cloud.channels.index(column) if column in cloud.channels else [*map(key, cloud.channels)].index(key(column))
+
+
+def _levels(clouds: Mapping[str, Cloud], columns: Sequence[str], features: Sequence[str]) -> dict[str, set[str]]:
+    """Of each column of text: those that `features` names, as a model's channels do, or else all that occur."""
+    by_key, named = {key(column): column for column in columns}, defaultdict[str, set[str]](set)
+    for column, level in filter(None, (column_and_level(f, by_key) for f in features if key(f) not in by_key)):
+        named[by_key[key(column)]].add(level)
+    text = {key(channel) for cloud in clouds.values() for channel in cloud.levels}
+    found = (column for column in columns if key(column) in text and column not in named)
+    return named | {c: set().union(*(present(x, _place(x, c)) for x in clouds.values())) for c in found}
+
+
+def _leaks(
+    source: object,
+    clouds: Mapping[str, Cloud],
+    columns: Sequence[str],
+    levels: Mapping[str, set[str]],
+    task: TaskName,
+    labels: Sequence[Array],
+) -> dict[str, str]:
+    numeric, leaks = [column for column in columns if column not in levels], {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", MinstatsWarning)  # They come again when the split is built.
+        if numeric:
+            sets = select(source, clouds, numeric, usual_values(clouds, numeric))
+            leaks = find_leaks(clouds, sets, numeric, task, labels)
+        for column in (column for column in columns if column in levels):
+            names = one_hot_names(column, levels[column])
+            codes = [x @ np.arange(1, len(names) + 1) for x in select(source, clouds, names)]
+            if kind := text_leak(codes, task, labels):
+                leaks[column] = kind
+    return leaks
 
 
 def _explained(reasons: Mapping[str, str]) -> str:
@@ -72,7 +123,8 @@ def _shared_channels(clouds: Mapping[str, Cloud]) -> tuple[tuple[str, ...], list
     channels = tuple(channel for channel in next(iter(examples)) if key(channel) in common)
     for schema, name in examples.items():
         # One scan may lack colour; a missing coordinate, or a stray nameless column, is a mistake.
-        mismatched = [c for c in schema if key(c) not in common and (c in XYZ or is_positional(c) or not channels)]
+        numeric = [c for c in schema if c not in clouds[name].levels]
+        mismatched = [c for c in numeric if key(c) not in common and (c in XYZ or is_positional(c) or not channels)]
         if mismatched:
             other = next(other for other in examples if key(mismatched[0]) not in map(key, other))
             problem = (
@@ -81,20 +133,3 @@ def _shared_channels(clouds: Mapping[str, Cloud]) -> tuple[tuple[str, ...], list
             )
             raise MinstatsError(Message(problem, "`features` picks the ones to use"))
     return channels, list(dict.fromkeys(c for schema in examples for c in schema if key(c) not in common))
-
-
-def select(clouds: Mapping[str, Cloud], channels: tuple[str, ...]) -> list[Array]:
-    """Each cloud's points, with these channels."""
-
-    @cache
-    def places(schema: Sequence[str]) -> list[int | None]:
-        by_key = {key(channel): i for i, channel in enumerate(schema)}
-        return [by_key.get(key(channel)) for channel in channels]
-
-    def points(name: str, cloud: Cloud) -> Array:
-        own = places(cloud.channels)
-        if missing := [channel for channel, place in zip(channels, own, strict=True) if place is None]:
-            raise MinstatsError(f"{name}: lacks the channels {listing(missing)}; it has {listing(cloud.channels)}")
-        return cloud.points[:, [place for place in own if place is not None]]
-
-    return [cloud.points if cloud.channels == channels else points(name, cloud) for name, cloud in clouds.items()]

@@ -1,7 +1,6 @@
 """A folder of files, one set each. Folder names give the split and, for classification, the class."""
 
 import re
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache, partial
@@ -14,9 +13,9 @@ from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, TaskName, check_groups
 from minstats.data.finding import find_files, progress
 from minstats.data.formats import text
-from minstats.data.formats.decode import read_lines
 from minstats.data.labels import check_grouping, folder_labels, to_common_type
 from minstats.data.layouts.assembly import assemble
+from minstats.data.layouts.study import Study
 from minstats.data.layouts.targets import (
     infer_task,
     is_mixed,
@@ -26,7 +25,8 @@ from minstats.data.layouts.targets import (
     written_labels,
 )
 from minstats.data.messages import Message, error_context, listing, notice
-from minstats.data.read import read_cloud, seg_file
+from minstats.data.read import read_set, seg_file
+from minstats.data.sheet import NameIndex
 from minstats.errors import MinstatsError
 
 LEGEND_NAME = re.compile(r"class|label|categor|names|legend|colou?r|synset", re.IGNORECASE)
@@ -34,9 +34,20 @@ MAX_LEGEND_BYTES = 2**16
 
 
 def folder_of_files(root: Path, options: Options) -> Dataset:
-    files = find_files(root)
+    sheet = options.labels and Path(options.labels).resolve()
+    files = [file for file in find_files(root) if not (sheet and file.name == sheet.name and file.resolve() == sheet)]
     if not files:
         raise MinstatsError(f"{root}: holds no files of points")
+    study = Study.of(NameIndex.of_files(files), options) if sheet else None
+    splits: dict[str | None, list[Path]] = defaultdict(list)
+    for file in sorted(map(Path, study.names)) if study else _without_strays(root, files):
+        splits[(study and study.splits.get(str(file))) or _split_and_folders(root, file)[0]].append(file)
+    if None in splits and "train" in splits:
+        notice(f"{root}: skipped files in no train, val or test folder: {listing(splits.pop(None), 3)}")
+    return from_files(root, {split or "train": paths for split, paths in splits.items()}, options, study)
+
+
+def _without_strays(root: Path, files: list[Path]) -> list[Path]:
     if 0 < len(legends := set(filter(_is_legend, files))) <= len(files) / 2:
         notice(f"{root}: skipped lists of names: {listing(sorted(file.name for file in legends), 3)}")
         files = [file for file in files if file not in legends]
@@ -45,31 +56,37 @@ def folder_of_files(root: Path, options: Options) -> Dataset:
         loose = [file.name for file in files if file.parent == root]
         notice(f"{root}: skipped files that lie outside the folders: {listing(loose, 3)}")
         files = inside
-    splits: dict[str | None, list[Path]] = defaultdict(list)
-    for file in files:
-        splits[_split_and_folders(root, file)[0]].append(file)
-    if None in splits and "train" in splits:
-        notice(f"{root}: skipped files in no train, val or test folder: {listing(splits.pop(None), 3)}")
-    return from_files(root, {split or "train": paths for split, paths in splits.items()}, options)
+    return files
 
 
-def from_files(root: Path, splits: Mapping[str, Sequence[Path]], options: Options) -> Dataset:
+def from_files(
+    root: Path, splits: Mapping[str, Sequence[Path]], options: Options, study: Study | None = None
+) -> Dataset:
+    """`root` is the files' folder, or the only file."""
+    reading = study.for_files() if study else options
+
     @cache
     def read(split: str) -> dict[str, Cloud]:
         files = splits[split]
-        settings = (split, str(root), options.for_parsing())
+        if not root.is_dir():  # One scene, of which the cache would hold a second copy.
+            return _read_files(files, split, reading)
+        settings = (split, str(root), reading.for_parsing())
         sources = [*files, *filter(None, map(seg_file, files))]
-        return cached(root, settings, sources, partial(_read_files, files, split, options))
+        return cached(root, settings, sources, partial(_read_files, files, split, reading))
 
     folders = {str(file): _split_and_folders(root, file)[1] for files in splits.values() for file in files}
     first = read(options.first_split(splits))
     if not first:
         raise MinstatsError(f"{root}: holds no files of points")
-    task = options.task or _infer_task(root, first, folders, options)
+    if study and not study.targets and not any(folders.values()) and next(iter(first.values())).labels is None:
+        raise MinstatsError(f"{options.labels}: has no column left for the labels, and the files have none either")
+    task = study.task() if study and study.targets else options.task or _infer_task(root, first, folders, options)
     by_folder = task != "segment" and not options.label_column and all(folders[name] for name in first)
     labels = partial(_labels_by_folder, root, task, folders) if by_folder else None
-    groups = None if options.groups is None else _groups(root, splits, options.groups)
-    return assemble(root, splits, read, options, task=task, labels=labels, groups=groups)
+    groups = (study and study.groups) or (None if options.groups is None else _groups(root, splits, options.groups))
+    if groups:
+        check_groups(root, {split: [groups[str(file)] for file in files] for split, files in splits.items()})
+    return assemble(root, splits, read, options, task=task, labels=labels, groups=groups, study=study)
 
 
 def _split_and_folders(root: Path, file: Path) -> tuple[str | None, list[str]]:
@@ -82,22 +99,15 @@ def _split_and_folders(root: Path, file: Path) -> tuple[str | None, list[str]]:
 def _read_files(files: Sequence[Path], split: str, options: Options) -> dict[str, Cloud]:
     usual_suffix = Counter(file.suffix.lower() for file in files).most_common(1)[0][0]
     clouds = {}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*columns not used")  # Issued once, for the whole data set.
-        for file in progress(files, split):
-            try:
-                cloud = read_cloud(
-                    file,
-                    channels=options.features,
-                    label_column=options.label_column,
-                    columns=options.columns,
-                    points=options.points,
-                )
-                clouds[str(file)] = with_unclassified(file, cloud)
-            except MinstatsError as error:
-                if file.suffix.lower() != ".txt" or usual_suffix == ".txt":
-                    raise
-                notice(f"{error}; skipped, as it may not be data")
+    for file in progress(files, split):
+        try:
+            names = options.features, options.label_column, options.columns
+            cloud = read_set(file, *names, options.points, exclude=options.exclude, text=True)
+            clouds[str(file)] = with_unclassified(file, cloud)
+        except MinstatsError as error:
+            if file.suffix.lower() != ".txt" or usual_suffix == ".txt" or options.labels:
+                raise
+            notice(f"{error}; skipped, as it may not be data")
     return clouds
 
 
@@ -108,7 +118,7 @@ def _is_legend(file: Path) -> bool:
     with error_context(file):
         if not file.is_file() or file.stat().st_size > MAX_LEGEND_BYTES:
             return False
-        lines = [line for line in read_lines(file) if line.strip()]
+        lines = [line for line in text.lines_of(file) if line.strip()]
     words = [tuple(re.findall(r"[^\W\d_]{2,}\w*", line)) for line in lines]
     return all(words) and len(set(words)) == len(words) > 0 and not any(re.search(r"\d\.\d", line) for line in lines)
 
@@ -165,5 +175,4 @@ def _groups(root: Path, splits: Mapping[str, Sequence[Path]], pattern: str) -> d
                 problem = f"{file}: its path does not match {pattern!r}"
                 raise MinstatsError(Message(problem, "`groups` must match every file"))
             groups[str(file)] = match[1 if expression.groups else 0]
-    check_groups(root, {split: [groups[str(file)] for file in files] for split, files in splits.items()})
     return groups

@@ -11,7 +11,7 @@ from minstats.data.channels import NORMALS, XYZ, key
 from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import TaskName
 
-COUNTER, CLOCK, LABEL = "counter or id", "clock or counter", "copy of the label"
+COUNTER, CLOCK, LABEL, NAME = "counter or id", "clock or counter", "copy of the label", "name or id"
 GEOMETRY = {*XYZ, *NORMALS, "lon", "long", "longitude", "lat", "latitude", "easting", "northing", "elevation"}
 # Measurements that often go in whole steps, and would pass for a counter or a code.
 QUANTITIES = {"depth", "height", "wavelength", "wavenumber", "frequency", "mz", "m/z", "atomic_number"}
@@ -68,6 +68,22 @@ def find_leaks(
         ):
             leaks[name] = CLOCK
     return leaks
+
+
+def text_leak(sets: Sequence[Array], task: TaskName, labels: Sequence[Array]) -> str | None:
+    """The same for a column of text, as each set's codes. They have no order, so they can count nothing."""
+    column = Column([codes[:, None] for codes in sets], 0)
+    if task == "segment" and _gives_point_labels(column, labels):
+        return LABEL
+    if any(map(np.ptp, column)):
+        return None
+    each = np.array([codes[0] for codes in sets])
+    if len(np.unique(each)) > len(each) / 3 + 1:
+        return NAME
+    if task == "segment" or not np.ptp(each):
+        return None
+    own = np.concatenate(labels)  # A subtype gives its class away, as much as a class's other name does.
+    return LABEL if _determines(each, own) or (task == "classify" and _determines(own, each)) else None
 
 
 def is_row_number(values: Array) -> bool:

@@ -111,7 +111,7 @@ def _read_stack(path: Path, options: Options, class_names: list[str]) -> tuple[d
         for i, table in enumerate(tables):
             name, kept = f"{path}[{i}]", ~is_nan(table)
             with error_context(name):
-                cloud = without_missing(table, name).cloud(options.features)
+                cloud = without_missing(table, name).cloud(options.features, exclude=options.exclude)
             empty = None if missing is None else np.broadcast_to(missing.reshape(labels.shape)[i], len(table))[kept]
             clouds[name] = replace(
                 cloud,

@@ -95,7 +95,7 @@ def as_numbers(task: TaskName, labels: Array | list[Array], ignored: Sequence[st
     codes: dict[str, int] = {}
 
     def convert(array: Array) -> Array:
-        numbers = array
+        numbers = array = array if array.ndim == 1 else array[:, 0]  # Of several targets, the first.
         if is_text(array):
             names, places = factorize(array)
             numbers = np.array([codes.setdefault(name, len(codes)) for name in names])[places]
@@ -108,7 +108,9 @@ def _check_labels(clouds: Mapping[str, Cloud], ignored: Sequence[str]) -> None:
     for name, cloud in clouds.items():
         if cloud.labels is None:
             problem = f"{name}: has no labels, only the columns {listing(cloud.channels + cloud.unused)}"
-            hint = "put the files in a folder for each class, or add a .seg file for each, or pass `label_column`"
+            hint = (
+                "put the files in a folder for each class, add a .seg file for each, or pass `labels` or `label_column`"
+            )
             raise MinstatsError(Message(problem, hint))
         if cloud.missing is not None and not ignored:
             point = np.argmax(cloud.missing) if cloud.rows is None else cloud.rows[cloud.missing][0]

@@ -1,0 +1,61 @@
+"""A column of text is categorical. Each of its levels becomes a channel of 0 and 1, named like `element=C`."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from minstats.data.channels import key
+from minstats.data.cloud import Array, Cloud
+from minstats.data.labels import MISSING, factorize, normalize_name, whole_number
+from minstats.errors import MinstatsError
+
+MOST_LEVELS = 100
+
+
+def coded(values: Array) -> tuple[tuple[str, ...], Array]:
+    """A column's levels, and each cell's place among them as a float, which is NaN for an empty cell."""
+    cells, codes = factorize(values)
+    names = [str(name if (number := whole_number(name)) is None else number) for name in map(normalize_name, cells)]
+    # Na is sodium, where NA is a gap.
+    places = {name: place for place, name in enumerate(sorted(set(names) - MISSING))}
+    return tuple(places), np.array([places.get(name, np.nan) for name in names])[codes]
+
+
+def column_and_level(channel: str, columns: Collection[str]) -> tuple[str, str] | None:
+    """Of a channel such as `element=C`, if it comes from one of these columns, which are given by `key`."""
+    cuts = (i for i, character in enumerate(channel) if character == "=")
+    return next(((channel[:i], channel[i + 1 :]) for i in cuts if key(channel[:i]) in columns), None)
+
+
+def levels_in(cloud: Cloud, place: int) -> tuple[tuple[str, ...], Array]:
+    """As `coded`, for a cloud's channel. In a file whose levels all look like numbers, it was read as those."""
+    values, levels = cloud.points[:, place], cloud.levels.get(cloud.channels[place])
+    return coded(values) if levels is None else (levels, values)
+
+
+def present(cloud: Cloud, place: int) -> set[str]:
+    levels, codes = levels_in(cloud, place)
+    return {levels[int(code)] for code in np.unique(codes) if not np.isnan(code)}
+
+
+def one_hot_names(column: str, levels: Collection[str]) -> list[str]:
+    return [f"{column}={level}" for level in sorted(levels)]
+
+
+def joined(name: str, cloud: Cloud, covariates: Cloud) -> Cloud:
+    """With the one point of `covariates` as further channels of every point."""
+    if both := set(map(key, cloud.channels)) & set(map(key, covariates.channels)):
+        raise MinstatsError(f"{name}: has a column {min(both)!r} of its own, so a covariate cannot have that name")
+    points = np.hstack([cloud.points, covariates.points.repeat(len(cloud.points), axis=0)])
+    channels, levels = cloud.channels + covariates.channels, {**cloud.levels, **covariates.levels}
+    return replace(cloud, points=points, channels=channels, levels=levels, covariates=covariates.channels)
+
+
+def own_channels(cloud: Cloud, wanted: Sequence[str] | None) -> tuple[str, ...]:
+    """One cloud's channels, with a text column's levels as `wanted` names them, or else all that it has."""
+    columns = {key(channel) for channel in cloud.levels}
+    if wanted and any(column_and_level(name, columns) for name in wanted):
+        return tuple(wanted)
+    each = ([c] if c not in cloud.levels else one_hot_names(c, cloud.levels[c]) for c in cloud.channels)
+    return tuple(name for names in each for name in names)

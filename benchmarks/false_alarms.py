@@ -1,8 +1,8 @@
-"""How often minstats.testing rejects a true claim, over 200 seeds.
+"""How often minstats.testing rejects a true claim, and how often it catches a false one, over 200 seeds.
 
     python -m benchmarks.false_alarms [PART ...]
 
-Each part takes under a minute of one core, and replaces its own rows in results/false_alarms.json and docs/theory.md.
+Each part takes a minute or two of one core, and replaces its own rows in results/false_alarms.json and docs/theory.md.
 """
 
 import argparse
@@ -27,6 +27,9 @@ FILE = RESULTS / "false_alarms.json"
 Rows = dict[str, tuple[int, int]]  # In how many seeds each thing happened, and how many gave a verdict.
 
 
+measure = partial(testing.measure_convergence, channels=1)
+
+
 def tally(happened: Iterable[bool]) -> tuple[int, int]:
     outcomes = list(happened)
     return sum(outcomes), len(outcomes)
@@ -36,11 +39,18 @@ def drawn_runs(smooth: bool) -> list[testing.Convergence]:
     """Each seed draws its own samples, for a layer of any kind and a distribution that Hypothesis chose."""
     cases: list[Case] = []
     explore(theorem_cases(None, smooth), lambda case: cases.append(case), len(SEEDS), seed=0)
-    return [testing.measure_convergence(*case[:2], seed=seed) for seed, case in zip(SEEDS, cases, strict=True)]
+    pairs = zip(SEEDS, cases, strict=True)
+    return [testing.measure_convergence(*case[:2], repeats=100, seed=seed) for seed, case in pairs]
 
 
 def convergence() -> Rows:
-    return {"Theorem 1: convergence is rejected": tally(not run.settles() for run in drawn_runs(smooth=False))}
+    verdicts = [run.verdict[0] for run in drawn_runs(smooth=False)]
+    heavy = [measure("moment6", testing.Exponential(), seed=seed).verdict[0] for seed in SEEDS]
+    return {
+        f"{claim}: convergence is {word}": tally(each == verdict for each in found)
+        for claim, found in (("Theorem 1", verdicts), ("an exponential's moment 6", heavy))
+        for verdict, word in (("FAILS", "rejected"), ("inconclusive", "inconclusive"))
+    }
 
 
 def rate() -> Rows:
@@ -48,9 +58,8 @@ def rate() -> Rows:
 
 
 def calibration() -> Rows:
-    """A Gaussian's mean has a slope of exactly -1/2. Its max does not converge, and should always be rejected."""
-    measure = partial(testing.measure_convergence, distribution=testing.Gaussian(), channels=1)
-    means = [measure("mean", seed=seed) for seed in SEEDS]
+    """A Gaussian's mean has a slope of exactly -1/2."""
+    means = [measure("mean", testing.Gaussian(), seed=seed) for seed in SEEDS]
 
     def misses(confidence: float) -> tuple[int, int]:
         return tally(not low <= -0.5 <= high for low, high in (run.interval(confidence) for run in means))
@@ -58,17 +67,15 @@ def calibration() -> Rows:
     return {
         "a Gaussian's mean: the 90% interval misses the true slope": misses(0.9),
         "a Gaussian's mean: the 99.9% interval misses the true slope": misses(0.999),
-        "a Gaussian's max passes as convergent": tally(measure("max", seed=seed).settles() for seed in SEEDS),
     }
 
 
 def alarms(check: Callable[..., testing.Evidence], f: Any, **options: Any) -> tuple[int, int]:
-    """A seed whose few examples could not tell gives no verdict, and is not counted."""
     found = [attempt(f"seed {seed}", partial(check, f, seed=seed, **options)) for seed in SEEDS]
     for each in found:
-        if each.error:
+        if each.verdict in ("FAILS", "error"):
             print(f"{each.claim}: {each.error}")
-    return tally(each.verdict == "FAILS" for each in found if each.verdict != "skipped")
+    return tally(each.verdict in ("FAILS", "error") for each in found)
 
 
 def skewness(x: Any) -> Any:
@@ -79,13 +86,21 @@ def mad(x: Any) -> Any:
     return ms.median(abs(x - ms.median(x)))
 
 
+def principal_variances(x: Any) -> Any:
+    return np.linalg.eigvalsh(np.cov(x.T, bias=True))
+
+
 def symmetries() -> Rows:
     of = partial(alarms, dtype="float32", examples=10)
+    rotation = partial(testing.check_invariant, transforms=testing.rotations())
     return {
         "permutation invariance of skewness is rejected": of(testing.check_permutation_invariant, skewness),
         "repetition invariance of skewness is rejected": of(testing.check_repetition_invariant, skewness),
         "shift rule of moment 5 is rejected": of(testing.check_shift, "moment5"),
         "permutation equivariance of a cat layer is rejected": of(testing.check_permutation_equivariant, layer("cat")),
+        "rotation invariance of the principal variances is rejected": of(rotation, principal_variances),
+        "mean <= max is rejected": of(testing.check_claim, lambda x: x.mean(axis=0) <= x.max(axis=0)),
+        "the median's Lipschitz bound is rejected": of(testing.check_lipschitz, "median"),
         "batch independence of a sum layer is rejected": of(testing.check_batch_independent, layer("sum")),
     }
 
@@ -100,7 +115,31 @@ def gradients() -> Rows:
     }
 
 
-PARTS = {part.__name__: part for part in (convergence, rate, calibration, symmetries, gradients)}
+def drifting(size: float) -> Callable[[Any], Any]:
+    return lambda x: np.median(x, axis=0) + size * np.log(len(x))
+
+
+def power() -> Rows:
+    """Planted faults, on one channel of uniform data unless said otherwise."""
+    uniform = testing.Uniform()
+
+    def caught(f: Any, distribution: Any = uniform, **options: Any) -> tuple[int, int]:
+        return tally(measure(f, distribution, seed=seed, **options).verdict[0] == "FAILS" for seed in SEEDS)
+
+    def wrong_rate(rate: float) -> tuple[int, int]:
+        runs = (measure(lambda x: x[: round(len(x) ** (-2 * rate))].mean(), uniform, limit=0.5, seed=s) for s in SEEDS)
+        return tally(not run.has_rate(-0.5) for run in runs)
+
+    return {
+        **{f"a median that drifts by {size:g} log n": caught(drifting(size)) for size in (0.001, 0.005)},
+        "the max of a Gaussian": caught("max", testing.Gaussian()),
+        "a mean of the first 100 points": caught(lambda x: x[:100].mean()),
+        **{f"a mean whose limit is off by {gap:g}": caught("mean", limit=0.5 + gap) for gap in (0.001, 0.003)},
+        **{f"a rate of {rate:g} in place of -0.5": wrong_rate(rate) for rate in (-0.4, -0.3)},
+    }
+
+
+PARTS = {part.__name__: part for part in (convergence, rate, calibration, symmetries, gradients, power)}
 
 
 def main() -> None:
@@ -115,8 +154,10 @@ def main() -> None:
         print(name, rows)
         results = (json.loads(FILE.read_text()) if FILE.exists() else {}) | {name: rows}
         FILE.write_text(json.dumps(results, indent=2) + "\n")
-        lines = [(what, "{} of {}".format(*n)) for part in PARTS for what, n in results.get(part, {}).items()]
-        publish({"false alarms": table(["event", "seeds"], lines)}, PAGE.with_name("theory.md"))
+        lines = {part: [(what, "{} of {}".format(*n)) for what, n in results.get(part, {}).items()] for part in PARTS}
+        sections = {"power": table(["planted fault", "caught"], lines.pop("power"))}
+        sections["false alarms"] = table(["event", "seeds"], [line for part in lines.values() for line in part])
+        publish(sections, PAGE.with_name("theory.md"))
 
 
 if __name__ == "__main__":

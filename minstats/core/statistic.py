@@ -30,6 +30,12 @@ class Statistic(Op):
         super().__init__(definition, name)
         self.constant = constant
 
+    def __call__(self, *inputs: Array, **settings: Any) -> Array:
+        if isinstance(self, BUILT_IN):
+            return super().__call__(*inputs, **settings)
+        # Other statistics share the points and the upstream gradient, so a user's gets copies: those of a product.
+        return super().__call__(*(x * 1 for x in inputs), **settings) * 1
+
 
 class Moment(Statistic):
     def __init__(self, k: int) -> None:
@@ -97,7 +103,7 @@ def _checked(function: Any) -> Statistic:
         raise MinstatsError(f"a statistic is a name or a function, not {function!r}")
     statistic = function if isinstance(function, Statistic) else Statistic(function, getattr(function, "name", None))
     x = np.random.default_rng(0).uniform(0.5, 1.5, (7, 3))
-    together = statistic.definition(x)
+    together = statistic.definition(x.copy())
     if np.shape(together) != (3,):
         raise MinstatsError(
             f"statistic {statistic.name} must turn (n, C) into (C,), but (7, 3) gave {np.shape(together)}"

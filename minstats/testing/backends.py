@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from minstats.core.backend import Array, backend_named
 from minstats.errors import MinstatsError
 from minstats.testing.evidence import Evidence
+from minstats.testing.foreign import is_torch_module
 from minstats.testing.gradient_checks import Loss, comparable
 from minstats.testing.rounding import agree
 from minstats.testing.search import CheckOptions, search, set_options, subject_of
@@ -21,6 +22,8 @@ def check_backends_agree(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
     except MinstatsError as error:
         raise SkipTest(str(error)) from None
     subject = subject_of(f, options)
+    if is_torch_module(f) or hasattr(f, "predict"):
+        raise SkipTest("it takes no CuPy arrays")
 
     def test(clouds: list[Array]) -> str:
         outcome = agree("the outputs", subject.outputs, lambda c: subject.outputs(c, backend="cupy"), clouds)
@@ -35,7 +38,7 @@ def check_backends_agree(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
             if "autograd" not in str(error):
                 raise
             return outcome if outcome == "undefined" else "in output alone, for want of an explicit form"
-        return agree("the gradients", gradients, lambda c: gradients(c, "cupy"), loss.clouds)
+        return agree("the gradients", gradients, lambda c: gradients(c, "cupy"), loss.clouds, one_scale=True)
 
     strategy = st.fixed_dictionaries({"clouds": batches(subject.channels, **set_options(options))})
     return search("backend agreement", "check_backends_agree", strategy, test, options)

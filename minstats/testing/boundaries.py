@@ -5,18 +5,23 @@ from collections.abc import Callable
 
 import numpy as np
 
+from minstats.core.layers import Linear, ReLU, Sequential
 from minstats.core.pooling import statistics
 from minstats.core.sets import Sets
-from minstats.core.statistic import NINE
-from minstats.core.statsconv import StatsConv
-from minstats.testing.convergence import measure_convergence
+from minstats.core.statistic import NINE, root
+from minstats.core.statsconv import Pool, StatsConv
+from minstats.testing.convergence import SIZES, Convergence, measure_convergence
 from minstats.testing.evidence import Evidence, concluding
 from minstats.testing.populations import Coin, Distribution, Exponential, Gaussian, Pareto, TwoHalves, Uniform
 
 
+def is_refuted(found: Convergence) -> bool:
+    return found.verdict[0] == "FAILS"
+
+
 def extremes_drift(name: str = "max") -> Evidence:
     """P(max < t) = F(t)^n, so the median of a Gaussian's max is its quantile 2^(-1/n), which has no bound."""
-    distance = measure_convergence(name, Gaussian(), limit=np.zeros(1), channels=1)
+    distance = measure_convergence(name, Gaussian(), limit=np.zeros(1), sizes=SIZES, channels=1)
     expected = [Gaussian().quantile(0.5 ** (1 / n)) for n in distance.sizes]
     # A median of 200 maxima has a standard error below 0.04.
     follows = np.allclose(distance.medians, expected, rtol=0, atol=0.16)
@@ -24,7 +29,7 @@ def extremes_drift(name: str = "max") -> Evidence:
         f"|{name}| goes from {distance.medians[0]:.2f} to {distance.medians[-1]:.2f} between {distance.sizes[0]} "
         f"and {distance.sizes[-1]} points; the closed form gives {expected[0]:.2f} and {expected[-1]:.2f}"
     )
-    return concluding("drift", follows and not measure_convergence(name, Gaussian(), channels=1).settles(), detail)
+    return concluding("drift", follows and is_refuted(measure_convergence(name, Gaussian())), detail)
 
 
 def extremes_converge_on_bounded_support() -> Evidence:
@@ -36,14 +41,33 @@ def median_needs_to_be_unique() -> Evidence:
     """The sample's median lies in whichever half drew more points, and that stays a toss of a coin."""
     apart, touching = measure_convergence("median", TwoHalves(1)), measure_convergence("median", Uniform(-1, 1))
     detail = f"{apart}. With no gap between the halves, the chance ends at {touching.chances[-1]:.2f}"
-    return concluding("no settling", not apart.settles() and touching.settles(), detail)
+    return concluding("no settling", is_refuted(apart) and touching.settles(), detail)
+
+
+def hidden_medians_need_to_be_unique() -> Evidence:
+    """Two coins that show 1 with the chance 1 - 2^-1/2 each have the median 0. Their sum is 0 just half of the time."""
+    adding = Linear(2, 1, rng=np.random.default_rng(0), bias=False)
+    adding.weight[:] = 1
+    net, coin = Sequential(adding, ReLU(), Pool("median")), Coin(1 - 0.5**0.5)
+    hidden, data, control = (measure_convergence(*case) for case in ((net, coin), ("median", coin), (net, Coin(0.4))))
+    detail = f"the data's median settles, but after one layer {hidden.verdict[1]}. With Coin(0.4), that settles too"
+    return concluding("no settling", is_refuted(hidden) and data.settles() and control.settles(), detail)
+
+
+def the_rate_needs_a_slope() -> Evidence:
+    """A cube root is continuous, but has no slope at 0. There it turns an error of n^-1/2 into one of n^-1/6."""
+    layer = StatsConv(1, 1, "reduce", rng=np.random.default_rng(0), statistics="mean", activation=lambda x: root(x, 3))
+    layer.per_set.weight[:], layer.per_set.bias = 1, np.zeros(1, np.float32)
+    at_zero, beside = (measure_convergence(layer, data, sizes=SIZES) for data in (Uniform(-1, 1), Uniform(0, 2)))
+    detail = f"the slope for a mean's cube root is {at_zero.slope:.2f} at 0, and {beside.slope:.2f} at 1"
+    return concluding("rate", at_zero.has_rate(-1 / 6) and not at_zero.has_rate(-0.5) and beside.has_rate(-0.5), detail)
 
 
 def heavy_tails_break_high_moments() -> Evidence:
     """With P(X > x) = x^-3, the mean and the variance exist, and moment 6 does not."""
     sixth, first = measure_convergence("moment6", Pareto(3)), measure_convergence("mean", Pareto(3))
     detail = f"moment 6 of {Pareto(3)}: {sixth}. For its mean, the chance ends at {first.chances[-1]:.2f}"
-    return concluding("no settling", not sixth.settles() and first.settles(), detail)
+    return concluding("no settling", is_refuted(sixth) and first.settles(), detail)
 
 
 def a_step_at_the_limit_breaks_the_theorem() -> Evidence:
@@ -58,7 +82,7 @@ def a_step_at_the_limit_breaks_the_theorem() -> Evidence:
         f"{at_limit.chances[-1]:.0%} of {at_limit.sizes[-1]}; with the mean 0.1 from the step, "
         f"in {beside.chances[0]:.0%} and {beside.chances[-1]:.0%}"
     )
-    return concluding("no settling", not at_limit.settles() and beside.settles(), detail)
+    return concluding("no settling", is_refuted(at_limit) and beside.settles(), detail)
 
 
 def the_rate_has_conditions() -> Evidence:
@@ -71,7 +95,10 @@ def the_rate_has_conditions() -> Evidence:
         "of an exponential": ("moment6", Exponential()),
         "the variance of a fair coin": ("moment2", Coin()),
     }
-    found = [measure_convergence(name, distribution, channels=1, repeats=800) for name, distribution in cases.values()]
+    found = [
+        measure_convergence(name, distribution, sizes=SIZES, channels=1, repeats=800)
+        for name, distribution in cases.values()
+    ]
     detail = "slopes: " + ", ".join(f"{name} {each.slope:.2f}" for name, each in zip(cases, found, strict=True))
     as_expected = [each.has_rate(-0.5) for each in found] == [True, False, False] and found[-1].has_rate(-1)
     return concluding("conditions of the rate", as_expected, detail)
@@ -102,8 +129,10 @@ BOUNDARIES: dict[str, Callable[[], Evidence]] = {
     "min drifts on Gaussian data": lambda: extremes_drift("min"),
     "both converge as 1/n on uniform data": extremes_converge_on_bounded_support,
     "the median of two halves never settles": median_needs_to_be_unique,
+    "a hidden median must be unique too": hidden_medians_need_to_be_unique,
     "heavy tails break high moments": heavy_tails_break_high_moments,
     "a step at the limit breaks Theorem 1": a_step_at_the_limit_breaks_the_theorem,
     "the rate n^-1/2 has conditions": the_rate_has_conditions,
+    "it needs a differentiable activation": the_rate_needs_a_slope,
     "the moments' bias vanishes as 1/n": bias_vanishes_as_one_over_n,
 }

@@ -7,7 +7,7 @@ import numpy as np
 from minstats.core.backend import Array
 from minstats.core.statistic import Moment, Quantile, Statistic, as_statistics
 from minstats.core.statsconv import StatsConv
-from minstats.testing.populations import Distribution
+from minstats.testing.populations import Distribution, as_distribution
 
 
 def population_value(statistic: Statistic, distribution: Distribution) -> float:
@@ -16,11 +16,12 @@ def population_value(statistic: Statistic, distribution: Distribution) -> float:
     return distribution.quantile(statistic.q) if isinstance(statistic, Quantile) else np.nan
 
 
-def limit_of(f: Any, distribution: Distribution, point: Array | None = None) -> Array | None:
+def limit_of(f: Any, distribution: Any, point: Array | None = None) -> Array | None:
     """What built-in statistics or a StatsConv tend to when every channel is drawn from `distribution`.
 
     For "cat" and "sum" that is the output at `point`. It is None where no closed form is known, or none exists.
     """
+    distribution = as_distribution(distribution)
     if isinstance(f, str | list | tuple | Moment | Quantile):
         values = np.array([[population_value(s, distribution)] for s in as_statistics(f)])
         return (values[0] if len(values) == 1 else values) if np.isfinite(values).all() else None

@@ -7,27 +7,35 @@ from typing import Any
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
-from minstats.core.module import Module
 from minstats.errors import MinstatsError
 from minstats.testing.boundaries import BOUNDARIES
-from minstats.testing.evidence import Evidence, attempt
+from minstats.testing.capacity import CAPACITY
+from minstats.testing.evidence import CallError, Evidence, attempt
 from minstats.testing.paper import CLAIMS, IMPLEMENTATION
 from minstats.testing.subject import Subject
 from minstats.testing.suites import examine_layer, examine_statistic
 from minstats.testing.target import built, named_in_file
 
-SECTIONS = {"The paper's claims": CLAIMS, "Where the theory stops": BOUNDARIES, "A cat layer's code": IMPLEMENTATION}
+SECTIONS = {
+    "The paper's claims": CLAIMS,
+    "Where the theory stops": BOUNDARIES,
+    "What statistics can tell, and withstand": CAPACITY,
+    "A cat layer's code": IMPLEMENTATION,
+}
 
 
 def examine(f: Any, target: str) -> Iterator[Evidence]:
     """What gives one number for each channel is taken for a statistic."""
-    subject = Subject(f)
-    x = subject.ordinary()
     try:
-        shape = subject(x).shape
-    except Exception as error:
-        raise MinstatsError(f"{target} raised {type(error).__name__} on a set shaped {x.shape}: {error}") from error
-    return examine_statistic(f) if shape == x.shape[1:] and not isinstance(f, Module) else examine_layer(f)
+        subject = Subject(f)
+    except CallError as error:
+        raise MinstatsError(f"{target}: {error}") from error
+    is_function = callable(f) and not subject.has_modes
+    return (
+        examine_statistic(f)
+        if is_function and subject.probe(subject.ordinary()).shape == (subject.channels,)
+        else examine_layer(f)
+    )
 
 
 def show(title: str, rows: Iterable[Evidence]) -> list[Evidence]:
@@ -41,7 +49,10 @@ def show(title: str, rows: Iterable[Evidence]) -> list[Evidence]:
 
 
 def run(target: str | None) -> int:
-    """Check the paper's claims, or those that apply to FILE.py:NAME. The result is 1 if any fails, and otherwise 0."""
+    """Check the paper's claims, or those that apply to FILE.py:NAME.
+
+    The result is 1 if a claim that must hold fails, or could not be told.
+    """
     rows: list[Evidence] = []
     # Hypothesis would leave a cache in the user's folder, and warnings wait so as not to break up the table.
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(record=True) as caught:
@@ -58,8 +69,9 @@ def run(target: str | None) -> int:
         warnings.warn(warning.message, stacklevel=2)
 
     verdicts = [row.verdict for row in rows]
-    if failure := next((row.error for row in rows if row.verdict == "FAILS"), None):
+    if failure := next((row.error for row in rows if row.verdict in ("FAILS", "error")), None):
         print(f"{failure}\n")
-    meanings = {"holds": "hold", "no": "optional and absent", "skipped": "skipped", "FAILS": "failed"}
-    print(", ".join(f"{verdicts.count(verdict)} {word}" for verdict, word in meanings.items() if verdict in verdicts))
-    return int("FAILS" in verdicts)
+    meanings = {"holds": "hold", "no": "optional and absent", "FAILS": "failed", "error": "raised an error"}
+    order = ("holds", "no", "skipped", "inconclusive", "error", "FAILS")
+    print(", ".join(f"{verdicts.count(each)} {meanings.get(each, each)}" for each in order if each in verdicts))
+    return int(any(row.error and row.verdict != "no" for row in rows))

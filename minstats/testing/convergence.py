@@ -1,11 +1,7 @@
-"""The claim that an output settles as its set grows, and how fast.
+"""The claim that an output settles as its set grows, and how fast."""
 
-A finite experiment cannot prove a limit, so the claim is made definite. Let epsilon be half the upper quartile
-of the errors at the smallest size. At the largest, the chance of an error above epsilon is CHANCE or less.
-"""
-
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import NormalDist
 from typing import Any
 
@@ -14,26 +10,36 @@ import numpy as np
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
 from minstats.testing.closed_forms import limit_of
-from minstats.testing.evidence import ClaimError, Evidence
-from minstats.testing.populations import Distribution, Power
+from minstats.testing.evidence import CallError, ClaimError, Evidence, Inconclusive
+from minstats.testing.populations import Power, as_distribution
+from minstats.testing.rounding import Mismatch
 from minstats.testing.search import as_code
+from minstats.testing.settling import FALSE_ALARM, Samples, Verdict
 from minstats.testing.subject import Subject, without_warnings
 
 SIZES = (64, 256, 1024, 4096)
-CHANCE = 0.05
+LARGER = 16384  # It is added to those where they leave a doubt.
 NEAR = 0.05  # A rate is a limit too: at these sizes the true slope may be this far from it.
-FALSE_ALARM = 0.001  # For each of the two tests, the chance that it rejects a true claim.
 SKEWED = Power(-1, 1, 1.5)
 POINTS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
 class Convergence:
-    """The errors, as (sizes, repeats), and what follows from them. Errors below `floor` are rounding."""
+    """The errors, as (sizes, repeats), and what follows from them. Errors below `floor` are rounding.
+
+    An error is the length of a vector of `gaps`, which has one for each entry of the output.
+    """
 
     sizes: tuple[int, ...]
-    errors: Array
+    gaps: Array
     floor: float
+    verdict: Verdict = ("holds", "")
+
+    @cached_property
+    def errors(self) -> Array:
+        with without_warnings():
+            return np.nan_to_num(np.linalg.norm(self.gaps, axis=2), nan=np.inf, posinf=np.inf)
 
     @property
     def medians(self) -> Array:
@@ -41,7 +47,7 @@ class Convergence:
 
     @property
     def epsilon(self) -> float:
-        """Halved, so that errors which shrink a little and then stay do not pass."""
+        """Half the upper quartile of the errors at the smallest size."""
         return max(float(np.quantile(self.errors[0], 0.75, method="lower")) / 2, self.floor)
 
     @property
@@ -50,11 +56,7 @@ class Convergence:
         return ((self.errors > self.epsilon) | np.isinf(self.errors)).mean(axis=1)
 
     def settles(self) -> bool:
-        """The binomial test: could a true chance of CHANCE give this many large errors at the largest size?"""
-        n = self.errors.shape[1]
-        ways = (math.log(math.comb(n, k)) for k in range(n + 1))
-        chance_of = [math.exp(w + k * math.log(CHANCE) + (n - k) * math.log(1 - CHANCE)) for k, w in enumerate(ways)]
-        return sum(chance_of[round(self.chances[-1] * n) :]) > FALSE_ALARM
+        return self.verdict[0] == "holds"
 
     def _slope_of(self, medians: Array) -> Array:
         """Least squares of log error on log n, along the last axis."""
@@ -76,7 +78,11 @@ class Convergence:
 
     def has_rate(self, rate: float) -> bool:
         low, high = self.interval()
-        return low - NEAR <= rate <= high + NEAR
+        # The largest entries make the error, so one that is small but much slower is looked for too.
+        entries = (replace(self, gaps=gaps[..., None]) for gaps in np.moveaxis(self.gaps, 2, 0))
+        slowest = max((e for e in entries if e.medians[-1] > e.floor), key=lambda e: e.slope, default=self)
+        lowest = slowest.interval(1 - FALSE_ALARM / self.gaps.shape[2])[0]
+        return low - NEAR <= rate <= high + NEAR and lowest - NEAR <= rate
 
     def __str__(self) -> str:
         low, high = self.interval()
@@ -88,10 +94,10 @@ class Convergence:
 
 def measure_convergence(
     f: Any,
-    distribution: Distribution = SKEWED,
+    distribution: Any = SKEWED,
     *,
     limit: Array | None = None,
-    sizes: tuple[int, ...] = SIZES,
+    sizes: tuple[int, ...] | None = None,
     repeats: int = 200,
     channels: int | None = None,
     seed: int = 0,
@@ -99,49 +105,72 @@ def measure_convergence(
     """The distance of f's output from its limit, on `repeats` sets of each size with independent channels.
 
     The limit is the one given, or else the closed form of `limit_of`. With neither, a set is compared with another
-    of a quarter of its size: converging outputs close up, and drifting ones do not. An output with a row for each
-    point is measured at one point, which every set is given.
+    of a quarter of its size. An output with a row for each point is measured at one point, which every set is given.
     """
-    if len(sizes) < 2 or list(sizes) != sorted(set(sizes)) or sizes[0] < 4 or repeats < 20:
+    chosen = list(SIZES if sizes is None else sizes)
+    if len(chosen) < 2 or chosen != sorted(set(chosen)) or chosen[0] < 4 or repeats < 20:
         raise MinstatsError("convergence needs two or more rising sizes, from 4 points up, and at least 20 repeats")
-    subject, rng = Subject(f, channels), np.random.default_rng(seed)
-    point = distribution.sample(rng, (subject.channels,))
-    limit = limit_of(f, distribution, point) if limit is None else limit
-
-    def outputs(n: int) -> Array:
-        found: list[Array] = []
-        while len(found) < repeats:
-            count = min(repeats - len(found), max(POINTS_AT_ONCE // n, 1))
-            clouds = distribution.sample(rng, (count, subject.channels, n)).swapaxes(1, 2)
-            if subject.per_point:
-                clouds[:, 0] = point
-            found += [np.array(y[0] if subject.per_point else y, float) for y in subject.outputs(clouds)]
-        return np.stack(found)
-
-    samples = [outputs(n) for n in sizes]
-    # Neighbouring sizes must be independent for the interval to be right, so each is compared with fresh sets.
-    targets = [outputs(n // 4) if limit is None else limit for n in sizes]
+    subject, rng, population = Subject(f, channels), np.random.default_rng(seed), as_distribution(distribution)
+    point = population.sample(rng, (subject.channels,))
     with without_warnings():
-        gaps = np.stack([(y - target).reshape(repeats, -1) for y, target in zip(samples, targets, strict=True)])
-        errors = np.nan_to_num(np.linalg.norm(gaps, axis=2), nan=np.inf, posinf=np.inf)
-    typical = np.median(np.linalg.norm(np.nan_to_num(samples[0], posinf=0, neginf=0).reshape(repeats, -1), axis=1))
-    return Convergence(tuple(sizes), errors, floor=1e-12 * float(typical) + 1e-300)
+        limit, power_tail = limit_of(f, population, point) if limit is None else limit, population.has_power_tail()
+
+    def outputs(clouds: Array) -> list[Array]:
+        if subject.per_point:
+            clouds = clouds.copy()
+            clouds[:, 0] = point
+        try:
+            return [np.array(y[0] if subject.per_point else y, float) for y in subject.outputs(clouds)]
+        except Mismatch as mismatch:
+            raise ClaimError("convergence", str(mismatch)) from None
+        except Exception as error:
+            raise CallError(f"it raised {type(error).__name__} on a set shaped {clouds.shape[1:]}: {error}") from error
+
+    def measured(n: int) -> tuple[Array, Array]:
+        """The outputs of the sets, and those of their quarters."""
+        whole, quarters = list[Array](), list[Array]()
+        while len(whole) < repeats:
+            count = min(repeats - len(whole), max(POINTS_AT_ONCE // n, 1))
+            clouds = population.sample(rng, (count, subject.channels, n)).swapaxes(1, 2)
+            whole += outputs(clouds)
+            quarters += outputs(clouds[:, : n // 4 * 4].reshape(4 * count, n // 4, -1))
+        if len({y.shape for y in whole + quarters}) > 1:
+            raise ClaimError("convergence", "the shape of the output changes from set to set")
+        return np.stack(whole), np.reshape(quarters, (repeats, 4, -1))
+
+    def judged(found: list[tuple[Array, Array]]) -> Convergence:
+        whole, quarters = map(np.stack, zip(*found, strict=True))
+        target = None if limit is None else np.broadcast_to(limit, whole.shape[2:]).ravel()
+        whole = whole.reshape(len(chosen), repeats, -1)
+        with without_warnings():
+            samples = Samples(np.array(chosen), whole, whole - quarters.mean(axis=2), target, power_tail)
+            gaps = whole - (np.roll(quarters[:, :, 0], 1, axis=1) if target is None else target)
+            return Convergence(tuple(chosen), gaps, float(np.nanmin([*samples.floor, 1])), samples.verdict())
+
+    found = list(map(measured, chosen))
+    if sizes is None and not judged(found).settles():
+        chosen.append(LARGER)
+        found.append(measured(LARGER))
+    return judged(found)
 
 
-def confirmed(f: Any, distribution: Distribution, rate: float | None, **options: Any) -> Convergence:
+def confirmed(f: Any, distribution: Any, rate: float | None, **options: Any) -> Convergence:
     __tracebackhide__ = True
-    found = measure_convergence(f, distribution, **options)
+    found, distribution = measure_convergence(f, distribution, **options), as_distribution(distribution)
     settings = "".join(f", {name}={as_code(value)}" for name, value in ({"rate": rate} | options).items())
     code = f"import numpy as np\nfrom minstats.testing import *\ncheck_convergence(f, {distribution!r}{settings})"
-    if not found.settles():
-        raise ClaimError("convergence", f"on {distribution!r}, {found}", code)
+    verdict, why = found.verdict
+    where = f"on {distribution!r}, up to {found.sizes[-1]} points"
+    if verdict == "FAILS":
+        raise ClaimError("convergence", f"{where}, {why}", code)
+    if verdict == "inconclusive":
+        raise Inconclusive(f"{where}, {why}. Pass larger sizes or more repeats, or a distribution with lighter tails")
     if rate is not None and not found.has_rate(rate):
-        raise ClaimError("rate of convergence", f"the slope is not near {rate:g}: on {distribution!r}, {found}", code)
+        raise ClaimError("rate of convergence", f"not every slope is near {rate:g}: {where}, {found}", code)
     return found
 
 
-def check_convergence(
-    f: Any, distribution: Distribution = SKEWED, *, rate: float | None = None, **options: Any
-) -> Evidence:
-    """f converges in probability and, if a rate is given, as n^rate. The options are `measure_convergence`'s."""
-    return Evidence("convergence", "holds", str(confirmed(f, distribution, rate, **options)))
+def check_convergence(f: Any, distribution: Any = SKEWED, *, rate: float | None = None, **options: Any) -> Evidence:
+    """Each entry of f converges in probability and, if a rate is given, as n^rate. See `measure_convergence`."""
+    found = confirmed(f, distribution, rate, **options)
+    return Evidence("convergence", "holds", f"each of {found.gaps.shape[2]} entries settles; {found}")

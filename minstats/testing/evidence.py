@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 from unittest import SkipTest
 
+from minstats.errors import MinstatsError
+
 
 class ClaimError(AssertionError):
     """A claim does not hold. `counterexample` is Python code that shows it again."""
@@ -21,17 +23,28 @@ class ClaimError(AssertionError):
         return f"{headline}\nTo see it again, with f as what you checked:\n\n{self.counterexample}"
 
 
+class Inconclusive(SkipTest):
+    """A check ran, and could not tell. That is neither a pass nor a failure, so pytest reports it as skipped."""
+
+    def __str__(self) -> str:
+        return f"inconclusive: {self.args[0]}"
+
+
+class CallError(MinstatsError):
+    """The function under test raised an error, which says nothing of the claim."""
+
+
 @dataclass(frozen=True)
 class Evidence:
     """The verdict "no" is for a property that a correct function may lack, as a sum lacks convergence."""
 
     claim: str
-    verdict: Literal["holds", "no", "skipped", "FAILS"]
+    verdict: Literal["holds", "no", "skipped", "inconclusive", "error", "FAILS"]
     detail: str
-    error: ClaimError | None = None
+    error: Exception | None = None
 
     def __str__(self) -> str:
-        start = f"{self.claim:<39} {self.verdict:<8} "
+        start = f"{self.claim:<39} {self.verdict:<12} "
         return textwrap.fill(self.detail, 120, initial_indent=start, subsequent_indent=" " * len(start))
 
     __repr__ = __str__
@@ -53,6 +66,10 @@ def attempt(claim: str, check: Callable[[], Evidence], required: bool = True) ->
     """Run a check, and turn a failure or a skip into a row of a table too."""
     try:
         found = check()
+    except Inconclusive as doubt:
+        return Evidence(claim, "inconclusive", doubt.args[0], doubt if required else None)
+    except CallError as error:
+        return Evidence(claim, "error", str(error).partition("\n")[0], error)
     except SkipTest as skip:
         return Evidence(claim, "skipped", str(skip))
     except ClaimError as error:

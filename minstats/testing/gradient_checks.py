@@ -5,6 +5,7 @@ and parameters are first perturbed. Tied values move together, which keeps the r
 """
 
 import warnings
+from functools import partial
 from typing import Any, Unpack
 from unittest import SkipTest
 
@@ -14,8 +15,10 @@ from hypothesis import strategies as st
 from minstats.core.backend import Array, to_backend, to_numpy
 from minstats.core.gradients import value_and_grad
 from minstats.core.sets import Sets
+from minstats.core.tape import Backward, Traced
 from minstats.errors import MinstatsError, MinstatsWarning
-from minstats.testing.evidence import Evidence
+from minstats.testing import foreign
+from minstats.testing.evidence import Evidence, Inconclusive
 from minstats.testing.rounding import TRIALS, Mismatch, agree, direction_keeping_ties, flat, largest, moved, precision
 from minstats.testing.search import CheckOptions, search, set_options, subject_of
 from minstats.testing.strategies import batches
@@ -29,11 +32,21 @@ INPUT, VALUE = "the input", "the loss"
 NOT_FINITE = "with no finite gradient"
 
 
+def watched(backward: Backward, upstream: Array) -> Any:
+    """Two inputs of a sum get one array as their gradient, so a backward that changes it spoils the other's."""
+    own = upstream.copy()
+    gradients = backward(own)
+    if not np.array_equal(to_numpy(own), to_numpy(upstream), equal_nan=True):
+        raise Mismatch("a backward changes its upstream gradient, which other ops share: write g = g * a, not g *= a")
+    return gradients
+
+
 class Loss:
     """sum(upstream * output) near a batch. The upstream is random, since ones would hide errors that cancel."""
 
     def __init__(self, subject: Subject, clouds: list[Array]) -> None:
         rng = np.random.default_rng(0)
+        subject.outputs(clouds)  # It must leave its input alone.
         self.subject, self.net = subject, subject.nets[np.dtype("float64")]
         self.clouds = moved([np.asarray(cloud, np.float64) for cloud in clouds], PERTURBATION, rng)
         self.parameters = {
@@ -53,7 +66,10 @@ class Loss:
         return self.subject.run(net, x.holding(arrays[INPUT]))
 
     def value(self, arrays: dict[str, Array], x: Sets, upstream: list[Array]) -> Array:
-        return sum((y * u).sum() for y, u in zip(self.outputs(arrays, x), upstream, strict=True))
+        loss = sum((y * u).sum() for y, u in zip(self.outputs(arrays, x), upstream, strict=True))
+        if isinstance(loss, Traced):
+            loss.tape[:] = [(sources, partial(watched, backward)) for sources, backward in loss.tape]
+        return loss
 
     def gradients(
         self, clouds: list[Array], engine: str, upstream: list[Array] | None = None, backend: str = "numpy"
@@ -90,10 +106,14 @@ def engines_for(f: Any, subject: Subject) -> list[str]:
             with without_warnings():
                 loss = Loss(subject, [subject.ordinary()])
                 loss.gradients(loss.clouds, engine)
+        except Mismatch:
+            return None  # The search will find it.
         except Exception as error:
             return error
         return None
 
+    if foreign.is_torch_module(f) or hasattr(f, "predict"):
+        raise SkipTest("its gradients are another's to check: minstats cannot trace it")
     if (error := failure("autograd")) is None:
         return ["explicit", "autograd"]
     if getattr(f, "explicit_form", None) or failure("explicit") is None:
@@ -152,7 +172,7 @@ def check_gradients(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
         loss = Loss(subject, clouds)
         reference = finite_gradients(loss, engines[-1])
         if reference is None:
-            return NOT_FINITE
+            return NOT_FINITE if np.isfinite(loss.size) else "undefined"
         if len(engines) == 2:
 
             def explicit(clouds: list[Array]) -> list[Array]:
@@ -161,7 +181,7 @@ def check_gradients(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
             def traced(clouds: list[Array]) -> list[Array]:
                 return comparable(reference if clouds is loss.clouds else loss.gradients(clouds, "autograd"), clouds)
 
-            agree("the two engines' values or gradients", explicit, traced, loss.clouds)
+            agree("the two engines' values or gradients", explicit, traced, loss.clouds, one_scale=True)
         rng = np.random.default_rng(1)
         directions = {INPUT: {INPUT: direction_keeping_ties(np.concatenate(loss.clouds), rng).T}}
         if loss.parameters:
@@ -171,10 +191,15 @@ def check_gradients(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
 
     choices = set_options(options | {"dtype": "float64"})
     strategy = st.fixed_dictionaries({"clouds": batches(subject.channels, max_sets=3, **choices)})
-    evidence = search("gradient", "check_gradients", strategy, test, options)
+    return if_finite(search("gradient", "check_gradients", strategy, test, options))
+
+
+def if_finite(evidence: Evidence) -> Evidence:
+    """Where a value has no finite gradient, that may be no mistake, but there is nothing to confirm."""
     if NOT_FINITE in evidence.detail:
         message = "the gradient is not finite on some sets, which stops training. For a root of zero, use minstats.root"
-        warnings.warn(message, MinstatsWarning, stacklevel=2)
+        warnings.warn(message, MinstatsWarning, stacklevel=3)
+        raise Inconclusive(f"{message}. {evidence.detail}")
     return evidence
 
 
@@ -186,7 +211,7 @@ def check_gradient_equivariant(f: Any, **options: Unpack[CheckOptions]) -> Evide
     def test(x: Array, order: Array) -> str:
         loss = Loss(subject, [x])
         if finite_gradients(loss, engines[-1]) is None:
-            return NOT_FINITE
+            return NOT_FINITE if np.isfinite(loss.size) else "undefined"
 
         def reordered(clouds: list[Array]) -> list[Array]:
             upstream = [loss.upstream[0][order]] if subject.per_point else loss.upstream
@@ -196,7 +221,7 @@ def check_gradient_equivariant(f: Any, **options: Unpack[CheckOptions]) -> Evide
         def plain(clouds: list[Array]) -> list[Array]:
             return comparable(loss.gradients(clouds, "explicit"), clouds)
 
-        return agree("the gradients in the two orders", plain, reordered, loss.clouds)
+        return agree("the gradients in the two orders", plain, reordered, loss.clouds, one_scale=True)
 
     strategy = set_and_order(subject, options | {"dtype": "float64"})
-    return search("gradient equivariance", "check_gradient_equivariant", strategy, test, options)
+    return if_finite(search("gradient equivariance", "check_gradient_equivariant", strategy, test, options))

@@ -44,10 +44,13 @@ def pooling_is_a_special_case(statistic: str) -> Evidence:
     return symmetries.check_same(special, lambda x: getattr(np, statistic)(x, axis=0))
 
 
-def trained_net_is_density_invariant() -> Evidence:
-    """The default classifier learns three distributions from sets of 64 points, and then sees larger ones."""
-    rng = np.random.default_rng(0)
-    classifier, labels = small_classifier(3, len(CLASSES), rng=rng, width=8), np.arange(30) % len(CLASSES)
+def trained_net_is_density_invariant(statistics: str | None = None) -> Evidence:
+    """The default classifier learns three distributions from sets of 64 points, and then sees larger ones.
+
+    With moments alone its output must settle too. A hidden feature's max creeps into the cube's corners too slowly.
+    """
+    rng, labels = np.random.default_rng(0), np.arange(30) % len(CLASSES)
+    classifier = small_classifier(3, len(CLASSES), rng=rng, width=8, statistics=statistics)
 
     def batch(n: int) -> Sets:
         return Sets.of([CLASSES[label].sample(rng, (n, 3)) for label in labels])
@@ -57,8 +60,9 @@ def trained_net_is_density_invariant() -> Evidence:
     for _ in range(80):
         optimizer.step(step(classifier, batch(64))[1])
     right = [int((classifier(batch(n)).argmax(axis=1) == labels).sum()) for n in (64, 4096)]
-    settling = check_convergence(classifier, CLASSES[-1], repeats=100).detail
-    detail = f"{right[0]} and {right[1]} of {len(labels)} new sets right at 64 and 4096 points; {settling}"
+    detail = f"{right[0]} and {right[1]} of {len(labels)} new sets right at 64 and 4096 points"
+    if statistics:
+        detail += f"; {check_convergence(classifier, CLASSES[-1], repeats=100).detail}"
     return concluding("density invariance", min(right) >= 0.9 * len(labels), detail)
 
 
@@ -72,7 +76,8 @@ CLAIMS: dict[str, Callable[[], Evidence]] = {
     "Theorem 1: at the rate n^-1/2": partial(check_theorem_1, rate=True),
     "weak density invariance: cat": partial(check_theorem_1, "cat"),
     "weak density invariance: sum": partial(check_theorem_1, "sum"),
-    "weak density invariance: a trained net": trained_net_is_density_invariant,
+    "weak density invariance: a trained net": partial(trained_net_is_density_invariant, "mean,moment2,moment3"),
+    "with all nine, it keeps its labels": trained_net_is_density_invariant,
     "max alone is PointNet's pooling": partial(pooling_is_a_special_case, "max"),
     "sum alone is DeepSets' pooling": partial(pooling_is_a_special_case, "sum"),
 }

@@ -4,10 +4,12 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 from minstats.core.backend import Array
+from minstats.errors import MinstatsError
 
 
 class Distribution(ABC):
@@ -22,6 +24,14 @@ class Distribution(ABC):
 
     @abstractmethod
     def quantile(self, q: float) -> float: ...
+
+    def has_power_tail(self) -> bool:
+        """Whether some moment is infinite: far out, the quantiles go on growing by the same factor."""
+        for end in (0, 1):
+            a, b, c, d = (abs(self.quantile(abs(end - 10.0**-k))) + 1e-300 for k in (4, 7, 10, 13))
+            if math.log(d / c) > max(0.95 * math.log(b / a), 0.3):
+                return True
+        return False
 
     def moment(self, k: int) -> float:
         """The mean m for k = 1, and otherwise E[(X - m)^k] = sum_j C(k, j) E[X^j] (-m)^(k - j)."""
@@ -145,3 +155,38 @@ class TwoHalves(Distribution):
 
     def quantile(self, q: float) -> float:
         return math.nan if q == 0.5 else 2 * q - 1 + math.copysign(self.gap / 2, q - 0.5)
+
+
+@dataclass(frozen=True)
+class FromSciPy(Distribution):
+    """A frozen distribution such as scipy.stats.gamma(2), or a random variable such as scipy.stats.Normal()."""
+
+    source: Any
+
+    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+        draw = self.source
+        return np.asarray(
+            draw.rvs(size=shape, random_state=rng) if hasattr(draw, "rvs") else draw.sample(shape, rng=rng), float
+        )
+
+    def raw_moment(self, k: int) -> float:
+        """SciPy integrates numerically where it knows no formula, and so gives a number for some infinite moments."""
+        return math.nan if k > 2 and self.has_power_tail() else float(self.source.moment(k))
+
+    def quantile(self, q: float) -> float:
+        return float(
+            (getattr(self.source, "ppf", None) or self.source.icdf)(q) if 0 < q < 1 else self.source.support()[int(q)]
+        )
+
+    def __repr__(self) -> str:
+        return "distribution"
+
+
+def as_distribution(distribution: Any) -> Distribution:
+    if isinstance(distribution, Distribution):
+        return distribution
+    if not hasattr(distribution, "support"):
+        raise MinstatsError(
+            f"a distribution is one of minstats.testing's, or SciPy's of one variable, not {distribution!r}"
+        )
+    return FromSciPy(distribution)

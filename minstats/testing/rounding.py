@@ -1,8 +1,8 @@
 """When two results count as equal.
 
 No fixed tolerance fits every function: a third moment at an offset of 10,000 has no correct digit in float32,
-and is not wrong. So the tolerance is measured, by moving the input as far as rounding might and watching how
-far the results move.
+and is not wrong. So the tolerance is measured, entry by entry, by moving the input as far as rounding might and
+watching how far the result moves: the reference's or, where there is none, the function's own in float64.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,7 @@ import numpy as np
 from minstats.core.backend import Array
 
 Side = Callable[[list[Array]], Any]  # From a batch to an array, or to a list of arrays.
+UNSTABLE = "unstable in float32, though right in float64"
 TRIALS = 8
 TRIALS_FOR_NAN = 64  # A mean of equal values is exact at most points nearby, so 0 / 0 may seldom turn into a number.
 
@@ -61,43 +62,76 @@ def distances(a: Array, b: Array) -> Array:
     return np.nan_to_num(abs(a - b), posinf=0)
 
 
-def agree(what: str, left: Side, right: Side, clouds: list[Array], magnitude: float = 1.0) -> str:
+def kinds(values: Array) -> Array:
+    """0 for a number, and another for each of +inf, -inf and NaN."""
+    return np.isposinf(values) + 2 * np.isneginf(values) + 3 * np.isnan(values)
+
+
+def agree(
+    what: str,
+    left: Side,
+    right: Side,
+    clouds: list[Array],
+    magnitude: float = 1.0,
+    *,
+    reference: bool = False,
+    at_most: bool = False,
+    one_scale: bool = False,
+) -> str:
     """Raise Mismatch unless left(clouds) equals right(clouds) to within rounding, and say how it went.
 
-    `magnitude` is the size of any other number that the sides add to the points.
+    magnitude  the size of any other number that the sides add to the points
+    reference  the right side is trusted, so its own rounding is the tolerance
+    at_most    the left side may also be the smaller
+    one_scale  the entries are sums of the same terms, as a gradient's are, so the largest shows their rounding
     """
     results = [parts(side(clouds)) for side in (left, right)]
     for one, other in zip(*results, strict=True):
         if np.shape(one) != np.shape(other):
             raise Mismatch(f"{what} are shaped {np.shape(one)} and {np.shape(other)}")
     a, b = map(flat, results)
-    if np.array_equal(a, b, equal_nan=True):
-        return "exact" if np.isfinite(a).any() else "undefined"
+    differ = ~((a == b) | (np.isnan(a) & np.isnan(b)) | (at_most & (a <= b)))
+    if not differ.any():
+        return ("true" if at_most else "exact") if np.isfinite(a).any() else "undefined"
 
-    n = sum(len(cloud) for cloud in clouds)
     eps = max(float(np.finfo(clouds[0].dtype).eps), min(precision(a), precision(b)))
-    error = eps * (32 + n)  # A sum of n numbers may be off by n roundings.
-    allowed = np.full(
-        len(a), 4 * error * max(largest(a), largest(b), 1)
-    )  # Entry by entry, so that one unstable entry loosens no other.
-    # An entry that rounding turns from a number to NaN, as it does a constant channel's skewness, has no value.
-    defined = np.ones(len(a), bool)
-    rng, distance = np.random.default_rng(0), error * max(largest(flat(clouds)), magnitude)
-    for trial in count():
-        gaps, one_sided = distances(a, b) * defined, (np.isfinite(a) != np.isfinite(b))[defined].any()
-        if (gaps <= allowed).all() and not one_sided:
-            return "within rounding" if np.isfinite(a[defined]).any() else "undefined"
-        if trial == 0 and (distances(flat(left(clouds)), a) > allowed).any():  # Its noise would pass for rounding.
-            raise Mismatch("two calls on the same input give different results")
-        if trial >= (TRIALS_FOR_NAN if one_sided else TRIALS):
-            break
-        nearby = moved(clouds, distance, rng)
-        for side, before in ((left, a), (right, b)):
-            after = flat(side(nearby))
-            if after.shape == before.shape:
-                allowed = np.maximum(allowed, 4 * distances(after, before))
-                defined &= np.isfinite(after) == np.isfinite(before)
-    if one_sided:
-        raise Mismatch(f"of {what}, only one is finite")
-    worst = (gaps - allowed).argmax()
-    raise Mismatch(f"{what} differ by {gaps[worst]:.3g}, where rounding explains {allowed[worst]:.1g}")
+    error = eps * (32 + sum(map(len, clouds)))  # A sum of n numbers may be off by n roundings.
+    base = 4 * error * np.maximum(largest(b) if one_scale else distances(b, 0 * b), 1)
+    distance, gaps = error * max(largest(flat(clouds)), magnitude), distances(a, b) * differ
+
+    def judged(sides: list[Side], start: list[Array]) -> str:
+        """With the tolerance that these sides show around `start`."""
+        allowed, defined, rng = base, np.ones(len(a), bool), np.random.default_rng(0)
+        before: list[Array] = []
+        for trial in count():
+            unlike = (differ & defined & (kinds(a) != kinds(b))).any()
+            if ((gaps <= allowed) | ~defined).all() and not unlike:
+                # Where rounding explains a tenth of every entry, nothing has been compared.
+                told = defined & np.isfinite(a) & (gaps <= np.maximum(abs(b) / 10, base))
+                return "within rounding" if told.any() else "undefined"
+            if trial == 0 and (distances(flat(left(clouds)), a) > base).any():  # Its noise would pass for rounding.
+                raise Mismatch("two calls on the same input give different results")
+            if trial >= (TRIALS_FOR_NAN if unlike else TRIALS):
+                break
+            before, nearby = before or [flat(side(start)) for side in sides], moved(start, distance, rng)
+            for side, old in zip(sides, before, strict=True):
+                if (new := flat(side(nearby))).shape == old.shape == a.shape:
+                    allowed = np.maximum(allowed, 4 * distances(new, old))
+                    # An entry that rounding turns to NaN, as it does a constant channel's skewness, has no value.
+                    defined &= kinds(new) == kinds(old)
+        if unlike:
+            i = (differ & defined & (kinds(a) != kinds(b))).argmax()
+            raise Mismatch(f"{what} are {a[i]:g} and {b[i]:g}, which are not both finite")
+        worst = ((gaps - allowed) * defined).argmax()
+        raise Mismatch(f"{what} differ by {gaps[worst]:.3g}, where rounding explains {allowed[worst]:.1g}")
+
+    exact = [cloud.astype(np.float64) for cloud in clouds]
+    if reference or clouds[0].dtype == np.float64:
+        return judged([right] if reference else [left, right], clouds)
+    try:
+        return judged([left, right], exact)
+    except Mismatch:
+        # Float32 may have lost the digits of a true claim. That is counted apart, and tells nothing.
+        agree(what, left, right, exact, magnitude, at_most=at_most)
+        judged([left, right], clouds)
+        return UNSTABLE

@@ -8,12 +8,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from minstats.core.op import Op
 from minstats.core.statistic import Statistic, statistic_named
 from minstats.errors import MinstatsError
 from minstats.testing import symmetries
 from minstats.testing.backends import check_backends_agree
 from minstats.testing.convergence import check_convergence
 from minstats.testing.evidence import ClaimError, Evidence, Report, attempt
+from minstats.testing.foreign import with_one_output
 from minstats.testing.gradient_checks import check_gradient_equivariant, check_gradients
 from minstats.testing.rounding import flat
 from minstats.testing.search import CheckOptions, subject_of
@@ -49,7 +51,7 @@ def density(f: Any, subject: Subject, options: CheckOptions, repeats: int) -> Ch
 def shift_and_scale(f: Any, subject: Subject, options: CheckOptions) -> Checks:
     """Guess the slope and the degree from one ordinary set, and then put the guesses to the test."""
     x = subject.ordinary()
-    here, shifted, doubled = (flat(subject(moved)) for moved in (x, x + 1, 2 * x))
+    here, shifted, doubled = (flat(subject.probe(moved)) for moved in (x, x + 1, 2 * x))
     slope = int((shifted - here).mean() > 0.5)
     with without_warnings():
         measured = float(np.log2(np.abs(doubled).sum() / np.abs(here).sum()))
@@ -70,24 +72,25 @@ def examine(required: Checks, optional: Checks, require: str | Iterable[str]) ->
     if unknown := wanted - required.keys() - optional.keys():
         raise MinstatsError(f"cannot require {min(unknown)!r}: choose from {', '.join(optional)}")
     for claim, check in (required | optional).items():
-        yield attempt(claim, check, claim in required or claim in wanted)
+        found = attempt(claim, check, claim in required or claim in wanted)
+        if claim in wanted and found.verdict == "inconclusive" and found.error:
+            raise found.error
+        yield found
 
 
 def examine_statistic(f: Any, require: str | Iterable[str] = (), **options: Unpack[CheckOptions]) -> Iterator[Evidence]:
     """The evidence for each claim in turn, failures included."""
     if isinstance(f, str):
         f = statistic_named(f)
-    elif not isinstance(f, Statistic):
-        subject_of(f, options)  # Refuses what is no function.
-        f = Statistic(f, getattr(f, "name", None))
-    subject = subject_of(f, options)
-    x = subject.ordinary()
-    with without_warnings():
-        shape = np.shape(f(x))
+    subject = subject_of(f.definition if isinstance(f, Statistic) else f, options)
+    shape = subject.probe(x := subject.ordinary()).shape
     if shape != (subject.channels,):
         reason = f"a set shaped {x.shape} gave {shape}. For other functions of a set, use check_layer"
         yield Evidence("one number a channel", "FAILS", reason, ClaimError("one number a channel", reason))
         return
+    if not isinstance(f, Statistic):
+        f = Statistic(f if isinstance(f, Op) else with_one_output(f), getattr(f, "name", getattr(f, "__name__", None)))
+    subject = subject_of(f, options)
     optional = shift_and_scale(f, subject, options) | density(f, subject, options, repeats=200)
     yield from examine(essentials(f, subject, options), optional, require)
 
@@ -103,7 +106,8 @@ def concluded(evidence: Iterator[Evidence]) -> Report:
     __tracebackhide__ = True
     report = Report()
     for each in evidence:
-        if each.verdict == "FAILS" and each.error:
+        # If not even the first claim could be told, the report would pass for checked.
+        if each.error and (each.verdict in ("FAILS", "error") or (each.verdict == "inconclusive" and not report)):
             raise each.error
         report.append(each)
     return report

@@ -31,10 +31,10 @@ def named_in_file(target: str) -> Any:
         raise MinstatsError(f"{file} raised {type(error).__name__}: {error}") from error
     finally:
         sys.path.remove(folder)
-    if not callable(getattr(module, name, None)):
+    if not callable(found := getattr(module, name, None)) and not hasattr(found, "predict"):
         choices = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
         raise MinstatsError(f"{file} has no function or layer {name!r}; it has {', '.join(choices) or 'none'}")
-    return getattr(module, name)
+    return found
 
 
 def built(thing: Any) -> Any:

@@ -18,6 +18,12 @@ def midrange(x):
 def first(x):
     return x[0]
 
+def nowhere(x):
+    return x.mean(axis=0) * np.nan
+
+def deviation(x):
+    return x.std(axis=0)
+
 def fifth_column(x):
     return x[:, 4]
 
@@ -63,6 +69,13 @@ def test_a_faulty_statistic_gets_the_whole_table_and_a_counterexample(capsys):
     assert "permutation invariance FAILS" in out
     assert "batch independence holds" in out
     assert "check_permutation_invariant(f, example=example)" in out
+
+
+@pytest.mark.filterwarnings("ignore::minstats.MinstatsWarning")
+@pytest.mark.parametrize(("name", "claim"), [("nowhere", "permutation invariance"), ("deviation", "gradient")])
+def test_nothing_checked_is_no_pass(capsys, name, claim):
+    assert command.run(f"mine.py:{name}") == 1
+    assert f"{claim} inconclusive" in " ".join(capsys.readouterr().out.split())
 
 
 def test_a_layer(capsys):

@@ -89,6 +89,21 @@ def softmax_with_no_gradient():
     return op
 
 
+def centring_in_place(x):
+    x -= x.mean(axis=0)
+    return (x * x).mean(axis=0)
+
+
+def scaling_the_upstream(x, upstream):
+    upstream /= len(x)
+    return upstream * np.ones_like(x)
+
+
+class OrderedInTraining(ms.Module):
+    def forward(self, x, training, rng):
+        return np.array([cloud[0] if training else cloud.max(axis=0) for cloud in x.clouds()])
+
+
 CLAIM_OF = {
     testing.check_permutation_invariant: "permutation invariance",
     testing.check_permutation_equivariant: "permutation equivariance",
@@ -106,6 +121,13 @@ invariant, equivariant, independent, shared, repetition, shift, scale, gradient,
 FAULTS = {
     "the first point leaks into the output": (invariant, lambda x: x.mean(axis=0) + 1e-6 * x[0]),
     "only the first 32 points are read": (invariant, lambda x: x[:32].mean(axis=0)),
+    "only the first 4,096 points are read": (invariant, lambda x: x[:4096].mean(axis=0)),
+    "a huge entry beside the first point": (invariant, lambda x: np.r_[1e15, x[0]]),
+    "an infinity with the first point's sign": (invariant, lambda x: np.copysign(np.inf, x[0])),
+    "the order matters only in training": (invariant, OrderedInTraining()),
+    "a function that changes its input": (invariant, centring_in_place),
+    "a statistic that changes its input": (invariant, ms.Statistic(centring_in_place)),
+    "a backward that changes its upstream": (gradient, with_backward(partial(np.mean, axis=0), scaling_the_upstream)),
     "the median of points that were never sorted": (invariant, lambda x: x[len(x) // 2]),
     "the first of the tied points wins": (invariant, lambda x: x[x[:, 0].argmax()]),
     "the first of the farthest points wins": (invariant, lambda x: x[(x * x).sum(axis=1).argmax()]),
@@ -140,6 +162,11 @@ FAULTS = {
     "a sum passed off as convergent": (convergence, lambda x: x.sum(axis=0)),
     "a sum over the root of n": (convergence, lambda x: (x - 0.2).sum(axis=0) / np.sqrt(len(x))),
     "a mean of at most 100 points": (convergence, lambda x: x[:100].mean(axis=0)),
+    "a mean that drifts as 0.01 log n": (convergence, lambda x: x.mean(axis=0) + 0.01 * np.log(len(x))),
+    "a drift beside a noisy entry": (
+        convergence,
+        lambda x: np.r_[1e3 * x.mean(), np.median(x) + 0.01 * np.log(len(x))],
+    ),
     "a sum of logarithmic growth": (convergence, lambda x: np.log(np.exp(x).sum(axis=0))),
 }
 
@@ -176,6 +203,48 @@ def test_the_suites_reach_the_check_that_a_fault_belongs_to(suite, name):
     check, f = FAULTS[name]
     with pytest.raises(AssertionError, match=f"^{CLAIM_OF[check]} fails"):
         suite(f, examples=25)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_nine_statistics_drift_on_gaussian_data(seed):
+    for f in (ms.Pool(), ms.StatsConv(3, 8, "reduce", rng=np.random.default_rng(seed)))[bool(seed) :]:
+        with pytest.raises(AssertionError, match="drifts"):
+            convergence(f, testing.Gaussian(), seed=seed)
+
+
+def test_a_wrong_limit_is_caught():
+    with pytest.raises(AssertionError, match=r"not to the limit 0\.505"):
+        convergence("mean", testing.Uniform(), limit=0.505)
+
+
+def test_an_unstable_function_does_not_excuse_itself():
+    def one_pass(x):
+        return (x * x).mean(axis=0) - x.mean(axis=0) ** 2
+
+    far = (np.random.default_rng(0).normal(size=(100, 3)) + 1e4).astype(np.float32)
+    with pytest.raises(AssertionError, match=r"^equality fails"):
+        testing.check_same(one_pass, partial(np.var, axis=0), example={"x": far})
+    with pytest.raises(testing.Inconclusive, match="unstable in float32"):
+        invariant(one_pass, example={"x": far, "order": np.arange(100)[::-1]})
+
+
+@pytest.mark.parametrize("engine", ["explicit", "textbook"])
+def test_a_careless_statistic_spoils_no_other(engine):
+    def loss(x, which):
+        table = ms.statistics(x, which)
+        return (table * table).sum()
+
+    careless = ms.Statistic(centring_in_place)
+    careless.explicit(lambda x: (centring_in_place(x), lambda g: scaling_the_upstream(x, g) * 2 * x))
+    x = ms.Sets.of(np.random.default_rng(0).normal(3, 1, (2, 5, 3)))
+    found, right = (ms.value_and_grad(loss, engine)(x, [first, "max"]) for first in (careless, "moment2"))
+    assert found[0] == pytest.approx(right[0])
+    np.testing.assert_allclose(found[1].points, right[1].points)
+
+
+def test_a_small_entry_with_a_slow_rate_is_caught():
+    with pytest.raises(AssertionError, match=r"^rate of convergence fails"):
+        convergence(lambda x: np.r_[1e3 * x.mean(), x[: round(len(x) ** 0.6)].mean()], testing.Uniform(), rate=-0.5)
 
 
 def test_a_fault_is_seen_in_float32_too():

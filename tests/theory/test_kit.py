@@ -67,13 +67,13 @@ def test_a_counterexample_is_as_small_as_can_be_and_the_same_every_time(f, point
     assert str(error) == str(failure(testing.check_permutation_invariant, f))
 
 
-def test_a_crash_is_a_failure_with_its_cause():
+def test_a_crash_is_no_verdict():
     def second_smallest(x):
         return np.sort(x, axis=0)[1]
 
-    error = failure(testing.check_shift, second_smallest, slope=1)
-    assert isinstance(error.__cause__, IndexError)
-    assert len(example_of(error)["x"]) == 1
+    with pytest.raises(testing.CallError, match="min_points") as caught:
+        testing.check_shift(second_smallest, slope=1)
+    assert isinstance(caught.value.__cause__, IndexError) and not isinstance(caught.value, AssertionError)
     assert testing.check_shift(second_smallest, 1, min_points=2, examples=20).verdict == "holds"
 
 
@@ -153,16 +153,29 @@ def test_an_output_that_never_varies_converges_and_one_that_is_never_finite_does
     assert not testing.measure_convergence(lambda x: np.full(2, np.nan), **small).settles()
 
 
-@pytest.mark.parametrize(("large", "settles"), [(21, True), (22, False)])
-def test_the_threshold_is_the_binomials(large, settles):
-    # For 200 tosses with a chance of 0.05, P(21 or more) = 0.0012 and P(22 or more) = 0.0005.
-    errors = np.array([np.ones(200), np.arange(200) < large])
-    assert testing.Convergence((64, 4096), errors, floor=1e-12).settles() == settles
+def test_sizes_that_cannot_tell_are_inconclusive():
+    with pytest.raises(testing.Inconclusive, match="larger sizes"):
+        testing.check_convergence("moment6", testing.Exponential(), sizes=(16, 64, 256))
+    assert testing.measure_convergence("moment6", testing.Exponential()).verdict[0] != "FAILS"
+
+
+def test_the_evidence_says_what_was_covered():
+    detail = testing.check_permutation_invariant(
+        ms.pointnet(3, 2, rng=np.random.default_rng(0), width=2), examples=5
+    ).detail
+    assert detail.count("to 4,200 points") == 2 and "in training mode" in detail
+
+
+def test_a_fault_in_large_sets_is_shown_at_its_smallest():
+    assert len(example_of(failure(testing.check_permutation_invariant, lambda x: x[:512].sum(axis=0)))["x"]) == 513
 
 
 def test_the_interval_is_as_wide_as_the_slope_varies():
     rng, sizes = np.random.default_rng(0), (64, 256, 1024, 4096)
-    runs = [testing.Convergence(sizes, abs(rng.normal(size=(200, 4)) / np.sqrt(sizes)).T, 1e-12) for _ in range(100)]
+    runs = [
+        testing.Convergence(sizes, abs(rng.normal(size=(200, 4)) / np.sqrt(sizes)).T[..., None], 1e-12)
+        for _ in range(100)
+    ]
     intervals = [run.interval(0.8) for run in runs]
     assert 68 <= sum(low <= -0.5 <= high for low, high in intervals) <= 92  # 80, give or take three standard errors.
 

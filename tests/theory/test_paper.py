@@ -7,7 +7,7 @@ from hypothesis import given, settings
 import minstats as ms
 from minstats import testing
 from minstats.core.backend import backend_named
-from minstats.testing import boundaries, paper
+from minstats.testing import boundaries, capacity, paper
 
 
 @pytest.mark.parametrize("claim", paper.CLAIMS)
@@ -18,6 +18,11 @@ def test_claim(claim):
 @pytest.mark.parametrize("claim", boundaries.BOUNDARIES)
 def test_boundary(claim):
     assert boundaries.BOUNDARIES[claim]().verdict == "holds"
+
+
+@pytest.mark.parametrize("claim", capacity.CAPACITY)
+def test_capacity(claim):
+    assert capacity.CAPACITY[claim]().verdict == "holds"
 
 
 @pytest.mark.parametrize("claim", paper.IMPLEMENTATION)
@@ -41,13 +46,6 @@ def test_all_nine_statistics_converge_on_bounded_support(layer, distribution):
 @given(testing.statsconvs(statistics=ms.NINE[:3]), testing.distributions())
 def test_low_moments_converge_on_unbounded_support_too(layer, distribution):
     assert testing.measure_convergence(layer, distribution, repeats=100).settles()
-
-
-def test_the_default_layer_does_not_settle_on_gaussian_data_for_want_of_a_max():
-    layer = ms.StatsConv(3, 8, "reduce", rng=np.random.default_rng(0))
-    narrow = testing.Gaussian(0, 0.3)  # So that the high moments are small beside the max.
-    assert testing.limit_of(layer, narrow) is None
-    assert not testing.measure_convergence(layer, narrow).settles()
 
 
 @pytest.mark.parametrize("statistic", ["max", "sum"])

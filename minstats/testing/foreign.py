@@ -1,0 +1,77 @@
+"""Other libraries' functions, models and results, as functions from one NumPy array to another."""
+
+import copy
+import sys
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from minstats.core.backend import Array, to_numpy
+from minstats.core.module import Module
+from minstats.core.op import namespace, untraced
+from minstats.core.sets import Sets
+
+
+def as_array(y: Any) -> Array:
+    if untraced(y) is not y or isinstance(y, np.ndarray):
+        return y
+    return y.detach().cpu().numpy() if hasattr(y, "detach") else to_numpy(y)
+
+
+def pieces_of(y: Any) -> list[Array] | None:
+    """The arrays in a tuple or a dict, at any depth."""
+    if not isinstance(y, tuple | Mapping):
+        return None
+    return [p for each in (y.values() if isinstance(y, Mapping) else y) for p in pieces_of(each) or [as_array(each)]]
+
+
+def with_one_output(function: Callable[[Array], Any]) -> Callable[[Array], Array]:
+    """Several outputs are put side by side. If any has a row for each point, the others are repeated in every row."""
+    per_point: list[bool] = []
+
+    def joined(x: Array) -> Array:
+        if (pieces := pieces_of(y := function(x))) is None:
+            return as_array(y)
+        if not per_point:  # A set of its own size could have as many points as channels.
+            probe = np.random.default_rng(0).uniform(0.5, 1.5, (101, x.shape[1])).astype(x.dtype)
+            per_point.extend(np.shape(piece)[:1] == (101,) for piece in pieces_of(function(probe)) or ())
+        rows = np.ones((len(x), 1) if any(per_point) else 1, x.dtype)
+        pairs = zip(pieces, per_point, strict=True)
+        return namespace(*pieces).concatenate([rows * p.reshape((len(x), -1) if own else -1) for p, own in pairs], -1)
+
+    return joined
+
+
+def is_torch_module(f: Any) -> bool:
+    """PyTorch is never imported here: whoever has a module has done that."""
+    return isinstance(f, getattr(getattr(sys.modules.get("torch"), "nn", None), "Module", ()))
+
+
+class TorchModule(Module):
+    """It gets each set as an (n, C) tensor. A copy is called, so its running statistics stay as they are."""
+
+    def __init__(self, module: Any) -> None:
+        self.fresh = partial(copy.deepcopy, module)
+
+    def forward(self, x: Sets, training: bool, rng: Any) -> list[Array]:
+        torch = sys.modules["torch"]
+        module = self.fresh().to("cpu", getattr(torch, x.dtype.name)).train(training)
+        for layer in module.modules():
+            if "Dropout" in type(layer).__name__:
+                layer.eval()
+        with torch.no_grad(), torch.random.fork_rng([]):
+            torch.manual_seed(int(rng.integers(2**32)))
+            return list(map(with_one_output(lambda cloud: module(torch.from_numpy(cloud))), x.clouds()))
+
+
+def of_estimator(model: Any) -> tuple[Callable[[Array], Array], int | None]:
+    """Its probabilities or predictions, and how many channels it takes. One of scikit-learn's labels each point."""
+    method = "predict_proba" if hasattr(model, "predict_proba") else "predict"
+    if not hasattr(model, "preprocessor_"):
+        return getattr(model, method), getattr(model, "n_features_in_", None)
+    model = copy.copy(model)
+    model.net_, model.dtype, model.backend = model.net_.astype("float64"), "float64", "numpy"
+    categories = None if model.categories_ is None else model.categories_[:1]
+    return lambda x: getattr(model, method)([x], categories=categories)[0], len(model.preprocessor_.spread)

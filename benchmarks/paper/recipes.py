@@ -88,7 +88,7 @@ RECIPES = {
     "best-cifar10": Recipe("cifar10", ALONE | {"width": 80, "points": 384, "epochs": 18}, 1024),
     "best-shapenet": Recipe("shapenet_part", LARGE | {"epochs": 45, "augment": "auto,stretch"}),
     "trained-modelnet10": Recipe("modelnet10", RESNET, seeds=THREE, probes=("by_points", "embedding")),
-    "trained-shapenet": Recipe("shapenet_part", {"net": "unet", "width": 16, "epochs": 14, "holdout": 0}),
+    "trained-shapenet": Recipe("shapenet_part", {"net": "unet", "points": 192, "epochs": 14, "holdout": 0}),
     "local-modelnet10": Recipe("modelnet10", SHAPES | {"epochs": 32}, seeds=THREE, probes=("by_points",)),
     "local-modelnet40": Recipe("modelnet40", SHAPES | {"width": 80, "epochs": 34}, seeds=THREE, probes=("by_points",)),
     "local-shapenet": Recipe("shapenet_part", {"holdout": 0, "width": 96, "epochs": 20, "augment": "resample,stretch"}),

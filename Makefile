@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lessons notebooks tutorials benchmark gpu-check clean
+.PHONY: demo test lint lessons grade notebooks tutorials benchmark gpu-check clean
 
 demo: .venv/has-base
 	$(BIN)/minstats train shapes --out runs/demo --overwrite
@@ -18,6 +18,9 @@ lint: .venv/has-dev
 
 lessons: .venv/has-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -rfEs -n auto --maxprocesses 4 -m lessons
+
+grade: .venv/has-tutorials
+	@$(BIN)/python -m tutorials.grade $(FOLDER)
 
 notebooks: .venv/has-tutorials
 	$(BIN)/python -m tutorials.build

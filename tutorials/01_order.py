@@ -1,13 +1,16 @@
 # %% [markdown]
 # # 1. Why sets are different
 #
+# *This lesson takes about 30 minutes.*
+#
 # A laser scan is a heap of points. So is a molecule's list of atoms, or the cells in a blood sample. We store such a
 # thing as an array with a row for each point, and in doing so we invent something that was never there: an order.
 #
 # **The idea: when the order means nothing, build a net that cannot see it.**
 #
-# Each lesson is a script whose `assert` lines check what the text claims. Change things, and see what breaks. First,
-# meet the data: generated objects of eight kinds.
+# A *point set*, or *cloud*, is such an array, and its columns are its *channels*: here x, y and z. Meet the data:
+# generated objects of eight kinds, or *classes*. A net that names an object's class is a *classifier*, and its
+# *accuracy* is the share that it gets right.
 
 # %%
 import numpy as np
@@ -27,8 +30,8 @@ show()
 # ## An ordinary net
 #
 # We will use only 64 points of each object. Suppose that our scanner sweeps upward, so that it lists them from the
-# lowest to the highest. An ordinary net wants one long row of numbers, so lay the points end to end, and train.
-# Any such net will do, and we borrow scikit-learn's.
+# lowest to the highest. An ordinary net, like lesson 0's but with many inputs, wants one long row of numbers, so lay
+# the points end to end, and train. Any such net will do, and we borrow scikit-learn's.
 
 # %%
 rng = np.random.default_rng(0)
@@ -127,10 +130,11 @@ assert np.abs(describe(chair[::2]) - describe(chair)).mean() < 0.05
 
 # %% [markdown]
 # A gift comes with it: the description has the same length for any number of points, and hardly changes with that
-# number. Lesson 7 makes this a theorem.
+# number. Lesson 11 makes this a theorem.
 #
 # Our `W` was random. minstats learns such weights, stacks several such layers, and pools with nine statistics where we
-# used one. The layer is called StatsConv, and in lesson 4 you will write it.
+# used one. The layer is called StatsConv, and in lesson 6 you will write it. An *epoch* is one pass over the training
+# data.
 
 # %%
 model = ms.SetClassifier(width=32, epochs=6, normalize="none", neighbours="none")
@@ -147,8 +151,7 @@ assert np.allclose(model.predict_proba(in_order), model.predict_proba(out_of_ord
 assert min(ours) > before + 0.05
 
 # %% [markdown]
-# Shuffling changes nothing, and the net is better even on the ordinary net's home ground. It has less to learn, since
-# every point goes through the same weights.
+# Shuffling changes nothing, and the net is better even on the ordinary net's home ground.
 #
 # **On the full benchmark.** `minstats train modelnet10` downloads real furniture models and trains on them. In Python,
 # `ms.load_dataset("modelnet10")` has a `.train` and a `.test`, with `.clouds` and `.labels` like ours. The ordinary net

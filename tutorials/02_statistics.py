@@ -1,6 +1,8 @@
 # %% [markdown]
 # # 2. What statistics say about a shape
 #
+# *This lesson takes about 30 minutes.*
+#
 # Lesson 1 ended with a recipe: describe each point, then *pool* the descriptions with something that ignores their
 # order. Whatever the pooling drops, the rest of the net never sees. So what does each way of pooling keep?
 #
@@ -31,9 +33,9 @@ assert np.allclose(ring.max(axis=0), disc.max(axis=0)) and np.allclose(ring.min(
 assert (ring.var(axis=0) > 1.3 * disc.var(axis=0)).all()
 
 # %% [markdown]
-# Max and min cannot tell them apart, and the variance can. Would a learned layer before the max help? A linear layer
-# with a ReLU measures how far each point lies along some direction, and the farthest point is always on the rim. Try a
-# thousand random directions:
+# Max and min cannot tell them apart, and the variance can. Would a learned layer before the max help? Lesson 1's
+# `relu(x @ W + b)` measures how far each point lies along some direction, and the farthest point is always on the rim.
+# Each such output is called a *feature*. Try a thousand random ones:
 
 # %%
 W, b = rng.normal(size=(2, 1000)), rng.normal(size=1000)
@@ -44,9 +46,9 @@ print(f"the largest difference in any feature: {by_max:.4f} pooled by max, {by_m
 assert by_mean > 30 * by_max
 
 # %% [markdown]
-# The little that max finds comes from the gaps between the rim's points. After one layer it sees only a shape's convex
-# hull. A deeper net can build a feature for "near the centre", but max can then say only *whether* a point is there,
-# never *how many* are.
+# The little that max finds comes from the gaps between the rim's points. After one layer it sees only a shape's *convex
+# hull*, the outline of a band stretched around it. A deeper net can build a feature for "near the centre", but max can
+# then say only *whether* a point is there, never *how many* are.
 #
 # ## The nine statistics
 #
@@ -139,8 +141,8 @@ change = dict(zip(ms.NINE, moved[-1], strict=True))
 assert change["moment6"] > 1e6 and change["median"] < 0.01
 
 # %% [markdown]
-# The median does not care how far the stray went, and moment 6 explodes. Remember that line: it wrecks a net in
-# lesson 5. No statistic is best, so StatsConv takes all nine and learns how much to trust each.
+# The median does not care how far the stray went, and moment 6 explodes. Remember that line: it comes back in lesson 8.
+# No statistic is best, so StatsConv takes all nine and learns how much to trust each.
 #
 # ## What all nine miss
 #
@@ -158,11 +160,11 @@ assert before < 1e-12 and after > 1
 
 # %% [markdown]
 # That is why a net alternates the two steps: a per-point layer chooses what to look at, and statistics summarise it. To
-# *learn* what to look at, we need the gradient of a statistic, and that is lesson 3.
+# *learn* what to look at, we need the slopes of a statistic, and that is lesson 3.
 #
 # **On the full benchmark.** `minstats describe FILE` prints the nine statistics of any cloud or mesh. To see what max
-# alone costs on ModelNet10 (a download), compare `minstats train modelnet10` with
-# `minstats train modelnet10 --statistics max --out runs/max`.
+# alone costs on ModelNet10 (a download), compare `minstats train modelnet10` with `minstats train modelnet10
+# --statistics max --out runs/max`.
 #
 # ## Exercises
 #

@@ -1,17 +1,20 @@
 # %% [markdown]
 # # 3. Gradients by hand
 #
-# To train a net is to ask, again and again: if this number moved a little, how would the loss move? This lesson answers
-# that for every statistic of lesson 2. You need the chain rule and nothing else.
+# *This lesson takes about 75 minutes.*
 #
-# **The idea: a backward pass turns the gradient at a function's output into the gradient at its input.**
+# To train a net is to ask, again and again: if this number moved a little, how would the loss move? This lesson answers
+# that for every statistic of lesson 2. You need the chain rule and nothing else. The list of those slopes,
+# one for each number, is the *gradient*.
+#
+# **The idea: the gradient at a function's input follows from the gradient at its output.**
 #
 # Start with the slow way, which needs no thought: nudge one point each way, and see what happens. These are *finite
 # differences*, and they will judge everything that we derive.
 
 # %%
 import numpy as np
-from course import panels, show
+from course import mystats, panels, show
 from exercises import check
 
 import minstats as ms
@@ -59,19 +62,43 @@ show()
 # $$\frac{\partial L}{\partial x_i} = g \cdot \frac{\partial m_1}{\partial x_i} = \frac{g}{n}.$$
 #
 # We needed to know nothing else about what came after. So we write each function to return two things: its value, and a
-# function `backward` that finishes the job once $g$ is known.
+# function `backward` that finishes the job once $g$ is known. That is a *backward pass*. Here is one for the sum. The
+# points are axis -2, so that it takes one set (n, C) as well as a *batch* of several (sets, n, C).
 
 
 # %%
-def mean(x):
-    def backward(g):
-        return np.full_like(x, g / len(x))
+def total(x):
+    def backward(g):  # g has no axis for the points, so it is given one, and every point gets a copy.
+        return g[..., None, :] * np.ones_like(x)
 
-    return x.mean(), backward
+    return x.sum(axis=-2), backward
 
 
-m, backward = mean(x)
-by_hand = backward(np.cos(m))  # With L = sin(m), the upstream gradient is cos(m).
+value, backward = total(np.array([[1.0, 10], [2, 20], [3, 30]]))
+print(value, backward(np.array([0.5, -1])), sep="\n")
+
+# %% [markdown]
+# ## Your library starts here
+#
+# The folder `mystats/`, beside this lesson, is your own deep learning library. Its functions have their equations and
+# no bodies. You will fill them in, and the lessons run on what you write.
+#
+# **Build:** `mean`, in `mystats/pooling.py`. Save the file, and run the next cell again. It tries your function on
+# random sets, and answers with "passed", or with a small example that it gets wrong and a hint.
+#
+# Until you write a function, a reference version stands in, so you can also just read. If you are stuck on one, put its
+# name in `BORROW`, in `mystats/__init__.py`, and go on.
+
+# %%
+my = mystats("mean")
+
+
+def gradient_of(statistic, x, g=1.0, **settings):
+    """For a flat array, taken as one set of one channel."""
+    return statistic(x[:, None], **settings)[1](np.array([g]))[:, 0]
+
+
+by_hand = gradient_of(my.mean, x, g=np.cos(x.mean()))  # With L = sin(m), the upstream gradient is cos(m).
 by_nudging = finite_differences(lambda x: np.sin(x.mean()), x)
 print(by_hand[:4], by_nudging[:4], sep="\n")
 assert np.allclose(by_hand, by_nudging)
@@ -104,20 +131,15 @@ assert np.ptp(errors[3]) < 1e-8
 # For $k = 2$ this is the line in the picture, and for $k = 3$ the parabola. The mistake hid at $k = 2$ because the mean
 # of $c$ is zero: never test only the easiest case.
 #
-# Now for two more judges. `ms.value_and_grad` turns a function into one that also gives its gradient, with any of
-# its engines. `autograd` is a package that watches a function run, and differentiates it step by step. `explicit` uses
-# the library's own hand-derived gradients. The library works on batches, so we hand it one set of one channel.
-
+# **Build:** `moment`. NumPy's `c ** k` is slow, and your nets will spend their time here; a loop of products is
+# several times as quick.
+#
+# Then meet two more judges. `ms.value_and_grad` turns a function into one that also gives its gradient, in one of
+# several ways, its *engines*. `autograd` is a package that watches a function run, and differentiates it step by step.
+# `explicit` uses minstats' own hand-derived gradients.
 
 # %%
-def central_moment(x, k):
-    c = x - x.mean()
-
-    def backward(g):
-        power = c ** (k - 1)
-        return g * k / len(x) * (power - power.mean())
-
-    return (c**k).mean(), backward
+my = mystats("moment")
 
 
 def library_gradient(name, x, engine):
@@ -130,7 +152,7 @@ def library_gradient(name, x, engine):
 
 print("largest gap to   differences   autograd   explicit")
 for k in range(2, 7):
-    ours = central_moment(x, k)[1](1.0)
+    ours = gradient_of(my.moment, x, k=k)
     judges = [finite_differences(lambda x, k=k: moment(x, k), x)]
     judges += [library_gradient(f"moment{k}", x, engine) for engine in ("autograd", "explicit")]
     gaps = [np.abs(ours - judge).max() for judge in judges]
@@ -143,7 +165,7 @@ for k in range(2, 7):
 # always check gradients in float64.
 
 # %%
-steps, exact, best = np.geomspace(1e-11, 1e-1, 31), central_moment(x, 4)[1](1.0), {}
+steps, exact, best = np.geomspace(1e-11, 1e-1, 31), gradient_of(my.moment, x, k=4), {}
 (ax,) = panels(size=(5, 2.8))
 for dtype in ("float32", "float64"):
     gaps = [np.abs(finite_differences(lambda x: moment(x, 4), x.astype(dtype), h) - exact).max() for h in steps]
@@ -169,36 +191,25 @@ def first_takes_all(x):
     return (np.arange(len(x)) == x.argmax()) * 1.0
 
 
-def share(x, value):
-    tied = x == value
-    return tied / tied.sum()
-
-
 tied = np.array([3.0, 0.0, 3.0, 0.0, 0.0, 1.0])
 print("points                     ", tied)
 print("first takes all            ", first_takes_all(tied))
 print("the same, listed backwards ", first_takes_all(tied[::-1])[::-1])
-print("shared                     ", share(tied, tied.max()))
 assert not np.array_equal(first_takes_all(tied), first_takes_all(tied[::-1])[::-1])
-assert np.array_equal(share(tied, 3), share(tied[::-1], 3)[::-1])
 
 # %% [markdown]
 # At a tie the max has a kink, and no true derivative, so we must choose a rule. Two demands leave only one. Equal
 # points must be treated equally. And if the tied points all move together, the max moves with them, so their shares
 # must sum to 1. Hence **tied points share the gradient equally**.
 #
-# The median is the average of the two middle values (the same value twice, when $n$ is odd). Each carries half of the
-# gradient, and shares it among its ties.
-
+# **Build:** `ranked`, the value at a given place in sorted order, which gives the max and the min. Then `median`: the
+# average of the two middle values, which are the same value twice when $n$ is odd. Call `ranked` for each, and hand
+# each of their backward passes half of the gradient.
 
 # %%
-def median(x):
-    ordered = np.sort(x)
-    low, high = ordered[(len(x) - 1) // 2], ordered[len(x) // 2]
-    return (low + high) / 2, lambda g: g * (share(x, low) + share(x, high)) / 2
-
-
-ours = median(tied)[1](1.0)
+my = mystats("ranked", "median")
+print("the max's gradient", gradient_of(my.ranked, tied, rank=5))
+ours = gradient_of(my.median, tied)
 print("points            ", tied)
 print("ours              ", ours)
 print("finite differences", finite_differences(np.median, tied))
@@ -225,15 +236,15 @@ assert np.isclose(slope, ours @ together)
 
 # %%
 start = rng.normal(size=400)
-points, targets = start.copy(), {2: 1.0, 3: 0.0, 4: 1.15}
+points, targets = start[:, None].copy(), {2: 1.0, 3: 0.0, 4: 1.15}
 for _ in range(3000):
     gradient = np.zeros_like(points)
     for k, target in targets.items():
-        value, backward = central_moment(points, k)
+        value, backward = my.moment(points, k)
         gradient += backward(2 * (value - target))
     points -= 0.002 * len(points) * gradient  # Each point's gradient has a factor 1/n, so undo that.
 
-for ax, sample, title in zip(panels(2, size=(3.2, 2)), (start, points), ("before", "after"), strict=True):
+for ax, sample, title in zip(panels(2, size=(3.2, 2)), (start, points[:, 0]), ("before", "after"), strict=True):
     ax.hist(sample, np.linspace(-3, 3, 40))
     ax.set_title(f"{title}: moment 4 is {moment(sample, 4):.2f}")
 show()

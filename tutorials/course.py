@@ -1,6 +1,7 @@
-"""Drawing for the lessons, kept here so that their own code can be about sets."""
+"""What the lessons share, kept here so that their own code can be about sets: drawing, and loading mystats."""
 
 import itertools
+import os
 import sys
 from pathlib import Path
 
@@ -22,6 +23,25 @@ np.set_printoptions(precision=3, suppress=True, linewidth=110)
 picture_numbers = itertools.count(1)
 
 
+def mystats(*names):
+    """Grade these tasks, and return your package, with the reference for whatever is unwritten or borrowed."""
+    sys.path.insert(0, str(Path(__file__).resolve().parent.parent))  # First, in case another copy is installed.
+    from tutorials import grade, loading
+
+    folder = os.environ.get("MYSTATS", loading.STUDENT)
+    results = list(grade.grade(folder, names))
+    reference, mine = loading.load(loading.REFERENCE), loading.load(folder)
+    if unknown := set(mine.BORROW) - grade.TASKS.keys():
+        raise ValueError(f"BORROW names {min(unknown)!r}, which is none of {', '.join(grade.TASKS)}")
+    borrowed = [name for name in grade.TASKS if name in mine.BORROW or loading.is_unwritten(mine, name)]
+    for result in results:
+        if result["task"] in borrowed:
+            print("{task}: {status}, and the reference stands in".format(**result))
+        else:
+            print(grade.explained(result) if result["status"] == "failed" else "{task}: {status}".format(**result))
+    return loading.borrow(mine, reference, borrowed)
+
+
 def panels(columns=1, rows=1, size=(3.4, 2.8), **options):
     """A new figure's axes, in a flat list. `size` is that of one panel."""
     _, axes = plt.subplots(rows, columns, figsize=(size[0] * columns, size[1] * rows), squeeze=False, **options)
@@ -40,6 +60,15 @@ def draw_cloud(ax, cloud, colors=None, title="", dot=5, **options):
     ax.scatter(across[far_first], up[far_first], dot, np.asarray(colors)[far_first], linewidths=0, **options)
     ax.set(xlim=(-1.05, 1.05), ylim=(-1.05, 1.05), aspect="equal", title=title)
     ax.set_axis_off()
+
+
+def draw_parts(ax, cloud, labels, parts, title=""):
+    """Each point in the colour of its place among `parts`, with a key."""
+    draw_cloud(ax, cloud, np.searchsorted(parts, labels), title, dot=4, cmap="tab10", vmin=0, vmax=10)
+    marks = [plt.Line2D([], [], color=f"C{i}", marker="o", linestyle="", markersize=4) for i in range(len(parts))]
+    names = [part.rpartition("/")[2] for part in parts]
+    style = {"ncols": 2, "fontsize": 7, "handletextpad": 0, "columnspacing": 0.3}
+    ax.legend(marks, names, loc="upper center", bbox_to_anchor=(0.5, 0.04), **style)
 
 
 def draw_digit(ax, cloud, title=""):

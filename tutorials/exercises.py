@@ -109,6 +109,12 @@ def looks_invariant(answer, rng):
     )
     require(not answer(lambda x: x[0], x, rng), "you accepted a function that returns the first point.")
     require(not answer(lambda x: np.abs(np.diff(x, axis=0)).sum(), x, rng), "reversing is not enough: shuffle.")
+    ring = np.roll(np.arange(len(x)), 1)
+    require(
+        not answer(lambda x: np.abs(x - x[ring]).sum(), x, rng),
+        "shifting the rows keeps each one's neighbours: shuffle them.",
+    )
+    require(not answer(lambda x: np.r_[x.max(), x[0, 0]], x, rng), "every entry of the answer must stay the same.")
     require(answer(lambda x: (x[:, 0] * x[:, 1]).mean(), x, rng), "move whole rows, so that each point stays intact.")
 
 
@@ -163,7 +169,7 @@ def centre_backward(answer, rng):
     expect(answer(x, g), wanted, "x_i moves its own c_i by 1, and every c_j by -1/n. Add the paths, each times its g.")
 
 
-@exercise("4.1")
+@exercise("6.1")
 def tanh(answer, rng):
     x, g = rng.normal(size=(2, 4, 3))
     value, backward = value_and_backward(answer(x))
@@ -172,7 +178,7 @@ def tanh(answer, rng):
     expect(found, differences(np.tanh, x, g), "multiply g by the slope, which uses the output y and not x.")
 
 
-@exercise("4.2")
+@exercise("6.2")
 def add_to_points(answer, rng):
     (points, g), per_set = rng.normal(size=(2, 2, 5, 3)), rng.normal(size=(2, 3))
     value, backward = value_and_backward(answer(points, per_set))
@@ -183,7 +189,7 @@ def add_to_points(answer, rng):
     expect(to_sets, wanted, "a value that is copied to n points gets the sum of their gradients.")
 
 
-@exercise("4.3")
+@exercise("6.3")
 def statistics_of_copies(answer, rng):
     import minstats as ms
 
@@ -192,19 +198,28 @@ def statistics_of_copies(answer, rng):
     expect(answer(per_set), wanted, "the order is mean, five moments, max, min, median. Copies have no spread.")
 
 
-@exercise("5.1")
+@exercise("8.1")
 def worst_confusion(answer, rng):
-    for table, pair in [([[9, 1, 0], [0, 8, 2], [4, 3, 7]], (2, 0)), ([[5, 3], [1, 6]], (0, 1))]:
+    tables = {
+        (2, 0): [[9, 1, 0], [0, 8, 2], [4, 3, 7]],
+        (0, 1): [[5, 3], [1, 6]],
+        (0, 3): [[2, 0, 0, 5], [3, 9, 4, 0], [0, 0, 9, 0], [3, 0, 4, 1]],  # Not in the worst row, nor the worst column.
+    }
+    for pair, table in tables.items():
         found = tuple(answer(np.array(table)))
         require(found != pair[::-1], "rows are the truth, and columns the guess.")
         require(found == pair, "blank the diagonal, then use np.argmax and np.unravel_index.")
 
 
-@exercise("5.2")
+@exercise("8.2")
 def clipped(answer, rng):
-    long = {"a": np.array([3.0, 0.0]), "b": np.array([[-4.0]])}
+    long = {"a": np.array([1.0, -2.0, 2.0]), "b": np.array([[-2.0, 2.0], [2.0, 2.0]])}
     for limit, factor, hint in [
-        (2, 0.4, "take one length over all the arrays together, and scale them all by limit / length."),
+        (
+            2,
+            0.4,
+            "take one length, from the squares of all the arrays together, and scale by limit / length.",
+        ),
         (10, 1, "a gradient that is short enough stays as it is."),
     ]:
         found = answer({name: g.copy() for name, g in long.items()}, limit)
@@ -213,7 +228,7 @@ def clipped(answer, rng):
             expect(found[name], factor * g, hint)
 
 
-@exercise("5.3")
+@exercise("8.3")
 def sparse_moment6(answer, rng):
     for n in (2, 10, 200):
         x = np.eye(n)[0]
@@ -221,7 +236,7 @@ def sparse_moment6(answer, rng):
         expect(answer(1 / n), moment(x / x.std(), 6), hint)
 
 
-@exercise("6.1")
+@exercise("9.1")
 def shape_iou(answer, rng):
     truth, guess = np.array([0, 0, 0, 0, 1, 1]), np.array([0, 0, 0, 1, 1, 1])
     expect(answer(truth, guess, [0, 1]), (3 / 4 + 2 / 3) / 2, "divide the points in both by the points in either.")
@@ -229,9 +244,11 @@ def shape_iou(answer, rng):
         found = answer(truth, guess, [0, 1, 2])
     expect(found, (3 / 4 + 2 / 3 + 1) / 3, "a part that is in neither the truth nor the guess scores 1.")
     expect(answer(np.array([0, 0]), np.array([0, 2]), [0, 2]), 1 / 4, "a part that is only in the guess scores 0.")
+    expect(answer(np.array([0, 2]), np.array([0, 0]), [0, 2]), 1 / 4, "a part that the guess missed scores 0.")
+    expect(answer(np.array([3, 5]), np.array([5, 3]), [3, 5]), 0, "a part in the wrong place scores 0.")
 
 
-@exercise("6.2")
+@exercise("9.2")
 def best_allowed(answer, rng):
     scores, allowed = np.array([[9.0, 2, 1, 0], [0, 1, 7, 3], [-1, -3, -2, -4]]), np.array([False, True, False, True])
     found = answer(scores, allowed)
@@ -239,14 +256,14 @@ def best_allowed(answer, rng):
     expect(found, [1, 3, 1], "scores can be negative, so give the other parts -np.inf and not 0.")
 
 
-@exercise("7.1")
+@exercise("11.1")
 def slope(answer, rng):
     sizes = np.array([10, 100, 1000, 10_000])
     expect(answer(sizes, 3 / np.sqrt(sizes)), -0.5, "take the logarithm of both the sizes and the errors.")
     expect(answer(sizes, np.array([1, 1, 0.1, 0.1])), -0.4, "fit a line through all the points, with np.polyfit.")
 
 
-@exercise("7.2")
+@exercise("11.2")
 def mode_counterexample(answer, rng):
     x = np.asarray(answer())
     require(x.ndim == 2 and len(x) and x.shape[1] == 1, "return a set shaped (n, 1).")
@@ -256,19 +273,25 @@ def mode_counterexample(answer, rng):
     require(forward != backward, "nearly: arrange it so that reversing the points changes which value comes first.")
 
 
-@exercise("7.3")
+@exercise("11.3")
 def unsettled_sample(answer, rng):
-    spreads = []
     for n in (100, 10_000):
-        samples = np.array([answer(rng, n) for _ in range(100)])
-        require(samples.shape == (100, n), "return n numbers.")
+        samples = np.array([answer(rng, n) for _ in range(200)], float)
+        require(samples.shape == (200, n), "return n numbers.")
         require(np.abs(samples).max() <= 1, "stay within -1 and 1.")
-        spreads.append(np.quantile(samples, 0.25, axis=1).std())
     require(samples.mean(axis=1).std() < 0.03, "draw every point independently, from one fixed distribution.")
-    require(spreads[1] > spreads[0] / 2 > 0, "leave a gap with exactly a quarter of the probability below it.")
+    # At a gap, the quartile jumps across it. Without one, it moves no farther than its neighbours lie apart.
+    below, quartile, above = np.quantile(samples, [0.22, 0.25, 0.28], axis=1)
+    jump = np.diff(np.sort(quartile)).max()
+    require(
+        jump > 0.1 * (above - below).mean() and jump > 0,
+        "leave a gap with exactly a quarter of the probability below it.",
+    )
+    middle = np.sort(quartile)[np.diff(np.sort(quartile)).argmax()]
+    require(0.2 < (quartile <= middle).mean() < 0.8, "the quartile should land on each side of the gap about as often.")
 
 
-@exercise("8.1")
+@exercise("13.1")
 def interquartile_range(answer, rng):
     import minstats as ms
 
@@ -284,7 +307,7 @@ def interquartile_range(answer, rng):
     expect(found, (tied == 3) / 2 - (tied == 1) / 2, hint)
 
 
-@exercise("8.2")
+@exercise("13.2")
 def soft_max(answer, rng):
     def definition(x):
         return np.log(np.exp(x).mean(axis=0))
@@ -292,9 +315,12 @@ def soft_max(answer, rng):
     x, g = rng.normal(size=(7, 3)), rng.normal(size=3)
     value, backward = value_and_backward(answer(x))
     expect(value, definition(x), "take the mean, not the sum, of exp(x) along axis 0.")
-    expect(backward(g), differences(definition, x, g), "a point's share of g is its exp(x) over the sum of them all.")
+    found = backward(g)
+    found = found[0] if isinstance(found, tuple) and len(found) == 1 else found
+    expect(found, differences(definition, x, g), "a point's share of g is its exp(x) over the sum of them all.")
     with np.errstate(all="ignore"):
-        far, backward = answer(x + 1000)
-        hint = "exp overflows on large values. Subtract each channel's max first, and add it back at the end."
-        expect(far, value + 1000, hint)
-        expect(backward(g), differences(definition, x, g), hint)
+        shift = np.array([1000, 0, -1000])
+        far, backward = answer(x + shift)
+        hint = "exp overflows on large values. Subtract each channel's own max first, and add it back at the end."
+        expect(far, value + shift, hint)
+        expect(np.reshape(backward(g), x.shape), found, hint)

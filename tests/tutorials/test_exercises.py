@@ -7,6 +7,7 @@ import runpy
 import numpy as np
 import pytest
 
+import minstats as ms
 from tutorials.build import FOLDER, LESSONS
 from tutorials.exercises import GRADERS, check, verdict
 
@@ -28,12 +29,12 @@ def blank(lesson, name):
     return namespace[name]
 
 
-def test_each_lesson_ends_in_two_or_three_exercises_numbered_like_their_graders():
-    for number, lesson in enumerate(LESSONS, 1):
+def test_the_exercises_are_numbered_like_their_graders():
+    for number, lesson in enumerate(LESSONS):
         graded = [GRADERS[name][0] for name in exercises_of(lesson)]
-        assert len(graded) in (2, 3)
         assert graded == [f"{number}.{i + 1}" for i in range(len(graded))]
-        assert graded == re.findall(r"^# \*\*(\d\.\d)\*\*", lesson.read_text("utf-8"), re.MULTILINE)
+        assert graded == re.findall(r"^# \*\*(\d+\.\d)\*\*", lesson.read_text("utf-8"), re.MULTILINE)
+    assert sorted(name for lesson in LESSONS for name in exercises_of(lesson)) == sorted(GRADERS)
 
 
 @each_exercise
@@ -83,6 +84,143 @@ def test_a_mistake_gets_its_hint(name):
     mistake, words = MISTAKES[name]
     mistake.__name__ = name
     assert words in verdict(mistake).partition("not yet. Hint: ")[2]
+
+
+def centred(x):
+    return x - x.mean(axis=0)
+
+
+def shifted_soft_max(axis, as_tuple=False):
+    def soft_max(x):
+        e = np.exp(x - (top := x.max(axis=axis)))
+        return top + np.log(e.mean(axis=0)), lambda g: (g * e / e.sum(axis=0),) if as_tuple else g * e / e.sum(axis=0)
+
+    return soft_max
+
+
+def scaled_by(length):
+    return lambda arrays, limit: {k: g * min(1, limit / length(list(arrays.values()))) for k, g in arrays.items()}
+
+
+def mean_iou(is_excused):
+    def iou(truth, guess):
+        return 1 if is_excused(truth, guess) else (truth & guess).sum() / (truth | guess).sum()
+
+    return lambda truth, guess, parts: np.mean([iou(truth == part, guess == part) for part in parts])
+
+
+def worst_row_and_column(table):
+    errors = table - np.diag(table.diagonal())
+    return errors.sum(axis=1).argmax(), errors.sum(axis=0).argmax()
+
+
+def two_intervals(share, gap):
+    return lambda rng, n: np.where(rng.random(n) < share, -1, 1) * rng.uniform(gap, 1, n)
+
+
+def tie_shares(x, value):
+    return (x == value) / np.count_nonzero(x == value)
+
+
+# For each exercise, a right answer that is written another way, and then more wrong ones.
+ANSWERS = {
+    "box_size": (lambda x: [max(c) - min(c) for c in x.T], lambda x: x.max(0), lambda x: 2 * abs(x).max(0)),
+    "distance_from_centre": (
+        lambda x: np.sqrt((centred(x) ** 2).sum(1)),
+        lambda x: np.linalg.norm(x, axis=1),
+        lambda x: abs(centred(x)).sum(1),
+    ),
+    "looks_invariant": (
+        lambda f, x, rng: np.abs(f(x[rng.permutation(len(x))]) - f(x)).max() < 1e-9,
+        lambda f, x, rng: np.allclose(f(np.roll(x, 1, axis=0)), f(x)),
+        lambda f, x, rng: np.allclose(f(rng.permuted(x, axis=0)), f(x)),
+        lambda f, x, rng: np.isclose(f(rng.permutation(x)), f(x)).any(),
+    ),
+    "skewness": (
+        lambda x: ((centred(x) / x.std(0)) ** 3).mean(0),
+        lambda x: (x**3).mean(0) / x.std(0) ** 3,
+        lambda x: (centred(x) ** 3).mean(0) / x.std(0, ddof=1) ** 3,
+    ),
+    "moment_twins": (lambda: ([4, 6], [3, 7, 5, 5, 5, 5, 5, 5]), lambda: ([-1, 1], [1, -1]), lambda: ([0, 2], [-1, 1])),
+    "inner_feature": (lambda x: np.exp(-4 * (x * x).sum(1)), lambda x: -x[:, 0], lambda x: -abs(centred(x)).sum(1)),
+    "std_backward": (
+        lambda x, g: g * (2 * centred(x) / x.size) / (2 * np.sqrt(x.var())),
+        lambda x, g: 2 * g * centred(x) / len(x),
+        lambda x, g: g * centred(x) / x.std(),
+    ),
+    "range_backward": (
+        lambda x, g: g * tie_shares(x, max(x)) - g * tie_shares(x, min(x)),
+        lambda x, g: g * (1.0 * (x == x.max()) - (x == x.min())),
+        lambda x, g: g * np.where(x == x.max(), tie_shares(x, x.max()), -tie_shares(x, x.min())),
+    ),
+    "centre_backward": (lambda x, g: (np.eye(len(x)) - 1 / len(x)) @ g, lambda x, g: g, lambda x, g: g - g.sum()),
+    "tanh": (
+        lambda x: (np.tanh(x), lambda g: (g / np.cosh(x) ** 2,)),
+        lambda x: (np.tanh(x), lambda g: (1 - np.tanh(x) ** 2,)),
+        lambda x: (np.tanh(x), lambda g: g / np.cosh(x) ** 2),
+    ),
+    "add_to_points": (
+        lambda x, rows: (x + np.expand_dims(rows, 1), lambda g: (g.copy(), np.einsum("snc->sc", g))),
+        lambda x, rows: (x + rows[:, None], lambda g: (g, g)),
+        lambda x, rows: (x + rows[:, None], lambda g: (g, g[:, 0])),
+    ),
+    "statistics_of_copies": (
+        lambda rows: np.stack([rows, *[0 * rows] * 5, rows, rows, rows], axis=1),
+        lambda rows: np.stack([rows, *[0 * rows] * 8], axis=1),
+        lambda rows: np.stack([*(rows**k for k in range(1, 7)), rows, rows, rows], axis=1),
+    ),
+    "worst_confusion": (
+        lambda t: list(max(np.ndindex(t.shape), key=lambda ij: t[ij] * (ij[0] != ij[1]))),
+        worst_row_and_column,
+        lambda t: divmod(np.triu(t, 1).argmax(), len(t)),
+    ),
+    "clipped": (
+        scaled_by(lambda arrays: np.linalg.norm(np.concatenate(arrays, axis=None))),
+        scaled_by(lambda arrays: np.sqrt(sum(g.sum() ** 2 for g in arrays))),
+        scaled_by(lambda arrays: sum(map(np.linalg.norm, arrays))),
+        scaled_by(lambda arrays: np.sqrt(sum(abs(g).sum() ** 2 for g in arrays))),
+    ),
+    "sparse_moment6": (
+        lambda p: (1 - p) ** 3 / p**2 + p**3 / (1 - p) ** 2,
+        lambda p: p**-2,
+        lambda p: (1 - p) ** 3 / p**2,
+    ),
+    "shape_iou": (
+        mean_iou(lambda truth, guess: not (truth.any() or guess.any())),
+        mean_iou(lambda truth, guess: not guess.any()),
+        mean_iou(lambda truth, guess: not truth.any()),
+    ),
+    "best_allowed": (
+        lambda scores, allowed: np.flatnonzero(allowed)[scores[:, allowed].argmax(1)],
+        lambda scores, allowed: scores[:, allowed].argmax(1),
+        lambda scores, allowed: scores.argmax(1),
+    ),
+    "slope": (
+        lambda n, e: np.cov(np.log2(n), np.log2(e))[0, 1] / np.log2(n).var(ddof=1),
+        lambda n, e: np.log(e[-1] / e[0]) / np.log(n[-1] / n[0]),
+        lambda n, e: np.polyfit(np.log(e), np.log(n), 1)[0],
+    ),
+    "mode_counterexample": (lambda: [[5], [5], [7], [7]], lambda: np.array([[0], [1], [1], [0]]), lambda: np.arange(2)),
+    "unsettled_sample": (
+        two_intervals(0.25, 0.05),
+        two_intervals(0.5, 0.5),
+        two_intervals(0.25, 0),
+        two_intervals(0.24, 0.5),
+    ),
+    "interquartile_range": (
+        lambda x: -(ms.quantile(-x, 0.25) - ms.quantile(-x, 0.75)),
+        lambda x: ms.quantile(x, 0.25) - ms.quantile(x, 0.75),
+        lambda x: np.ptp(np.quantile(x, [0.25, 0.75], axis=0), axis=0),
+    ),
+    "soft_max": (shifted_soft_max(0, as_tuple=True), shifted_soft_max(None), lambda x: (x.max(0), lambda g: g * x)),
+}
+
+
+@pytest.mark.parametrize("name", GRADERS)
+def test_only_the_right_answer_passes(name):
+    for place, answer in enumerate(ANSWERS[name]):
+        answer.__name__ = name
+        assert verdict(answer).endswith("correct!") == (place == 0), f"answer {place}: {verdict(answer)}"
 
 
 def test_an_answer_that_raises_does_not_stop_the_lesson(capsys):

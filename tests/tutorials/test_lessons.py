@@ -10,21 +10,23 @@ import pytest
 
 from minstats.cli.arguments import parser
 from tutorials.build import FOLDER, LESSONS
+from tutorials.loading import REFERENCE, load
+from tutorials.tasks import TASKS
 
 each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
 
 
-def test_the_readme_lists_all_eight_lessons():
+def test_the_readme_lists_all_the_lessons():
     linked = re.findall(r"\]\((\w+)\.ipynb\)", (FOLDER / "README.md").read_text("utf-8"))
-    assert linked == [lesson.stem for lesson in LESSONS] and len(linked) == 8
+    assert linked == [lesson.stem for lesson in LESSONS]
 
 
 @pytest.mark.lessons
 @each_lesson
-def test_a_lesson_runs_with_plain_python(lesson, tmp_path):
+def test_a_lesson_runs_with_plain_python(lesson, tmp_path, blank_package):
     """A lesson asserts its own claims, so running it tests its text."""
     cache = tmp_path / "cache"
-    environment = os.environ | {"MPLBACKEND": "agg", "MINSTATS_CACHE": str(cache)}
+    environment = os.environ | {"MPLBACKEND": "agg", "MINSTATS_CACHE": str(cache), "MYSTATS": str(blank_package)}
     done = subprocess.run([sys.executable, lesson], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Warning" not in done.stderr
@@ -32,14 +34,25 @@ def test_a_lesson_runs_with_plain_python(lesson, tmp_path):
 
     source = lesson.read_text("utf-8")
     assert len(list(tmp_path.glob("runs/tutorials/*.png"))) == source.count("\nshow()") > 0
-    assert done.stdout.count("waiting for your answer") == source.count("\ncheck(") > 0
+    assert done.stdout.count("waiting for your answer") == source.count("\ncheck(")
 
 
 @each_lesson
 def test_the_commands_and_files_that_a_lesson_names_exist(lesson):
     prose = lesson.read_text("utf-8").replace("\n# ", " ")
-    assert "**On the full benchmark" in prose
+    assert re.search(r"This lesson takes about \d+ minutes", prose)
     for command in re.findall(r"`minstats ([^`]+)`", prose):
         assert parser().parse_args(shlex.split(command)).command == command.split()[0]
     for path in re.findall(r"`(minstats/[^`]+)`", prose):
         assert (FOLDER.parent / path).exists()
+
+
+def test_every_task_is_set_in_the_lesson_that_its_docstring_names():
+    graded = [
+        (name, number)
+        for number, lesson in enumerate(LESSONS)
+        for call in re.findall(r"mystats\((.*)\)$", lesson.read_text("utf-8"), re.MULTILINE)
+        for name in re.findall(r'"(\w+)"', call)
+    ]
+    reference = load(REFERENCE)
+    assert graded == [(name, int(re.search(r"\d+", getattr(reference, name).__doc__)[0])) for name in TASKS]

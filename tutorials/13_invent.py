@@ -1,5 +1,7 @@
 # %% [markdown]
-# # 8. Invent a statistic
+# # 13. Invent a statistic
+#
+# *This lesson takes about 45 minutes.*
 #
 # Nothing is sacred about the nine. In lesson 2 one stray point sent the moments flying, because they raise distances to
 # a power. So let us measure spread with no power at all, by the *mean absolute deviation*:
@@ -62,7 +64,7 @@ assert report.verdicts()["gradient"] == "holds"
 #
 # Does it carry information that a net can use? Compare a net that pools with the mean alone, one that has our statistic
 # too, and one that has all nine. To isolate the statistics, the net is a single `"reduce"` layer on the raw
-# coordinates.
+# coordinates. `ms.SetClassifier` is an *estimator*: it holds a net, and trains it in `fit`.
 
 # %%
 train, validation = make_shapes(800, points=64, seed=0), make_shapes(400, points=64, seed=2)
@@ -108,7 +110,7 @@ assert np.array_equal(loaded.predict_proba(validation.clouds), model.predict_pro
 #
 # There are two things that the library cannot work out for itself.
 #
-# **Its value on a constant channel.** In exercise 4.3, half of a `"cat"` layer's channels were copies, whose statistics
+# **Its value on a constant channel.** In exercise 6.3, half of a `"cat"` layer's channels were copies, whose statistics
 # needed no points. Ours is 0 on such a channel, and `constant=0` says so.
 #
 # **Its backward pass.** The slope of $|c|$ is the sign of $c$. Here is a first attempt, in lesson 3's style.
@@ -233,12 +235,29 @@ except ms.MinstatsError as error:
 # print(model.fit(data.train.clouds, data.train.labels).validation_metrics_["accuracy"])
 # ```
 #
+# ## Where to go from here
+#
 # That is the course. You have derived, written, trained and tested every part of a StatsConv net, and
-# `minstats/core/statsconv.py` is the place to start reading the real thing.
+# `minstats/core/statsconv.py` is the place to start reading the real thing. Then these:
+#
+# - Nguyen, Choi, Kim, Lee and Lin, "Statistical Convolution on Unordered Point Set" (2020): the layer and its theorem.
+# - Zaheer et al., "Deep Sets" (2017), and Qi et al., "PointNet" (2017): the two ways of pooling that it joins.
+# - Qi et al., "PointNet++" (2017): neighbourhoods with learned layers.
+# - Wagstaff et al., "On the Limitations of Representing Functions on Sets" (2019): how wide a pooled layer must be.
+# - Ilse, Tomczak and Welling, "Attention-based Deep Multiple Instance Learning" (2018): attention pooling at work.
+#
+# Three projects:
+#
+# 1. **Sets of any size.** Let `mystats` take a list of sets with no padding, and train it on lesson 8's digits. Show
+#    with `minstats.testing` that a set gets the same answer in any batch.
+# 2. **A net that outliers cannot move.** Pool with quantiles or a trimmed mean. Measure its breakdown point with
+#    `testing.breakdown_point`, and what it costs on clean shapes, over several seeds.
+# 3. **A net that cannot see rotation.** Give it only features that turning leaves alone, confirm that with
+#    `testing.check_invariant`, and find two shapes that it can no longer tell apart.
 #
 # ## Exercises
 #
-# **8.1** Define a spread that does not care how far a stray goes: the *interquartile range*, quantile 0.75 minus
+# **13.1** Define a spread that does not care how far a stray goes: the *interquartile range*, quantile 0.75 minus
 # quantile 0.25. Its gradient must be right too, even at a tie.
 
 
@@ -250,8 +269,8 @@ def interquartile_range(x):
 check(interquartile_range)
 
 # %% [markdown]
-# **8.2** Max sends its whole gradient to one point. A softer one is $\log \operatorname{mean}(e^x)$. Write its explicit
-# form for an (n, C) set, and make it safe for values as large as 1000.
+# **13.2** Max sends its whole gradient to one point. A softer one is $\log \operatorname{mean}(e^x)$. Write its
+# explicit form for an (n, C) set, and make it safe for values as large as 1000.
 
 
 # %%

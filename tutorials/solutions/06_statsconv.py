@@ -1,4 +1,4 @@
-"""Solutions to lesson 4."""
+"""Solutions to lesson 6."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Solutions to lesson 6."""
+"""Solutions to lesson 9."""
 
 import numpy as np
 

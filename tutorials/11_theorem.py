@@ -1,5 +1,7 @@
 # %% [markdown]
-# # 7. Test a theorem
+# # 11. Test a theorem
+#
+# *This lesson takes about 45 minutes.*
 #
 # The StatsConv paper makes two kinds of promise: that the order of the points does not matter, and that their number
 # hardly does. We have seen both hold on examples. Now we try in earnest to break them.
@@ -10,7 +12,7 @@
 
 # %%
 import numpy as np
-from course import panels, show
+from course import mystats, panels, show
 from exercises import check
 
 import minstats as ms
@@ -37,16 +39,19 @@ else:
 # %% [markdown]
 # Two points at the same height: a tie again, as in lesson 3. Random decimals never tie, but real data does.
 # `minstats.testing` has the Hypothesis library draw awkward sets on purpose, with ties, repeats and constant channels.
-# When one fails, it *shrinks* the set to something small enough to understand. StatsConv survives the same hunt:
+# When one fails, it *shrinks* the set to something small enough to understand. That is how your tasks have
+# been graded. Your StatsConv survives the same hunt:
 
 # %%
-print(testing.check_permutation_invariant(ms.StatsConv(3, 8, "reduce", rng=rng)))
-print(testing.check_permutation_equivariant(ms.StatsConv(3, 8, "cat", rng=rng)))
+my = mystats()
+p = my.new_statsconv(rng, 3, 8)
+print(testing.check_permutation_invariant(lambda x: my.global_branch(my.part(p, "global"), x[None])[0]))
+print(testing.check_permutation_equivariant(lambda x: my.statsconv(p, x[None], False)[0]))
 
 # %% [markdown]
 # ## Theorem 1
 #
-# Draw $n$ points independently from one shape, and put them through a `"reduce"` StatsConv that uses moments. The
+# Draw $n$ points independently from one shape, and put them through a global branch that uses moments. The
 # theorem says that as $n$ grows, the output *converges in probability* to a constant: for any tolerance, the chance of
 # missing by more goes to zero.
 #
@@ -71,11 +76,12 @@ def funnel(ax, f, distribution, title):
 
 found = testing.measure_convergence(layer, uniform, limit=limit, sizes=(16, 64, 256, 1024, 4096))
 left, right = panels(2, size=(3.8, 2.9))
-funnel(left, layer, uniform, "one output, and its predicted limit")
+funnel(left, layer, uniform, "the first output, and its predicted limit")
 left.axhline(limit[0], color="k", linewidth=1)
+left.set_ylabel("output")
 right.loglog(found.sizes, found.medians, "o", label="measured")
 right.loglog(found.sizes, found.medians[0] * np.sqrt(16 / np.array(found.sizes)), "k", linewidth=1, label="slope -1/2")
-right.set(title="median distance from the limit", xlabel="points in the set")
+right.set(title="all four outputs", xlabel="points in the set", ylabel="median distance from the limit")
 right.minorticks_off()
 right.set_yticks(found.medians, [f"{error:.3f}" for error in found.medians])
 right.legend()
@@ -84,15 +90,19 @@ print(found)
 assert found.settles() and found.has_rate(-0.5) and not found.has_rate(-1)
 
 # %% [markdown]
-# The dots close in on a line that we computed without drawing a single point.
+# The dots close in on a line that we computed without drawing a single point. The two plots have different scales. The
+# left shows one output as it is, on an ordinary axis. The right shows how far all four together lie from their limits,
+# on a logarithmic axis, where each step down halves the distance.
 #
-# No experiment reaches infinity, so the kit tests something definite. It picks a tolerance that many samples of the
-# smallest size miss, and demands that hardly any miss it at the largest. Those are the two chances printed above.
+# No experiment reaches infinity, so `minstats.testing` tests something definite. For each output, the scatter must
+# shrink, the average must stop moving, and it must stop at the limit. Where the sizes cannot tell, it answers
+# "inconclusive".
 #
-# The right-hand plot shows more than the theorem says: the *rate*. The error of an average falls as $n^{-1/2}$, a line
-# of that slope on logarithmic axes, so half the error costs four times the points.
+# The right-hand plot shows more than the theorem says: the *rate of convergence*. The error of an average falls as
+# $n^{-1/2}$, a line of that slope on logarithmic axes, so half the error costs four times the points.
 #
-# That was one layer and one shape. Let Hypothesis choose the weights, the activation and the distribution:
+# That was one layer and one shape. Let Hypothesis choose the weights, the distribution and the
+# *activation*, the function in ReLU's place:
 
 # %%
 print(testing.check_theorem_1(rate=True, examples=5))
@@ -122,9 +132,9 @@ cases = {
 axes = panels(4, size=(2.4, 2.4))
 for ax, (name, (f, distribution)) in zip(axes, cases.items(), strict=True):
     funnel(ax, f, distribution, name)
-    result = testing.measure_convergence(f, distribution, channels=1)
-    print(f"{name:<22} share of large errors as n grows: {result.chances}")
-    assert not result.settles()
+    result = testing.measure_convergence(f, distribution)
+    print(f"{name:<22} {result.verdict[1]}")
+    assert result.verdict[0] == "FAILS"
 axes[2].set_yscale("log")
 show()
 
@@ -143,13 +153,13 @@ print(testing.check_convergence("moment4", uniform, rate=-0.5))
 # Case 2 is real, though: think of a dumbbell, or a pair of shoes. And the theorem is about large sets. It promises
 # nothing for a net that is given far fewer points than it was trained on.
 #
-# **On the full benchmark.** After `minstats train modelnet10`, measure that with
-# `minstats evaluate runs/modelnet10 modelnet10 --points 32`, and again with 64 and 128. `minstats check` runs the kit
+# **On the full benchmark.** After `minstats train modelnet10`, measure that with `minstats evaluate runs/modelnet10
+# modelnet10 --points 32`, and again with 64 and 128. `minstats check` runs such checks
 # on the library itself.
 #
 # ## Exercises
 #
-# **7.1** Measure a rate: given sizes $n$ and errors that follow $a \, n^r$ roughly, find $r$ by least squares on
+# **11.1** Measure a rate: given sizes $n$ and errors that follow $a \, n^r$ roughly, find $r$ by least squares on
 # logarithmic axes.
 
 
@@ -161,8 +171,8 @@ def slope(sizes, errors):
 check(slope)
 
 # %% [markdown]
-# **7.2** Be the hunter. For a list of values, `max(values, key=values.count)` is the commonest one. Return a set of one
-# channel for which reversing the points changes that answer.
+# **11.2** Be the hunter. For a list of values, `max(values, key=values.count)` is the commonest one. Return a set of
+# one channel for which reversing the points changes that answer.
 
 
 # %%
@@ -173,7 +183,7 @@ def mode_counterexample():
 check(mode_counterexample)
 
 # %% [markdown]
-# **7.3** The median is not the only quantile with a weak spot. Draw `n` independent numbers between -1 and 1, from a
+# **11.3** The median is not the only quantile with a weak spot. Draw `n` independent numbers between -1 and 1, from a
 # distribution whose lower quartile (quantile 0.25) never settles.
 
 

@@ -1,4 +1,4 @@
-"""Solutions to lesson 5."""
+"""Solutions to lesson 8."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Solutions to lesson 7."""
+"""Solutions to lesson 11."""
 
 import numpy as np
 

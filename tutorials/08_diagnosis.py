@@ -1,9 +1,11 @@
 # %% [markdown]
-# # 5. Train a classifier, and find out why it fails
+# # 8. Find out why a net fails
+#
+# *This lesson takes about 45 minutes.*
 #
 # Now for real data: handwritten digits, as sets. Every inked pixel is a point $(x, y, \text{intensity})$ and blank
 # pixels are left out, so the sets differ in size. The digits were collected by E. Alpaydin and C. Kaynak, and come with
-# scikit-learn.
+# scikit-learn. Your library takes sets of one size, so this lesson uses minstats, whose parts you now know.
 #
 # **The idea: when a net fails, look inside. First at its errors, and then at the numbers between its layers.**
 
@@ -23,7 +25,7 @@ show()
 
 # %% [markdown]
 # We are going to study errors and compare recipes, and whatever we study we fit ourselves to. So we set aside part of
-# the training data for that, as *validation* data, and leave the test split closed until the end.
+# the training data as validation data, and leave the *test split*, which is other data again, closed until the end.
 
 # %%
 rng = np.random.default_rng(0)
@@ -35,11 +37,11 @@ model.fit(train.clouds, train.labels, channels=data.channels, validation=(valida
 scores = model.evaluate(validation.clouds, validation.labels)
 print(f"validation accuracy {scores['accuracy']:.1%}")
 assert scores["accuracy"] > 0.85
-assert model.history_[-1]["loss"] < model.history_[-1]["validation_loss"]
+assert model.history_[-1]["training_loss"] < model.history_[-1]["validation_loss"]
 
 curves, matrix = panels(2, size=(3.8, 3.2))
 epochs = [row["epoch"] for row in model.history_]
-curves.plot(epochs, [row["loss"] for row in model.history_], label="training")
+curves.plot(epochs, [row["training_loss"] for row in model.history_], label="training")
 curves.plot(epochs, [row["validation_loss"] for row in model.history_], label="validation")
 curves.set(xlabel="epoch (one pass over the data)", ylabel="loss", xticks=epochs[::2])
 curves.legend()
@@ -53,10 +55,12 @@ show()
 # %% [markdown]
 # ## Read the errors
 #
-# On the left, the final gap between the curves is what the net has learned about its training digits alone. (That is
-# why we set `smoothing=0`. The default, *label smoothing*, adds a penalty for certainty to the training loss.) The
-# *confusion matrix* on the right says which digits were taken for which. Better still, look at them. These are the
-# digits to whose true class the net gave the least probability.
+# On the left, both losses are measured after each epoch as prediction would run, with BatchNorm's running averages. A
+# validation loss that rises need not be a fault. Steps on random batches do not only go downhill, and where both curves
+# rise together, the net has simply got worse for a while. *Overfitting* is the gap between them: what the net has
+# learned about its training digits alone. (`smoothing=0` turns off a penalty for certainty that minstats adds by
+# default.) The *confusion matrix* on the right says which digits were taken for which. Better still, look at them.
+# These are the digits to whose true class the net gave the least probability.
 
 # %%
 p = model.predict_proba(validation.clouds)
@@ -78,7 +82,7 @@ assert wrong[surer].sum() <= wrong.sum() / 4
 # ## A deep net, carelessly
 #
 # If a few layers are good, are thirteen better? Let us stack them, with `"sum"` joining the branches, and write the
-# training loop of lesson 4 with the library's parts. We take the usual advice: give each input channel a mean of 0 and
+# training loop of lesson 5 with the library's parts. We take the usual advice: give each input channel a mean of 0 and
 # a variance of 1, and let the rate rise gently at the start and fall away at the end.
 
 # %%
@@ -92,6 +96,7 @@ def batch_of(split):
 
 
 def with_head(layers, rng):
+    """A net's head is the layers at its end that give the scores."""
     return ms.Sequential(*layers, ms.StatsConv(WIDTH, WIDTH, "reduce", rng=rng), ms.Linear(WIDTH, 10, rng=rng))
 
 
@@ -105,10 +110,12 @@ def loss_and_gradients(net, split):
     return ms.cross_entropy(net(batch_of(split), training=True), split.labels)
 
 
-def run(net, clip):
+def run(net, clip, adam=False):
     """The loss at each step, and the validation accuracy at the end."""
     rng, losses = np.random.default_rng(0), []
     optimizer = ms.SGD(net, lr=ms.warmup_cosine(0.03, STEPS, warmup=10), momentum=0.9, clip=clip)
+    if adam:
+        optimizer = ms.Adam(net, lr=ms.warmup_cosine(0.01, STEPS, warmup=10), clip=clip)
     with np.errstate(all="ignore"):  # We expect an overflow, and will report it ourselves.
         for _ in range(STEPS):
             loss, gradients = loss_and_gradients(net, train.take(rng.choice(len(train), 32, replace=False)))
@@ -152,26 +159,33 @@ right.legend()
 show()
 assert peak["moment6", False] > 100 * peak["moment2", False] and peak["moment6", False] > 5 * peak["moment6", True]
 
+control = loss_and_gradients(plain_stack(statistics="mean,max,min,median"), sample)[0]
+print(f"the first loss is {careless_losses[0]:.0f}, and without moments 2 to 6 it is {control:.0f}")
+assert 20 < control < careless_losses[0]
+
 # %% [markdown]
-# **The first fault: moment 6 explodes on the way forward.** A channel that is three times too wide, which an ordinary
-# net would shrug off, has a moment 6 that is $3^6 = 729$ times too large. That makes a huge loss, and then a huge step.
+# **The first fault: the values grow on the way forward.** Moment 6 shows it most, since a channel that is three times
+# too wide has a moment 6 that is $3^6 = 729$ times too large. But the control says that the moments only make it worse:
+# without them, the first loss is still huge. A huge loss makes a huge step.
 #
-# There are two standard remedies. *BatchNorm* (`norm=True`, on the right) rescales each channel to a variance of 1 over
-# all the points of the batch. That lowers moment 6, but cannot bound it, as exercise 5.3 shows. So we also *clip*: a
-# gradient that is longer than some limit is shortened to it.
+# There are two standard remedies. One is BatchNorm (`norm=True`, on the right), which lowers moment 6, but cannot bound
+# it, as exercise 8.3 shows. So we also *clip*: a gradient that is longer than some limit is shortened to it. To see
+# what each does, try them apart and together.
 
 # %%
-normed_losses, normed_accuracy = run(plain_stack(norm=True), clip=2)
-print(f"the loss goes from {normed_losses[0]:.1f} to {normed_losses[-1]:.1f}; accuracy {normed_accuracy:.0%}")
-assert np.isfinite(normed_losses).all() and normed_accuracy < 0.5
+tried = {(norm, clip): run(plain_stack(norm=norm), clip) for norm, clip in [(False, 2), (True, None), (True, 2)]}
+for (norm, clip), (losses, accuracy) in tried.items():
+    print(f"norm={norm!s:<6}clip={clip!s:<5} loss from {losses[0]:.3g} to {losses[-1]:.3g}; accuracy {accuracy:.0%}")
+normed_losses, normed_accuracy = tried[True, 2]
+assert np.isfinite(normed_losses).all() and max(accuracy for _, accuracy in tried.values()) < 0.5
 
 # %% [markdown]
-# Nothing overflows now, and the net is still poor. The values on the way forward look sane, so look at the way back:
-# how long is the gradient of each layer's parameters?
+# Nothing overflows now, and the net is still poor, with clipping or without. The values on the way forward look sane,
+# so look at the way back: how long is the gradient of each layer's parameters?
 #
 # We measure two more nets of the same depth beside it. One is a control, which tests whether the moments are still to
-# blame: the same stack without moments 2 to 6. The other is a cure that keeps them, and is made of *residual blocks*. A
-# block computes `relu(x + change(x))`, where `change` is two StatsConv layers whose output starts at exactly zero.
+# blame: the same stack without moments 2 to 6. The other is a cure that keeps them, and is made of lesson 7's
+# residual blocks.
 
 
 # %%
@@ -179,6 +193,13 @@ def residual_stack():
     rng = np.random.default_rng(0)
     first = ms.StatsConv(3, WIDTH, "sum", norm=True, rng=rng)
     return with_head([first, *(ms.residual_block(WIDTH, WIDTH, "sum", rng=rng) for _ in range(DEPTH // 2))], rng)
+
+
+def started_at_one(net):
+    for name, array in net.parameters().items():
+        if name.endswith("norm.scale"):
+            array[:] = 1
+    return net
 
 
 def gradient_lengths(net):
@@ -199,7 +220,7 @@ growth = {}
 for name, net in nets.items():
     lengths = gradient_lengths(net)
     growth[name] = lengths.max() / lengths[-1]
-    print(f"{name:<18} the largest gradient norm is {growth[name]:.0f} times the last layer's")
+    print(f"{name:<18} the longest gradient is {growth[name]:.0f} times the last layer's")
     ax.semilogy(np.linspace(1, DEPTH, len(lengths)), lengths, "o-", label=name)
 ax.set(xlabel="layer", ylabel="length of its gradient", title="before training", xticks=range(1, DEPTH + 1, 2))
 ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
@@ -208,29 +229,33 @@ assert growth["plain stack"] > 2 * max(growth["no moments 2 to 6"], growth["resi
 
 # %% [markdown]
 # **The second fault: the gradient explodes on the way back.** Read the plot from right to left, as the tape does. Each
-# plain layer multiplies the gradient a little, and more so with the moments, whose slopes hold powers up to $c^5$.
-# Clipping shortens all the layers' gradients by one factor, so the first layers use up the step and the last ones
-# hardly move. A block that starts at zero hands the gradient back as it came, so the residual net starts out shallow.
+# plain layer multiplies the gradient a little, and more so with the moments, whose slopes hold powers up to $c^5$. One
+# rate then cannot suit both the first layers and the last, and clipping, which shortens all their gradients by one
+# factor, does not change that. A block that starts at zero hands the gradient back as it came, so the residual net
+# starts out shallow.
 #
-# If that is the fault, then both of the other nets should train. Same optimiser, same batches:
+# If that is the fault, then both of the other nets should train. Two more controls ask whether the
+# shortcut would do without the start at zero, and whether Adam alone would. Same batches for all:
 
 # %%
 results = {"plain stack": (normed_losses, normed_accuracy)}
 results |= {name: run(nets[name], clip=2) for name in ("no moments 2 to 6", "residual blocks")}
+results["blocks that start at 1"] = run(started_at_one(residual_stack()), clip=2)
+results["plain stack, Adam"] = run(plain_stack(norm=True), clip=2, adam=True)
 
 (ax,) = panels(size=(6.6, 2.8))
 for name, (losses, accuracy) in results.items():
     ax.plot(range(10, STEPS + 1, 10), np.reshape(losses, (-1, 10)).mean(axis=1), label=f"{name}: {accuracy:.0%}")
-ax.set(xlabel="step", ylabel="loss, the mean of ten steps", ylim=(0, None))
+ax.set(xlabel="step", ylabel="loss, the mean of ten steps", ylim=(0, 3.5))
 ax.legend(title="validation accuracy", loc="center left", bbox_to_anchor=(1, 0.5))
 show()
 assert min(results["no moments 2 to 6"][1], results["residual blocks"][1]) > normed_accuracy + 0.2
+assert results["residual blocks"][1] > results["blocks that start at 1"][1]
 
 # %% [markdown]
-# So the recipe for a deep StatsConv net is to normalise, to clip, and to zero-initialise each block. The library's
-# `resnet18` is built that way. These short runs are no match for our first model, which was shallow, trained for
-# longer, and used Adam, an optimiser that scales each parameter's step on its own. Put
-# `ms.Adam(net, lr=ms.warmup_cosine(0.01, STEPS, warmup=10), clip=clip)` in `run`, and see how much that forgives.
+# Both train. The shortcut alone, and Adam alone, each get part of the way. So the recipe for a deep StatsConv net is to
+# normalise, and to start each block at zero; the library's `resnet18` is built that way. These short runs are no match
+# for our first model, which was shallow and trained for longer.
 #
 # ## The test, once
 #
@@ -248,7 +273,7 @@ assert accuracy > 0.85
 #
 # ## Exercises
 #
-# **5.1** Find the commonest mistake in a confusion matrix such as `table`.
+# **8.1** Find the commonest mistake in a confusion matrix such as `table`.
 
 
 # %%
@@ -259,7 +284,7 @@ def worst_confusion(table):
 check(worst_confusion)
 
 # %% [markdown]
-# **5.2** Write clipping. Think of all the arrays in `gradients` as one long vector. If it is longer than `limit`,
+# **8.2** Write clipping. Think of all the arrays in `gradients` as one long vector. If it is longer than `limit`,
 # shorten it to that length without turning it.
 
 
@@ -271,8 +296,8 @@ def clipped(gradients, limit):
 check(clipped)
 
 # %% [markdown]
-# **5.3** After ReLU, a channel may be 1 on a share $p$ of the points and 0 on the rest. Find its moment 6 once it has
-# been scaled to a variance of 1. What is that when one point in a hundred fires?
+# **8.3** After ReLU, a channel may be 1 on a share $p$ of the points and 0 on the rest. Find its moment 6 once it has
+# been scaled to a variance of 1. What is that when one point in a hundred is 1?
 
 
 # %%

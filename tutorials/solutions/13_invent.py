@@ -1,4 +1,4 @@
-"""Solutions to lesson 8."""
+"""Solutions to lesson 13."""
 
 import numpy as np
 

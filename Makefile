@@ -31,13 +31,16 @@ tutorials: .venv/has-jupyter
 benchmark: .venv/has-benchmarks
 	$(BIN)/python -m benchmarks.speed
 
-# For CUDA 13: make gpu-check CUDA=cuda13
+# For CUDA 13: make gpu-check CUDA=cuda13. Two builds of CuPy cannot share an environment, so each has its own.
+# PyTorch, for the timing, needs CUDA 13's libraries.
 CUDA ?= cuda12
-gpu-check: .venv/has-$(CUDA) .venv/has-benchmarks
-	$(BIN)/python -m benchmarks.gpu_check
+gpu-check:
+	$(PYTHON) -m venv .venv-$(CUDA)
+	.venv-$(CUDA)/bin/pip install --quiet --editable ".[$(CUDA:cuda13=cuda13,benchmarks)]"
+	.venv-$(CUDA)/bin/python -m benchmarks.gpu_check
 
 clean:
-	rm -rf .venv build dist
+	rm -rf .venv .venv-cuda* build dist
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

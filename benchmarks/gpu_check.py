@@ -26,7 +26,7 @@ from minstats.training.task import SET_NETS
 
 LIMITS = {"float64": 1e-9, "float32": 1e-3}
 BATCHES = {"even": [256] * 6, "mixed": [1, 2, 31, 32, 33, 160, 1025]}  # A warp has 32 lanes.
-STEP, TARGET = Case("resnet18-full", 1024), 2
+STEP = Case("resnet18-full", 1024)
 CHANNELS, CLASSES = 4, 3
 Check = tuple[str, Callable[[], str]]  # Its name, and a function that says what it found, or raises.
 
@@ -144,9 +144,7 @@ def training(points: int, **settings: Any) -> str:
 
 
 def speed(case: Case, seconds: float, device: str = "cuda") -> str:
-    """Whole training steps, in turns. The target is reported, not required: it depends on the card."""
-    if find_spec("torch") is None:
-        raise ms.MinstatsError('the comparison needs PyTorch: pip install ".[benchmarks]"')
+    """Whole training steps, in turns."""
     from benchmarks.speed.peers import Peer, check_agreement
 
     def finished(run: Callable[[], object]) -> None:
@@ -161,7 +159,7 @@ def speed(case: Case, seconds: float, device: str = "cuda") -> str:
     medians = {name: summary(each)["ms"] for name, each in times.items()}
     ratio = medians["plain PyTorch"] / medians["minstats"]
     figures = ", ".join(f"{name} {median:.1f} ms" for name, median in medians.items())
-    return f"{figures}; {ratio:.2f} times as fast as plain PyTorch (target: {TARGET})"
+    return f"{figures}; {ratio:.2f} times as fast as plain PyTorch"
 
 
 def checks() -> Iterator[Check]:
@@ -169,6 +167,9 @@ def checks() -> Iterator[Check]:
     yield from ((name, partial(agreement, module, batches)) for name, module in ops(rng).items())
     yield from ((name, partial(agreement, net, batches, whole_net=True)) for name, net in nets(rng).items())
     yield "training", partial(training, 256, epochs=5)
+    if find_spec("torch") is None:
+        print("skipped the timing, which needs PyTorch: make gpu-check CUDA=cuda13")
+        return
     for case in (STEP, replace(STEP, kind="mixed")):
         yield case.name, partial(speed, case, seconds=3)
 

@@ -82,7 +82,7 @@ RECIPES = {
     "paper-mnist": Recipe("mnist", PAPER | {"epochs": 3}, 160),
     "paper-cifar10": Recipe("cifar10", PAPER | {"points": 256, "epochs": 3}, 256),
     "paper-shapenet": Recipe("shapenet_part", PAPER | {"net": "unet", "points": 128, "epochs": 20}),
-    "best-modelnet10": Recipe("modelnet10", ALL_DATA | {"epochs": 100}, 1024, probes=("by_points",)),
+    "best-modelnet10": Recipe("modelnet10", ALL_DATA | {"epochs": 100}, 1024, THREE, probes=("by_points",)),
     "best-modelnet40": Recipe("modelnet40", LARGE | {"epochs": 95}, 1024, probes=("by_points",)),
     "best-mnist": Recipe("mnist", ALONE | {"width": 80, "epochs": 24, "augment": "auto,stretch,tilt"}, 160),
     "best-cifar10": Recipe("cifar10", ALONE | {"width": 80, "points": 384, "epochs": 18}, 1024),

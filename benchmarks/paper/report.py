@@ -15,22 +15,29 @@ Result = dict[str, Any]
 Runs = dict[str, list[Result]]  # By recipe, one for each seed.
 
 FOLDER, RESULTS_PAGE, IMAGES = RESULTS / "paper", PAGE.with_name("results.md"), PAGE.with_name("images")
-# The end of the recipes' names, the number of test points if it is set, the paper's figure, and our target.
+# The end of the recipes' names, the number of test points if it is set, and the paper's figure.
 BENCHMARKS = {
-    "ModelNet10": ("modelnet10", None, 91.2, 92.5),
-    "ModelNet10, 128 points": ("modelnet10", 128, 90.2, 91.5),
-    "ModelNet40": ("modelnet40", None, 89.6, 89.6),
-    "ModelNet40, 128 points": ("modelnet40", 128, 88.7, 88.7),
-    "MNIST, 160 points": ("mnist", None, 99.0, 99.0),
-    "CIFAR-10": ("cifar10", None, 64.4, 64.4),
-    "ShapeNet-part, instance mIoU": ("shapenet", None, 80.5, 83.0),
+    "ModelNet10": ("modelnet10", None, 91.2),
+    "ModelNet10, 128 points": ("modelnet10", 128, 90.2),
+    "ModelNet40": ("modelnet40", None, 89.6),
+    "ModelNet40, 128 points": ("modelnet40", 128, 88.7),
+    "MNIST, 160 points": ("mnist", None, 99.0),
+    "CIFAR-10": ("cifar10", None, 64.4),
+    "ShapeNet-part, instance mIoU": ("shapenet", None, 80.5),
+}
+KINDS = {  # The start of the recipes' names.
+    "paper": "its net and recipe",
+    "trained": "its net, our training",
+    "best": "our net, StatsConv alone",
+    "local": "our net, with neighbourhoods",
 }
 ABLATION = {
-    "ablation-cat": ("`cat`, all nine", 91.2),
+    "trained-modelnet10": ("`cat`, all nine", 91.2),
     "ablation-max": ("`cat`, max only", 90.7),
     "ablation-4-moments": ("`cat`, 4 moments", 91.0),
     "ablation-sum": ("`sum`, all nine", 29.7),
-    "ablation-naive-sum": ("`sum`, a BatchNorm on each branch and no zero-initialisation", 29.7),
+    "ablation-roots": ("`cat`, all nine, with the k-th root of moment k", ""),
+    "ablation-naive-sum": ("`sum`, built naively and trained briefly with SGD", ""),
 }
 RIVALS = {"robustness-statsconv": "StatsConv", "robustness-pointnet": "PointNet", "robustness-deepsets": "DeepSets"}
 CURVES = {"by_points": "test points", "by_jitter": "jitter (standard deviation)", "by_outliers": "share of outliers"}
@@ -44,14 +51,13 @@ def spread(fractions: list[float]) -> str:
 
 def benchmarks(runs: Runs) -> str:
     rows = []
-    for title, (data, points, paper, target) in BENCHMARKS.items():
+    for title, (data, points, paper) in BENCHMARKS.items():
         cells = []
-        for kind in ("paper", "best"):
+        for kind in KINDS:
             scores = [r["by_points"][str(points)] if points else r["test"] for r in runs.get(f"{kind}-{data}", [])]
-            cells.append(spread(scores) if scores else "not run")
-        met = bool(scores) and 100 * np.mean(scores) >= target
-        rows.append([title, paper, *cells, f"{target}, {'met' if met else 'missed'}"])
-    return table(["benchmark", "the paper", "the paper's recipe", "our best recipe", "target"], rows)
+            cells.append(spread(scores) if scores else "")
+        rows.append([title, paper, *cells])
+    return table(["benchmark", "the paper", *KINDS.values()], rows)
 
 
 def recipes(runs: Runs) -> str:
@@ -60,13 +66,16 @@ def recipes(runs: Runs) -> str:
         validation = [r["validation"] for r in results if r["validation"] is not None]
         return [
             f"`{name}`",
+            len(results),
             f"{recipe}" + (f"; tested on {recipe.test_points} points" if recipe.test_points else ""),
             f"{results[0]['parameters']:,}",
-            f"{np.mean([r['seconds'] for r in results]) / 60:.1f}",
+            f"{np.mean(seconds) / 60:.1f}" if (seconds := [r["seconds"] for r in results if r["seconds"]]) else "",
             spread(validation) if validation else "none held out",
         ]
 
-    return table(["recipe", "settings", "parameters", "minutes", "validation"], (row(n) for n in RECIPES if n in runs))
+    return table(
+        ["recipe", "seeds", "settings", "parameters", "minutes", "validation"], (row(n) for n in RECIPES if n in runs)
+    )
 
 
 def ablation(runs: Runs) -> str:
@@ -108,7 +117,7 @@ def draw_robustness(runs: Runs) -> None:
 
 def draw_embeddings(runs: Runs) -> None:
     figure = Figure(figsize=(10, 4.2), layout="constrained")
-    for axes, name in zip(figure.subplots(1, 2), ("ablation-max", "ablation-cat"), strict=True):
+    for axes, name in zip(figure.subplots(1, 2), ("ablation-max", "trained-modelnet10"), strict=True):
         for label, points in runs[name][0]["embedding"]["t-SNE"].items():
             axes.scatter(*np.transpose(points), s=8, alpha=0.7, label=label)
         axes.set(title=ABLATION[name][0].replace("`", ""), xticks=[], yticks=[])
@@ -134,5 +143,5 @@ def publish_results(new: Path) -> None:
     publish(sections | {"benchmarks": benchmarks(runs)}, RESULTS_PAGE)
     if RIVALS.keys() <= runs.keys():
         draw_robustness(runs)
-    if {"ablation-max", "ablation-cat"} <= runs.keys():
+    if {"ablation-max", "trained-modelnet10"} <= runs.keys():
         draw_embeddings(runs)

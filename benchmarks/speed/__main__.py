@@ -1,4 +1,4 @@
-"""Time minstats beside PyTorch and the floor, and print each target beside its figure."""
+"""Time minstats beside PyTorch and the floor."""
 
 import argparse
 import json
@@ -17,8 +17,8 @@ from benchmarks.speed.cases import CASES, NETS, SIZES, Case, Work
 from benchmarks.speed.floor import floor
 from benchmarks.speed.memory import peak_memory
 from benchmarks.speed.overheads import loading_share, start_up
+from benchmarks.speed.ratios import PYTORCH, Results, milliseconds
 from benchmarks.speed.report import plot, sections
-from benchmarks.speed.targets import PYTORCH, Results, milliseconds
 from benchmarks.speed.timing import interleaved, summary
 from benchmarks.tables import PAGE, RESULTS, publish
 from minstats.fast import buffers

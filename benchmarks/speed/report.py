@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.speed.cases import NETS, SUBJECTS
-from benchmarks.speed.targets import PYTORCH, Results, is_step, milliseconds, other_targets, step_targets
+from benchmarks.speed.ratios import PYTORCH, Results, is_step, milliseconds, other_ratios, step_ratios
 from benchmarks.tables import table
 
 COLUMNS = ("minstats", "floor", *PYTORCH, "autograd")
@@ -32,12 +32,12 @@ def times_table(cases: list[Results]) -> str:
     return table(["work", "points", *columns], map(row, cases))
 
 
-def targets_table(cases: list[Results]) -> str:
-    targets = [step_targets(case) for case in cases]
-    columns = list(dict.fromkeys(what for each in targets for what in each))
+def ratios_table(cases: list[Results]) -> str:
+    ratios = [step_ratios(case) for case in cases]
+    columns = list(dict.fromkeys(what for each in ratios for what in each))
     rows = [
-        [SUBJECTS[case["subject"]].title, sizes(case), *(str(each.get(what, "")) for what in columns)]
-        for case, each in zip(cases, targets, strict=True)
+        [SUBJECTS[case["subject"]].title, sizes(case), *(each.get(what, "") for what in columns)]
+        for case, each in zip(cases, ratios, strict=True)
     ]
     return table(["step", "points", *columns], rows)
 
@@ -54,8 +54,8 @@ def sections(results: Results) -> dict[str, str]:
     ]
     return {
         "machine": "; ".join(f"{name}: {value}" for name, value in results["machine"].items()) + f".{agreement}",
-        "step targets": targets_table(steps),
-        "other targets": table(["what", "figure (target)"], ([t.what, t] for t in other_targets(results))),
+        "step ratios": ratios_table(steps),
+        "other ratios": table(["what", "figure"], other_ratios(results)),
         "steps": times_table(steps),
         "parts": times_table([case for case in cases if case["subject"] not in NETS]),
         "prediction": times_table([case for case in cases if case["kind"] == "predict"]),

@@ -30,9 +30,13 @@ def backend_named(name: str) -> Any:
         raise MinstatsError(f"unknown backend {name!r}: choose numpy or cupy")
     try:
         cupy = importlib.import_module("cupy")
-    except ImportError as error:
+    except ModuleNotFoundError as error:
         raise MinstatsError(
             'the cupy backend needs CuPy: in the minstats folder, run pip install ".[cuda12]" or ".[cuda13]"'
+        ) from error
+    except Exception as error:  # As when it and PyTorch need different versions of CUDA's libraries.
+        raise MinstatsError(
+            f"CuPy is installed but fails to load ({error!r}): reinstall it in a new environment"
         ) from error
     if not cupy.is_available():
         raise MinstatsError("the cupy backend needs an NVIDIA GPU and its driver, and CuPy found none")

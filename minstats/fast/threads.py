@@ -47,6 +47,12 @@ def _worker(process: int, number: int) -> SimpleQueue[Callable[[], None]]:
     return inbox
 
 
+def _allowed_threads() -> int:
+    """Where threadpoolctl knows no BLAS, as with Accelerate. joblib limits its workers through this variable too."""
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(limit) if limit.isdecimal() and int(limit) else os.cpu_count() or 1
+
+
 @contextmanager
 def own_threads() -> Iterator[None]:
     """Use our threads in place of BLAS's. Its idle threads spin, so this spans a whole step, not each op."""
@@ -56,7 +62,7 @@ def own_threads() -> Iterator[None]:
         return
     try:
         counts = [library.num_threads for library in _blas().lib_controllers]
-        _threads = min(*(counts or [os.cpu_count() or 1]), MOST_THREADS)
+        _threads = min(*(counts or [_allowed_threads()]), MOST_THREADS)
         # threadpoolctl obeys only the thread that set the limit, until that thread leaves its `with`.
         with _blas().limit(limits=1):
             yield

@@ -20,27 +20,27 @@ class Tiling:
     side: float
     widest: float
     points: float
+    is_sure: bool  # Whether they are known to be tiles, and not only shaped like them.
 
     @staticmethod
     def of(data: PosedSplit, setting: float | str, up: str | None) -> "Tiling | None":
-        """Tiles have one width, and lie side by side or fill their squares, as objects do not."""
+        """Tiles have one size and fill their rectangles, as objects do not. If they lie apart, that settles it."""
         if setting == "none" or len(data.spatial) < 2:
             return None
         some = data.take(thin(np.arange(len(data)), 200))
         plans = [x[thin(pose.body, 4096)][:, data.spatial[:2]] for x, pose in zip(some.clouds, some.poses, strict=True)]
-        widths = np.array([np.ptp(plan, axis=0).max() for plan in plans])
-        side, points = float(np.median(widths)), float(np.median(data.counts()))
+        extents = np.array([np.ptp(plan, axis=0) for plan in plans])
+        usual = np.median(extents, axis=0)
+        side, points = float(usual.max()), float(np.median(data.counts()))
         if setting != "auto":
-            return Tiling(float(setting), float(setting), points)
+            return Tiling(float(setting), float(setting), points, True)
         if not side or not data.are_shapes() or data.one_hot.shape[1] or (up or "z") != "z":
             return None
-        apart = np.std([plan.mean(axis=0) for plan in plans], axis=0).max() > side / 2
-        filled = (
-            np.mean([len(np.unique(Grid.over(x, y, side / 3).keys(x, y))) == 9 for x, y in map(np.transpose, plans)])
-            > 0.5
-        )
-        alike = np.mean(abs(widths / side - 1) < 0.1) > 0.5
-        return Tiling(side, float(widths.max()), points) if filled and (alike or apart) else None
+        alike = (abs(extents - usual) <= 0.1 * usual).all(axis=1)
+        if np.mean(alike & [fills_its_rectangle(*plan.T) for plan in plans]) <= 0.5:
+            return None
+        apart = bool(np.std([plan.mean(axis=0) for plan in plans], axis=0).max() > side / 2)
+        return Tiling(side, float(extents.max()), points, apart)
 
     def side_in(self, x: Array, y: Array) -> float:
         """The width of this cloud's tiles, or 0 if it is no scene."""
@@ -51,7 +51,7 @@ class Tiling:
             return 0
         # In other units, or far sparser, tiles of the same width would be nearly empty.
         even = side_for(x, y, self.points)
-        side = self.side if even < 3 * self.side else even
+        side = self.side if even < 3 * self.side else even * self.is_sure
         return side if extent > 1.5 * side else 0
 
     def pose(self, cloud: Array, spatial: list[int]) -> Pose:
@@ -63,6 +63,14 @@ class Tiling:
         rows = tiles[np.searchsorted(np.cumsum([len(rows) for rows in tiles]), len(cloud) / 2)]
         pose = Pose.of(cloud[rows], spatial, "keep")
         return Pose(rows[pose.order], rows[pose.present], rows[pose.body], pose.centre, pose.radius, side)
+
+
+def fills_its_rectangle(x: Array, y: Array) -> bool:
+    """Whether the points reach the corners, as a disc's do not, and every ninth of it."""
+    width = np.ptp(x) + np.ptp(y)
+    if not min(np.ptp(x + y), np.ptp(x - y)) > 0.8 * width:
+        return False
+    return len(np.unique(Grid.over(x, y, width, fewest=3).keys(x, y))) == 9
 
 
 def tiles_of(scene: PosedSplit, rows: list[Array], zeros: str) -> PosedSplit:

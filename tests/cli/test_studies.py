@@ -147,6 +147,9 @@ def test_a_model_of_tiles_cut_by_hand_knows_a_scene_from_a_tile_in_other_units(t
 def test_shapes_are_no_tiles():
     data = ms.data.make_shape_parts(40, points=128, seed=0)
     assert ms.SetSegmenter(epochs=1, width=2).fit(data.clouds, data.labels).tiling_ is None
+    balls = np.random.default_rng(0).normal(size=(20, 300, 3))
+    balls = balls / np.linalg.norm(balls, axis=2, keepdims=True) + 9 * balls[:, :1]
+    assert ms.SetSegmenter(epochs=1, width=2).fit(balls, list(balls[..., 2] > 0)).tiling_ is None
     assert isinstance(ms.SetSegmenter(epochs=1, width=2, tile=1).fit(data.clouds, data.labels).tiling_, Tiling)
 
 

@@ -161,3 +161,16 @@ def test_a_blocked_optimiser_step_is_the_plain_one(optimizer):
         return net.weight
 
     np.testing.assert_allclose(stepped(FAST), stepped({}), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("limit", "count"), [("1", 1), ("3,2", 3), ("", 6)])
+def test_the_limit_on_threads_is_obeyed_with_no_known_blas(monkeypatch, limit, count):
+    from threadpoolctl import ThreadpoolController
+
+    from minstats.fast import threads
+
+    monkeypatch.setattr(threads, "_blas", lambda: ThreadpoolController().select(user_api="none"))
+    monkeypatch.setattr("os.cpu_count", lambda: 6)
+    monkeypatch.setenv("OMP_NUM_THREADS", limit)
+    with threads.own_threads():
+        assert threads._threads == count

@@ -68,3 +68,16 @@ def test_without_cupy_the_command_fails_with_the_reason(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "cupy", None)
     assert gpu_check.main() == 1
     assert "needs CuPy" in capsys.readouterr().err
+
+
+def test_a_cupy_that_fails_to_load_gets_one_line(monkeypatch, tmp_path, capsys):
+    (tmp_path / "cupy.py").write_text("raise TypeError('two\\nlines')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "cupy", raising=False)
+    assert gpu_check.main() == 1
+    assert re.fullmatch(r"error: CuPy is installed but fails to load \(TypeError.*\n", capsys.readouterr().err)
+
+
+def test_without_pytorch_only_the_timing_is_left_out(monkeypatch):
+    monkeypatch.setattr(gpu_check, "find_spec", lambda name: None)
+    assert list(gpu_check.checks())[-1][0] == "training"

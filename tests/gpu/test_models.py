@@ -100,7 +100,7 @@ def test_an_interrupted_run_resumes_on_either_backend(cupy, monkeypatch, tmp_pat
     with pytest.raises(KeyboardInterrupt):
         ms.SetClassifier(backend=first, **settings).fit(clouds, labels, checkpoint=file)
     resumed = ms.SetClassifier(backend=second, **settings).fit(clouds, labels, checkpoint=file, resume=True)
-    assert taken == [0, 1, 2, 2, 3]
+    assert taken[:6] == [0, 1, 2, 2, 3, 0]  # The last is the baseline's first.
     np.testing.assert_allclose(outputs(resumed, clouds), outputs(whole, clouds), atol=1e-6)
 
 

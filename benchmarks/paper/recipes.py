@@ -96,6 +96,7 @@ RECIPES = {
     "local-cifar10": Recipe("cifar10", {"neighbours": 8, "points": 256, "epochs": 10, "augment": "mirror"}),
     "ablation-max": Recipe("modelnet10", RESNET | {"statistics": "max"}, seeds=THREE, probes=("embedding",)),
     "ablation-4-moments": Recipe("modelnet10", RESNET | {"statistics": "mean,moment2,moment3,moment4"}),
+    "ablation-wide": Recipe("modelnet10", RESNET | {"width": 32}),
     "ablation-roots": Recipe("modelnet10", RESNET | {"net": rooted_resnet18}),
     "ablation-sum": Recipe("modelnet10", RESNET | {"combine": "sum"}),
     "ablation-naive-sum": Recipe("modelnet10", NAIVE, 128, seeds=THREE),

@@ -36,6 +36,7 @@ ABLATION = {
     "ablation-max": ("`cat`, max only", 90.7),
     "ablation-4-moments": ("`cat`, 4 moments", 91.0),
     "ablation-sum": ("`sum`, all nine", 29.7),
+    "ablation-wide": ("`cat`, all nine, twice as wide", ""),
     "ablation-roots": ("`cat`, all nine, with the k-th root of moment k", ""),
     "ablation-naive-sum": ("`sum`, built naively and trained briefly with SGD", ""),
 }

@@ -23,7 +23,7 @@ from benchmarks.speed.timing import interleaved, summary
 from benchmarks.tables import PAGE, RESULTS, publish
 from minstats.fast import buffers
 
-PEERS = ("floor", "plain", "shared", "compiled", "autograd")
+PEERS = ("floor", "plain", "shared", "folded", "compiled", "autograd")
 
 
 def peer_names(text: str) -> list[str]:
@@ -55,11 +55,11 @@ def time_case(case: Case, options: argparse.Namespace) -> Results:
         runners["reference"] = Work(case.reference).runner()
     if "floor" in peers:
         runners["floor"] = floor(work, options.threads)
-    if forms := [form for form in ("plain", "shared") if form in peers]:
-        from benchmarks.speed.peers import Peer, check_agreement, check_compiled
+    if set(PYTORCH) & set(peers):
+        from benchmarks.speed.peers import Peer, check_agreement, check_compiled, forms_of
 
         result["disagreement"] = check_agreement(case)
-        for form in forms:
+        for form in [form for form in forms_of(work) if form in peers]:
             runners[form] = Peer(work, form)
             if "compiled" in peers and case.kind == "even":
                 how = "whole" if options.whole else "compiled"

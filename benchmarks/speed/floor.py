@@ -17,6 +17,7 @@ import minstats as ms
 from benchmarks.speed.cases import Work
 from minstats.core.backend import Array
 from minstats.core.layout import Layout
+from minstats.core.replacements import FAST, plain, using
 from minstats.fast.blocks import columns_of, stacked_runs
 
 Job = Callable[[], object]
@@ -32,7 +33,10 @@ def calls(work: Work) -> list[tuple[Any, Any]]:
         seen.append((layer, x))
         return call(layer, x, training, rng)
 
-    with mock.patch.object(ms.Module, "__call__", spy):
+    with (
+        mock.patch.object(ms.Module, "__call__", spy),
+        using(FAST | {ms.Sequential.forward: plain(ms.Sequential.forward)}),
+    ):
         work.net.to("numpy")(work.x, work.training, np.random.default_rng(0))
     inner = [part for layer, _ in seen if isinstance(layer, ms.StatsConv) for part in (layer.per_set, layer.per_point)]
     kinds = ms.StatsConv | ms.Pool | ms.Linear

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 import minstats as ms
 from benchmarks.speed.cases import CLIP, DECAY, RATE, Case, Work
-from benchmarks.speed.pytorch import Batch, Twin
+from benchmarks.speed.pytorch import Batch, Twin, wide_place
 from minstats.core.backend import Array
 
 EXACT = 1e-8  # In float64, between minstats and a peer.
@@ -66,6 +66,10 @@ class Peer:
         return y
 
 
+def forms_of(work: Work) -> list[str]:
+    return ["plain", "shared", *(["folded"] if wide_place(work.net) is not None else [])]
+
+
 def as_numpy(y: Any) -> Array:
     """A tensor or batch, with points packed as minstats packs them."""
     array = (y.broadcast().points if isinstance(y, Batch) else y).detach().cpu().numpy()
@@ -92,12 +96,12 @@ def without_dropout(work: Work) -> Work:
 
 
 def check_agreement(case: Case, device: str = "cpu") -> float:
-    """Outputs and all gradients of both forms against minstats', on three of the case's sets, in float64."""
+    """Outputs and all gradients of every form against minstats', on three of the case's sets, in float64."""
     work, errors = without_dropout(Work(replace(case, sets=min(case.sets, 3)), "float64")), []
     output = work.net.to("numpy")(work.x, training=work.training)
     output = output.broadcast().points if isinstance(output, ms.Sets) else output
     gradients = work.gradients(work.net.to("numpy"), work.x, work.labels)
-    for form in ("plain", "shared"):
+    for form in forms_of(work):
         peer, whose = Peer(work, form, exact=True, device=device), f"{case.name}: minstats' and {form} PyTorch's"
         errors.append(require(distance([as_numpy(peer.backward())], [output]), EXACT, f"{whose} outputs"))
         found = [as_numpy(peer.leaves[name].grad) for name in gradients]

@@ -1,7 +1,8 @@
 """Any minstats net again in PyTorch, with the same weights: channels first, and products for powers.
 
 The "plain" form is the paper's: `cat` writes the global half out at every point. The "shared" form has
-minstats' algebra, and keeps that half once for each set.
+minstats' algebra, and keeps that half once for each set. The "folded" form also folds the wide layer's norm into
+its weights, as minstats/fast/wide_layer.py does.
 """
 
 import copy
@@ -143,6 +144,9 @@ class Twin:
 
     def run(self, layer: Any, x: Any) -> Any:
         match layer:
+            case ms.Sequential() if self.form == "folded" and (i := wide_place(layer)) is not None:
+                x = self.run(ms.Sequential(*layer.layers[:i]), x)
+                return self.run(ms.Sequential(*layer.layers[i + 3 :]), self.wide_layer(*layer.layers[i : i + 3], x))
             case ms.StatsConv():
                 return self.statsconv(layer, x)
             case ms.Pool():
@@ -160,7 +164,7 @@ class Twin:
                 return apply(layer.activation.name, self.run(layer.body, x) + kept)
             case SplitLinear():
                 own = self.linear(layer.per_point, x).points
-                if self.form == "shared":
+                if self.form != "plain":
                     return x.holding(own, self.linear(layer.per_set, x.shared))
                 half = x.holding(x.points[:, x.constant.index(True) :])
                 rest = self.linear(layer.per_set, half).points
@@ -207,6 +211,24 @@ class Twin:
             return self.norm_relu(*arguments)
         return apply(activation, functional.batch_norm(*arguments, eps=EPSILON))
 
+    def wide_layer(self, linear: Any, norm: Any, pooling: Any, x: Batch) -> Tensor:
+        sets, own, _ = x.points.shape
+        weight, bias = linear.weight[:own], x.shared @ linear.weight[own:]
+        mean, variance = norm.mean, norm.variance
+        if self.training:
+            n = torch.tensor(x.sizes or [x.points.shape[2]] * sets, dtype=bias.dtype, device=self.device)[:, None]
+            totals = x.points.sum(2) if x.membership is None else x.membership @ x.points[0].T
+            w, m = n / n.sum(), totals.sum(0) / n.sum()
+            b, c = (w * bias).sum(0), x.points - m[:, None]
+            covariance, e = torch.bmm(c, c.mT).sum(0) / n.sum(), bias - b
+            mean = m @ weight + b
+            variance = (weight * (covariance @ weight)).sum(0) + (w * e * (2 * (totals / n - m) @ weight + e)).sum(0)
+            norm.mean.lerp_(mean.detach(), norm.momentum)
+            norm.variance.lerp_(variance.detach(), norm.momentum)
+        gain = norm.scale * (variance + EPSILON).rsqrt()
+        z = torch.baddbmm(x.spread((bias - mean) * gain + norm.shift), (weight * gain).T.expand(sets, -1, -1), x.points)
+        return self.statistics(pooling, x.holding(z.relu_())).flatten(1)
+
     def statsconv(self, layer: Any, x: Batch) -> Any:
         per_set = functional.linear(self.statistics(layer, x), x.aligned(layer.per_set.weight).T, layer.per_set.bias)
         g = (apply(layer.activation.name, per_set) * layer.mix[:, None]).sum(1)
@@ -218,6 +240,12 @@ class Twin:
             return self.in_form(x.holding(own.points, g))
         y = x.holding(apply(activation, z.points) + x.spread(g))
         return self.norm(layer.norm, y, "identity") if layer.norm else y
+
+
+def wide_place(net: ms.Module) -> int | None:
+    """Where Linear, BatchNorm and Pool follow one another, if anywhere."""
+    kinds = [type(layer) for layer in getattr(net, "layers", [])]
+    return next((i for i in range(len(kinds)) if kinds[i : i + 3] == [ms.Linear, ms.BatchNorm, ms.Pool]), None)
 
 
 def apply(activation: str, x: Any) -> Any:

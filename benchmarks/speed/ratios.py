@@ -6,7 +6,7 @@ from typing import Any
 from benchmarks.speed.cases import NETS
 
 Results = dict[str, Any]
-PYTORCH = ("plain", "plain compiled", "shared", "shared compiled")
+PYTORCH = ("plain", "plain compiled", "shared", "shared compiled", "folded", "folded compiled")
 
 
 def milliseconds(case: Results) -> dict[str, float]:

@@ -9,7 +9,7 @@ from benchmarks.speed.ratios import PYTORCH, Results, is_step, milliseconds, oth
 from benchmarks.tables import table
 
 COLUMNS = ("minstats", "floor", *PYTORCH, "autograd")
-COLOURS = ("#c2410c", "#1f2937", "#93c5fd", "#60a5fa", "#2563eb", "#1e3a8a")
+COLOURS = ("#c2410c", "#1f2937", "#93c5fd", "#60a5fa", "#2563eb", "#1e3a8a", "#5eead4", "#0f766e")
 
 
 def sizes(case: Results) -> str:
@@ -25,7 +25,7 @@ def times_table(cases: list[Results]) -> str:
 
     def row(case: Results) -> list[str]:
         ms, ours = milliseconds(case), case["times"]["minstats"]
-        cells = [number(ms[name]) if name in ms else "not run" for name in columns]
+        cells = [number(ms[name]) if name in ms else "" for name in columns]
         cells[0] = f"**{cells[0]}** ({number(ours['low'])} to {number(ours['high'])})"
         return [SUBJECTS[case["subject"]].title, sizes(case), *cells]
 
@@ -79,13 +79,13 @@ def plot(results: Results, path: Path) -> None:
         for i, (runner, colour) in enumerate(zip(COLUMNS, COLOURS, strict=False)):
             ratios = [ms.get(runner, np.nan) / ms["minstats"] for ms in times]
             label = f"PyTorch, {runner}" if runner in PYTORCH else runner
-            bars = axes.bar(np.arange(len(cases)) + 0.14 * (i - 2.5), ratios, 0.13, color=colour, label=label)
-            axes.bar_label(bars, fmt="%.1f", fontsize=7)
+            bars = axes.bar(np.arange(len(cases)) + 0.11 * (i - 3.5), ratios, 0.1, color=colour, label=label)
+            axes.bar_label(bars, fmt="%.1f", fontsize=6)
         ticks = [f"{sizes(case)}\n{number(ms['minstats'])} ms" for case, ms in zip(cases, times, strict=True)]
         axes.set_xticks(range(len(cases)), ticks)
         axes.set(title=SUBJECTS[net].title, ylabel="time / minstats' time")
         axes.margins(y=0.1)
         axes.spines[["top", "right"]].set_visible(False)
     figure.supxlabel("points a set, and minstats' time for a training step on 32 sets", fontsize=10)
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=6, fontsize=8)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, fontsize=8)
     figure.savefig(path, dpi=110)

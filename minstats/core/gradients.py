@@ -8,7 +8,7 @@ from minstats.core import autograd_bridge, tape
 from minstats.core.backend import Array, array_module
 from minstats.core.module import Module
 from minstats.core.op import untraced
-from minstats.core.replacements import FAST, Replacements, using
+from minstats.core.replacements import FAST, Replacements, replaceable, using
 from minstats.core.sets import Sets
 from minstats.errors import MinstatsError, MinstatsWarning
 
@@ -43,7 +43,8 @@ def value_and_grad(function: Callable[..., Array], engine: str = "explicit") -> 
 
         with using(ENGINES[engine]):
             loss, gradients = differentiate(loss_of, arrays)
-        return loss, gradient_from([_like(array, g) for array, g in zip(arrays, gradients, strict=True)])
+            found = [array_module(x).zeros_like(x) if g is None else g for x, g in zip(arrays, gradients, strict=True)]
+            return loss, gradient_from(copies_like(arrays, found))
 
     return both
 
@@ -64,7 +65,7 @@ def _take_apart(x: Any) -> tuple[list[Array], Callable[[list[Array]], Any], Call
     return arrays, (lambda new: x.replacing(arrays, new)) if isinstance(x, Module) else by_name, by_name
 
 
-def _like(array: Array, gradient: Array | None) -> Array:
-    """A gradient of its own memory, in the array's dtype: on the tape, two inputs may share one."""
-    xp = array_module(array)
-    return xp.zeros_like(array) if gradient is None else xp.array(gradient, array.dtype, order="C")
+@replaceable
+def copies_like(arrays: list[Array], gradients: list[Array]) -> list[Array]:
+    """Each gradient in memory of its own, and in its array's dtype: on the tape, two inputs may share one."""
+    return [array_module(x).array(g, x.dtype, order="C") for x, g in zip(arrays, gradients, strict=True)]

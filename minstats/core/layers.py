@@ -9,8 +9,9 @@ from minstats.core.activations import as_activation, identity, relu
 from minstats.core.backend import Array, array_module, on_gpu
 from minstats.core.linear import linear
 from minstats.core.module import Module
-from minstats.core.normalization import EPSILON, Tracker, batch_norm, rescale, weighted_norm
+from minstats.core.normalization import EPSILON, RunningAverages, batch_norm, rescale, weighted_norm
 from minstats.core.op import Op, compose, untraced
+from minstats.core.replacements import replaceable
 from minstats.core.sets import Sets
 from minstats.errors import MinstatsError
 
@@ -92,19 +93,13 @@ class BatchNorm(Module):
     ) -> Array:
         """The norm of these channels, given as (channels, values)."""
         scale, shift = (self.scale, self.shift) if channels is ALL else (self.scale[channels], self.shift[channels])
+        running = RunningAverages(self.mean[channels], self.variance[channels], self.momentum)
         if training and weights is not None:
-            return weighted_norm(x, scale, shift, weights, self._tracker(channels))
+            return weighted_norm(x, scale, shift, weights, running)
         if training and x.shape[1] > 1:  # One value has no variance to learn from.
-            return compose(activation, batch_norm)(x, scale, shift, track=self._tracker(channels))
-        gain = scale * (self.variance[channels] + EPSILON) ** -0.5
-        return compose(activation, rescale)(x, gain, shift - gain * self.mean[channels])
-
-    def _tracker(self, channels: slice) -> Tracker:
-        def track(mean: Array, variance: Array) -> None:
-            self.mean[channels] += self.momentum * (mean - self.mean[channels])
-            self.variance[channels] += self.momentum * (variance - self.variance[channels])
-
-        return track
+            return compose(activation, batch_norm)(x, scale, shift, track=running)
+        gain = scale * (running.variance + EPSILON) ** -0.5
+        return compose(activation, rescale)(x, gain, shift - gain * running.mean)
 
 
 class Dropout(Module):
@@ -132,6 +127,7 @@ class Sequential(Module):
     def __init__(self, *layers: Module) -> None:
         self.layers = list(layers)
 
+    @replaceable
     def forward(self, x: Any, training: bool, rng: Any) -> Any:
         for layer in self.layers:
             x = layer(x, training, rng)

@@ -3,10 +3,12 @@
 from minstats.core.backend import Array
 from minstats.core.layout import Layout
 from minstats.core.op import Op
+from minstats.core.replacements import replaceable
 from minstats.core.sets import Sets, sum_by_set
 from minstats.core.tape import Backward
 
 
+@replaceable
 def linear(x: Array, weight: Array, bias: Array | None) -> Array:
     """x @ W + b along the last axis of an array, or at every point of `Sets`."""
     if not isinstance(x, Sets):

@@ -1,17 +1,28 @@
 """Batch normalisation of a (channels, values) array."""
 
-from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
 
 from minstats.core.backend import Array
 from minstats.core.op import Op, untraced
 from minstats.core.tape import Backward
 
 EPSILON = 1e-5
-Tracker = Callable[[Array, Array], Any]  # Is told the batch's mean and variance, for the running averages.
 
 
-def weighted_norm(x: Array, scale: Array, shift: Array, weights: Array, track: Tracker) -> Array:
+@dataclass
+class RunningAverages:
+    """Called with a batch's mean and variance, it moves its own toward them, in place."""
+
+    mean: Array
+    variance: Array
+    momentum: float
+
+    def __call__(self, mean: Array, variance: Array) -> None:
+        self.mean += self.momentum * (mean - self.mean)
+        self.variance += self.momentum * (variance - self.variance)
+
+
+def weighted_norm(x: Array, scale: Array, shift: Array, weights: Array, track: RunningAverages) -> Array:
     """y = scale (x - mean) / sqrt(variance + epsilon) + shift. The weights of the values sum to 1."""
     mean = (x * weights).sum(axis=1)
     c = x - mean[:, None]
@@ -21,13 +32,13 @@ def weighted_norm(x: Array, scale: Array, shift: Array, weights: Array, track: T
 
 
 @Op
-def batch_norm(x: Array, scale: Array, shift: Array, *, track: Tracker) -> Array:
+def batch_norm(x: Array, scale: Array, shift: Array, *, track: RunningAverages) -> Array:
     """The same with equal weights."""
     return weighted_norm(x, scale, shift, 1 / x.shape[1], track)
 
 
 @batch_norm.explicit
-def batch_norm_explicit(x: Array, scale: Array, shift: Array, *, track: Tracker) -> tuple[Array, Backward]:
+def batch_norm_explicit(x: Array, scale: Array, shift: Array, *, track: RunningAverages) -> tuple[Array, Backward]:
     """With c = x - mean and r = 1 / sqrt(variance + epsilon), y = scale r c + shift.
 
     x_i reaches the loss through its own c_i, through the mean (1/n), and through the variance (2 c_i / n,

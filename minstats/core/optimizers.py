@@ -37,6 +37,12 @@ def pieces_like(flat: Array, arrays: dict[str, Array]) -> dict[str, Array]:
     }
 
 
+@replaceable
+def write_back(flat: Array, arrays: dict[str, Array]) -> None:
+    for name, piece in pieces_like(flat, arrays).items():
+        arrays[name][...] = piece
+
+
 def clipped(g: Array, limit: float) -> Array:
     """The vector g, scaled down to a norm of at most `limit`. Its direction stays."""
     xp, wide = array_module(g), g.astype("float64")  # Squares overflow float32.
@@ -71,8 +77,7 @@ class Optimizer:
         self.steps += 1
         p, g = flatten(self.parameters.values()), flatten(gradients[name] for name in self.parameters)
         self.descend(lr, p, g)
-        for name, piece in pieces_like(p, self.parameters).items():
-            self.parameters[name][...] = piece
+        write_back(p, self.parameters)
 
     @replaceable
     def descend(self, lr: float, p: Array, g: Array) -> None:

@@ -9,6 +9,7 @@ from minstats.core.backend import Array
 from minstats.core.layers import BatchNorm, Linear, check_input
 from minstats.core.module import Module
 from minstats.core.pooling import pool
+from minstats.core.replacements import replaceable
 from minstats.core.sets import Sets, broadcast
 from minstats.core.statistic import as_statistics
 from minstats.errors import MinstatsError
@@ -61,6 +62,7 @@ class StatsConv(Module):
             if norm:
                 self.norm = BatchNorm(point_width, activation=self.point_activation if combine == "cat" else None)
 
+    @replaceable
     def global_branch(self, statistics: Array) -> Array:
         """g (sets, width) from the statistics (sets, statistics, channels)."""
         return self.mix @ self.activation(self.per_set(statistics))

@@ -1,7 +1,5 @@
 """`pool` for many sets at a time, without writing shared channels out."""
 
-import numpy as np
-
 from minstats.core.backend import Array
 from minstats.core.pooling import pool
 from minstats.core.replacements import plain, replaces
@@ -19,16 +17,10 @@ def batched_pool(x: Sets, chosen: tuple[Statistic, ...]) -> Array:
         x = x.broadcast()
 
     ours = tuple(s for s in chosen if isinstance(s, BUILT_IN))
-    table: Array = built_in(x.points, layout=x.layout, chosen=ours) if ours else None
-    if ours != chosen:
-        rows = [table[:, ours.index(s), None] if s in ours else own_statistic(s, x) for s in chosen]
-        table = concatenate(*rows, axis=1)
-
-    if x.shared is None:
+    table: Array = built_in(x.points, x.shared, layout=x.layout, chosen=ours) if ours else None
+    if ours == chosen:
         return table
-    # A shared channel is constant within its set, so its statistics are known without looking at a point.
-    multiples = x.layout.xp.asarray(np.array([s.constant for s in chosen], x.dtype))
-    return concatenate(table, x.shared[:, None, :] * multiples[:, None], axis=2)
+    return concatenate(*(table[:, ours.index(s), None] if s in ours else own_statistic(s, x) for s in chosen), axis=1)
 
 
 def own_statistic(statistic: Statistic, x: Sets) -> Array:
@@ -38,5 +30,8 @@ def own_statistic(statistic: Statistic, x: Sets) -> Array:
         channels, sets, n = stack.shape
         # Channels do not mix, so sets of one size can pass as one set with more channels.
         parts.append(statistic(stack.reshape(channels * sets, n).T).reshape(channels, sets).T)
-    result = concatenate(*parts)[:, None, :]
+    result = concatenate(*parts)
+    if x.shared is not None:
+        result = concatenate(result, x.shared * statistic.constant, axis=1)
+    result = result[:, None, :]
     return result if result.dtype == x.dtype else result.astype(x.dtype)

@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from minstats.core.activations import relu_explicit
-from minstats.core.backend import Array, array_module
+from minstats.core.backend import Array, array_module, on_gpu
 from minstats.core.replacements import replaces
 from minstats.core.sets import concatenate_explicit
 from minstats.core.tape import Backward, add
@@ -20,7 +20,10 @@ def rectify(x: Array, out: Array) -> None:
 
 def where_positive(y: Array, upstream: Array, out: Array) -> None:
     """ReLU's backward: the upstream gradient where y > 0, and 0 elsewhere."""
-    out[...] = y > 0
+    if on_gpu(y):
+        array_module(y).greater(y, 0, out=out)
+    else:
+        out[...] = y > 0  # On the CPU, two steps are faster than one that also casts.
     out *= upstream
 
 

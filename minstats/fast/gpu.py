@@ -1,20 +1,24 @@
-"""The statistics on a GPU: one launch forward and one backward, whatever the sets' number and sizes.
+"""The launches of the kernels in gpu.cu. On a GPU the host sets the pace, so each stands for many array operations.
 
-The kernels are in gpu.cu. They read the packed points where they lie, so nothing is padded, sorted or copied.
+The statistics read the packed points where they lie, so nothing is padded, sorted or copied.
 """
 
 import sys
-from collections.abc import Callable
 from functools import cache, lru_cache
+from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from minstats.core.backend import Array, array_module, float_type
 from minstats.core.layout import Layout
+from minstats.core.normalization import EPSILON, RunningAverages
+from minstats.core.tape import Backward
 
 WARP = 32
+WARPS = 8  # In a block. A multiprocessor holds few blocks, so blocks of one warp would leave it half empty.
+MOST_WARPS = 32  # For kernels with few blocks: one for each channel of a norm, or for each parameter.
 
 
 def source(dtype: Any, highest: int) -> str:
@@ -34,34 +38,88 @@ def _starts(layout: Layout) -> Array:
     return layout.xp.asarray(np.array(layout.starts, np.int64))
 
 
-def launch(name: str, points: Array, layout: Layout, *arguments: Array | int, highest: int = 1) -> None:
-    """Run a kernel with one warp for each channel of each set. It sees bare memory, so arrays go in C order."""
-    cupy = sys.modules["cupy"]
-    given = points, _starts(layout), len(layout), len(points), *arguments
-    plain = tuple(np.int32(each) if isinstance(each, int) else cupy.ascontiguousarray(each) for each in given)
-    if len(points):  # CUDA refuses an empty grid.
-        _kernel(cupy, name, points.dtype, highest)((len(layout) * len(points),), (WARP,), plain)
+def launch(name: str, blocks: int, warps: int, *arguments: Array | float, highest: int = 1) -> None:
+    """A kernel sees bare memory, so arrays go in C order. The first argument gives the type T."""
+    cupy, first = sys.modules["cupy"], cast(Array, arguments[0])
+    convert = {int: np.int32, float: first.dtype.type}
+    plain = tuple(convert.get(type(each), cupy.ascontiguousarray)(each) for each in arguments)
+    if blocks:  # CUDA refuses an empty grid.
+        _kernel(cupy, name, first.dtype, highest)((blocks,), (WARP, warps), plain)
 
 
-def statistics(points: Array, layout: Layout, plan: Any) -> tuple[Array, Callable[[Array], Array]]:
+def launch_warps(name: str, count: int, *arguments: Array | float, highest: int = 1) -> None:
+    launch(name, -(-count // WARPS), WARPS, *arguments, highest=highest)
+
+
+def statistics(points: Array, shared: Array | None, layout: Layout, plan: Any) -> tuple[Array, Backward]:
     """`one_pass.built_in_explicit`, for its `Plan`."""
-    xp, dtype = array_module(points), points.dtype
-    row_count, statistics = plan.uses.shape
-    rows = xp.empty((len(layout), len(points), row_count), dtype)
-    table = xp.empty((len(layout), statistics, len(points)), dtype)
-    common = row_count, statistics, plan.uses.T, plan.weight, rows
-    launch("one_pass", points, layout, *common, plan.ranks, table, highest=plan.highest)
+    xp, dtype, sets = array_module(points), points.dtype, len(layout)
+    shared = xp.empty((sets, 0), dtype) if shared is None else shared.astype(dtype, copy=False)
+    (row_count, statistics), width = plan.uses.shape, len(points) + shared.shape[1]
+    rows, table = xp.empty((sets, len(points), row_count), dtype), xp.empty((sets, statistics, width), dtype)
+    batch = points, _starts(layout), sets, len(points), width
+    common = *batch, row_count, statistics, plan.uses.T, plan.weight, plan.multiples, rows
+    launch_warps("one_pass", sets * width, *common, plan.ranks, shared, table, highest=plan.highest)
 
-    def backward(upstream: Array) -> Array:
-        gradient, upstream = xp.empty(points.shape, dtype), upstream.astype(dtype, copy=False)
-        launch("one_pass_gradient", points, layout, *common, upstream, gradient, highest=plan.highest)
-        return gradient
+    def backward(upstream: Array) -> tuple[Array, ...]:
+        gradients, g = (
+            (xp.empty(points.shape, dtype), xp.empty(shared.shape, dtype)),
+            upstream.astype(dtype, copy=False),
+        )
+        launch_warps("one_pass_gradient", sets * width, *common, g, *gradients, highest=plan.highest)
+        return gradients
 
     return table, backward
 
 
 def sum_by_set(points: Array, layout: Layout) -> Array:
     """The sum over each set's points, as (sets, channels)."""
-    totals = array_module(points).empty((len(layout), len(points)), points.dtype)
-    launch("sum_by_set", points, layout, totals)
+    sets, channels = len(layout), len(points)
+    totals = array_module(points).empty((sets, channels), points.dtype)
+    launch_warps("sum_by_set", sets * channels, points, _starts(layout), sets, channels, channels, totals)
     return totals
+
+
+def add_to_sets(points: Array, layout: Layout, values: Array) -> None:
+    """`products.add_to_sets`, for points in C order."""
+    sets, channels = len(layout), len(points)
+    batch = points, _starts(layout), sets, channels, channels
+    launch_warps("add_to_sets", sets * channels, *batch, values.astype(points.dtype, copy=False), points)
+
+
+def batch_norm(x: Array, scale: Array, shift: Array, track: RunningAverages, then_relu: bool) -> tuple[Array, Backward]:
+    """`norms.blocked_batch_norm`."""
+    xp, (channels, n) = array_module(x), x.shape
+    x, y, saved = xp.ascontiguousarray(x), xp.empty(x.shape, x.dtype), xp.empty((channels, 2), x.dtype)
+    common = x, n, int(then_relu), scale, y, saved
+    running = track.mean, track.variance, float(track.momentum)
+    launch("batch_norm", channels, MOST_WARPS, *common, shift, EPSILON, *running)
+
+    def backward(upstream: Array) -> tuple[Array, ...]:
+        gradients = xp.empty(x.shape, x.dtype), *xp.empty((2, channels), x.dtype)
+        launch("batch_norm_gradient", channels, MOST_WARPS, *common, upstream.astype(x.dtype, copy=False), *gradients)
+        return gradients
+
+    return y, backward
+
+
+def mix_rectified(h: Array, bias: Array, mix: Array) -> tuple[Array, Backward]:
+    """`global_branch.mix_rectified`."""
+    xp, (sets, statistics, width) = array_module(h), h.shape
+    common, g = (h, sets, statistics, width, bias, mix), xp.empty((sets, width), h.dtype)
+    launch_warps("mix_rectified", width, *common, g)
+
+    def backward(upstream: Array) -> tuple[Array, ...]:
+        dh, dbias, dmix = (xp.empty(shape, h.dtype) for shape in (h.shape, width, (statistics, width)))
+        launch_warps("mix_rectified_gradient", width, *common, upstream.astype(h.dtype, copy=False), dh, dbias, dmix)
+        return dh, dbias, dmix.sum(axis=1)
+
+    return g, backward
+
+
+def write_back(flat: Array, arrays: list[Array]) -> None:
+    """`optimizers.write_back`, for arrays in C order."""
+    places = [[x.data.ptr for x in arrays], [0, *accumulate(x.size for x in arrays[:-1])], [x.size for x in arrays]]
+    launch(
+        "write_back", len(arrays), MOST_WARPS, flat, len(arrays), array_module(flat).asarray(np.array(places, np.int64))
+    )

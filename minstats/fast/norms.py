@@ -3,12 +3,22 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+
 from minstats.core.activations import relu
-from minstats.core.backend import Array, array_module
-from minstats.core.normalization import EPSILON, Tracker, batch_norm, batch_norm_explicit, rescale, rescale_explicit
+from minstats.core.backend import Array, array_module, on_gpu
+from minstats.core.normalization import (
+    EPSILON,
+    RunningAverages,
+    batch_norm,
+    batch_norm_explicit,
+    rescale,
+    rescale_explicit,
+)
 from minstats.core.op import Op, compose
 from minstats.core.replacements import plain, replaces
 from minstats.core.tape import Backward
+from minstats.fast import gpu
 from minstats.fast.blocks import cut, map_blocks, row_dot, row_sum
 from minstats.fast.buffers import empty
 from minstats.fast.elementwise import rectify, where_positive
@@ -17,16 +27,18 @@ from minstats.fast.threads import for_each
 
 @replaces(batch_norm_explicit)
 def blocked_batch_norm(
-    x: Array, scale: Array, shift: Array, *, track: Tracker, then_relu: bool = False
+    x: Array, scale: Array, shift: Array, *, track: RunningAverages, then_relu: bool = False
 ) -> tuple[Array, Backward]:
-    xp, (channels, n) = array_module(x), x.shape
+    if on_gpu(x):
+        return gpu.batch_norm(x, scale, shift, track, then_relu)
+    channels, n = x.shape
     blocks = cut(channels, n, x)  # Channels do not mix, so a block of them is finished while it is in the cache.
     y = empty(x.shape, x)
-    mean, variance, r = xp.empty((3, channels), x.dtype)
+    mean, variance, r = np.empty((3, channels), x.dtype)
 
     def forward(rows: slice) -> None:
         mean[rows] = row_sum(x[rows]) / n
-        out = c = xp.subtract(x[rows], mean[rows, None], out=y[rows])
+        out = c = np.subtract(x[rows], mean[rows, None], out=y[rows])
         variance[rows] = row_dot(c, c) / n
         r[rows] = (variance[rows] + EPSILON) ** -0.5
         out *= (scale[rows] * r[rows])[:, None]
@@ -36,7 +48,7 @@ def blocked_batch_norm(
 
     def backward(upstream: Array) -> tuple[Array, ...]:
         dx = empty(y.shape, y)
-        sum_g, sum_gc = xp.empty((2, channels), y.dtype)
+        sum_g, sum_gc = np.empty((2, channels), y.dtype)
 
         def fill(rows: slice) -> None:
             c, g, out = x[rows] - mean[rows, None], upstream[rows], dx[rows]
@@ -45,7 +57,7 @@ def blocked_batch_norm(
                 g = out
             sum_g[rows], sum_gc[rows] = row_sum(g), row_dot(g, c)
             c *= (r[rows] * r[rows] * sum_gc[rows] / n)[:, None]
-            xp.subtract(g, c, out=out)
+            np.subtract(g, c, out=out)
             out -= (sum_g[rows] / n)[:, None]
             out *= (scale[rows] * r[rows])[:, None]
 

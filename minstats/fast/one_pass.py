@@ -23,8 +23,8 @@ from minstats.fast.threads import for_each
 
 
 @Op
-def built_in(points: Array, *, layout: Layout, chosen: tuple[Statistic, ...]) -> Array:
-    return plain(pool)(Sets(points, layout), chosen)
+def built_in(points: Array, shared: Array | None, *, layout: Layout, chosen: tuple[Statistic, ...]) -> Array:
+    return plain(pool)(Sets(points, layout, shared), chosen)
 
 
 class Plan:
@@ -56,19 +56,24 @@ class Plan:
         self.weight = xp.asarray(np.array(totals, dtype)[:, None] / 2)
         # For the backward pass: uses[row, statistic] counts how often that statistic takes that row.
         self.uses = xp.asarray(np.eye(self.highest + len(ranks), dtype=dtype)[np.array(pairs)].sum(axis=1).T)
+        # A shared channel is constant within its set, so each statistic is a known multiple of it. (With the sum,
+        # which is not, `batched_pool` writes shared channels out.)
+        self.multiples = xp.asarray(np.array([s.constant or 0 for s in chosen], dtype))
 
 
 plan_for = lru_cache(maxsize=8)(Plan)  # Every layer of a net needs the same one.
 
 
 @built_in.explicit
-def built_in_explicit(points: Array, *, layout: Layout, chosen: tuple[Statistic, ...]) -> tuple[Array, Backward]:
+def built_in_explicit(
+    points: Array, shared: Array | None, *, layout: Layout, chosen: tuple[Statistic, ...]
+) -> tuple[Array, Backward]:
     plan = plan_for(layout, chosen, points.dtype)
     if on_gpu(points):
-        return gpu.statistics(points, layout, plan)
+        return gpu.statistics(points, shared, layout, plan)
     points, blocks = np.ascontiguousarray(points), blocks_of(points, layout)
     rows = np.empty((len(plan.uses), len(points), len(layout)), points.dtype)
-    m, ranked = rows[: plan.highest], rows[plan.highest :]
+    m, ranked, own = rows[: plan.highest], rows[plan.highest :], len(points)
 
     def forward(block: Block) -> tuple[Block, Array, list[Array]]:
         x = block.take(points)
@@ -80,8 +85,8 @@ def built_in_explicit(points: Array, *, layout: Layout, chosen: tuple[Statistic,
             block.store(ranked, order_statistics(x, plan.ranks[:, block.sets], block))
         return block, x, mean
 
-    def backward(upstream: Array) -> Array:
-        weighted = (upstream.transpose(1, 2, 0) * plan.weight).astype(points.dtype, copy=False)
+    def backward(upstream: Array) -> tuple[Array, ...]:
+        weighted = (upstream[..., :own].transpose(1, 2, 0) * plan.weight).astype(points.dtype, copy=False)
         to_rows = (plan.uses @ weighted.reshape(len(chosen), -1)).reshape(rows.shape)
         a = gradient_polynomial(m, to_rows[: plan.highest], plan.n)
         gradient = empty(points.shape, points)
@@ -95,8 +100,12 @@ def built_in_explicit(points: Array, *, layout: Layout, chosen: tuple[Statistic,
             block.put(gradient, out)
 
         for_each(kept, fill)
-        return gradient
+        return gradient, None if shared is None else plan.multiples @ upstream[..., own:]
 
     kept = for_each(blocks, forward)
     ranked += 0 * m[0]  # A sort puts NaN last, where the min and the median would not notice it.
-    return ((rows[plan.first] + rows[plan.second]) * plan.weight).transpose(2, 0, 1), backward
+    table = np.empty((len(layout), len(chosen), own + (0 if shared is None else shared.shape[1])), points.dtype)
+    table[..., :own] = ((rows[plan.first] + rows[plan.second]) * plan.weight).transpose(2, 0, 1)
+    if shared is not None:
+        np.multiply(shared[:, None], plan.multiples[:, None], out=table[..., own:])
+    return table, backward

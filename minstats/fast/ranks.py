@@ -41,13 +41,7 @@ def order_gradient(x: Array, values: Array, upstream: Array, out: Array) -> None
         return
     # Any higher value belongs to a point or two, so it is faster to list those and leave the rest alone.
     higher = np.where(lowest, np.nan, values)[1:]
-    chosen = x == higher[0, ..., None]
-    for value in higher[1:]:
-        chosen |= x == value[..., None]
-    place = np.flatnonzero(chosen)
-    row = place // x.shape[-1]
-    # Each listed point, with every rank whose value it has.
-    rank, point = np.nonzero(x.take(place) == higher.reshape(len(higher), -1)[:, row])
-    tie = rank * values[0].size + row[point]  # Points with one rank in one row are tied.
+    place = np.flatnonzero(x == higher[..., None])  # In an array (ranks, channels, sets, n).
+    tie = place // x.shape[-1]  # Points with one rank in one row are tied.
     share = upstream[1:].take(tie) / np.bincount(tie)[tie].astype(x.dtype)
-    np.add.at(out.reshape(-1), place[point], share)
+    np.add.at(out.reshape(-1), place % x.size, share)

@@ -1,12 +1,14 @@
-"""Threads for a whole forward pass, gradient or optimiser step."""
+"""What spans a whole step: its threads, and all the gradients or parameters at once."""
 
 from typing import Any
 
-from minstats.core.backend import Array
+from minstats.core.backend import Array, array_module, on_gpu
+from minstats.core.gradients import copies_like
 from minstats.core.module import Module
-from minstats.core.optimizers import Optimizer, clipped
+from minstats.core.optimizers import Optimizer, clipped, flatten, pieces_like, write_back
 from minstats.core.replacements import plain, replaces
 from minstats.core.tape import differentiate
+from minstats.fast import gpu
 from minstats.fast.blocks import cut
 from minstats.fast.threads import for_each, own_threads
 
@@ -17,6 +19,23 @@ replaces(differentiate)(own_threads()(plain(differentiate)))
 def threaded_call(module: Module, x: Any, training: bool = False, rng: Any = None) -> Any:
     with own_threads():
         return module.forward(x, training, rng)
+
+
+@replaces(copies_like)
+def one_copy(arrays: list[Array], gradients: list[Array]) -> list[Array]:
+    """The gradients as views of one new array."""
+    if len({(type(x), x.dtype) for x in arrays}) != 1:
+        return plain(copies_like)(arrays, gradients)
+    named = {str(i): array_module(arrays[0]).asarray(g, arrays[0].dtype) for i, g in enumerate(gradients)}
+    return list(pieces_like(flatten(named.values()), named).values())
+
+
+@replaces(write_back)
+def write_back_at_once(flat: Array, arrays: dict[str, Array]) -> None:
+    if on_gpu(flat) and all(x.dtype == flat.dtype and x.flags.c_contiguous for x in arrays.values()):
+        gpu.write_back(flat, list(arrays.values()))
+    else:
+        plain(write_back)(flat, arrays)
 
 
 @replaces(Optimizer.descend)

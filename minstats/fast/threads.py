@@ -18,7 +18,7 @@ import numpy as np
 
 Item = TypeVar("Item")
 MOST_THREADS = 8  # Between NumPy calls they all queue for the interpreter.
-SHORT_ROW = 256
+SHORT_ROW = 512
 
 _in_use = threading.Lock()
 _threads = 1

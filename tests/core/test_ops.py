@@ -17,8 +17,11 @@ from minstats.core.normalization import batch_norm, rescale
 from minstats.core.replacements import FAST
 from minstats.core.sets import copy_to_points
 from minstats.core.statistic import BUILT_IN, as_statistics
+from minstats.fast.global_branch import rectified_branch
 from minstats.fast.norms import FUSED
 from minstats.fast.one_pass import built_in
+from minstats.fast.products import linear_on_sets
+from minstats.fast.wide_layer import output_moments, pooled_relu
 from tests.confirming import confirm_gradients
 
 ENGINES = ["explicit", "textbook", "autograd"]
@@ -39,7 +42,11 @@ CASES = [
     (copy_to_points, [(4, 3)], {"layout": LAYOUT}),
     (affine, [(2, 4, 3), (3, 5), (5,)], {}),
     (pointwise, [(3, 9), (3, 5), (4, 5)], {"layout": LAYOUT}),
-    (built_in, [(3, 9)], {"layout": LAYOUT, "chosen": STATISTICS}),
+    *((op, [(3, 9), (3, 5), (4, 5)], {"layout": LAYOUT}) for op in (output_moments, pooled_relu)),
+    (linear_on_sets, [(3, 9), (4, 2), (5, 4), (4,)], {"layout": LAYOUT}),
+    (rectified_branch, [(4, 3, 2), (2, 5), (5,), (3,)], {}),
+    (built_in, [(3, 9), (4, 2)], {"layout": LAYOUT, "chosen": tuple(s for s in STATISTICS if s.name != "sum")}),
+    (built_in, [(3, 9), (4, 0)], {"layout": LAYOUT, "chosen": STATISTICS}),
     *((statistic, [(6, 3)], {}) for statistic in STATISTICS),
     *((op, [(3, 9), (3,), (3,)], {"track": ignore}) for op in (batch_norm, FUSED[ms.relu, batch_norm])),
     *((op, [(3, 9), (3,), (3,)], {}) for op in (rescale, FUSED[ms.relu, rescale])),
@@ -87,7 +94,7 @@ def test_every_entry_of_the_gradient_matches_finite_differences(op, shapes, sett
     inputs, loss = random_case(op, shapes, settings)
     explicit, textbook, traced = (ms.value_and_grad(loss, engine)(inputs)[1] for engine in ENGINES)
     for name, x in inputs.items():
-        steps = 1e-6 * np.eye(x.size).reshape(-1, *x.shape)
+        steps = 1e-6 * np.eye(x.size).reshape(x.size, *x.shape)
         slopes = [(loss(inputs | {name: x + step}) - loss(inputs | {name: x - step})) / 2e-6 for step in steps]
         np.testing.assert_allclose(explicit[name].ravel(), slopes, rtol=1e-6, atol=1e-7)
         np.testing.assert_allclose(explicit[name], traced[name], rtol=1e-11, atol=1e-12)
@@ -105,7 +112,7 @@ def test_float32_stays_float32_and_inputs_are_left_alone(op, shapes, settings, e
     assert value.dtype == op(*inputs.values(), **settings).dtype == np.float32
     for name, gradient in gradients.items():
         assert gradient.dtype == np.float32
-        np.testing.assert_allclose(gradient, precise[name], atol=1e-5 * np.abs(precise[name]).max())
+        np.testing.assert_allclose(gradient, precise[name], atol=1e-5 * np.abs(precise[name]).max(initial=0))
 
 
 @each_op

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import minstats as ms
 from minstats.core.replacements import FAST, using
-from minstats.fast import blocks, buffers
+from minstats.fast import blocks, buffers, wide_layer
 from minstats.fast.threads import for_each
 
 SIZES = {
@@ -76,12 +76,60 @@ def test_a_blocked_net_matches_the_core(kind, engine):
         np.testing.assert_allclose(array, expected, rtol=1e-9, atol=1e-10)
 
 
+def wide_step(kind, chosen, shared, training, engine, dtype="float64", origin=0):
+    """Points are repeated, so that maxima are tied, and the first channel of the wide layer is never positive."""
+    rng = np.random.default_rng(0)
+    clouds = [origin + rng.normal(size=(n, 6))[rng.integers(n, size=n)] for n in SIZES[kind]]
+    x = ms.Sets.of(clouds, shared=rng.normal(size=(len(clouds), shared)) if shared else None, dtype=dtype)
+    norm = ms.BatchNorm(48, activation="relu")
+    norm.scale, norm.shift = rng.normal(size=48), np.r_[-100, rng.normal(size=47)]
+    net = ms.Sequential(ms.Linear(x.channels, 48, rng=rng, bias=False), norm, ms.Pool(chosen)).astype(dtype)
+    assert wide_layer.can_fuse(net.layers, x)
+    upstream = rng.normal(size=net(x).shape).astype(dtype)
+    loss, gradients = ms.value_and_grad(lambda net: (net(x, training) * upstream).sum(), engine)(net)
+    at_x = ms.value_and_grad(lambda x: (net(x, training) * upstream).sum(), engine)(x)[1]
+    return [loss, *gradients.values(), at_x.broadcast().points, *net.state().values(), net(x)]
+
+
+@each_batch
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize(("chosen", "shared"), [("mean,max", 3), ("max,mean", 0), ("max", 3), ("mean", 0)])
+def test_the_wide_layer_as_one_matches_its_three_layers(kind, chosen, shared, training):
+    found, expected = (wide_step(kind, chosen, shared, training, engine) for engine in ("explicit", "textbook"))
+    for a, b in zip(found, expected, strict=True):
+        np.testing.assert_allclose(a, b, rtol=1e-9, atol=1e-10)
+
+
+def test_the_wide_layers_variance_keeps_its_digits_away_from_the_origin():
+    found, expected = (wide_step("mixed", "mean", 0, True, "explicit", t, origin=300) for t in ("float32", "float64"))
+    np.testing.assert_allclose(found[-2], expected[-2], rtol=1e-4)
+
+
+def test_a_subclass_in_the_wide_layer_is_called():
+    class Doubling(ms.Pool):
+        def forward(self, x, training, rng):
+            return 2 * super().forward(x, training, rng)
+
+    x = batch("mixed", 3, "float64")
+    layers = ms.Linear(3, 8, rng=np.random.default_rng(0), bias=False), ms.BatchNorm(8, activation="relu")
+    doubled, usual = (ms.Sequential(*layers, last("max")).astype("float64")(x) for last in (Doubling, ms.Pool))
+    np.testing.assert_allclose(doubled, 2 * usual, rtol=1e-12)
+
+
+def test_gradients_share_no_memory():
+    gradients = ms.value_and_grad(lambda p: (p["a"] + p["b"]).sum())({"a": np.ones(3), "b": np.ones(3)})[1]
+    gradients["a"] += 1
+    assert gradients["b"].tolist() == [1, 1, 1]
+
+
 @each_batch
 def test_results_are_the_same_bits_on_one_two_and_three_threads(kind):
     results = []
     for threads in (1, 2, 3):
         with threadpool_limits(threads):
-            results.append([array.tobytes() for array in step(kind, "float32")])
+            results.append(
+                [array.tobytes() for array in step(kind, "float32") + wide_step(kind, "mean,max", 3, True, "explicit")]
+            )
     assert results[0] == results[1] == results[2]
 
 

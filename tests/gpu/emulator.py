@@ -16,7 +16,7 @@ DTYPES = {"f": np.float32, "d": np.float64, "i": np.int32, "x": np.int64}  # As 
 
 
 def kernel_names(code):
-    return re.findall(r"^KERNEL (\w+)", code, re.MULTILINE)
+    return re.findall(r"^KERNEL (?:FULL_BLOCK )?(\w+)", code, re.MULTILINE)
 
 
 @cache
@@ -36,7 +36,7 @@ def parameters(code, name):
     return [(word.startswith("P"), DTYPES[word[-1]]) for word in text.value.decode().split()]
 
 
-def run(code, name, blocks, lanes, arguments):
+def run(code, name, blocks, warps, lanes, arguments):
     """CUDA would take wrong types or strides in silence, and compute nonsense. Here they are errors."""
     values = []
     for i, (argument, (pointer, dtype)) in enumerate(zip(arguments, parameters(code, name), strict=True)):
@@ -46,5 +46,5 @@ def run(code, name, blocks, lanes, arguments):
             raise TypeError(f"argument {i} of {name} is not in C order")
         values.append(np.array(argument.ctypes.data, np.uintp) if pointer else np.array(argument))
     places = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
-    if library(code)[f"run_{name}"](blocks, lanes, places):
-        raise RuntimeError(f"the lanes of {name} did not all reach the same shuffle")
+    if library(code)[f"run_{name}"](blocks, warps, lanes, places):
+        raise RuntimeError(f"the threads of {name} did not all reach the same shuffle or barrier")

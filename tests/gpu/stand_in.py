@@ -62,12 +62,13 @@ def bare_index(index):
 
 
 def result_of(result, sources):
-    """Even a single number stays on the device. A view of a source costs no launch."""
+    """Even a single number stays on the device. A view of a source, or an empty array, costs no launch."""
     if isinstance(result, list):
         return [result_of(each, sources) for each in result]
     if isinstance(result, tuple):  # A shape.
         return result
-    if not any(isinstance(source, np.ndarray) and np.may_share_memory(result, source) for source in sources):
+    is_view = any(isinstance(source, np.ndarray) and np.may_share_memory(result, source) for source in sources)
+    if not is_view and np.size(result):
         counts["launches"] += 1
     return None if result is None else ndarray(np.asarray(result))
 
@@ -151,6 +152,10 @@ class ndarray(NDArrayOperatorsMixin):
     def T(self):
         return ndarray(self._memory.T)
 
+    @property
+    def data(self):
+        return SimpleNamespace(ptr=self._memory.ctypes.data)
+
     def __array__(self, *arguments, **options):
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Please use `.get()`")
 
@@ -201,16 +206,18 @@ def default_rng(seed):
 class RawKernel:
     """Runs the kernel's own source, on the CPU."""
 
-    lanes = 1  # A warp of one lane is quick. test_kernels.py runs all 32.
+    whole_blocks = False  # One thread for each warp or block is quick. test_kernels.py runs them all.
 
     def __init__(self, code, name):
         self.code, self.name = code, name
 
     def __call__(self, grid, block, args):
-        if grid[0] < 1 or block != (32,):
+        if grid[0] < 1 or block[0] != 32 or not 1 <= block[1] <= 32:
             raise ValueError(f"cannot launch {grid} blocks of {block} threads")
         counts["launches"] += 1
-        emulator.run(self.code, self.name, grid[0], self.lanes, bare(args))
+        blocks = grid[0] * (1 if f"FULL_BLOCK {self.name}(" in self.code else block[1])
+        shape = (grid[0], block[1], 32) if self.whole_blocks else (blocks, 1, 1)
+        emulator.run(self.code, self.name, *shape, bare(args))
 
 
 cupy = ModuleType("cupy")

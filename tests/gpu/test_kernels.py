@@ -1,4 +1,4 @@
-"""The kernels' own source, with all 32 lanes of a warp, against NumPy's statistics."""
+"""The kernels' own source, with all the threads of each block, against NumPy."""
 
 import numpy as np
 import pytest
@@ -13,7 +13,7 @@ CHOSEN = [*ms.NINE, "quantile0.25", "sum"]
 
 @pytest.fixture(autouse=True)
 def whole_warps(cupy, monkeypatch):
-    monkeypatch.setattr(stand_in.RawKernel, "lanes", 32)
+    monkeypatch.setattr(stand_in.RawKernel, "whole_blocks", True)
 
 
 def on_device(clouds, chosen=None):
@@ -48,6 +48,28 @@ def test_the_gradient_is_autograds_with_ties_shared():
 
     found = ms.value_and_grad(loss)(x.to("cupy"))[1].points.get()
     np.testing.assert_allclose(found, ms.value_and_grad(loss, "autograd")(x)[1].points, rtol=1e-11, atol=1e-12)
+
+
+@pytest.mark.parametrize("combine", ["cat", "sum"])
+def test_a_step_of_a_layer_with_its_norm_and_shared_channels_is_numpys(combine):
+    """More sets than a warp has lanes, more points than a block has threads, and a last block that is not full."""
+    rng = np.random.default_rng(0)
+    x = ms.Sets.of([rng.normal(size=(n, 1)) for n in [1100, *[3] * 34]], shared=rng.normal(size=(35, 1)))
+    layer = ms.StatsConv(2, 5, combine, rng=rng, norm=True, statistics="mean,moment2,max").astype("float64")
+    upstream = rng.normal(size=(5, x.sizes.sum()))
+
+    def stepped(backend):
+        net, batch = layer.to(backend), x.to(backend)
+
+        def loss(net, batch):
+            return (net(batch, training=True).broadcast().points * batch.layout.xp.asarray(upstream)).sum()
+
+        at_x = ms.value_and_grad(lambda batch: loss(net, batch))(batch)[1]
+        ms.SGD(net, 0.1).step(ms.value_and_grad(loss)(net, batch)[1])
+        return [at_x.points, at_x.shared, *net.state().values()]
+
+    for found, expected in zip(stepped("cupy"), stepped("numpy"), strict=True):
+        np.testing.assert_allclose(found.get(), expected, rtol=1e-10, atol=1e-12)
 
 
 def test_totals_of_a_strided_array(cupy):
@@ -97,8 +119,8 @@ def test_an_overflowing_moment_leaves_the_other_statistics_alone():
 def test_the_emulator_refuses_what_a_gpu_would_get_wrong_in_silence():
     code = '#define KERNEL extern "C" void\nKERNEL f(float* x) { if (threadIdx.x) __shfl_xor_sync(~0, 1, 1); }'
     with pytest.raises(RuntimeError, match="same shuffle"):
-        emulator.run(code, "f", 1, 32, [np.ones(4, "float32")])
+        emulator.run(code, "f", 1, 1, 32, [np.ones(4, "float32")])
     with pytest.raises(TypeError, match="must be float32"):
-        emulator.run(code, "f", 1, 32, [np.ones(4)])
+        emulator.run(code, "f", 1, 1, 32, [np.ones(4)])
     with pytest.raises(TypeError, match="C order"):
-        emulator.run(code, "f", 1, 32, [np.ones((2, 2), "float32").T])
+        emulator.run(code, "f", 1, 1, 32, [np.ones((2, 2), "float32").T])

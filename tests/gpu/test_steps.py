@@ -74,6 +74,15 @@ def test_a_large_batch_is_not_cut_into_blocks(cupy, sizes):
     assert cost(sizes) == cost(sizes[:2])
 
 
+@pytest.mark.parametrize("sizes", [[12] * 4, [3, 8, 21, 40]], ids=["even", "mixed"])
+def test_a_resnet18_step_takes_under_600_device_operations(cupy, sizes):
+    """All of it: drawing and augmenting the batch, the loss, clipping and Adam."""
+    run = run_of(ms.resnet18, False, sizes, cupy)
+    counts.clear()
+    take_steps(run, 1)
+    assert counts.total() < 600
+
+
 def test_the_nine_statistics_of_mixed_sizes_are_one_launch(cupy):
     x = ms.Sets.of([np.ones((n, 3)) for n in range(1, 20)]).to("cupy")
     counts.clear()

@@ -1,6 +1,7 @@
-// As much of CUDA as the kernels use. Each lane of a warp is a coroutine, which runs until its next shuffle.
+// As much of CUDA as the kernels use. Each thread is a coroutine, which runs until its next shuffle or barrier.
 
 #define _XOPEN_SOURCE 700
+#include <math.h>
 #include <string.h>
 #include <ucontext.h>
 
@@ -10,49 +11,67 @@
 #define __global__
 #define __device__ static
 #define __shfl_xor_sync(mask, value, step) shuffle(value, step, __COUNTER__)
+#define __shared__ static
+#define __launch_bounds__(threads)
+#define __syncthreads() wait_at(BARRIER - __COUNTER__)
 
-static struct { unsigned x; } threadIdx, blockIdx;
+static struct { unsigned x, y; } threadIdx, blockIdx, blockDim;
 static int warpSize;
 
-const int FINISHED = -1;
+const int FINISHED = -1, BARRIER = -2;
 static ucontext_t scheduler;
 static struct {
     ucontext_t context;
     char stack[1 << 16];
-    int place;  // The shuffle at which it waits.
+    int place;  // The shuffle (from 0 up) or the barrier (from BARRIER down) at which it waits.
     double offered, published;
-} lanes[32];
+} threads[32][32];
+#define THREAD threads[threadIdx.y][threadIdx.x]
+
+static void wait_at(int place) {
+    THREAD.place = place;
+    if (warpSize * blockDim.y > 1) swapcontext(&THREAD.context, &scheduler);
+}
 
 template <typename V> static V shuffle(V value, int step, int place) {
-    lanes[threadIdx.x].offered = value;
-    lanes[threadIdx.x].place = place;
-    swapcontext(&lanes[threadIdx.x].context, &scheduler);
-    return lanes[threadIdx.x ^ step].published;
+    THREAD.offered = value;
+    wait_at(place);
+    return threads[threadIdx.y][threadIdx.x ^ step].published;
 }
 
 static void (*body)();
-static void lane_main() {
+static void thread_main() {
     body();
-    lanes[threadIdx.x].place = FINISHED;
+    THREAD.place = FINISHED;
 }
 
-// False if the lanes part ways at a shuffle, which on a GPU is undefined.
+// Runs one warp to its next barrier, or to its end. False if its lanes part ways, which on a GPU is undefined.
 static bool run_warp() {
-    for (int i = 0; i < warpSize; i++) {
-        getcontext(&lanes[i].context);
-        lanes[i].context.uc_stack.ss_sp = lanes[i].stack;
-        lanes[i].context.uc_stack.ss_size = sizeof lanes[i].stack;
-        lanes[i].context.uc_link = &scheduler;
-        makecontext(&lanes[i].context, lane_main, 0);
-    }
+    auto* lanes = threads[threadIdx.y];
     do {
-        for (threadIdx.x = 0; threadIdx.x < warpSize; threadIdx.x++)
-            swapcontext(&scheduler, &lanes[threadIdx.x].context);
+        for (threadIdx.x = 0; threadIdx.x < warpSize; threadIdx.x++) swapcontext(&scheduler, &THREAD.context);
         for (int i = 0; i < warpSize; i++) {
             if (lanes[i].place != lanes[0].place) return false;
             lanes[i].published = lanes[i].offered;
         }
-    } while (lanes[0].place != FINISHED);
+    } while (lanes[0].place >= 0);
+    return true;
+}
+
+// Each warp runs as far ahead of the next as the barriers allow, so a missing one gives a wrong result.
+static bool run_block() {
+    for (threadIdx.y = 0; threadIdx.y < blockDim.y; threadIdx.y++)
+        for (threadIdx.x = 0; threadIdx.x < warpSize; threadIdx.x++) {
+            getcontext(&THREAD.context);
+            THREAD.context.uc_stack.ss_sp = THREAD.stack;
+            THREAD.context.uc_stack.ss_size = sizeof THREAD.stack;
+            THREAD.context.uc_link = &scheduler;
+            makecontext(&THREAD.context, thread_main, 0);
+        }
+    do {
+        for (threadIdx.y = 0; threadIdx.y < blockDim.y; threadIdx.y++)
+            if (!run_warp() || threads[threadIdx.y][0].place != threads[0][0].place) return false;
+    } while (threads[0][0].place != FINISHED);
     return true;
 }
 
@@ -66,17 +85,17 @@ template <typename... A> static void describe(void (*)(A...), char* text) {
 }
 
 static int run_grid(int blocks) {
-    threadIdx.x = 0;
+    threadIdx.x = threadIdx.y = 0;
     for (blockIdx.x = 0; blockIdx.x < blocks; blockIdx.x++) {
-        if (warpSize == 1) body();
-        else if (!run_warp()) return 1;
+        if (warpSize * blockDim.y == 1) body();
+        else if (!run_block()) return 1;
     }
     return 0;
 }
 
 #define EXPORT(kernel)                                                        \
     extern "C" void describe_##kernel(char* text) { describe(kernel, text); } \
-    extern "C" int run_##kernel(int blocks, int width, void** given) {        \
-        warpSize = width, arguments = given, body = [] { call(kernel); };     \
-        return run_grid(blocks);                                              \
+    extern "C" int run_##kernel(int blocks, int warps, int lanes, void** given) { \
+        blockDim.y = warps, warpSize = lanes, arguments = given, body = [] { call(kernel); }; \
+        return run_grid(blocks); \
     }

@@ -55,7 +55,9 @@ def run(options: Namespace) -> int:
         print(as_json({"sets": len(totals), "channels": ranked, "out": str(options.out), "picture": str(picture)}))
     else:
         print_rows([("channel", "share"), *((name, f"{share:.1%}") for name, share in list(ranked.items())[:PRINTED])])
-        print(f"each point of {len(totals):,} sets: {printable(options.out / '*.explained.csv')}")
+        print(
+            f"each point of {len(totals):,} set{'s' * (len(totals) != 1)}: {printable(options.out / '*.explained.csv')}"
+        )
         print(f"picture: {printable(picture)}")
     return int(inputs.failed)
 
@@ -81,7 +83,7 @@ def _write(path: Path, given: Input, channels: list[str], shares: list[Array]) -
 
 def _for_picture(model: Any, given: Input, shares: list[Array], target: Any) -> list[Explained]:
     places = evenly_spaced(len(shares), SHOWN)
-    captions = ["each point's own class" if target is None else str(target)] * len(places)
+    captions = ["each point's own class" if target is None else f"evidence for {target}"] * len(places)
     if model.task.name == "regress" or not (model.task.per_point or target is not None):
         some, categories = [given.clouds[i] for i in places], given.categories and given.categories[: len(places)]
         with warnings.catch_warnings():

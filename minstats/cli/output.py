@@ -82,7 +82,9 @@ def headline(metrics: Mapping[str, Any]) -> str:
         for name, text in REMARKS.items()
         if metrics.get(name) and metrics["split"] != "train"
     ]
-    return ", ".join([f"{split}{', '.join(scores)} on {metrics['count']:,} sets", *remarks])
+    return ", ".join(
+        [f"{split}{', '.join(scores)} on {metrics['count']:,} set{'s' * (metrics['count'] != 1)}", *remarks]
+    )
 
 
 def verdict(metrics: Mapping[str, Any]) -> str | None:

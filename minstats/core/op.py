@@ -55,7 +55,7 @@ class Op:
         values = [value_of(x) for x in inputs]
         traced = [i for i, x in enumerate(inputs) if isinstance(x, Traced)]
         definition = partial(self.definition, **settings)
-        if any(is_boxed(x) for x in inputs):  # The autograd engine follows the definition.
+        if any(map(is_boxed, inputs)):  # The autograd engine follows the definition.
             return definition(*inputs) if self.explicit_form else checked_call(self.name, definition, values)
         if self.explicit_form:  # The other engines put the hand-derived backward on their tape.
             form = active.get().get(self.explicit_form, self.explicit_form)

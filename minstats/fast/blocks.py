@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -66,7 +66,7 @@ def row_sum(a: Array) -> Array:
 @lru_cache(maxsize=64)
 def equal_size_runs(layout: Layout) -> list[slice]:
     """The runs of neighbouring sets that have one size."""
-    edges = [0, *(np.flatnonzero(np.diff(layout.sizes)) + 1).tolist(), len(layout)]
+    edges = [0, *accumulate(len(list(run)) for _, run in groupby(layout.sizes.tolist()))]
     return [slice(first, last) for first, last in pairwise(edges)]
 
 
@@ -172,10 +172,12 @@ def _ragged_blocks(layout: Layout, channels: int) -> list[Block]:
 
 def set_ranges(layout: Layout, channels: int) -> list[tuple[slice, Layout]]:
     """The batch as blocks of neighbouring sets: for each, which sets it has and their own layout."""
-    return _set_ranges(layout, block_count(channels * layout.starts[-1]) if layout.xp is np else 1)
+    return _set_ranges(layout, min(block_count(channels * layout.starts[-1]), len(layout)) if layout.xp is np else 1)
 
 
 @lru_cache(maxsize=8)
 def _set_ranges(layout: Layout, count: int) -> list[tuple[slice, Layout]]:
+    if count == 1:
+        return [(slice(0, len(layout)), layout)]
     edges = sorted({bisect_left(layout.starts, layout.starts[-1] * i / count) for i in range(count + 1)})
     return [(slice(a, b), Layout(layout.sizes[a:b], layout.xp)) for a, b in pairwise(edges)]

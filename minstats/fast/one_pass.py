@@ -52,8 +52,8 @@ class Plan:
             for s, k in zip(chosen, orders, strict=True)
         ]
         self.first, self.second = np.transpose(pairs)
-        totals = [n if isinstance(s, Sum) else np.ones_like(n) for s in chosen]
-        self.weight = xp.asarray(np.array(totals, dtype)[:, None] / 2)
+        is_sum = np.array([isinstance(s, Sum) for s in chosen])[:, None, None]
+        self.weight = xp.asarray(np.where(is_sum, self.n, 1) / 2)
         # For the backward pass: uses[row, statistic] counts how often that statistic takes that row.
         self.uses = xp.asarray(np.eye(self.highest + len(ranks), dtype=dtype)[np.array(pairs)].sum(axis=1).T)
         # A shared channel is constant within its set, so each statistic is a known multiple of it. (With the sum,

@@ -1,7 +1,5 @@
 """What spans a whole step: its threads, and all the gradients or parameters at once."""
 
-from typing import Any
-
 from minstats.core.backend import Array, array_module, on_gpu
 from minstats.core.gradients import copies_like
 from minstats.core.module import Module
@@ -10,15 +8,10 @@ from minstats.core.replacements import plain, replaces
 from minstats.core.tape import differentiate
 from minstats.fast import gpu
 from minstats.fast.blocks import cut
-from minstats.fast.threads import for_each, own_threads
+from minstats.fast.threads import for_each, own_threads, threaded
 
-replaces(differentiate)(own_threads()(plain(differentiate)))
-
-
-@replaces(Module.__call__)
-def threaded_call(module: Module, x: Any, training: bool = False, rng: Any = None) -> Any:
-    with own_threads():
-        return module.forward(x, training, rng)
+replaces(differentiate)(threaded(plain(differentiate)))
+replaces(Module.__call__)(threaded(plain(Module.__call__)))
 
 
 @replaces(copies_like)

@@ -70,6 +70,12 @@ def own_threads() -> Iterator[None]:
         _in_use.release()
 
 
+def threaded(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function inside `own_threads`. Within a net, where they are taken already, that costs next to nothing."""
+    taking = own_threads()(function)
+    return lambda *arguments, **keywords: (function if _in_use.locked() else taking)(*arguments, **keywords)
+
+
 def set_ufunc_buffer(length: int) -> None:
     """Inside `for_each`, suit NumPy's buffer to a value that is broadcast along rows of this length.
 
@@ -83,6 +89,8 @@ def for_each(items: Sequence[Item], work: Callable[[Item], Any]) -> list[Any]:
     if not _in_use.locked():
         with own_threads():
             return for_each(items, work)
+    if len(items) == 1:
+        return [contextvars.copy_context().run(work, items[0])]
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
     finished: SimpleQueue[BaseException | None] = SimpleQueue()

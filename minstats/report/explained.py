@@ -50,4 +50,5 @@ def draw_explanation(importance: Array, sets: Sequence[Explained], view: View) -
             axes.set_title(f"{name}: {captions[each.answer]}")
         key = right.colorbar(ScalarMappable(Normalize(-1, 1), COLOURS), ax=right.axes, shrink=0.5, ticks=[-1, 0, 1])
         key.set_ticklabels(["against, or lowers", "no effect", "for, or raises"])
+        key.set_label("each set on its own scale")
         return as_png(figure)

@@ -101,7 +101,7 @@ def functions_called(engine, name):
 @pytest.mark.parametrize("name", ["small classifier", "unet sum", "pointnet"])
 def test_each_engine_runs_only_its_own_forms(name):
     explicit, textbook, autograd = (functions_called(engine, name) for engine in ("explicit", "textbook", "autograd"))
-    assert ("fast", "built_in_explicit") in explicit
+    assert ("fast", "pooled_relu_explicit" if name == "pointnet" else "built_in_explicit") in explicit
     assert ("core", "quantile_explicit.<locals>.<lambda>") in textbook - explicit
     assert {package for package, _ in textbook | autograd} == {"core"}
     backwards = [f for _, f in autograd if re.search(r"_explicit.<locals>.(backward|<lambda>)|Traced", f)]

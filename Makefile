@@ -2,10 +2,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lessons grade notebooks tutorials benchmark gpu-check clean
+.PHONY: demo study check test lint lessons grade notebooks tutorials benchmark gpu-check clean
 
 demo: .venv/has-base
 	$(BIN)/minstats train shapes --out runs/demo --overwrite
+
+study: .venv/has-formats
+	mkdir -p runs/study
+	cd runs/study && ../../$(BIN)/python ../../examples/make_studies.py
+	$(BIN)/minstats train runs/study/molecules --labels runs/study/energies.csv --out runs/study/model --overwrite
+
+check: .venv/has-testing
+	$(BIN)/minstats check
 
 # Two test processes of one thread each use two cores better than one process of two.
 test: .venv/has-dev

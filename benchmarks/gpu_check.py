@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
@@ -167,8 +168,8 @@ def checks() -> Iterator[Check]:
     yield from ((name, partial(agreement, module, batches)) for name, module in ops(rng).items())
     yield from ((name, partial(agreement, net, batches, whole_net=True)) for name, net in nets(rng).items())
     yield "training", partial(training, 256, epochs=5)
-    if find_spec("torch") is None:
-        print("skipped the timing, which needs PyTorch: make gpu-check CUDA=cuda13")
+    if find_spec("torch") is None or not import_module("torch").cuda.is_available():
+        print("skipped the timing, which needs a CUDA build of PyTorch. On Linux: make gpu-check CUDA=cuda13")
         return
     for case in (STEP, replace(STEP, kind="mixed")):
         yield case.name, partial(speed, case, seconds=3)

@@ -12,10 +12,16 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.speed.cases import SUBJECTS, Case, Work
 from benchmarks.tables import publish, table
-from minstats.fast import blocks, norms, one_pass, products, threads
+from minstats.fast import blocks, norms, one_pass, products, threads, wide_layer
 
 CASES = (Case("small", 160), Case("small", 1024), Case("resnet18", 160), Case("resnet18", 1024))
-PARTS = {"statistics": one_pass, "matrix products": products, "BatchNorm": norms, "ReLU and sums": blocks}
+PARTS = {
+    "statistics": one_pass,
+    "matrix products": products,
+    "BatchNorm": norms,
+    "ReLU and sums": blocks,
+    "the wide layer": wide_layer,
+}
 
 
 def one_step(run: Callable[[], object], thread_count: int) -> list[float]:

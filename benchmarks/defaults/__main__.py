@@ -2,14 +2,17 @@
 
 import argparse
 import json
+import os
 import tempfile
 import time
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import minstats as ms
 from benchmarks.defaults.fields import FIELDS
-from benchmarks.defaults.report import FILE, TITLES, publish_results, section
+from benchmarks.defaults.report import FILE, TITLES, beside_pointnet, publish_results, section
 from benchmarks.machine import commit, machine
 from benchmarks.paper.probes import curve, scatter, thinned
 from benchmarks.process import measured
@@ -17,11 +20,17 @@ from benchmarks.process import measured
 GENERATED = "shapes"
 
 
+def from_files(*arguments: object) -> dict[str, Any]:
+    """A command's measurement with an empty cache, so that it parses every file."""
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, MINSTATS_CACHE=cache):
+        return measured(*arguments)
+
+
 def by_command(name: str, data: Path) -> dict[str, Any]:
     """`minstats train`, timed whole."""
     with tempfile.TemporaryDirectory() as out:
         source = name if name == GENERATED else data / name
-        seconds = measured("-m", "minstats", "train", source, "--out", out)["seconds"]
+        seconds = from_files("-m", "minstats", "train", source, "--out", out)["seconds"]
         model, metrics = ms.load(Path(out, "model.safetensors")), json.loads(Path(out, "metrics.json").read_text())
         result = {"seconds": round(seconds), "test": metrics[model.task.headline], "choices": metrics["choices"]}
         if name == "modelnet10" and (meshes := data / "modelnet10_meshes").exists():
@@ -32,6 +41,10 @@ def by_command(name: str, data: Path) -> dict[str, Any]:
         shares = curve(model, test, scatter, (0.01, 0.05), None)
         result["also"] = {f"{float(share):.0%} outliers": score for share, score in shares.items()}
         result["also"]["128 points"] = curve(model, test, thinned, [128], None)["128"]
+        if find_spec("torch"):
+            result["pointnet"] = json.loads(
+                from_files("-m", "benchmarks.defaults.pointnet", source, 2 * seconds)["output"]
+            )
     return result
 
 
@@ -58,7 +71,7 @@ def main() -> None:
         results[name] = (in_python if name in FIELDS else by_command)(name, data) | about
         if options.publish:
             publish_results(results)
-    print(section(results))
+    print(section(results), beside_pointnet(results), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,4 @@
-"""Files and data sets: reading points, loading data sets by name or by layout, writing labelled points.
-
-Points are held in three containers:
-
-Table   A file as it was read: every column by name, of any type, before any is chosen as a channel or a label.
-Cloud   One set: its chosen channels as an (n, C) array, with their names and any labels of its points.
-Split   Many sets with the same channels, and their labels, as `fit` takes them. A Dataset has up to three.
-"""
+"""Files and data sets: reading points, loading data sets by name or by layout, writing labelled points."""
 
 from minstats.data.cloud import Cloud
 from minstats.data.dataset import Dataset, Split

@@ -12,12 +12,12 @@
 // For the statistics, one warp works on one channel of one set, and each lane takes every 32nd point.
 // Of a set's `width` channels, those from `channels` on are shared, and have no points.
 #define BATCH const T* points, const long long* starts, int sets, int channels, int width
-#define FIND_SET                                                                  \
-    const long long set = WARP_NUMBER / width, channel = WARP_NUMBER % width;     \
+#define FIND_SET                                                              \
+    const long long set = WARP_NUMBER / width, channel = WARP_NUMBER % width; \
     if (set >= sets) return
-#define FIND_POINTS                                                               \
-    const long long offset = channel * starts[sets] + starts[set];                \
-    const int n = starts[set + 1] - starts[set];                                  \
+#define FIND_POINTS                                                \
+    const long long offset = channel * starts[sets] + starts[set]; \
+    const int n = starts[set + 1] - starts[set];                   \
     const T* x = points + offset
 
 // After each of these, every lane holds the result for the whole warp.
@@ -78,7 +78,8 @@ KERNEL one_pass(BATCH, PLAN, const long long* ranks, const T* shared, T* table) 
     const bool writes = threadIdx.x == 0;
     if (channel >= channels) {
         const T value = shared[set * (width - channels) + channel - channels];
-        for (int s = 0; writes && s < statistics; s++) table[(set * statistics + s) * width + channel] = multiples[s] * value;
+        for (int s = 0; writes && s < statistics; s++)
+            table[(set * statistics + s) * width + channel] = multiples[s] * value;
         return;
     }
     FIND_POINTS;
@@ -103,7 +104,8 @@ KERNEL one_pass(BATCH, PLAN, const long long* ranks, const T* shared, T* table) 
     low = warp_min(low), high = warp_max(high);
     const T not_finite = 0 * rough;  // NaN if any point is not finite, and then every rank is too.
     for (int r = HIGHEST; r < row_count; r++) {
-        const T value = not_finite == 0 ? value_of_rank(x, n, ranks[(r - HIGHEST) * sets + set], low, high) : not_finite;
+        const int rank = ranks[(r - HIGHEST) * sets + set];
+        const T value = not_finite == 0 ? value_of_rank(x, n, rank, low, high) : not_finite;
         if (writes) row[r] = value;
     }
 
@@ -172,10 +174,10 @@ KERNEL add_to_sets(BATCH, const T* values, T* sums) {
 
 // core/normalization.py derives these. One block takes one channel, and `saved` keeps its mean and r.
 #define NORM const T* values, int n, int then_relu, const T* scale, T* output, T* saved
-#define FIND_CHANNEL                                         \
+#define FIND_CHANNEL                                           \
     const long long channel = blockIdx.x, start = channel * n; \
-    const T* x = values + start;                             \
-    T* y = output + start;                                   \
+    const T* x = values + start;                               \
+    T* y = output + start;                                     \
     const bool writes = threadIdx.x == 0 && threadIdx.y == 0
 
 KERNEL FULL_BLOCK batch_norm(NORM, const T* shift, T epsilon, T* running_mean, T* running_variance, T momentum) {

@@ -54,7 +54,7 @@ class Samples:
             if not np.isfinite(self.outputs).any():
                 return "inconclusive", "the output is never finite"
             return "FAILS", f"at {self.sizes[-1]} points, the output is not always finite"
-        verdicts = [self._spread(0.025), self._spread(0.15), self._drift()]
+        verdicts = [self._drift(), self._spread(0.025), self._spread(0.15)]  # Where both fail, the drift says more.
         verdicts += [self._limit()] if all(verdict == "holds" for verdict, _ in verdicts) else []
         return min(verdicts, key=lambda each: ("FAILS", "inconclusive", "holds").index(each[0]))
 

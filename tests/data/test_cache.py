@@ -15,9 +15,9 @@ def reads(write, monkeypatch):
     write("data/b.seg", "1\n2\n")
     parsed, read_cloud = [], folders.read_set
 
-    def counting(path, **options):
+    def counting(path, *arguments, **options):
         parsed.append(path.name)
-        return read_cloud(path, **options)
+        return read_cloud(path, *arguments, **options)
 
     monkeypatch.setattr(folders, "read_set", counting)
     return parsed

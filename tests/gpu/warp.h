@@ -93,9 +93,9 @@ static int run_grid(int blocks) {
     return 0;
 }
 
-#define EXPORT(kernel)                                                        \
-    extern "C" void describe_##kernel(char* text) { describe(kernel, text); } \
-    extern "C" int run_##kernel(int blocks, int warps, int lanes, void** given) { \
+#define EXPORT(kernel)                                                                        \
+    extern "C" void describe_##kernel(char* text) { describe(kernel, text); }                 \
+    extern "C" int run_##kernel(int blocks, int warps, int lanes, void** given) {             \
         blockDim.y = warps, warpSize = lanes, arguments = given, body = [] { call(kernel); }; \
-        return run_grid(blocks); \
+        return run_grid(blocks);                                                              \
     }

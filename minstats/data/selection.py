@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from minstats.data.channels import key
+from minstats.data.channels import XYZ, key
 from minstats.data.cloud import Array, Cloud
 from minstats.data.messages import Message, listing, notice
 from minstats.data.text_columns import column_and_level, levels_in, present
@@ -21,6 +21,7 @@ def select(
     """Each cloud's points, with these channels.
 
     An empty cell takes its column's median in its own set or, where that set has no value, the one in `medians`.
+    A coordinate never takes the latter, which would flatten the set.
     """
     gaps, unseen = Counter[str](), defaultdict[str, set[str]](set)
     channels, medians = tuple(channels), medians or {}
@@ -63,7 +64,7 @@ def select(
             raise MinstatsError(f"{name}: point {row + 1:,} has no value: it is empty or NaN in every column")
         for i in np.flatnonzero(empty.any(axis=0)):
             known = points[~empty[:, i], i]
-            if not len(known) and channels[i] not in medians:
+            if not len(known) and (channels[i] in XYZ or channels[i] not in medians):
                 raise MinstatsError(Message(f"{name}: column {channels[i]!r} is empty", "`exclude` leaves it out"))
             points[empty[:, i], i] = np.median(known) if len(known) else medians[channels[i]]
             gaps[channels[i]] += 1 if channels[i] in cloud.covariates else int(empty[:, i].sum())

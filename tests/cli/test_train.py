@@ -77,9 +77,9 @@ def test_an_earlier_model_is_replaced_only_when_asked(minstats, classifier, scan
 
 def test_a_bad_test_file_costs_no_training(minstats, scans, quick, tmp_path):
     data = shutil.copytree(scans, tmp_path / "data")
-    (data / "rod/test/0.xyz").write_text("1 2 inf\n")
+    (data / "rod/test/0.xyz").write_text("1 2 nan\n")
     outcome = minstats("train", data, *quick)
-    assert outcome.status == 1 and "0.xyz: point 1 has infinity" in outcome.errors()[0]
+    assert outcome.status == 1 and "0.xyz: column 'z' is empty" in outcome.errors()[0]
     assert ms.load("runs/data/model.safetensors").history_[-1]["epoch"] == 3
     (data / "rod/test/0.xyz").unlink()
     assert "on 5 sets" in minstats("train", data, *quick, "--resume").out

@@ -130,6 +130,19 @@ def test_an_empty_cell_takes_the_median_of_its_set_or_else_of_training(tmp_path)
     assert clouds[3][0, 1] == 2.5 and (clouds[5][:, 1] == data.medians["b"]).all() and 2 < data.medians["b"] < 4
 
 
+@pytest.mark.parametrize("axis", "xyz")
+def test_a_set_with_no_value_in_a_coordinate_is_refused_and_not_flattened(tmp_path, axis):
+    def cell(i, j):
+        return "" if i == 5 else [1.5, 2.5, 0.25, 7.5, 0.75, 9.5][j] + i % 3
+
+    path = long_table(tmp_path / "a.csv", {axis: cell})
+    with pytest.raises(ms.MinstatsError, match=f"column '{axis}' is empty"):
+        _ = ms.load_dataset(path, set_column="set").train
+    with pytest.raises(ms.MinstatsError, match=f"column '{axis}' is empty"):
+        read_for_prediction(path, ["a", axis], set_column="set", remembered={"medians": {axis: 1.0}})
+    assert axis not in ms.load_dataset(path, set_column="set", exclude=[axis]).channels
+
+
 def test_a_mostly_empty_column_is_refused_and_can_be_excluded(tmp_path):
     path = long_table(tmp_path / "a.csv", {"b": lambda i, j: "" if j > 1 else j + 0.5})
     with pytest.raises(ms.MinstatsError, match="96 of 144 rows, too many to fill"):

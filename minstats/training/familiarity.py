@@ -5,21 +5,17 @@ sets in turn, and seeing how far it lies beyond the others.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import InitVar, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from minstats import transforms as T
 from minstats.core.backend import Array
-from minstats.core.pooling import statistics
-from minstats.training.baseline import MOST_REFERENCES, KernelRidge, fit_kernel
 from minstats.training.choices import Choices
 from minstats.training.examples import Examples
-from minstats.training.split import FOLDS, make_folds
 from minstats.transforms.augmentations import FEWEST_POINTS
 from minstats.transforms.compose import MOST_POINTS
-from minstats.transforms.orientation import shape_moments
 from minstats.transforms.sampling import thin
 from minstats.transforms.standard_scores import location_and_scale
 
@@ -33,8 +29,8 @@ class Familiarity:
     deviations: Array  # Each channel's usual deviation within a set.
     points: int  # The size of a sample.
     close: float = 0.4  # Two points are close within this share of their cloud's root-mean-square radius.
-    turned: KernelRidge | None = None  # If the model relies on how a cloud lies: the chance that it lies otherwise.
-    sure: float = 0.9  # Above this chance, it is marked.
+    turned: InitVar[Any] = None  # Files of format 3 have these two, which are not read.
+    sure: InitVar[Any] = None
 
     @staticmethod
     def of(model: Any, data: Examples) -> "Familiarity":
@@ -61,8 +57,6 @@ class Familiarity:
         is_bare_shape = choices.kind == "shapes" and len(x.names) == len(x.spatial)
         if "input" not in choices.count and (np.ptp(data.counts) or is_bare_shape or not model.task.has_totals):
             self.limits[:, 0] = math.log(min(data.counts.min() / (2 + 4 * few), FEWEST_POINTS - 0.5)), np.inf
-        if choices.orientation in ("keep", "upright") and len(x.spatial) > 1:
-            self.turned = fit_turned(model, x, groups)
         return self
 
     def including(self, earlier: "Familiarity | None") -> "Familiarity":
@@ -104,14 +98,11 @@ class Familiarity:
         errors = np.sqrt((1 / x.count(x.inlier) - 1 / self.points).clip(0))[:, None] * self.deviations
         allowance = np.hstack([np.zeros((len(x), 3)), 3 * errors, 3 * errors])
         below, outside = values < low - allowance, (values < low - allowance) | (values > high + allowance)
-        is_turned = self.turned(orientation_features(x))[:, 0] > self.sure if self.turned else np.zeros(len(x), bool)
         names = ["number of points", "size", "", *(f"{what} of {c}" for what in ("mean", "deviation") for c in x.names)]
 
         def reason(row: int, i: int) -> str | None:
             if not outside[row, i]:
-                return (
-                    "it is turned otherwise than the training sets: check which axis is up" if is_turned[row] else None
-                )
+                return None
             if i == 2:
                 how = "evenly scattered" if below[row, i] else "bunched together"
                 return f"its points are more {how} than those of the training sets"
@@ -130,32 +121,6 @@ def own_values(x: T.Clouds, choices: Choices, most: int) -> list[Array]:
     """Some of the points that the statistics see of each cloud."""
     x = T.Sample(most).apply(x if choices.every_point else x.where(x.inlier))
     return x.holding(x.points[: len(x.names)]).clouds()
-
-
-def orientation_features(x: T.Clouds) -> Array:
-    """Each cloud's second and third moments, and its extremes along each axis, whatever its size."""
-    (second, third), xyz = shape_moments(x), x.centred()[0] * x.inlier
-    extremes = statistics(x.holding(xyz), "min,max") / (np.sqrt(x.mean(xyz * xyz).sum(axis=0))[:, None, None] + 1e-300)
-    return np.hstack([table.reshape(len(x), -1) for table in (second, third, extremes)])
-
-
-def fit_turned(model: Any, x: T.Clouds, groups: Array) -> KernelRidge:
-    """Learn to tell the training clouds from copies that have another axis up, or that are turned at random."""
-    rng, d = np.random.default_rng(0), len(x.spatial)
-    turns = np.linalg.qr(rng.normal(size=(len(x), d, d)))[0]
-    for turn in turns[len(x) // 4 :]:  # Mostly it is only the axes that are in another order.
-        order = rng.permutation(d)
-        up = min("xyz".index(model.up), d - 1)
-        turn[:] = np.eye(d)[order if order[up] != up else np.roll(order, 1)] * rng.choice([-1, 1], d)
-    copies = (model.pipeline.once.find(T.PrincipalAxes) or T.Compose()).apply(x.mapped(rng.permutation(turns)))
-    rows, is_turned = (
-        np.vstack([orientation_features(x), orientation_features(copies)]),
-        np.arange(2 * len(x)) >= len(x),
-    )
-    folds = np.tile(make_folds(np.zeros(len(x), int), groups, FOLDS), 2)
-    return fit_kernel(
-        model.task, rows, is_turned[:, None].astype(float), np.ones(len(rows)), folds, MOST_REFERENCES // 2
-    )
 
 
 def widened_range(values: Array, groups: Array, margin: float, least_tail: Array) -> Array:

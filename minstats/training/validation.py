@@ -19,7 +19,6 @@ from minstats.training.split import FOLDS, make_folds, validation_mask
 from minstats.training.task import Task
 from minstats.transforms.sampling import CHUNK, thin
 
-MOST_LEANING = 8
 BLEND_NUMBERS = 200_000  # The blend is chosen on rows with about so many outputs between them.
 
 
@@ -84,10 +83,7 @@ def blend_and_score(model: Model, settings: Settings, data: Examples, estimates:
     weights, folds = task.row_weights(data, settings), make_folds(task.strata(data).clip(0), data.groups, FOLDS)
     folds = np.repeat(folds.astype(np.int8), list(map(len, data.clouds)) if task.per_point else 1)
     rows = thin(np.flatnonzero(weights), BLEND_NUMBERS // max(task.outputs, 10))
-    # The fewer sets there are for each of its features, the likelier it is that the baseline beats a net.
-    sets, features = model.baselines[0].kernel.references.shape
-    is_sampled = model.choices.kind in ("shapes", "scenes")  # A few statistics say little of a shape.
-    leaning = min(features / sets, MOST_LEANING) - is_sampled * MOST_LEANING / 2 if has_baseline else None
+    leaning = 0 if has_baseline else None
     search = BlendSearch(task, estimates[rows].astype(float), task.truth(data, settings)[rows], weights[rows], leaning)
     model.blend = search.best(np.arange(len(rows)))
     blends = [search.best(np.flatnonzero(folds[rows] != fold)) for fold in range(FOLDS)]

@@ -29,9 +29,9 @@ def calls(work: Work) -> list[tuple[Any, Any]]:
     """Each layer that sorts or multiplies, with its input."""
     seen, call = [], ms.Module.__call__
 
-    def spy(layer: ms.Module, x: Any, training: bool = False, rng: Any = None) -> Any:
+    def spy(layer: ms.Module, x: Any, *others: Any, **options: Any) -> Any:
         seen.append((layer, x))
-        return call(layer, x, training, rng)
+        return call(layer, x, *others, **options)
 
     with (
         mock.patch.object(ms.Module, "__call__", spy),

@@ -8,7 +8,7 @@ from typing import Any
 from minstats.core import autograd_bridge, tape
 from minstats.core import functions as functions  # Importing it fills the tape's table of NumPy's functions.
 from minstats.core.backend import Array, array_module
-from minstats.core.module import Module, traced_copy
+from minstats.core.module import Module, plain_values, traced_copy
 from minstats.core.replacements import FAST, Replacements, replaceable, using
 from minstats.core.sets import Sets
 from minstats.errors import MinstatsError, MinstatsWarning
@@ -17,7 +17,7 @@ from minstats.errors import MinstatsError, MinstatsWarning
 ENGINES: dict[str, Replacements] = {"explicit": FAST, "textbook": {}, "autograd": {}}
 
 
-def value_and_grad(function: Callable[..., Array], engine: str = "explicit") -> Callable[..., tuple[Array, Any]]:
+def value_and_grad(function: Callable[..., Array], engine: str = "explicit") -> Callable[..., tuple[Any, Any]]:
     """Turn a function that returns one number into one that also returns its gradient in the first argument.
 
     For a module, the gradient is a dict like its `parameters()`. For an array, a dict of arrays or `Sets`,
@@ -26,7 +26,8 @@ def value_and_grad(function: Callable[..., Array], engine: str = "explicit") -> 
     Parameters
     ----------
     function : callable
-        It returns one number, such as a loss. Any further arguments are passed on to it as they are.
+        It returns one number, such as a loss. It may also return a tuple that starts with that number, such as
+        `(loss, logits)`: the value is then the whole tuple. Any further arguments are passed on to it as they are.
     engine : {"explicit", "textbook", "autograd"}
         All three give the same gradient. The first is the fastest, and the last uses no hand-derived gradient.
 
@@ -47,11 +48,16 @@ def value_and_grad(function: Callable[..., Array], engine: str = "explicit") -> 
         if not all(getattr(array, "dtype", None) in ("float32", "float64") for array in arrays):
             raise MinstatsError("gradients are taken of a module, Sets, or arrays of float32 or float64")
 
+        returned: Any = None
+
         def loss_of(traced: list[Array]) -> Array:
+            nonlocal returned
             with argument_from(traced) as argument:
-                loss = function(argument, *others, **options)
-            if loss is None or getattr(loss, "shape", ()) != ():
-                given = "None" if loss is None else f"an array shaped {loss.shape}"
+                result = function(argument, *others, **options)
+            loss = result[0] if isinstance(result, tuple) and result else result
+            returned = plain_values(result)
+            if not isinstance(loss, int | float) and getattr(loss, "shape", None) != ():
+                given = f"an array shaped {loss.shape}" if hasattr(loss, "shape") else repr(loss)
                 raise MinstatsError(f"a gradient needs one number to start from, not {given}")
             if not isinstance(loss, tape.Traced):
                 message = "the function makes no use of its first argument, so the gradient is zero"
@@ -59,9 +65,9 @@ def value_and_grad(function: Callable[..., Array], engine: str = "explicit") -> 
             return loss
 
         with using(ENGINES[engine]):
-            loss, gradients = differentiate(loss_of, arrays)
+            _, gradients = differentiate(loss_of, arrays)
             found = [array_module(x).zeros_like(x) if g is None else g for x, g in zip(arrays, gradients, strict=True)]
-            return loss, gradient_from(copies_like(arrays, found))
+            return returned, gradient_from(copies_like(arrays, found))
 
     return both
 

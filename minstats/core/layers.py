@@ -230,7 +230,7 @@ class Sequential(Module):
     @replaceable
     def forward(self, x: Any, training: bool, rng: Any) -> Any:
         for layer in self.layers:
-            x = layer(x, training, rng)
+            x = layer(x, training=training, rng=rng)
         return x
 
 
@@ -256,6 +256,6 @@ class Residual(Module):
         self.body, self.shortcut, self.activation = body, shortcut, as_activation(activation)
 
     def forward(self, x: Any, training: bool, rng: Any) -> Any:
-        change = self.body(x, training, rng)
-        kept = x if self.shortcut is None else self.shortcut(x, training, rng)
+        change = self.body(x, training=training, rng=rng)
+        kept = x if self.shortcut is None else self.shortcut(x, training=training, rng=rng)
         return apply(self.activation, change + (kept if kept.dtype == change.dtype else kept.astype(change.dtype)))

@@ -9,9 +9,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from minstats.core.backend import Array, float_type, is_array, overlap, to_backend
+from minstats.core.calling import call_forward
 from minstats.core.op import untraced
 from minstats.core.replacements import replaceable
-from minstats.core.tape import Traced, array_of
+from minstats.core.sets import Sets
+from minstats.core.tape import array_of
 from minstats.errors import MinstatsError
 
 
@@ -19,15 +21,18 @@ class Module:
     """The base class of every layer and net.
 
     A subclass sets arrays and other modules as attributes, alone or in lists or dicts, and writes `forward`.
-    Every array of floats is a parameter, unless its name is among `buffers`. Call the module itself, as
-    `module(x, training=False, rng=None)`, to run it.
+    Every array of floats is a parameter, unless its name is among `buffers`.
+
+    To run a module, call it with the inputs that its `forward` takes. The call may also give `training` and `rng`.
+    If it does not, they are those of the enclosing module, or else False and None. `forward` receives them if it has
+    parameters with these names.
 
     Examples
     --------
     >>> class Gain(ms.Module):
     ...     def __init__(self):
     ...         self.gain = np.array([2.0])
-    ...     def forward(self, x, training, rng):
+    ...     def forward(self, x):
     ...         return self.gain * x
     >>> Gain()(np.ones(2)).tolist(), list(Gain().parameters())
     ([2.0, 2.0], ['gain'])
@@ -35,13 +40,13 @@ class Module:
 
     buffers: ClassVar[tuple[str, ...]] = ()
 
-    def forward(self, x: Any, training: bool, rng: Any) -> Any:
-        """Compute the output. Pass `training` and `rng` on to inner layers: `Dropout` needs both."""
-        raise NotImplementedError(f"{type(self).__name__} needs a method forward(self, x, training, rng)")
+    def forward(self, *inputs: Any, **options: Any) -> Any:
+        """Compute the output. A subclass names its own inputs, and `training` and `rng` if it reads them."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method forward(self, x)")
 
     @replaceable
-    def __call__(self, x: Any, training: bool = False, rng: Any = None) -> Any:
-        return self.forward(x, training, rng)
+    def __call__(self, *inputs: Any, **options: Any) -> Any:
+        return call_forward(self, inputs, options)
 
     def modules(self) -> dict[str, "Module"]:
         """Return this module and all within it, each under the prefix that its arrays' names have."""
@@ -99,7 +104,16 @@ def traced_copy(net: Module, arrays: list[Array], traced: list[Array]) -> Iterat
                     f"{type(module).__name__} assigned floats to self.{name} while its gradient was being taken. "
                     f'Make parameters in __init__, and declare any other array with buffers = ("{name}",)'
                 )
-            setattr(module, name, _rebuild(value, lambda x: untraced(x) if isinstance(x, Traced) else x, {}))
+            setattr(module, name, plain_values(value))
+
+
+def plain_values(part: Any) -> Any:
+    """The same containers, with a plain array in place of each traced one."""
+
+    def plain(x: Any) -> Any:
+        return x.map(untraced) if isinstance(x, Sets) else untraced(x)
+
+    return _rebuild(part, plain, {})
 
 
 def _is_floats(part: Any) -> bool:

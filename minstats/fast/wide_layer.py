@@ -39,7 +39,7 @@ def fusing_forward(net: Sequential, x: Any, training: bool, rng: Any) -> Any:
         if can_fuse(layers[:3], x):
             x, layers = wide_layer(layers[0], layers[1], layers[2], x, training), layers[3:]
         else:
-            x = layers.pop(0)(x, training, rng)
+            x = layers.pop(0)(x, training=training, rng=rng)
     return x
 
 

@@ -13,7 +13,7 @@ import minstats as ms
 PACKAGE = Path(ms.__file__).parent
 LEVELS = [
     ["errors"],
-    ["core.backend", "core.layout", "core.replacements"],
+    ["core.backend", "core.layout", "core.replacements", "core.calling"],
     ["core.tape", "core.autograd_bridge", "core.op"],
     ["core.sets"],
     [f"core.{name}" for name in ("moments", "order", "statistic", "pooling")]

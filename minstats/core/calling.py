@@ -1,0 +1,61 @@
+"""How a call of a module reaches its `forward`, and how inner layers inherit `training` and the generator."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import lru_cache
+from inspect import Parameter, signature
+from typing import Any
+
+import numpy as np
+
+from minstats.errors import MinstatsError
+
+# What the enclosing module was called with. A context variable, so that it reaches no later call and no other thread.
+enclosing: ContextVar[tuple[bool, Any]] = ContextVar("training and rng", default=(False, None))
+
+
+def call_forward(module: Any, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Run module.forward(*inputs, **options). A `training` or `rng` that is left out is the enclosing module's."""
+    positional, keywords = parameter_names(type(module).forward)
+    given = dict(zip(positional, inputs, strict=False)) | options
+    training, rng = enclosing.get()
+    if given.get("training") is not None:
+        training = checked_training(given["training"], module)
+    if given.get("rng") is not None:
+        rng = given["rng"]
+
+    arguments = list(inputs)
+    for name, value in (("training", training), ("rng", rng)):
+        if name in positional[: len(inputs)]:
+            arguments[positional.index(name)] = value
+        elif name in keywords:
+            options[name] = value
+        else:  # Only the inner layers need it.
+            options.pop(name, None)
+
+    token = enclosing.set((training, rng))
+    try:
+        return module.forward(*arguments, **options)
+    finally:
+        enclosing.reset(token)
+
+
+@lru_cache(maxsize=256)
+def parameter_names(forward: Callable[..., Any]) -> tuple[list[str], list[str]]:
+    """The names of the parameters that a `forward` takes by position, and of those that it takes by keyword."""
+    _self, *parameters = signature(forward).parameters.values()
+    positional = [each.name for each in parameters if each.kind <= Parameter.POSITIONAL_OR_KEYWORD]
+    keywords = [each.name for each in parameters]
+    if any(each.kind is Parameter.VAR_KEYWORD for each in parameters):
+        keywords += ["training", "rng"]
+    return positional, keywords
+
+
+def checked_training(training: Any, module: Any) -> bool:
+    """A second input that `forward` does not take would otherwise be read as `training`."""
+    if not isinstance(training, int | np.bool_ | np.integer):
+        raise MinstatsError(
+            f"{type(module).__name__} was given a {type(training).__name__} where it takes training=True or False. "
+            "A module takes the inputs that its forward names"
+        )
+    return bool(training)

@@ -9,7 +9,7 @@ import safetensors.numpy
 import minstats as ms
 from minstats.core.optimizers import Optimizer
 from minstats.storage import container, structure
-from tests.storage import frozen, frozen_2
+from tests.storage import frozen, frozen_2, frozen_3
 from tests.training.samples import QUICK, shapes
 
 
@@ -185,6 +185,18 @@ def test_every_frozen_model_answers_as_it_did_and_can_be_saved_again(version, na
         np.testing.assert_allclose(found[what], expected, rtol=1e-4, atol=1e-5, err_msg=what)
     model.save(tmp_path / "again")
     assert frozen_2.answers(name, ms.load(tmp_path / "again", **own)) == found
+
+
+@pytest.mark.parametrize("name", frozen_3.MODELS)
+def test_every_frozen_blend_answers_and_explains_as_it_did_and_can_be_saved_again(name, tmp_path):
+    folder = folder_of(3) / "blends"
+    model = ms.load(folder / f"{name}.safetensors")
+    found = frozen_3.answers(name, model)
+    assert found["weight"] > 0
+    for what, expected in json.loads((folder / "answers.json").read_text())[name].items():
+        np.testing.assert_allclose(found[what], expected, rtol=1e-4, atol=1e-5, err_msg=what)
+    model.save(tmp_path / "again")
+    assert frozen_3.answers(name, ms.load(tmp_path / "again")) == found
 
 
 @pytest.mark.filterwarnings("ignore::minstats.MinstatsWarning")

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 import minstats as ms
 from minstats.core.backend import Array
 
@@ -40,19 +38,11 @@ class NormedBranch(ms.StatsConv):
         return super().forward(x, training, rng)
 
 
-class RootedMoments(ms.StatsConv):
-    """A StatsConv that takes the k-th root of moment k, which gives its nine statistics one scale."""
-
-    def global_branch(self, statistics: Array) -> Array:
-        powers = 1 / np.array([1, 2, 3, 4, 5, 6, 1, 1, 1], statistics.dtype)[:, None]
-        return super().global_branch(statistics * ms.exp(ms.log(statistics * statistics + 1e-4) * ((powers - 1) / 2)))
-
-
 def rooted_resnet18(channels: int, outputs: int, **options: Any) -> ms.Module:
     net = ms.resnet18(channels, outputs, **options)
     for layer in net.modules().values():
         if isinstance(layer, ms.StatsConv):
-            layer.__class__ = RootedMoments
+            layer.roots = True
     return net
 
 

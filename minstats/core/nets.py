@@ -139,7 +139,7 @@ class UNet(Module):
         It draws the initial weights.
     width : int
         The width of the first layer. The others are multiples of it.
-    combine, statistics
+    combine, statistics, roots
         They are passed to each `StatsConv`.
     levels : int
         The number of times that the width doubles.
@@ -161,8 +161,10 @@ class UNet(Module):
         combine: str = "cat",
         statistics: Any = None,
         levels: int = 4,
+        roots: bool = False,
     ) -> None:
-        options = {"rng": rng, "statistics": statistics, "mix": 0}  # Untrained, a global branch is only noise.
+        # Untrained, a global branch is only noise, so it starts at 0.
+        options = {"rng": rng, "statistics": statistics, "roots": roots, "mix": 0}
 
         def level(a: int, b: int, scale: float = 1) -> Module:
             first = normed_layer(a, b, combine, **options)
@@ -186,9 +188,11 @@ class UNet(Module):
         return self.head(x)
 
 
-def small_trunk(channels: int, width: int, combine: str, rng: Any, statistics: Any) -> tuple[list[Module], int]:
+def small_trunk(
+    channels: int, width: int, combine: str, rng: Any, statistics: Any, roots: bool
+) -> tuple[list[Module], int]:
     """Two StatsConv layers, a wide per-point layer and pooling, and how many numbers they give for each set."""
-    options = {"rng": rng, "statistics": statistics, "mix": 0}
+    options = {"rng": rng, "statistics": statistics, "roots": roots, "mix": 0}
     # Most of the cost is in the wide layer, so it gets only the two cheapest statistics, if they were chosen.
     chosen = as_statistics(statistics)
     pooling = Pool([s for s in chosen if s.name in ("mean", "max")] or chosen)
@@ -202,7 +206,14 @@ def small_trunk(channels: int, width: int, combine: str, rng: Any, statistics: A
 
 
 def small_classifier(
-    channels: int, outputs: int, *, rng: Any, width: int = 64, combine: str = "cat", statistics: Any = None
+    channels: int,
+    outputs: int,
+    *,
+    rng: Any,
+    width: int = 64,
+    combine: str = "cat",
+    statistics: Any = None,
+    roots: bool = False,
 ) -> Module:
     """Build the default net for giving each set a label.
 
@@ -217,8 +228,8 @@ def small_classifier(
         It draws the initial weights.
     width : int
         The width of the first layer. The others are multiples of it.
-    combine, statistics
-        They are passed to each `StatsConv`.
+    combine, statistics, roots
+        They are passed to each `StatsConv`. The estimators build this net with `roots=True`.
 
     Examples
     --------
@@ -226,12 +237,19 @@ def small_classifier(
     >>> net(ms.Sets.of([np.ones((2, 3)), np.ones((5, 3))])).shape
     (2, 10)
     """
-    trunk, features = small_trunk(channels, width, combine, rng, statistics)
+    trunk, features = small_trunk(channels, width, combine, rng, statistics, roots)
     return Sequential(*trunk, *dense([features, 4 * width], rng), Dropout(0.2), output_layer(4 * width, outputs, rng))
 
 
 def small_regressor(
-    channels: int, outputs: int, *, rng: Any, width: int = 64, combine: str = "cat", statistics: Any = None
+    channels: int,
+    outputs: int,
+    *,
+    rng: Any,
+    width: int = 64,
+    combine: str = "cat",
+    statistics: Any = None,
+    roots: bool = False,
 ) -> Module:
     """Build the default net for giving each set a number.
 
@@ -245,8 +263,8 @@ def small_regressor(
         It draws the initial weights.
     width : int
         The width of the first layer. The others are multiples of it.
-    combine, statistics
-        They are passed to each `StatsConv`.
+    combine, statistics, roots
+        They are passed to each `StatsConv`. The estimators build this net with `roots=True`.
 
     Examples
     --------
@@ -254,12 +272,19 @@ def small_regressor(
     >>> net(ms.Sets.of([np.ones((2, 3)), np.ones((5, 3))])).shape
     (2, 10)
     """
-    trunk, features = small_trunk(channels, width, combine, rng, statistics)
+    trunk, features = small_trunk(channels, width, combine, rng, statistics, roots)
     return Sequential(*trunk, Linear(features, 4 * width, rng=rng), ReLU(), output_layer(4 * width, outputs, rng))
 
 
 def small_segmenter(
-    channels: int, outputs: int, *, rng: Any, width: int = 64, combine: str = "cat", statistics: Any = None
+    channels: int,
+    outputs: int,
+    *,
+    rng: Any,
+    width: int = 64,
+    combine: str = "cat",
+    statistics: Any = None,
+    roots: bool = False,
 ) -> Module:
     """Build the default net for giving each point a label. It is a `UNet` of one level.
 
@@ -271,8 +296,8 @@ def small_segmenter(
         It draws the initial weights.
     width : int
         The width of the first layer. The others are multiples of it.
-    combine, statistics
-        They are passed to each `StatsConv`.
+    combine, statistics, roots
+        They are passed to each `StatsConv`. The estimators build this net with `roots=True`.
 
     Examples
     --------
@@ -280,7 +305,7 @@ def small_segmenter(
     >>> net(ms.Sets.of([np.ones((2, 3)), np.ones((5, 3))]))
     Sets(2 sets, 7 points, 10 channels, float32)
     """
-    return UNet(channels, outputs, rng=rng, width=width, combine=combine, statistics=statistics, levels=1)
+    return UNet(channels, outputs, rng=rng, width=width, combine=combine, statistics=statistics, levels=1, roots=roots)
 
 
 def pointnet(channels: int, outputs: int, *, rng: Any, width: int = 64) -> Module:

@@ -10,8 +10,9 @@ from minstats.core.layers import BatchNorm, Linear, check_input
 from minstats.core.module import Module
 from minstats.core.pooling import pool
 from minstats.core.replacements import replaceable
+from minstats.core.roots import soft_root
 from minstats.core.sets import Sets, broadcast
-from minstats.core.statistic import as_statistics
+from minstats.core.statistic import Moment, as_statistics
 from minstats.errors import MinstatsError
 
 
@@ -43,6 +44,9 @@ class StatsConv(Module):
         y. Normalising the global branch alone makes deep nets fail, so "reduce" has no norm.
     activate_points : bool
         False leaves the activation out of (6), for a residual block to apply after its addition.
+    roots : bool
+        Whether moment k enters (4) as its k-th root, which is on the scale of the data. The paper takes no roots, and
+        a few wild values then give high moments that drown all else.
 
     Examples
     --------
@@ -61,12 +65,15 @@ class StatsConv(Module):
         activation: Any = "relu",
         norm: bool = False,
         activate_points: bool = True,
+        roots: bool = False,
     ) -> None:
         if combine not in ("cat", "sum", "reduce"):
             raise MinstatsError(f"unknown combine {combine!r}: choose cat, sum or reduce")
         if outputs < (2 if combine == "cat" else 1):
             raise MinstatsError(f"a {combine} StatsConv cannot have {outputs} output channels")
-        self.combine, self.statistics = combine, as_statistics(statistics)
+        self.combine = combine
+        self.statistics = as_statistics(statistics)
+        self.roots = roots
         self.activation = as_activation(activation)
         self.point_activation = self.activation if activate_points else identity
 
@@ -91,7 +98,11 @@ class StatsConv(Module):
 
     def forward(self, x: Sets, training: bool, rng: Any) -> Any:
         x = check_input(x, self.per_set.weight, self)
-        g = self.global_branch(pool(x, self.statistics))
+        statistics = pool(x, self.statistics)
+        if self.roots:
+            orders = [[s.k if isinstance(s, Moment) else 1] for s in self.statistics]
+            statistics = soft_root(statistics, k=x.layout.xp.asarray(np.array(orders, x.dtype)))
+        g = self.global_branch(statistics)
         if self.per_point is None:
             return g
         z = self.per_point(x)

@@ -14,6 +14,7 @@ from minstats import transforms as T
 from minstats.core.backend import Array
 from minstats.core.pooling import statistics
 from minstats.core.sets import Sets, concatenate
+from minstats.core.statsconv import StatsConv
 from minstats.data.schema import Schema
 from minstats.storage.structure import load_weights
 from minstats.training.baseline import KernelRidge, SetBaseline
@@ -251,6 +252,9 @@ def model_of_checkpoint(record: Record, tensors: Tensors, settings: Settings, ta
     choices = _choices(record["choices"], len(_spatial(data)), settings.kind == "scenes")
     model = new_model(settings, task, training, choices)
     model.net = load_weights(model.net, {name[4:]: a for name, a in tensors.items() if name.startswith("net/")})
+    for layer in model.net.modules().values():
+        if isinstance(layer, StatsConv):
+            layer.roots = False  # Its weights were trained on raw moments.
     model.history, model.held_out = record["history"], record["held_out"]
     (optimizer, batch_size, epochs), steps = record["schedule"], record["steps"] // len(record["history"])
     usual = min(14_000 // steps, max(steps, 25), 40) if choices.neighbours else min(9000 // steps, 25)

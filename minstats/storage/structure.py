@@ -31,12 +31,13 @@ def _statsconv(layer: StatsConv) -> dict[str, Any]:
         "activation": layer.activation,
         "norm": layer.norm is not None,
         "activate_points": layer.point_activation is not identity,
+        "roots": layer.roots,
     }
 
 
 def _unet(net: Any) -> dict[str, Any]:
     first, (width, outputs) = _statsconv(net.encoder[0].layers[0]), net.head.weight.shape
-    shared = {name: first[name] for name in ("combine", "statistics")}
+    shared = {name: first[name] for name in ("combine", "statistics", "roots")}
     return {"channels": first["inputs"], "outputs": outputs, "width": width, "levels": len(net.encoder), **shared}
 
 

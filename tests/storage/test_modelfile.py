@@ -170,7 +170,8 @@ def test_a_file_holds_constructor_arguments_and_no_attribute_of_a_layer():
     layer = ms.StatsConv(3, 7, rng=np.random.default_rng(0), statistics="max", activation="tanh", norm=True)
     layer.scratch = 1
     arguments = {"inputs": 3, "outputs": 7, "combine": "cat", "statistics": ["max"], "activation": "tanh"}
-    assert structure.describe(layer) == {"layer": "StatsConv", **arguments, "norm": True, "activate_points": True}
+    arguments |= {"norm": True, "activate_points": True, "roots": False}
+    assert structure.describe(layer) == {"layer": "StatsConv", **arguments}
 
 
 ANSWERS = {version: json.loads((folder_of(version) / "answers.json").read_text()) for version in (2, 3)}

@@ -1,11 +1,12 @@
 """Bringing clouds, in any place and units, to numbers near 1."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from minstats.core.backend import Array, to_numpy
+from minstats.transforms.categories import categorical_columns, category_of, dependence, indicators
 from minstats.transforms.clouds import Clouds
 from minstats.transforms.standard_scores import TRIMMED, location_and_scale, standardize
 from minstats.transforms.transform import Transform, learned
@@ -57,14 +58,18 @@ class WithinCategory(Transform):
     """Standardise each measurement within its point's category: x -> (x - mean[category]) / deviation[category].
 
     In records of (parameter, value), a pH and a pulse share one column. On one scale, all the pH values would lie at
-    one spot. The category is that of a column of text, whose levels are channels named like `parameter=pH`.
+    one spot. The categories are those of a one-hot column, which is known by its values: neighbouring channels of 0
+    and 1, of which no point has two. Points that have none are one more category.
+
+    Of several such columns, the one on which the measurements depend most is used. A measurement that does not clearly
+    depend on it stays as it is.
 
     Examples
     --------
     >>> from minstats import transforms as T
     >>> ph = [[7.3, 1, 0], [7.4, 1, 0], [7.5, 1, 0]]
     >>> pulse = [[60, 0, 1], [90, 0, 1], [120, 0, 1]]
-    >>> clouds, names = [np.array(ph + pulse)], ["value", "parameter=pH", "parameter=pulse"]
+    >>> clouds, names = [np.array(ph + pulse)] * 20, ["value", "parameter=pH", "parameter=pulse"]
     >>> pipeline = T.Compose([T.WithinCategory()]).fit(clouds, channels=names)
     >>> pipeline(clouds).clouds()[0][[0, 2, 3, 5], 0].round(1).tolist()
     [-1.2, 1.2, -1.2, 1.2]
@@ -73,27 +78,35 @@ class WithinCategory(Transform):
     levels: list[int] = learned()
     measurements: list[int] = learned()
     scaling: Array = learned()  # (levels, 2, measurements)
+    # The same for points with no level. A stored step that has learned none scales their measurements to 0.
+    blank_scaling: Array = field(default_factory=lambda: np.array([[0], [np.inf]]), repr=False, kw_only=True)
     whole_cloud = True
 
     def fit(self, x: Clouds) -> None:
-        columns: dict[str, list[int]] = {}
-        for channel, name in enumerate(x.names):
-            # A set's covariate is the same at all its points, and is left to the net.
-            if "=" in name and (x.count(x.points[channel] > 0) % x.sizes).any():
-                columns.setdefault(name.partition("=")[0], []).append(channel)
-        self.levels = max(columns.values(), key=len, default=[])
-        self.measurements = [c for c, name in enumerate(x.names) if "=" not in name and c not in x.spatial]
+        zero_or_one = indicators(x)
+        self.measurements = [c for c in range(len(x.names)) if c not in zero_or_one and c not in x.spatial]
         values = x.points[self.measurements]
-        members = (x.points[level] > 0 for level in self.levels)
-        self.scaling = np.array([location_and_scale(values[:, own] if own.sum() > 2 else values) for own in members])
+        self.levels, strongest = [], np.zeros(len(values))
+        for levels in categorical_columns(x, zero_or_one):
+            categories = category_of(x.points[levels])
+            strengths = np.array([dependence(measurement, categories) for measurement in values])
+            if strengths.sum() > strongest.sum():
+                self.levels, strongest = levels, strengths
+        if not self.levels:
+            return
+
+        categories, overall = category_of(x.points[self.levels]), location_and_scale(values)
+        members = (values[:, categories == category] for category in range(len(self.levels) + 1))
+        scaling = np.array([location_and_scale(own) if own.shape[1] > 2 else overall for own in members])
+        scaling[:, :, strongest == 0] = [[0], [1]]
+        self.scaling, self.blank_scaling = scaling[:-1], scaling[-1]
 
     def apply(self, x: Clouds, rng: Any = None) -> Clouds:
         if not self.levels:
             return x
-        one_hot = x.points[self.levels]
-        location, scale = self.scaling.transpose(1, 2, 0).take(one_hot.argmax(axis=0), axis=2)
-        # Of a point with no known category, nothing is known but that it is there.
-        return x.with_channels(self.measurements, (x.points[self.measurements] - location) / scale * one_hot.any(0))
+        scaling = np.stack(np.broadcast_arrays(*self.scaling, self.blank_scaling), axis=2)
+        location, scale = scaling.take(category_of(x.points[self.levels]), axis=2)
+        return x.with_channels(self.measurements, (x.points[self.measurements] - location) / scale)
 
 
 @dataclass

@@ -19,7 +19,7 @@ from minstats.data.labels import as_text, factorize, is_text
 from minstats.data.messages import Message, error_context, message_of, notice
 from minstats.errors import MinstatsWarning
 
-VERSION = 6  # Raise it when a reader's results change.
+VERSION = 7  # Raise it when a reader's results change.
 MAX_WARNINGS = 5
 
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 XYZ = ("x", "y", "z")
 NORMALS = ("nx", "ny", "nz")
@@ -20,6 +21,7 @@ SPELLINGS = {
 }
 
 
+@lru_cache(4096)
 def key(name: str) -> str:
     """The form in which names are compared: any letter case, and without CloudCompare's `scalar_`."""
     plain = unicodedata.normalize("NFKC", name).strip().casefold()

@@ -1,19 +1,18 @@
 """What each column of the training data is. A schema is fitted once, kept in the model, and only applied afterwards."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
 from minstats.data.channels import XYZ, canonical, key
 from minstats.data.cloud import Array, Cloud
 from minstats.data.messages import Message, listing, notice
-from minstats.data.text_columns import column_and_level, levels_in, spelled_as
+from minstats.data.numbers import is_number
+from minstats.data.text_columns import OTHER, column_and_level, levels_in, spelling
 from minstats.errors import MinstatsError
-
-MOST_GAPS = 0.2  # The share of a column's cells that may be filled.
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,7 @@ class Schema:
     ----------
     channels : tuple of str
         What the net sees, in order. A column of text has a channel for each of its levels, named like `element=C`.
+        If its rare values are pooled, their channel is named like `element=(other)`.
     medians : dict
         Each channel's median in training. It fills the channel for a set that has no value there.
     unused : tuple of str
@@ -73,83 +73,71 @@ class Schema:
         A coordinate never takes the latter, which would flatten the set.
         """
         gaps, unseen = Counter[str](), defaultdict[str, set[str]](set)
-        channels = tuple(canonical(self.channels))
-
-        @cache
-        def sources(columns: tuple[str, ...]) -> list[tuple[int, str | None] | None]:
-            """For each channel, its place among the columns, and the level that it stands for, if any."""
-            places = {key(column): i for i, column in enumerate(columns)}
-            pairs = ((c, None) if key(c) in places else column_and_level(c, places) for c in channels)
-            return [pair and (places[key(pair[0])], pair[1]) for pair in pairs]
-
-        def encoded(name: str, cloud: Cloud) -> Array:
-            found = sources(cloud.channels)
-            if missing := [channel for channel, pair in zip(channels, found, strict=True) if pair is None]:
-                raise MinstatsError(f"{name}: lacks the channels {listing(missing)}; it has {listing(cloud.channels)}")
-            points, wanted = np.zeros((len(cloud.points), len(channels))), defaultdict[int, dict[str, int]](dict)
-            for i, (place, level) in enumerate(filter(None, found)):
-                if level is not None:
-                    wanted[place][level] = i
-                elif levels := cloud.levels.get(cloud.channels[place]):
-                    raise MinstatsError(f"{name}: column {channels[i]!r} holds {levels[0][:40]!r}, not numbers")
-                else:
-                    points[:, i] = cloud.points[:, place]
-            for place, known in wanted.items():
-                levels, codes = levels_in(cloud, place)
-                for code in np.unique(codes):
-                    level = "" if np.isnan(code) else spelled_as(levels[int(code)], known)
-                    if level in known:
-                        points[codes == code, known[level]] = 1
-                    else:
-                        unseen[cloud.channels[place]].add(level)
-            return points
-
-        def points_of(name: str, cloud: Cloud) -> Array:
-            points = cloud.points if cloud.channels == channels and not cloud.levels else encoded(name, cloud)
-            if not np.isnan(points.min()):
-                return points
-            empty, points = np.isnan(points), points.copy()
-            if len(channels) > 1 and (rows := empty.all(axis=1)).any():
-                row = rows.argmax() if cloud.rows is None else cloud.rows[rows.argmax()]
-                raise MinstatsError(f"{name}: point {row + 1:,} has no value: it is empty or NaN in every column")
-            for i in np.flatnonzero(empty.any(axis=0)):
-                known = points[~empty[:, i], i]
-                if not len(known) and (channels[i] in XYZ or channels[i] not in self.medians):
-                    raise MinstatsError(Message(f"{name}: column {channels[i]!r} is empty", "`exclude` leaves it out"))
-                points[empty[:, i], i] = np.median(known) if len(known) else self.medians[channels[i]]
-                gaps[channels[i]] += 1 if channels[i] in self.covariates else int(empty[:, i].sum())
-            return points
-
-        arrays = [points_of(name, cloud) for name, cloud in clouds.items()]
-        total = sum(map(len, arrays))
-        check_gaps(source, {name: n for name, n in gaps.items() if name not in self.covariates}, total, "exclude")
-        _report(source, gaps, unseen)
+        channels, arrays = tuple(canonical(self.channels)), []
+        for name, cloud in clouds.items():
+            is_ready = cloud.channels == channels and not cloud.levels
+            points = cloud.points if is_ready else _encoded(name, cloud, channels, unseen)
+            arrays.append(self._filled(name, cloud, points, gaps) if np.isnan(points.min()) else points)
+        if gaps:
+            each = listing(f"{count:,} in {channel}" for channel, count in gaps.items())
+            notice(f"{source}: filled {gaps.total():,} empty cells with their column's median: {each}")
+        for column, levels in unseen.items():
+            names = listing(map(repr, sorted(levels)))
+            notice(f"{source}: values of {column} that training did not see count as none of the others: {names}")
         return arrays
 
-
-def check_gaps(source: object, gaps: Mapping[str, int], total: int, option: str) -> None:
-    for column, count in gaps.items():
-        if count > max(MOST_GAPS * total, 1):
-            problem = f"{source}: column {column!r} is empty or NaN in {count:,} of {total:,} rows, too many to fill"
-            raise MinstatsError(Message(problem, f"`{option}` can leave it out of training"))
-
-
-def _report(source: object, gaps: Mapping[str, int], unseen: Mapping[str, set[str]]) -> None:
-    if gaps:
-        each = listing(f"{count:,} in {channel}" for channel, count in gaps.items())
-        notice(f"{source}: filled {sum(gaps.values()):,} empty cells with their column's median: {each}")
-    for column, levels in unseen.items():
-        names = listing(repr(level) if level else "empty cells" for level in sorted(levels))
-        notice(f"{source}: values of {column} that training did not see count as none of the others: {names}")
+    def _filled(self, name: str, cloud: Cloud, points: Array, gaps: Counter[str]) -> Array:
+        """The points with no NaN. `gaps` counts the cells that were filled."""
+        channels, empty, points = canonical(self.channels), np.isnan(points), points.copy()
+        if len(channels) > 1 and (rows := empty.all(axis=1)).any():
+            row = rows.argmax() if cloud.rows is None else cloud.rows[rows.argmax()]
+            raise MinstatsError(f"{name}: point {row + 1:,} has no value: it is empty or NaN in every column")
+        for i in np.flatnonzero(empty.any(axis=0)):
+            known = points[~empty[:, i], i]
+            if not len(known) and (channels[i] in XYZ or channels[i] not in self.medians):
+                raise MinstatsError(Message(f"{name}: column {channels[i]!r} is empty", "`exclude` leaves it out"))
+            points[empty[:, i], i] = np.median(known) if len(known) else self.medians[channels[i]]
+            gaps[channels[i]] += 1 if channels[i] in self.covariates else int(empty[:, i].sum())
+        return points
 
 
-def medians_of(clouds: Mapping[str, Cloud], channels: Sequence[str]) -> dict[str, float]:
-    """Each numeric channel's median over the first points of some sets."""
-    some = list(clouds.values())[:: len(clouds) // 200 + 1]
-    medians, places = {}, [{key(c): i for i, c in enumerate(cloud.channels)} for cloud in some]
-    for channel in channels:
-        pairs = ((cloud, own.get(key(channel))) for cloud, own in zip(some, places, strict=True))
-        values = np.concatenate([[], *(cloud.points[:50, place] for cloud, place in pairs if place is not None)])
-        if len(values := values[~np.isnan(values)]):
-            medians[channel] = float(np.median(values))
-    return medians
+def _encoded(name: str, cloud: Cloud, channels: tuple[str, ...], unseen: Mapping[str, set[str]]) -> Array:
+    """A cloud's columns as these channels. `unseen` collects each column's values that have no channel."""
+    numbers, text, missing = _sources(cloud.channels, channels)
+    if missing:
+        raise MinstatsError(f"{name}: lacks the channels {listing(missing)}; it has {listing(cloud.channels)}")
+    points = np.zeros((len(cloud.points), len(channels)))
+    for channel, place in numbers.items():
+        if levels := cloud.levels.get(cloud.channels[place]):
+            word = min(levels, key=is_number)
+            raise MinstatsError(f"{name}: column {channels[channel]!r} holds {word[:40]!r}, not numbers")
+        points[:, channel] = cloud.points[:, place]
+    for place, known in text.items():
+        levels_here, places = levels_in(cloud, place)
+        for code, level in enumerate(levels_here):
+            found = [known[form] for form in (level, spelling(level), OTHER) if form in known]
+            if level and found:
+                points[places == code, found[0]] = 1
+            elif level:
+                unseen[cloud.channels[place]].add(level)
+    return points
+
+
+@lru_cache(16)
+def _sources(
+    columns: tuple[str, ...], channels: tuple[str, ...]
+) -> tuple[dict[int, int], dict[int, dict[str, int]], list[str]]:
+    """The column of each channel of numbers, the channel of each level by column, and the channels with no column."""
+    places = {key(column): place for place, column in enumerate(columns)}
+    numbers, text, missing = {}, defaultdict[int, dict[str, int]](dict), []
+    for channel, name in enumerate(channels):
+        if key(name) in places:
+            numbers[channel] = places[key(name)]
+        elif pair := column_and_level(name, places):
+            column, level = pair
+            known = text[places[key(column)]]
+            known[level] = channel
+            known.setdefault(spelling(level), channel)
+        else:
+            missing.append(name)
+    return numbers, text, missing

@@ -143,9 +143,13 @@ class Table:
         free = [name for name in self.numeric() if name not in skip]
         return [n for n in free if n not in self.metadata] or [n for n in free if self.metadata[n] == CLOCK]
 
-    def is_text(self, name: str) -> bool:
-        cells = self.columns[name]
-        return not self._is_numeric(name) and cells.dtype.kind in "OU" and any(cell not in MISSING for cell in cells)
+    def _holds_numbers(self, name: str) -> bool:
+        """Whether a column of text holds only empty cells and numbers.
+
+        A text file's column may be so sparse that its numbers were missed. A data frame's type is believed.
+        """
+        cells = set(map(str, self.columns[name])) - MISSING
+        return all(map(is_number, cells)) if self.written else have_units(cells)
 
     def numbers(self, columns: Sequence[str], gaps: bool = False) -> Array:
         """These columns as float64 (n, C). With `gaps`, NaN is let through, to be filled later."""
@@ -180,8 +184,8 @@ class Table:
         left_out = {item: self.span(item) for item in exclude}
         taken = {label, *skip, *(column for span in left_out.values() for column in span)}
         if channels is None:
-            words = [n for n in self.columns if text and n not in taken and self.is_text(n) and n not in self.metadata]
-            found = {name: name for name in (*self.measurements(taken), *words)}
+            others = [name for name in self.columns if name not in taken and name not in self.metadata]
+            found = {name: name for name in (*self.measurements(taken), *(others if text else ()))}
         else:
             found = self._match(channels, [name for name in self.numeric() if name not in taken])
             found = {name: own for name, own in found.items() if not any(own in span for span in left_out.values())}
@@ -192,9 +196,11 @@ class Table:
         declared = {self.find(pair[0]) for pair in pairs if pair}
         levels, values = {}, dict(self.columns)
         for name, column in found.items():
-            if column not in declared and self.is_text(column) and have_units(values[column]):
-                values[column] = to_numbers(values[column])
-            elif column in declared or self.is_text(column):
+            if column not in declared and self._is_numeric(column):
+                continue
+            if column not in declared and self._holds_numbers(column):
+                values[column] = to_numbers(values[column], self.decimal_mark)
+            else:
                 levels[name], values[column] = coded(self.as_written(column))
         labels, missing = (None, None) if label is None else parse_labels(self.as_written(label), self.decimal_mark)
         taken.update(found.values())

@@ -11,7 +11,7 @@ from minstats.data.labels import factorize, folded, normalize_name, whole_number
 from minstats.data.numbers import MISSING
 from minstats.errors import MinstatsError
 
-MOST_LEVELS = 100
+OTHER = "(other)"  # The level that pools the values which have no channel of their own.
 
 
 def coded(values: Array) -> tuple[tuple[str, ...], Array]:
@@ -35,25 +35,23 @@ def without_columns(channels: Sequence[str], columns: Collection[str]) -> list[s
     return [channel for channel in channels if key(channel) not in keys and not column_and_level(channel, keys)]
 
 
-def levels_in(cloud: Cloud, place: int) -> tuple[tuple[str, ...], Array]:
-    """As `coded`, for a cloud's channel. In a file whose levels all look like numbers, it was read as those."""
-    values, levels = cloud.points[:, place], cloud.levels.get(cloud.channels[place])
-    return coded(values) if levels is None else (levels, values)
+def levels_in(cloud: Cloud, place: int) -> tuple[list[str], Array]:
+    """The levels that occur in a cloud's channel, with "" for an empty cell, and each cell's place among them."""
+    levels, codes = cloud.levels.get(cloud.channels[place]), cloud.points[:, place]
+    if levels is None:  # In a file whose levels all look like numbers, they were read as those.
+        levels, codes = coded(codes)
+    present, places = np.unique(codes, return_inverse=True)
+    return ["" if np.isnan(code) else levels[int(code)] for code in present], places
 
 
-def spelled_as(level: str, known: Collection[str]) -> str:
-    """The known level that this is in another letter case, or else itself. In codes such as Co and CO, case counts."""
-    if level in known or not _is_word(level):
-        return level
-    return next((other for other in known if _is_word(other) and folded(other) == folded(level)), level)
+def spelling(level: str) -> str:
+    """The form in which levels are compared. Small is small, but in codes such as Co and CO the letter case counts."""
+    is_word = len(level) > 2 and level in (level.lower(), level.upper(), level.capitalize(), level.title())
+    return folded(level) if is_word else level
 
 
-def _is_word(level: str) -> bool:
-    return len(level) > 2 and level in (level.lower(), level.upper(), level.capitalize(), level.title())
-
-
-def one_hot_names(column: str, levels: Collection[str]) -> list[str]:
-    return [f"{column}={level}" for level in sorted(levels)]
+def one_hot_names(column: str, levels: Sequence[str]) -> list[str]:
+    return [f"{column}={level}" for level in levels]
 
 
 def joined(name: str, cloud: Cloud, covariates: Cloud) -> Cloud:

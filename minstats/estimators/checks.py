@@ -69,7 +69,8 @@ def training_examples(
     if not start and are_frames(clouds):
         one_each(labels, len(clouds), "labels")
         checked = partial(task.check_labels, labels, clouds, [f"set {i}" for i in range(len(clouds))], settings)
-        schema = schema_of_frames(clouds, names, cast(TaskName, task.name), checked, settings.ignore_label)
+        groups = as_groups(each_set.get("groups"), len(clouds))
+        schema = schema_of_frames(clouds, names, cast(TaskName, task.name), checked, settings.ignore_label, groups)
         names = schema.channels
     if start and names and start.channels and names != start.channels:
         raise MinstatsError(f"a warm start needs the model's channels, {', '.join(start.channels)}")

@@ -72,7 +72,7 @@ def test_a_list_of_frames_is_matched_by_name_even_after_saving(frame, tmp_path):
 
 def test_the_names_and_labels_that_a_groupby_leaves_in_are_no_features(frame):
     frames, labels = sets(frame, ["who", "ill", *"xyz"])
-    with pytest.warns(ms.MinstatsWarning, match=r"ill \(copy of the label\), who \(name or id\)"):
+    with pytest.warns(ms.MinstatsWarning, match=r"who \(name or id\), ill \(copy of the label\)"):
         assert ms.SetClassifier(epochs=1, width=4).fit(frames, labels).schema_.channels == ("x", "y", "z")
 
 

@@ -59,7 +59,8 @@ def assemble(
     schema, clouds = options.schema, sets(first)
     if not schema.channels:
         roles |= {"set_column": own.set_column, "label_column": own.label_column, "columns": own.columns or ()}
-        fitted = fit_schema(source, clouds, chosen, partial(targets, first), options, roles.get("covariates", ()))
+        covariates = roles.get("covariates", ())
+        fitted = fit_schema(source, clouds, chosen, partial(targets, first), options, groups or {}, covariates)
         schema = replace(fitted, **roles)
     elif not groups and (lost := schema.group_column or schema.group_pattern):
         problem = f"{source}: lacks the groups of training ({lost}), so each set counts as independent"

@@ -1,7 +1,8 @@
 """Fitting a schema: one list of channels for clouds whose files may have different columns, in different orders."""
 
+import re
 import warnings
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
@@ -10,12 +11,18 @@ from minstats.data.channels import XYZ, canonical, is_positional, key
 from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import Options, TaskName
 from minstats.data.layouts.leaks import COARSER, MIN_POINTS, NAME, RESTARTS, find_leaks
+from minstats.data.layouts.levels import MOST_LEVELS, TextColumn
 from minstats.data.layouts.targets import as_numbers
 from minstats.data.messages import Message, listing, notice
 from minstats.data.metadata import metadata_kinds
-from minstats.data.schema import Schema, check_gaps, medians_of
-from minstats.data.text_columns import MOST_LEVELS, column_and_level, levels_in, one_hot_names, spelled_as
+from minstats.data.numbers import are_numbers, is_number
+from minstats.data.schema import Schema
+from minstats.data.text_columns import OTHER, column_and_level, one_hot_names
 from minstats.errors import MinstatsError, MinstatsWarning
+
+MOST_GAPS = 0.2  # The share of a column's cells that training may fill.
+DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?\b|\d{4}-\d\d-\d\dT|\d\d?[-/.]\d\d?[-/.]\d{4}\b")
+NO_MEASUREMENT = "no measurement"
 
 
 def fit_schema(
@@ -24,12 +31,13 @@ def fit_schema(
     task: Callable[[], TaskName],
     labels: Callable[[], Array | list[Array]],
     options: Options,
+    groups: Mapping[str, object],
     covariates: Collection[str] = (),
     option: str = "features",
 ) -> Schema:
     """The channels are the columns that every cloud has and that leak nothing. One warning names the others.
 
-    `option` is the keyword by which the user chooses columns.
+    `groups` has each cloud's group, if there are any. `option` is the keyword by which the user chooses columns.
     """
     _check_names_were_used(source, clouds, options)
     columns, partial = _shared_channels(clouds)
@@ -40,19 +48,24 @@ def fit_schema(
         raise MinstatsError(f"{source}: has no column {min(unknown)!r} to exclude; it has {listing(columns)}")
     unused = dict.fromkeys(name for cloud in clouds.values() for name in cloud.unused)
     kinds = metadata_kinds([*columns, *unused])
-    reasons = {name: "not chosen" if options.features else kinds.get(name, "no measurement") for name in unused}
+    reasons = {name: "not chosen" if options.features else kinds.get(name, NO_MEASUREMENT) for name in unused}
 
-    levels = _levels(clouds, columns, options.features or ())
-    gaps = {c: sum(np.isnan(x.points[0, x.channels.index(c)]) for x in clouds.values()) for c in covariates}
-    check_gaps(source, {c: count for c, count in gaps.items() if not levels.get(c)}, len(clouds), "covariates")
-    total = sum(len(cloud.points) for cloud in clouds.values())
     doubtful = [] if options.features else [column for column in columns if column not in covariates]
-    leaks = {c: NAME for c in doubtful if c in levels and len(levels[c]) > min(MOST_LEVELS, total / 2)}
-    if doubtful and total >= MIN_POINTS:
+    text = _text_columns(clouds, columns, doubtful, groups)
+    levels = {column: own.kept() for column, own in text.items()} | _named_levels(columns, options.features or ())
+    numeric = _numeric_columns(clouds, [column for column in columns if column not in levels])
+    medians = {column: _median(sets) for column, sets in numeric.items()}
+    leaks = {column: reason for column in doubtful if (reason := _why_no_feature(column, text.get(column), medians))}
+    for column, sets in numeric.items():
+        if column in covariates:
+            _check_gaps(source, column, [values[:1] for values in sets], "covariates")
+        elif column not in leaks:
+            _check_gaps(source, column, sets, "exclude" if option == "features" else option)
+
+    doubtful = [column for column in doubtful if column not in leaks]
+    if doubtful and sum(len(cloud.points) for cloud in clouds.values()) >= MIN_POINTS:
         numbers = as_numbers(task(), labels(), options.ignored)
-        with warnings.catch_warnings(action="ignore", category=MinstatsWarning):  # They come again with the split.
-            values = _values(source, clouds, [column for column in doubtful if column not in leaks], levels)
-        leaks |= find_leaks(clouds, values, list(levels), task(), numbers)
+        leaks |= find_leaks(clouds, _values(source, clouds, doubtful, text, medians), list(text), task(), numbers)
     if unclear := {name: kind for name, kind in leaks.items() if kind in (COARSER, RESTARTS)}:
         problem = f"{source}: cannot tell whether these are features: {_explained(unclear)}"
         hint = "`exclude` leaves them out, and " * (option == "features") + f"`{option}` says which columns to use"
@@ -63,42 +76,85 @@ def fit_schema(
     elif len(columns) > 1:  # A lone column is what the user means to learn from.
         problem = f"{source}: has no measurement, only {_explained(leaks)}"
         raise MinstatsError(Message(problem, f"`{option}` chooses columns all the same"))
-    if wide := [column for column in columns if len(levels.get(column, ())) > MOST_LEVELS]:
-        raise MinstatsError(f"{source}: column {wide[0]!r} holds text, with over {MOST_LEVELS} different values")
+
     if reasons:
         notice(Message(f"{source}: columns not used as features: {_explained(reasons)}", f"`{option}` chooses them"))
+    if pooled := [column for column in columns if OTHER in levels.get(column, ())]:
+        notice(f"{source}: the rarer values of these columns are pooled as {OTHER}: {listing(pooled)}")
     channels = tuple(name for c in columns for name in (one_hot_names(c, levels[c]) if c in levels else [c]))
-    medians = medians_of(clouds, [column for column in columns if column not in levels])
+    medians = {column: median for column, median in medians.items() if column in columns and not np.isnan(median)}
     return Schema(channels, medians, unused=(*partial, *reasons, *excluded))
 
 
-def _levels(clouds: Mapping[str, Cloud], columns: Sequence[str], features: Sequence[str]) -> dict[str, set[str]]:
-    """Of each column of text: those that `features` names, as a model's channels do, or else all that occur."""
-    by_key, named = {key(column): column for column in columns}, defaultdict[str, set[str]](set)
+def _text_columns(
+    clouds: Mapping[str, Cloud], columns: Sequence[str], doubtful: Collection[str], groups: Mapping[str, object]
+) -> dict[str, TextColumn]:
+    """The columns that hold text. A measurement with a slip such as <0.1 is none, and its slip is reported later."""
+    with_words = {key(channel) for cloud in clouds.values() for channel in cloud.levels}
+    with_numbers = {
+        key(channel) for cloud in clouds.values() for channel in cloud.channels if channel not in cloud.levels
+    }
+    text = {}
+    for column in (column for column in columns if key(column) in with_words):
+        own = TextColumn.of(clouds, column, groups)
+        has_slip = are_numbers(own.rows) and not all(map(is_number, own.rows))
+        is_measured = key(column) in with_numbers or (column in doubtful and len(own.rows) > MOST_LEVELS)
+        if not (has_slip and is_measured):
+            text[column] = own
+    return text
+
+
+def _named_levels(columns: Sequence[str], features: Sequence[str]) -> dict[str, list[str]]:
+    """The levels that `features` names for any column, as a model's channels do."""
+    by_key, named = {key(column): column for column in columns}, defaultdict[str, list[str]](list)
     for column, level in filter(None, (column_and_level(f, by_key) for f in features if key(f) not in by_key)):
-        named[by_key[key(column)]].add(level)
-    text = {key(channel) for cloud in clouds.values() for channel in cloud.levels}
-    for column in [column for column in columns if key(column) in text and column not in named]:
-        counts = Counter[str]()
-        for cloud in clouds.values():
-            levels, codes = levels_in(cloud, [*map(key, cloud.channels)].index(key(column)))
-            counts.update(dict(zip(levels, np.bincount(codes[~np.isnan(codes)].astype(int)).tolist(), strict=False)))
-        for level, _ in (+counts).most_common():  # Of small and Small, the commoner spelling names the level.
-            named[column].add(spelled_as(level, named[column]) if len(counts) <= 2 * MOST_LEVELS else level)
+        named[by_key[key(column)]].append(level)
     return named
 
 
+def _numeric_columns(clouds: Mapping[str, Cloud], columns: Sequence[str]) -> dict[str, list[Array]]:
+    """Each of these columns, set by set."""
+    examples = {cloud.channels: cloud for cloud in clouds.values()}  # One for each order of the columns.
+    places = {order: {key(channel): i for i, channel in enumerate(order)} for order in examples}
+    return {c: [cloud.points[:, places[cloud.channels][key(c)]] for cloud in clouds.values()] for c in columns}
+
+
+def _median(sets: Sequence[Array]) -> float:
+    """The median over the first values of some sets, or NaN if the column is empty throughout."""
+    filled = [values for values in sets if not np.isnan(values).all()]
+    firsts = [values[~np.isnan(values)][:50] for values in filled[:: len(filled) // 200 + 1]]
+    return float(np.median(np.concatenate(firsts))) if firsts else np.nan
+
+
+def _why_no_feature(column: str, text: TextColumn | None, medians: Mapping[str, float]) -> str | None:
+    """What a column's own values prove, without a look at the labels."""
+    if text is None:
+        return NO_MEASUREMENT if np.isnan(medians[column]) else None
+    if all(map(DATE.match, text.rows)):
+        return "date"
+    return NAME if text.holds_names() else None
+
+
+def _check_gaps(source: object, column: str, sets: Sequence[Array], option: str) -> None:
+    empty = np.isnan(np.concatenate(sets))
+    if empty.sum() > max(MOST_GAPS * len(empty), 1):
+        problem = f"{source}: column {column!r} is empty or NaN in {empty.sum():,} of {len(empty):,} rows"
+        raise MinstatsError(Message(f"{problem}, too many to fill", f"`{option}` can leave it out of training"))
+
+
 def _values(
-    source: object, clouds: Mapping[str, Cloud], columns: Sequence[str], levels: Mapping[str, set[str]]
+    source: object,
+    clouds: Mapping[str, Cloud],
+    columns: Sequence[str],
+    text: Mapping[str, TextColumn],
+    medians: Mapping[str, float],
 ) -> dict[str, list[Array]]:
     """Each column set by set, with its empty cells filled, and with a number for each level of text."""
-    numeric = tuple(column for column in columns if column not in levels)
-    sets = Schema(numeric, medians_of(clouds, numeric)).apply(source, clouds) if numeric else []
+    numeric = tuple(column for column in columns if column not in text)
+    with warnings.catch_warnings(action="ignore", category=MinstatsWarning):  # They come again with the split.
+        sets = Schema(numeric, medians).apply(source, clouds) if numeric else []
     values = {column: [points[:, i] for points in sets] for i, column in enumerate(numeric)}
-    for column in (column for column in columns if column in levels):
-        one_hot = Schema(tuple(one_hot_names(column, levels[column]))).apply(source, clouds)
-        values[column] = [points @ np.arange(1, points.shape[1] + 1) for points in one_hot]
-    return values
+    return values | {column: text[column].codes for column in columns if column in text}
 
 
 def _explained(reasons: Mapping[str, str]) -> str:

@@ -31,11 +31,18 @@ def are_frames(sets: Any) -> bool:
 
 
 def schema_of_frames(
-    frames: Sequence[Any], channels: Sequence[str] | None, task: TaskName, labels: Callable[[], Any], ignore_label: Any
+    frames: Sequence[Any],
+    channels: Sequence[str] | None,
+    task: TaskName,
+    labels: Callable[[], Any],
+    ignore_label: Any,
+    groups: Sequence[int],
 ) -> Schema:
     """The channels are those that are asked for, or else the frames' measurements, in the first frame's order."""
     options = Options(features=channels, ignored=("", *map(str, np.ravel(ignore_label).tolist())))
-    return fit_schema(SOURCE, _clouds(frames, channels), lambda: task, labels, options, option="channels")
+    clouds = _clouds(frames, channels)
+    group_of = dict(zip(clouds, groups, strict=True))
+    return fit_schema(SOURCE, clouds, lambda: task, labels, options, group_of, option="channels")
 
 
 def _clouds(frames: Sequence[Any], channels: Sequence[str] | None) -> dict[str, Cloud]:
@@ -45,6 +52,6 @@ def _clouds(frames: Sequence[Any], channels: Sequence[str] | None) -> dict[str, 
             if not has_names(frame):
                 raise ValueError("has no names for its columns, though other sets are data frames that have")
             table = table_of(frame)
-            usual = {*table.measurements(()), *filter(table.is_text, table.columns.keys() - table.metadata)}
+            usual = {*table.measurements(()), *(table.columns.keys() - table.metadata)}
             clouds[name] = table.cloud(channels or [column for column in table.columns if column in usual])
     return clouds

@@ -1,6 +1,7 @@
 """A number for each set, or several."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -41,7 +42,7 @@ def scaling_of(data: Examples, totals: Any) -> Array:
 
 @dataclass
 class Regression(Task):
-    name, headline, nets = "regress", "r2", SET_NETS | {"small": nets.small_regressor}
+    name, headline, nets = "regress", "r2", SET_NETS | {"small": partial(nets.small_regressor, roots=True)}
     has_totals = True
     # For a set of n points, target = constant + n^power (mean + deviation output). Several have a column each.
     target_scaling: Array

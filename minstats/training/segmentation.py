@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +26,7 @@ from minstats.training.settings import Nets, Settings
 from minstats.training.task import Loss
 from minstats.transforms.checks import one_each
 
-POINT_NETS: Nets = {"small": nets.small_segmenter, "unet": nets.UNet}
+POINT_NETS: Nets = {"small": partial(nets.small_segmenter, roots=True), "unet": nets.UNet}
 RULED_OUT = -1e4  # Added to a score, it makes the probability exactly 0.
 UNLABELLED = -2  # In `truth`, where -1 is a class that the model does not know.
 
@@ -38,7 +39,7 @@ class OwnParts(Module):
 
     def forward(self, x: Any, training: bool, rng: Any) -> Any:
         penalty = x.layout.xp.asarray((RULED_OUT * ~self.parts).astype(x.dtype))
-        return self.net(x, training, rng) + broadcast(x.shared[:, -len(self.parts) :] @ penalty, x)
+        return self.net(x, training=training, rng=rng) + broadcast(x.shared[:, -len(self.parts) :] @ penalty, x)
 
 
 @dataclass

@@ -5,6 +5,7 @@ A task's rows are the things that get an answer: the sets, or for a segmenter al
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from minstats.core import nets
@@ -18,7 +19,7 @@ from minstats.training.examples import Examples
 from minstats.training.settings import Nets, Settings
 
 SET_NETS: Nets = {
-    "small": nets.small_classifier,
+    "small": partial(nets.small_classifier, roots=True),
     "resnet18": nets.resnet18,
     "pointnet": nets.pointnet,
     "deepsets": nets.deepsets,

@@ -7,51 +7,7 @@ import numpy as np
 
 from minstats.core.backend import Array, array_module, to_numpy
 from minstats.core.replacements import replaceable
-from minstats.core.tape import array_of
 from minstats.errors import MinstatsError
-
-
-def nearest_neighbours(cloud: Any, k: int, *, dimensions: int | None = None) -> Array:
-    """Find the indices of the k points nearest to each point, as an (n, k) array.
-
-    The nearest comes first, and is the point itself. Of equally distant points, the one with the lower values comes
-    first, so the order of the points does not matter. The search runs on the CPU, and has no gradient.
-
-    Parameters
-    ----------
-    cloud : array
-        One set shaped (n, C), or a batch shaped (sets, n, C). It may be traced, or on the GPU.
-    k : int
-        The number of neighbours. A set with fewer points gives all that it has.
-    dimensions : int, optional
-        Distances are measured in this many leading channels. By default they are measured in all.
-
-    Examples
-    --------
-    >>> ms.nearest_neighbours(np.array([[0.0], [1.0], [5.0]]), k=2).tolist()
-    [[0, 1], [1, 0], [2, 1]]
-    """
-    xp, points = array_module(array_of(cloud)), to_numpy(array_of(cloud))
-    if points.ndim < 2 or not points.size or points.dtype.kind not in "biuf" or not np.isfinite(points).all():
-        raise MinstatsError(f"a cloud is finite numbers shaped (points, channels), not an array shaped {points.shape}")
-    if not all(isinstance(n, int | np.integer) and n >= 1 for n in (k, 1 if dimensions is None else dimensions)):
-        raise MinstatsError(f"k and dimensions are whole numbers from 1 up, not {k!r} and {dimensions!r}")
-    if points.ndim > 2:
-        return xp.asarray(np.stack([nearest_neighbours(each, k, dimensions=dimensions) for each in points]))
-    order = np.lexsort(points.T[::-1])  # Ties then go by the points' values, whatever order they came in.
-    found = nearest(points[order, :dimensions].astype(np.float64), np.arange(len(points)), min(k, len(points)))
-    return xp.asarray(order[found][order.argsort()])
-
-
-@replaceable
-def nearest(xyz: Array, centres: Array, k: int) -> Array:
-    """For each of these rows of xyz, the k nearest rows: first itself, and of equally distant ones the earlier."""
-    found = np.empty((len(centres), k), np.int64)
-    for i, centre in enumerate(centres):
-        squares = ((xyz - xyz[centre]) ** 2).sum(axis=1)
-        squares[centre] = -1
-        found[i] = squares.argsort(kind="stable")[:k]
-    return found
 
 
 def local_statistics(cloud: Any, k: int | Sequence[int] = 16, *, dimensions: int = 3) -> Array:
@@ -73,7 +29,7 @@ def local_statistics(cloud: Any, k: int | Sequence[int] = 16, *, dimensions: int
     Parameters
     ----------
     cloud : array
-        One set, shaped (n, C).
+        One set, shaped (n, C). If it is on the GPU, so is the result.
     k : int or list of int
         The number of neighbours, besides the point itself.
     dimensions : int
@@ -84,13 +40,15 @@ def local_statistics(cloud: Any, k: int | Sequence[int] = 16, *, dimensions: int
     >>> ms.local_statistics(np.array([[0.0], [1.0], [5.0]]), k=1)[:, 0].tolist()
     [1.0, 1.0, 4.0]
     """
-    cloud, ks = np.asarray(cloud), np.atleast_1d(k)
-    if cloud.ndim != 2 or not cloud.size or not np.isfinite(cloud).all():
-        raise MinstatsError(f"a cloud is finite numbers shaped (points, channels), not an array shaped {cloud.shape}")
+    points, ks = to_numpy(cloud), np.atleast_1d(k)
+    if points.ndim != 2 or not points.size or not np.isfinite(points).all():
+        raise MinstatsError(f"a cloud is finite numbers shaped (points, channels), not an array shaped {points.shape}")
     if ks.dtype.kind not in "iu" or not ks.size or ks.min() < 1 or dimensions < 1:
         raise MinstatsError(f"k and dimensions are whole numbers from 1 up, not {k!r} and {dimensions!r}")
-    cloud = cloud if cloud.dtype == np.float32 else cloud.astype(np.float64, copy=False)
-    return around([cloud], [cloud], ks.tolist(), min(dimensions, cloud.shape[1]))
+    if points.dtype != np.float32:
+        points = points.astype(np.float64, copy=False)
+    table = around([points], [points], ks.tolist(), min(dimensions, points.shape[1]))
+    return array_module(cloud).asarray(table)
 
 
 @replaceable

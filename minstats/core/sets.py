@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minstats.core.backend import Array, array_module, backend_named, float_type, on_gpu, to_backend
+from minstats.core.backend import Array, array_module, backend_named, float_type, on_gpu, to_backend, to_numpy
 from minstats.core.layout import Layout
 from minstats.core.op import Op, namespace
 from minstats.core.replacements import replaceable
@@ -98,13 +98,17 @@ class Sets:
     shared: Array | None = None  # (sets, channels)
 
     @staticmethod
-    def of(clouds: Iterable[Array], *, shared: Array | None = None, dtype: Any = None) -> "Sets":
+    def of(
+        clouds: Iterable[Array], *, mask: Array | None = None, shared: Array | None = None, dtype: Any = None
+    ) -> "Sets":
         """Pack some clouds into a batch.
 
         Parameters
         ----------
         clouds : list of arrays, or array
             Arrays shaped (n, C), where n may differ, or one array shaped (sets, n, C). They may be traced.
+        mask : array of bool, optional
+            For a padded array, it is shaped (sets, n), and is true at the points that are real. See `padded`.
         shared : array, optional
             Features of each whole set, shaped (sets, channels).
         dtype : float32 or float64, optional
@@ -115,19 +119,14 @@ class Sets:
         >>> ms.Sets.of([[[1, 2]], [[3, 4], [5, 6]]], shared=[[0], [1]])
         Sets(2 sets, 3 points, 3 channels, float32)
         """
-        arrays = [as_array(cloud) for cloud in clouds]
-        for i, cloud in enumerate(arrays):
-            if cloud.ndim != 2 or cloud.dtype.kind not in "biuf":
-                raise MinstatsError(
-                    f"set {i} must be numbers shaped (points, channels), not {cloud.dtype} {cloud.shape}"
-                )
-            if cloud.shape[1] != arrays[0].shape[1]:
-                raise MinstatsError(f"set {i} has {cloud.shape[1]} channels, but set 0 has {arrays[0].shape[1]}")
-        xp = array_module(array_of(arrays[0]) if arrays else None)
-        layout = Layout([len(cloud) for cloud in arrays], xp)
-        if dtype is None:
-            dtype = np.float64 if any(cloud.dtype == np.float64 for cloud in arrays) else np.float32
-        points = concatenate(*(cloud.T.astype(float_type(dtype)) for cloud in arrays), axis=1)
+        if getattr(clouds, "ndim", None) == 3:
+            points, sizes = pack_array(clouds, mask, dtype)
+        elif mask is None:
+            points, sizes = pack_list([as_array(cloud) for cloud in clouds], dtype)
+        else:
+            raise MinstatsError("a mask belongs to one padded array, shaped (sets, n, C)")
+        xp = array_module(array_of(points))
+        layout = Layout(sizes, xp)
         if shared is not None:
             shared = as_array(shared, xp).astype(points.dtype)
             if shared.ndim != 2 or len(shared) != len(layout):
@@ -138,6 +137,33 @@ class Sets:
         """Unpack the sets into a list of (n, C) arrays."""
         points = self.broadcast().points
         return [points[:, start:stop].T for start, stop in pairwise(self.layout.starts)]
+
+    def padded(self, fill: float = 0.0) -> tuple[Array, Array]:
+        """Return the sets as one array shaped (sets, n, C), and a mask that is true at its real points.
+
+        n is the size of the largest set. `Sets.of(array, mask=mask)` is the way back, and gradients pass both ways.
+
+        Parameters
+        ----------
+        fill : float
+            The value of the padding, which follows each set's points.
+
+        Examples
+        --------
+        >>> array, mask = ms.Sets.of([[[1]], [[2], [3]]]).padded()
+        >>> array.tolist(), mask.tolist()
+        ([[[1.0], [0.0]], [[2.0], [3.0]]], [[True, False], [True, True]])
+        >>> ms.Sets.of(array, mask=mask).sizes.tolist()
+        [1, 2]
+        """
+        points, xp = self.broadcast().points, self.layout.xp
+        mask = np.arange(self.sizes.max()) < self.sizes[:, None]
+        # Every place takes one row: a real place its own point, and the padding a further row that holds the fill.
+        count = points.shape[1]
+        rows = np.full(mask.shape, count)
+        rows[mask] = np.arange(count)
+        filling = xp.full((1, self.channels), fill, points.dtype)
+        return concatenate(points.T, filling)[xp.asarray(rows)], xp.asarray(mask)
 
     def __len__(self) -> int:
         return len(self.layout)
@@ -199,6 +225,54 @@ class Sets:
 
     def __repr__(self) -> str:
         return f"Sets({len(self)} sets, {self.layout.starts[-1]} points, {self.channels} channels, {self.dtype})"
+
+
+def pack_list(clouds: list[Array], dtype: Any) -> tuple[Array, list[int]]:
+    """The points of some (n, C) arrays as (channels, points), and the size of each set."""
+    check_clouds(clouds)
+    dtype = packed_type(clouds, dtype)
+    points = concatenate(*(cloud.T.astype(dtype) for cloud in clouds), axis=1)
+    return points, [len(cloud) for cloud in clouds]
+
+
+def pack_array(batch: Array, mask: Array | None, dtype: Any) -> tuple[Array, Array]:
+    """The same for a (sets, n, C) array. It is reshaped as a whole, so no work is done set by set."""
+    batch = as_array(batch)
+    sets, n, channels = batch.shape
+    rows = batch.reshape(sets * n, channels)
+    if mask is None:
+        sizes = np.full(sets, n)
+    else:
+        mask = checked_mask(mask, (sets, n))
+        sizes = mask.sum(axis=1)
+        rows = rows[array_module(array_of(rows)).asarray(np.flatnonzero(mask))]
+    return pack_list([rows], dtype)[0], sizes
+
+
+def packed_type(clouds: list[Array], asked: Any) -> Any:
+    if asked is not None:
+        return float_type(asked)
+    return np.float64 if any(cloud.dtype == np.float64 for cloud in clouds) else np.float32
+
+
+def check_clouds(clouds: list[Array]) -> None:
+    if not clouds:
+        raise MinstatsError("a batch needs at least one set")
+    for i, cloud in enumerate(clouds):
+        if cloud.ndim != 2 or cloud.dtype.kind not in "biuf":
+            raise MinstatsError(f"set {i} must be numbers shaped (points, channels), not {cloud.dtype} {cloud.shape}")
+        if cloud.shape[1] != clouds[0].shape[1]:
+            raise MinstatsError(f"set {i} has {cloud.shape[1]} channels, but set 0 has {clouds[0].shape[1]}")
+
+
+def checked_mask(mask: Array, shape: tuple[int, int]) -> Array:
+    """The mask as truth values on the host, where the sets' sizes are kept."""
+    mask = to_numpy(array_of(mask))
+    if mask.shape != shape:
+        raise MinstatsError(f"the mask must be shaped (sets, n), here {shape}, not {mask.shape}")
+    if not np.isin(mask, (0, 1)).all():
+        raise MinstatsError("the mask must be true or 1 at the real points, and false or 0 at the padding")
+    return mask.astype(bool)
 
 
 def broadcast(values: Array, x: Sets) -> Sets:

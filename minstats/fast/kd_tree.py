@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from minstats.core.backend import Array
-from minstats.core.neighbourhood import around, nearest, neighbourhood_statistics
+from minstats.core.neighbourhood import around, neighbourhood_statistics
 from minstats.core.replacements import plain, replaces
+from minstats.core.searching import nearest
 from minstats.fast.all_pairs import MOST_POINTS, nearest_of_all
 from minstats.fast.threads import for_each
 
 PAIRS = 1 << 17  # Of a point and a neighbour, in one block.
+SLACK = 1 + 1e-9  # Distances within this ratio may differ by rounding alone.
 
 
 def tree_of(xyz: Array) -> Any:
@@ -20,13 +22,16 @@ def tree_of(xyz: Array) -> Any:
 
 
 @replaces(nearest)
-def nearest_by_tree(xyz: Array, centres: Array, k: int) -> Array:
+def nearest_by_tree(xyz: Array, queries: Array, k: int) -> Array:
     """A tree breaks ties in a way of its own. Where there are any, the core ranks the points within reach."""
-    tree, slack = tree_of(xyz), 1 + 1e-9
-    distances, found = tree.query(xyz[centres], k + 1)
-    for i in np.flatnonzero((distances[:, 1:] <= slack * distances[:, :-1]).any(axis=1)):
-        near = np.array(tree.query_ball_point(xyz[centres[i]], slack * distances[i, k - 1], return_sorted=True))
-        found[i, :k] = near[plain(nearest)(xyz[near], near.searchsorted(centres[i : i + 1]), k)[0]]
+    tree = tree_of(xyz)
+    distances, found = tree.query(queries, k + 1)
+    has_ties = (distances[:, 1:] <= SLACK * distances[:, :-1]).any(axis=1)
+    for i in np.flatnonzero(has_ties):
+        reach = SLACK * distances[i, k - 1]
+        near = np.array(tree.query_ball_point(queries[i], reach, return_sorted=True))
+        ranks = plain(nearest)(xyz[near], queries[i : i + 1], k)
+        found[i, :k] = near[ranks[0]]
     return found[:, :k]
 
 

@@ -18,6 +18,7 @@ LEVELS = [
     ["core.sets"],
     [f"core.{name}" for name in ("moments", "order", "statistic", "pooling")]
     + [f"core.{name}" for name in ("linear", "activations", "normalization", "functions", "losses", "neighbourhood")],
+    ["core.searching"],
     ["core.module", "core.layers", "core.statsconv", "core.gradients", "core.optimizers"],
     ["core.nets"],
     ["fast"],
@@ -92,3 +93,8 @@ def test_every_public_name_exists():
     assert all(getattr(ms, name) is not None for name in ms.__all__)
     with pytest.raises(AttributeError, match="nothing"):
         _ = ms.nothing
+
+
+def test_the_public_packages_need_no_import_of_their_own():
+    code = "import minstats as ms; ms.transforms.Compose, ms.data.make_shapes, ms.testing.check_layer"
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=PACKAGE.parent)

@@ -91,3 +91,58 @@ def test_nearest_neighbours_are_the_nearest_in_any_order(name, k):
 def test_nearest_neighbours_refuses(cloud, k):
     with pytest.raises(ms.MinstatsError, match=r"a cloud is|whole numbers"):
         ms.nearest_neighbours(cloud, k)
+
+
+@pytest.mark.parametrize("name", CLOUDS)
+@pytest.mark.parametrize("k", [1, 7, 500])
+def test_neighbours_among_another_cloud_are_its_nearest_in_any_order(name, k):
+    other, rng = CLOUDS[name], np.random.default_rng(1)
+    cloud = rng.integers(0, 8, (9, 2)) / 2  # With ties, and with fewer channels.
+    found = ms.nearest_neighbours(cloud, k, among=other, dimensions=2)
+    distances = np.linalg.norm(cloud[:, None] - other[:, :2], axis=2)
+    assert {len(set(row)) for row in found} == {min(k, len(other))}
+    np.testing.assert_allclose(np.take_along_axis(distances, found, 1), np.sort(distances)[:, :k])
+    with using({}):
+        np.testing.assert_array_equal(ms.nearest_neighbours(cloud, k, among=other, dimensions=2), found)
+    shuffled = rng.permutation(other)
+    both = ms.nearest_neighbours(np.stack([cloud, cloud[::-1]]), k, among=np.stack([other, shuffled]), dimensions=2)
+    np.testing.assert_array_equal(both[0], found)
+    np.testing.assert_array_equal(shuffled[both[1]], other[found][::-1])
+
+
+@pytest.mark.parametrize("among", [GRID[:, :2], GRID[None], GRID[:0], GRID * np.nan])
+def test_another_cloud_must_be_like_the_first(among):
+    with pytest.raises(ms.MinstatsError, match=r"among must|a cloud is"):
+        ms.nearest_neighbours(GRID, 2, among=among)
+
+
+@pytest.mark.parametrize("name", CLOUDS)
+@pytest.mark.parametrize("count", [1, 12, 500])
+def test_each_sampled_point_is_the_farthest_from_those_before_it_in_any_order(name, count):
+    cloud = CLOUDS[name]
+    xyz, chosen = cloud[:, :3], ms.farthest_points(cloud, count, dimensions=3)
+    assert len(chosen) == len(set(chosen)) == min(count, len(cloud))
+    for i, row in enumerate(chosen):
+        before = xyz[chosen[:i]] if i else xyz.mean(axis=0, keepdims=True)
+        gaps = np.linalg.norm(xyz[:, None] - before, axis=2).min(axis=1)
+        assert gaps[row] == pytest.approx(gaps.max())
+    shuffled = np.random.default_rng(1).permutation(cloud)
+    both = ms.farthest_points(np.stack([cloud, shuffled]), count, dimensions=3)
+    np.testing.assert_array_equal(both[0], chosen)
+    np.testing.assert_array_equal(shuffled[both[1]], cloud[chosen])
+
+
+@pytest.mark.parametrize(("cloud", "count"), [(np.ones(3), 1), ([[np.inf]], 1), (GRID, 0), (GRID, 0.5), (GRID[:0], 1)])
+def test_farthest_points_refuses(cloud, count):
+    with pytest.raises(ms.MinstatsError, match=r"a cloud is|whole numbers"):
+        ms.farthest_points(cloud, count)
+
+
+@pytest.mark.parametrize("engine", ["explicit", "textbook", "autograd"])
+def test_the_searches_take_traced_clouds_and_the_gradient_reaches_the_points_that_they_chose(engine):
+    def sum_of_neighbours(cloud):
+        centres = cloud[ms.farthest_points(cloud, 2)]
+        return cloud[ms.nearest_neighbours(centres, 2, among=cloud)].sum()
+
+    _, gradient = ms.value_and_grad(sum_of_neighbours, engine)(np.array([[0.0], [1], [4], [8], [9]]))
+    assert gradient.ravel().tolist() == [1, 1, 0, 1, 1]

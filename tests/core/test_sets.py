@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 
 import minstats as ms
+from minstats.core.gradients import ENGINES
 from minstats.testing import batches
 
 
@@ -53,9 +54,53 @@ def test_adding_sets_that_are_split_differently(own):
         (lambda: ms.Sets.of([np.ones((2, 3))], shared=np.ones((2, 1))), "shared must be"),
         (lambda: ms.Sets.of([np.ones((2, 3))]) + ms.Sets.of(np.ones((2, 1, 3))), "different sizes"),
         (lambda: ms.Sets.of([np.ones((2, 3))]) + ms.Sets.of([np.ones((2, 1))]), "3 and 1 channels"),
+        (lambda: ms.Sets.of(np.ones((0, 2, 3))), "at least one set"),
+        (lambda: ms.Sets.of(np.full((1, 2, 3), "a")), "numbers"),
+        (lambda: ms.Sets.of(np.ones((2, 1, 3)), mask=[[1], [0]]), "set 1 has no points"),
+        (lambda: ms.Sets.of(np.ones((2, 1, 3)), mask=[[1, 1]]), "mask must be shaped"),
+        (lambda: ms.Sets.of(np.ones((1, 2, 3)), mask=[[0, -np.inf]]), "true or 1"),
+        (lambda: ms.Sets.of([np.ones((2, 3))], mask=[[1, 1]]), "one padded array"),
         (lambda: ms.Sets.of([np.ones((2, 3))]).to("torch"), "unknown backend"),
     ],
 )
 def test_bad_input_is_refused(make, message):
     with pytest.raises(ms.MinstatsError, match=message):
         make()
+
+
+@settings(max_examples=25)
+@given(batches())
+def test_padding_follows_each_sets_points_and_comes_off_again(clouds):
+    x = ms.Sets.of(clouds, shared=np.arange(len(clouds))[:, None])
+    array, mask = x.padded(fill=np.nan)
+    assert (array.shape, array.dtype) == ((len(x), x.sizes.max(), 4), x.dtype)
+    assert np.isnan(array[~mask]).all()
+    back = ms.Sets.of(array, mask=mask)
+    for i, cloud in enumerate(x.clouds()):
+        np.testing.assert_array_equal(array[i, : len(cloud)], cloud)
+        np.testing.assert_array_equal(back.clouds()[i], cloud)
+
+
+def test_an_array_is_packed_as_the_list_of_its_clouds_is():
+    array = np.random.default_rng(0).normal(size=(3, 4, 2))
+    x = ms.Sets.of(array)
+    np.testing.assert_array_equal(x.points, ms.Sets.of(list(array)).points)
+    assert x.sizes.tolist() == [4, 4, 4]
+    assert not np.shares_memory(x.points, array)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_gradients_pass_into_a_padded_array_and_the_padding_has_none(engine):
+    x = ms.Sets.of([np.ones((1, 1)), np.ones((3, 1))], shared=np.ones((2, 1)))
+    upstream = np.arange(12.0).reshape(2, 3, 2)
+    value, gradient = ms.value_and_grad(lambda x: (x.padded()[0] * upstream).sum(), engine)(x)
+    assert value == 0 + 1 + upstream[1].sum()
+    assert (gradient.points.tolist(), gradient.shared.tolist()) == ([[0, 6, 8, 10]], [[1], [7 + 9 + 11]])
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_gradients_pass_out_of_a_padded_array_whatever_its_padding_holds(engine):
+    array = np.array([[[np.nan], [2], [np.inf]], [[4], [np.nan], [6]]])
+    mask = np.isfinite(array[..., 0])
+    value, gradient = ms.value_and_grad(lambda a: ms.Pool("mean")(ms.Sets.of(a, mask=mask)).sum(), engine)(array)
+    assert (value, gradient[..., 0].tolist()) == (2 + 5, [[0, 1, 0], [0.5, 0, 0.5]])

@@ -9,13 +9,13 @@ import numpy as np
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
 from minstats.transforms.clouds import Clouds
-from minstats.transforms.sampling import device_generator, sample
-from minstats.transforms.transform import Transform
+from minstats.transforms.sampling import sample
+from minstats.transforms.transform import Augmentation, generator_for_points
 
 FEWEST_POINTS = 16  # Resampling goes no lower: with few points, each is part of the shape.
 
 
-class RandomLinear(Transform):
+class RandomLinear(Augmentation):
     """A random linear map of each cloud about its centre. `Clouds.mapped` turns the normals with it."""
 
     on_device = True
@@ -181,7 +181,7 @@ def deviations(x: Clouds) -> Array:
 
 
 @dataclass
-class RandomShift(Transform):
+class RandomShift(Augmentation):
     """Move each cloud as a whole, by a small random distance along each axis.
 
     Parameters
@@ -209,7 +209,7 @@ class RandomShift(Transform):
 
 
 @dataclass
-class Jitter(Transform):
+class Jitter(Augmentation):
     """Move each point a little, by adding normal noise to its coordinates.
 
     Parameters
@@ -235,13 +235,13 @@ class Jitter(Transform):
     is_noise = on_device = True
 
     def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        noise = device_generator(x, rng).standard_normal((len(x.spatial), len(x.rows)), dtype=x.dtype)
+        noise = generator_for_points(rng).standard_normal((len(x.spatial), len(x.rows)), dtype=x.dtype)
         amounts = x.at_points(self.amount * (rng.random(len(x)) < self.share))
-        return x.with_channels(x.spatial, x.xyz + noise * amounts * deviations(x))
+        return x.with_channels(x.spatial, x.xyz + x.like_points(noise) * amounts * deviations(x))
 
 
 @dataclass
-class RandomResample(Transform):
+class RandomResample(Augmentation):
     """Keep fewer points of a cloud, so that the net learns to ignore density.
 
     A cloud of n points keeps n^(1 - u) fewest^u of them, with u uniform in [0, 1]. With this among its augmentations,
@@ -279,7 +279,7 @@ class RandomResample(Transform):
 
 
 @dataclass
-class UnevenDensity(Transform):
+class UnevenDensity(Augmentation):
     """Drop more and more points along a random direction, as a scan grows sparse away from the scanner.
 
     A point that lies t standard deviations along that direction stays with probability min(1, e^(-s (t + 1))). Each
@@ -315,7 +315,7 @@ class UnevenDensity(Transform):
 
 
 @dataclass
-class Clutter(Transform):
+class Clutter(Augmentation):
     """Move some points to random places, so that the net learns to ignore outliers.
 
     The places lie in the unit ball, so the pipeline needs `UnitSphere`. A segmenter is not asked to label these points.

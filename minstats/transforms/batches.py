@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from minstats.core.backend import Array, backend_named
+from minstats.core.backend import Array
 from minstats.core.sets import Sets
 from minstats.errors import MinstatsError
 from minstats.transforms.augmentations import RandomResample
-from minstats.transforms.checks import checked_clouds, one_each
+from minstats.transforms.checks import check_whole_number, checked_weights, one_each
 from minstats.transforms.clouds import Clouds
 from minstats.transforms.compose import MOST_POINTS, Compose
 from minstats.transforms.neighbourhoods import Neighbourhoods
 from minstats.transforms.sampling import Sample, chunks, sample
+from minstats.transforms.targets import Targets, has_one_for_each_point
 from minstats.transforms.transform import EachCloud, Transform
 
 FEWEST_STEPS = 16  # A small data set is passed through several times an epoch.
@@ -36,8 +37,8 @@ class Batches:
     clouds : list of (n, C) arrays
         The training clouds.
     targets : array, or list of arrays
-        A class number or some values for each cloud. Or a list with an array for each cloud, which has one for each
-        point. A point that an augmentation made up gets the target -1.
+        A class number or some values for each cloud. Or one for each point, as a list with an array for each cloud or
+        as one array shaped (sets, points). A point that an augmentation made up gets the target -1.
     pipeline : Compose
         It must have been fitted.
     augment : list
@@ -47,7 +48,11 @@ class Batches:
     batch_size : int
         The most clouds in one step. An epoch's batches are of nearly one size, and there are at least 16.
     weights : array, optional
-        How often each cloud is drawn in a pass, on average.
+        How often each cloud is drawn in a pass, on average. Weights whose mean is below 1, such as probabilities, are
+        scaled up. A cloud with the weight 0 is never drawn, and does not count in that mean.
+    per_point : bool, optional
+        Whether the targets belong to the points. By default they do if they are a list of arrays, or if each cloud has
+        as many targets as points.
     reuse : int
         The number of passes that one view with neighbourhoods serves.
     categories : list, optional
@@ -77,40 +82,46 @@ class Batches:
         points: int = 128,
         batch_size: int = 32,
         weights: Any = None,
+        per_point: bool | None = None,
         reuse: int = 5,
         categories: Any = None,
         seed: int = 0,
         backend: str = "numpy",
     ) -> None:
-        self.per_point = isinstance(targets, list | tuple) and np.ndim(targets[0]) > 0
-        if not isinstance(clouds, Clouds):
-            clouds = checked_clouds(clouds, None, len(pipeline.names or ()))[0]
-            if self.per_point and list(map(len, targets)) != list(map(len, clouds)):
-                raise MinstatsError(
-                    "a list of arrays needs a target for each point; for rows of targets, pass an array"
-                )
-            pipeline = pipeline.keeping_outliers() if self.per_point else pipeline
-            clouds = pipeline.prepare(clouds, categories, max(4 * points, MOST_POINTS))
-        targets = one_each(targets, len(clouds), "targets")
-        self.target_starts = np.cumsum([0, *map(len, targets)]) if self.per_point else None
-        targets = np.concatenate(targets) if self.per_point else np.array(targets)
-        if targets.dtype.kind not in "iuf":
-            raise MinstatsError(
-                "targets must be numbers: numpy.unique(labels, return_inverse=True) numbers the classes"
-            )
-        self.targets = backend_named(backend).asarray(targets.astype(int) if targets.dtype.kind == "u" else targets)
+        for name, value in {"points": points, "batch_size": batch_size, "reuse": reuse}.items():
+            check_whole_number(value, name)
+        check_whole_number(seed, "seed", least=0)
+        self.points, self.batch_size, self.seed, self.backend = points, batch_size, seed, backend
 
-        self.augment = [step if isinstance(step, Transform) else EachCloud(step, self.per_point) for step in augment]
-        self.pipeline, self.neighbourhoods = pipeline.repeated.without(Sample), pipeline.find(Neighbourhoods)
+        is_prepared = isinstance(clouds, Clouds)  # An estimator has run the pipeline's first steps already.
+        if not is_prepared:
+            clouds = pipeline.checked(clouds)
+        if hasattr(targets, "columns"):  # A loop over a data frame would give its columns.
+            targets = np.asarray(targets)
+        entries = one_each(targets, len(clouds), "targets")
+        fit_the_points = not is_prepared and has_one_for_each_point(entries, clouds)
+        if per_point is None:
+            is_list_of_arrays = isinstance(targets, list | tuple) and np.ndim(entries[0]) > 0
+            per_point = is_list_of_arrays or fit_the_points
+        if per_point and not is_prepared:
+            if not fit_the_points:
+                raise MinstatsError("each cloud needs a target for each point; for rows of targets, pass an array")
+            pipeline = pipeline.keeping_outliers()
+        self.targets = Targets(entries, per_point, backend)
+        self.weights = at_least_one_on_average(checked_weights(weights, len(clouds)))
+        self.augment = [as_step(item, per_point) for item in checked_augmentations(augment)]
+
+        if not is_prepared:
+            clouds = pipeline.prepare(clouds, categories, max(4 * points, MOST_POINTS))
+        self.pipeline = pipeline.repeated.without(Sample)
+        self.neighbourhoods = pipeline.find(Neighbourhoods)
         on_device = all(step.on_device for step in (*self.augment, *self.pipeline.steps))
         self.clouds = clouds.to(backend) if on_device else clouds
-        self.points, self.batch_size, self.seed, self.backend = points, batch_size, seed, backend
-        self.weights = np.ones(len(clouds)) if weights is None else np.asarray(weights, float)
-        fits = (
-            np.minimum(clouds.sizes, points + SPARE_POINTS).sum() * (pipeline.channels - clouds.categories)
-            <= MOST_NUMBERS
-        )
-        self.reuse, self.epochs_drawn = reuse if self.neighbourhoods and fits else 1, 0
+
+        points_in_views = np.minimum(clouds.sizes, points + SPARE_POINTS).sum()
+        numbers_in_views = points_in_views * (pipeline.channels - clouds.categories)
+        self.reuse = reuse if self.neighbourhoods and numbers_in_views <= MOST_NUMBERS else 1
+        self.epochs_drawn = 0
         self._kept_views = lru_cache(1)(self._all_views)
 
     def __len__(self) -> int:
@@ -126,7 +137,8 @@ class Batches:
         return math.ceil(round(float(self.weights.sum())) / self.batch_size)
 
     def epoch(self, number: int) -> Iterator[tuple[Sets, Array]]:
-        """The batches of this epoch. The first has the number 1."""
+        """Yield the batches of this epoch. The first has the number 1."""
+        check_whole_number(number, "an epoch's number")
         passes, resample = len(self) // self._steps_in_a_pass, Compose(self.augment).find(RandomResample)
         rng = np.random.default_rng([self.seed, 1, number])
         batches = [sets for _ in range(passes) for sets in np.array_split(self._draw(rng), self._steps_in_a_pass)]
@@ -139,9 +151,8 @@ class Batches:
     def plain(self, count: int, batch_size: int) -> Iterator[tuple[Sets, Array]]:
         """Up to so many batches as prediction will see the clouds: without the augmentations that are noise."""
         rng = np.random.default_rng([self.seed, 2])
-        sets = np.concatenate([self._draw(rng) for _ in range(len(self) // self._steps_in_a_pass)])[
-            : count * batch_size
-        ]
+        passes = [self._draw(rng) for _ in range(len(self) // self._steps_in_a_pass)]
+        sets = np.concatenate(passes)[: count * batch_size]
         augment = [step for step in self.augment if not step.is_noise]
         return self._from_fresh_views(np.array_split(sets, math.ceil(len(sets) / batch_size)), augment, None, rng)
 
@@ -174,7 +185,24 @@ class Batches:
         sets = sets[np.argsort(views.sizes[sets], kind="stable")]  # Sets of one size are worked on together.
         sizes = np.minimum(views.sizes[sets], self.points)
         x = sample(views, sets, resample.step_sizes(sizes, rng) if resample else sizes, rng)
-        if self.target_starts is None:
-            return x, self.targets[x.source]
-        places = x.layout.xp.asarray(self.target_starts[x.source]).take(x.layout.owner) + x.rows
-        return x, x.layout.xp.where(x.rows < 0, -1, self.targets[places].T).T
+        return x, self.targets.of(x)
+
+
+def at_least_one_on_average(weights: Array) -> Array:
+    """A pass draws as many sets as its weights add up to. With probabilities, that would be a single set."""
+    mean = weights[weights > 0].mean()
+    return weights / mean if mean < 1 else weights
+
+
+def checked_augmentations(augment: Any) -> list[Any]:
+    items = [augment] if callable(augment) or isinstance(augment, str | Transform) else list(augment)
+    for item in items:
+        if isinstance(item, type) or not (callable(item) or isinstance(item, Transform)):
+            raise MinstatsError(
+                f"an augmentation is an object such as Jitter(), or a function (cloud, rng) -> cloud, not {item!r}"
+            )
+    return items
+
+
+def as_step(augmentation: Any, per_point: bool) -> Transform:
+    return augmentation if isinstance(augmentation, Transform) else EachCloud(augmentation, keep_rows=per_point)

@@ -12,6 +12,11 @@ TRANSPOSE = ". If it is shaped (channels, points), transpose it"
 LARGEST_VALUE = 1e100  # Squares of such numbers, and their sums, still fit float64.
 
 
+def check_whole_number(value: Any, name: str, least: int = 1) -> None:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise MinstatsError(f"{name} must be a whole number from {least} up, not {value!r}")
+
+
 def one_each(values: Any, count: int, what: str) -> list[Any]:
     """The values as a list on the host, if there is one for each of `count` sets."""
     if isinstance(values, str) or not hasattr(values, "__len__"):
@@ -21,14 +26,33 @@ def one_each(values: Any, count: int, what: str) -> list[Any]:
     return [x.get() if on_gpu(x) else x for x in (values.get() if on_gpu(values) else values)]
 
 
+def checked_weights(weights: Any, count: int) -> Array:
+    """One weight for each of `count` sets. None is negative, and some are positive."""
+    if weights is None:
+        return np.ones(count)
+    weights = np.asarray(one_each(weights, count, "weights"))
+    if weights.ndim != 1 or weights.dtype.kind not in "biuf":
+        raise MinstatsError("weights must be one number for each set")
+    if not np.isfinite(weights).all() or weights.min() < 0 or weights.max() == 0:
+        raise MinstatsError("weights must be finite and not negative, and some must be above 0")
+    return weights.astype(float)
+
+
+def as_list(clouds: Any) -> list[Any]:
+    """A new list of the clouds, of which there must be some."""
+    if len(getattr(clouds, "shape", ())) == 2:
+        raise MinstatsError(f"expected a list of (points, channels) arrays, not one array {clouds.shape}: pass [cloud]")
+    listed = list(clouds)
+    if not listed:
+        raise MinstatsError("there are no sets")
+    return listed
+
+
 def checked_clouds(
     clouds: Any, names: Sequence[str] | None = None, channels: int | None = None
 ) -> tuple[list[Array], list[str]]:
     """The clouds as arrays of finite floats with one number of channels, and what to call each."""
-    if getattr(clouds, "ndim", 3) == 2:
-        raise MinstatsError(f"expected a list of (points, channels) arrays, not one array {clouds.shape}: pass [cloud]")
-    if not (clouds := list(clouds)):
-        raise MinstatsError("there are no sets")
+    clouds = as_list(clouds)
     names = [f"set {i}" for i in range(len(clouds))] if names is None else names
     names = [str(name) for name in one_each(names, len(clouds), "names")]
     for i, name in enumerate(names):

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from minstats.core.backend import Array, backend_named
+from minstats.core.backend import Array, to_backend
 from minstats.core.layout import Layout
 from minstats.core.sets import Sets, sum_by_set
 
@@ -102,8 +102,8 @@ class Clouds(Sets):
 
     def to(self, backend: str) -> Self:
         """With what belongs to the points on that backend. What belongs to the sets stays on the host."""
-        moved, xp = Sets.to(self, backend), backend_named(backend)
-        rows, inlier = xp.asarray(self.rows), xp.asarray(self.inlier)
+        moved = Sets.to(self, backend)
+        rows, inlier = to_backend(self.rows, backend), to_backend(self.inlier, backend)
         return replace(self, points=moved.points, layout=moved.layout, shared=moved.shared, rows=rows, inlier=inlier)
 
     def take(self, columns: Array, sets: Array, sizes: Array) -> Self:

@@ -8,14 +8,21 @@ import numpy as np
 
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
-from minstats.transforms.checks import checked_clouds, one_each
+from minstats.transforms.checks import as_list, checked_clouds, one_each
 from minstats.transforms.cleaning import MissingReturns, Strays, sorted_order
 from minstats.transforms.clouds import Clouds, channels_named
+from minstats.transforms.names import columns_of, matched_by_name, respelled, unnamed
 from minstats.transforms.sampling import Sample, chunks, thin
-from minstats.transforms.transform import Transform, learned
+from minstats.transforms.transform import Augmentation, Transform, learned
 
 Step = TypeVar("Step", bound=Transform)
 MOST_SETS, MOST_POINTS = 400, 4096  # A pipeline is fitted on so many clouds, and on so many points of each.
+
+
+def as_arrays(clouds: list[Any], channels: Sequence[str], labels: list[str]) -> list[Array]:
+    """Checked arrays, with these channels if any are named. `labels` says what to call each cloud in a message."""
+    matched = [matched_by_name(cloud, channels, label) for cloud, label in zip(clouds, labels, strict=True)]
+    return checked_clouds(matched, labels, len(channels))[0]
 
 
 @dataclass(repr=False)
@@ -51,39 +58,85 @@ class Compose(Transform):
     channels: int = learned()
 
     def __post_init__(self) -> None:
-        if wrong := [step for step in self.steps if not isinstance(step, Transform)]:
-            raise MinstatsError(f"a pipeline's steps must be Transform objects, and {wrong[0]!r} is none")
-        self.steps = [inner for step in self.steps for inner in (step.steps if isinstance(step, Compose) else [step])]
+        steps: list[Transform] = []
+        for step in self.steps:
+            if not isinstance(step, Transform):
+                raise MinstatsError(f"a pipeline's steps must be Transform objects, and {step!r} is none")
+            steps += step.steps if isinstance(step, Compose) else [step]
+        self.steps = steps
 
     def __repr__(self) -> str:
         return "\n".join(["Compose([", *(f"    {step!r}," for step in self.steps), "])"])
 
-    def fit(self, clouds: Any, channels: Sequence[str] | None = None, categories: Any = None) -> Self:  # type: ignore[override]
-        """Learn the scales from some of these clouds.
+    def fit(  # type: ignore[override]
+        self,
+        clouds: Any,
+        channels: Sequence[str] | None = None,
+        categories: Any = None,
+        *,
+        known_categories: Any = None,
+    ) -> Self:
+        """Learn the scales from some of these clouds, and forget whatever an earlier `fit` learned.
 
         Parameters
         ----------
-        clouds : list of (n, C) arrays
-            The training clouds.
+        clouds : list of (n, C) arrays, or of data frames
+            The training clouds. A frame's columns are matched by name, here and in every later call.
         channels : list of str, optional
-            The channels' names. Normals that are named nx, ny and nz turn with the cloud.
+            The channels' names. By default they are the columns of the first frame. Normals that are named nx, ny and
+            nz, or normal_x, normal_y and normal_z, turn with the cloud.
         categories : list, optional
             Each cloud's kind of object, if the net is to be told it.
+        known_categories : list, optional
+            Categories that the pipeline should know even if none of these clouds has them.
         """
-        clouds = list(clouds) if getattr(clouds, "ndim", 3) != 2 else clouds
-        self.name_channels(checked_clouds(clouds[:1], None, len(channels or ()))[0][0], channels, categories)
+        self._refuse_augmentations()
+        clouds = as_list(clouds)
         chosen = thin(np.arange(len(clouds)), MOST_SETS)
-        some = checked_clouds([clouds[i] for i in chosen], [f"set {i}" for i in chosen], len(self.names))[0]
+        names = tuple(columns_of(clouds[0]) if channels is None else channels)
+        some = as_arrays([clouds[i] for i in chosen], names, [f"set {i}" for i in chosen])
+
+        if categories is None:
+            kinds = every_kind = None
+        else:
+            categories = one_each(categories, len(clouds), "categories")
+            kinds = np.array(categories)[chosen]
+            every_kind = categories if known_categories is None else [*known_categories, *categories]
+            every_kind = [*(self.categories or []), *every_kind]  # STAGED
+        self.name_channels(some[0], names, every_kind)
+        if channels is None and not self.spatial:  # A frame with no x and y is like an array with no names.
+            self.spatial = self._first_channels()
+
         thinned = [x[thin(sorted_order(x.T), MOST_POINTS)] if len(x) > MOST_POINTS else x for x in some]
-        kinds = None if categories is None else np.array(one_each(categories, len(clouds), "categories"))[chosen]
-        self.fit_apply(replace(self.pack(thinned, kinds), counts=np.array(list(map(len, some))), needed=64))
+        counts = np.array([len(cloud) for cloud in some])
+        self.fit_apply(replace(self.pack(thinned, kinds), counts=counts, needed=64))
         return self
 
     def name_channels(self, cloud: Array, channels: Sequence[str] | None, categories: Any) -> None:
-        count = cloud.shape[1]
-        self.names = tuple(channels or (f"channel {c}" for c in range(count)))
-        self.spatial = channels_named(channels, "xyz") if channels else list(range(min(count, self.coordinates)))
-        self.categories = [] if categories is None else np.unique([*(self.categories or []), *categories]).tolist()
+        if channels:
+            self.names = respelled(channels)
+            self.spatial = channels_named(channels, "xyz")
+        else:
+            self.names = unnamed(cloud.shape[1])
+            self.spatial = self._first_channels()
+        self.categories = [] if categories is None else np.unique(categories).tolist()
+
+    def _first_channels(self) -> list[int]:
+        return list(range(min(len(self.names), self.coordinates)))
+
+    def _refuse_augmentations(self) -> None:
+        for step in self.steps:
+            if isinstance(step, Augmentation):
+                raise MinstatsError(
+                    f"{type(step).__name__} is an augmentation, and a pipeline also serves prediction: "
+                    f"take it out of the steps, and pass augment=[{step!r}] to Batches or to the estimator"
+                )
+
+    def checked(self, clouds: Any) -> list[Array]:
+        """The clouds as arrays that have this pipeline's channels."""
+        self._check_fitted()
+        clouds = as_list(clouds)
+        return as_arrays(clouds, self.names, [f"set {i}" for i in range(len(clouds))])
 
     def fit_apply(self, x: Clouds, rng: Any = None) -> Clouds:
         for step in self.steps:
@@ -97,8 +150,7 @@ class Compose(Transform):
 
         The points that are left keep their order. The result's `rows` says which of the cloud's rows they are.
         """
-        self._check_fitted()
-        x = self.apply(self.pack(checked_clouds(clouds, None, len(self.names))[0], categories))
+        x = self.apply(self.pack(self.checked(clouds), categories))
         return x.reordered(np.lexsort([x.rows, x.layout.owner]))
 
     def pack(self, clouds: Sequence[Array], categories: Any = None) -> Clouds:

@@ -8,7 +8,8 @@ import numpy as np
 
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
-from minstats.transforms.clouds import Clouds
+from minstats.transforms.clouds import Clouds, positions
+from minstats.transforms.row_order import check_row_order
 
 
 def learned() -> Any:
@@ -34,9 +35,7 @@ class Transform:
 
     whole_cloud: ClassVar[bool] = False  # It must see all of a cloud, so training runs it once, before augmenting.
     after_augmenting: ClassVar[bool] = False  # It must see what the augmentations did.
-    is_noise: ClassVar[bool] = (
-        False  # As an augmentation, it makes clouds worse than prediction will usually find them.
-    )
+    is_noise: ClassVar[bool] = False  # As an augmentation, it makes clouds worse than those of prediction.
     on_device: ClassVar[bool] = False  # It works on CuPy arrays too.
 
     def apply(self, x: Clouds, rng: Any = None) -> Clouds:
@@ -51,20 +50,45 @@ class Transform:
         yield self.apply(x)
 
 
+class Augmentation(Transform):
+    """A random change. It needs a generator, so it belongs among the augmentations of training and in no pipeline."""
+
+
 @dataclass
-class EachCloud(Transform):
-    """An augmentation of the user's: a function (cloud, rng) -> cloud of one (n, C) array."""
+class EachCloud(Augmentation):
+    """A function (cloud, rng) -> cloud of one (n, C) array. With `keep_rows`, each row has a label of its own."""
 
     function: Callable[[Array, Any], Array]
     keep_rows: bool = False
+    is_probed: bool = field(default=False, init=False, repr=False)
 
     def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        clouds = [np.asarray(self.function(cloud.copy(), rng)) for cloud in x.holding(x.points).clouds()]
-        for cloud, size in zip(clouds, x.sizes, strict=True):
-            if cloud.shape[1:] != (len(x.points),) or not len(cloud) or (self.keep_rows and len(cloud) != size):
-                rule = "keep the points that have the labels" if self.keep_rows else "keep the channels and a point"
-                raise MinstatsError(f"an augmentation must {rule}, but made {cloud.shape} of {size, len(x.points)}")
-        sizes = np.array([len(cloud) for cloud in clouds])
-        columns = [start + np.arange(new) % old for start, old, new in zip(x.starts, x.sizes, sizes, strict=True)]
-        x = x.take(np.concatenate(columns), np.arange(len(x)), sizes)
-        return replace(x, points=np.ascontiguousarray(np.concatenate(clouds).T, x.dtype))
+        before = x.holding(x.points).clouds()
+        if self.keep_rows and not self.is_probed:
+            channels = x.spatial or list(range(len(x.points)))
+            check_row_order(self._changed, max(before, key=len), channels)
+            self.is_probed = True
+        after = [self._changed(cloud, rng) for cloud in before]
+
+        # A new row is taken to come from the old row at its place. A longer cloud goes round again.
+        sizes = np.array([len(cloud) for cloud in after])
+        columns = np.repeat(x.starts, sizes) + positions(sizes) % np.repeat(x.sizes, sizes)
+        x = x.take(columns, np.arange(len(x)), sizes)
+        return replace(x, points=np.ascontiguousarray(np.concatenate(after).T, x.dtype))
+
+    def _changed(self, cloud: Array, rng: Any) -> Array:
+        result = np.asarray(self.function(cloud.copy(), rng))
+        shapes = f"but made {result.shape} of {cloud.shape}"
+        if result.shape[1:] != cloud.shape[1:] or not len(result):
+            raise MinstatsError(f"an augmentation must keep the channels and a point, {shapes}")
+        if self.keep_rows and len(result) != len(cloud):
+            raise MinstatsError(f"an augmentation must keep the points that have the labels, {shapes}")
+        return result
+
+
+def generator_for_points(rng: Any) -> Any:
+    """A generator for numbers that are drawn for each point, so that their count changes no later draw of `rng`.
+
+    It is NumPy's on either backend. Each new generator of CuPy's would first set up thousands of states on the GPU.
+    """
+    return np.random.default_rng(int(rng.integers(2**32)))

@@ -1,6 +1,7 @@
 """The batches, and a loop of one's own."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import minstats as ms
@@ -64,3 +65,111 @@ def test_mistakes_are_named(targets, augment, message):
     clouds = numbered([5, 5])
     with pytest.raises(ms.MinstatsError, match=message):
         next(iter(ms.Batches(clouds, targets, T.Compose().fit(clouds), augment=augment)))
+
+
+CLOUDS = np.random.default_rng(0).normal(size=(6, 20, 3))
+PLAIN = T.Compose().fit(CLOUDS)
+
+
+@pytest.mark.parametrize("form", [np.array, list, np.ndarray.tolist, lambda y: y.astype("uint8"), pd.DataFrame])
+@pytest.mark.parametrize("points", [7, 20])
+def test_point_labels_follow_their_points_in_any_form(form, points):
+    for x, y in ms.Batches(CLOUDS, form(CLOUDS[..., 2] > 0), PLAIN, points=points, batch_size=4):
+        np.testing.assert_array_equal(y, x.points[2] > 0)
+
+
+def test_points_may_have_several_targets_and_clouds_any_sizes():
+    for x, y in ms.Batches(CLOUDS, 2 * CLOUDS, PLAIN, points=7):
+        np.testing.assert_array_equal(y, 2 * x.points.T)
+    clouds = numbered([3, 5])
+    for x, y in ms.Batches(clouds, np.array([c[:, 0] for c in clouds], object), T.Compose().fit(clouds)):
+        np.testing.assert_array_equal(y, x.points[0])
+
+
+@pytest.mark.parametrize(("width", "per_point"), [(4, None), (20, False)])
+def test_a_row_of_targets_stays_with_its_cloud(width, per_point):
+    rows = CLOUDS[:, :width, 0]
+    for x, y in ms.Batches(CLOUDS, rows, PLAIN, per_point=per_point):
+        np.testing.assert_array_equal(y, rows[x.source])
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1 / 6, 0.9, 1])
+def test_small_weights_are_relative(scale):
+    weights = np.array([0, 0.5, 0.5, 1, 1, 2])
+    batches = ms.Batches(CLOUDS, np.arange(6), PLAIN, weights=scale * weights)
+    drawn = np.array([y for _ in range(10) for _, y in batches])
+    assert drawn.shape == (160, 5)
+    np.testing.assert_allclose(np.bincount(drawn.ravel()) / 160, weights, rtol=0.2)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"weights": w} for w in ([1, 1], 1, [1] * 7, [0] * 6, [-1, *[1] * 5], [np.nan] * 6, [[1]] * 6, "abcdef")),
+        *({name: value} for name in ("points", "batch_size", "reuse") for value in (0, 2.5, None)),
+        *({"augment": augment} for augment in ("jitter", ["jitter"], [T.Jitter], [None])),
+        {"seed": -1},
+        {"per_point": True},
+    ],
+    ids=str,
+)
+def test_bad_settings_are_refused_at_once(options):
+    with pytest.raises(ms.MinstatsError, match=rf"{next(iter(options))}|each point"):
+        ms.Batches(CLOUDS, np.arange(6), PLAIN, **options)
+
+
+OWN_GENERATOR = np.random.default_rng(0)
+
+
+def turned(cloud, rng):
+    return cloud @ np.linalg.qr(rng.normal(size=(3, 3)))[0]
+
+
+REORDERING = {
+    "shuffle": lambda cloud, rng: rng.permutation(cloud),
+    "shuffle by another generator": lambda cloud, rng: OWN_GENERATOR.permutation(cloud),
+    "shuffle, turn and jitter": lambda cloud, rng: (
+        turned(rng.permutation(cloud), rng) + rng.normal(0, 0.02, cloud.shape)
+    ),
+    "shuffle at times": lambda cloud, rng: rng.permutation(cloud) if rng.random() < 0.5 else cloud,
+    "resample": lambda cloud, rng: rng.choice(cloud, len(cloud)),
+    "sort": lambda cloud, rng: cloud[cloud[:, 2].argsort()],
+    "reverse": lambda cloud, rng: cloud[::-1],
+}
+HARMLESS = {
+    "turn": turned,
+    "mirror": lambda cloud, rng: -cloud,
+    "swap axes": lambda cloud, rng: cloud[:, ::-1],
+    "jitter": lambda cloud, rng: cloud + rng.normal(0, 0.02, cloud.shape),
+    "jitter by another generator": lambda cloud, rng: cloud + OWN_GENERATOR.normal(0, 0.02, cloud.shape),
+    "strong noise": lambda cloud, rng: cloud + rng.normal(0, 3, cloud.shape),
+    "normalise": lambda cloud, rng: (cloud - cloud.mean(axis=0)) / cloud.std(),
+    "clip": lambda cloud, rng: cloud.clip(-0.5, 0.5),
+    "round": lambda cloud, rng: cloud.round(1),
+    "periodic shift": lambda cloud, rng: (cloud + rng.uniform(0, 10, 3)) % 10,
+    "zero some points": lambda cloud, rng: cloud * (rng.random((len(cloud), 1)) < 0.8),
+    "bend": lambda cloud, rng: cloud + 0.2 * np.sin(3 * cloud[:, ::-1]),
+}
+
+
+def first_batch(function, n, seed, per_point=True):
+    clouds = np.random.default_rng(seed).normal(size=(2, n, 3))
+    targets = np.zeros((2, n) if per_point else 2, int)
+    return next(iter(ms.Batches(clouds, targets, PLAIN, augment=[function])))
+
+
+@pytest.mark.parametrize("n", [4, 20, 200])
+@pytest.mark.parametrize("name", REORDERING)
+def test_an_augmentation_may_reorder_points_only_if_they_have_no_labels(name, n):
+    assert first_batch(REORDERING[name], n, 0, per_point=False)[1].shape == (2,)
+    for seed in range(5):
+        with pytest.raises(ms.MinstatsError, match="reorders"):
+            first_batch(REORDERING[name], n, seed)
+
+
+@pytest.mark.parametrize("n", [1, 2, 4, 20, 200])
+@pytest.mark.parametrize("name", HARMLESS)
+def test_an_augmentation_that_keeps_the_rows_is_taken(name, n):
+    for seed in range(5):
+        x, y = first_batch(HARMLESS[name], n, seed)
+        assert len(y) == x.sizes.sum()

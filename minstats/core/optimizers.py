@@ -1,12 +1,19 @@
 """Optimisers, which change a net's parameters in place, and schedules for their rate."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import accumulate
+from typing import Any
 
-from minstats.core.backend import Array, array_module
+import numpy as np
+
+from minstats.core.backend import Array, array_module, to_numpy
+from minstats.core.layout import Layout
 from minstats.core.module import Module
 from minstats.core.replacements import replaceable
+from minstats.core.sets import sum_by_set
 from minstats.errors import MinstatsError
 
 Schedule = Callable[[int], float]  # From the number of steps taken so far to the learning rate.
@@ -28,14 +35,15 @@ def warmup_cosine(peak: float, steps: int, warmup: int = 0, final: float = 0.0) 
     >>> [rate(step) for step in range(5)]
     [0.5, 1.0, 1.0, 0.5, 0.0]
     """
+    # Unlike a closure, a partial function can be pickled with its optimiser.
+    return partial(warmup_cosine_rate, peak=peak, steps=steps, warmup=warmup, final=final)
 
-    def rate(step: int) -> float:
-        if step < warmup:
-            return peak * (step + 1) / warmup
-        progress = min((step - warmup) / max(steps - warmup, 1), 1)
-        return final + (peak - final) * (1 + math.cos(math.pi * progress)) / 2
 
-    return rate
+def warmup_cosine_rate(step: int, *, peak: float, steps: int, warmup: int, final: float) -> float:
+    if step < warmup:
+        return peak * (step + 1) / warmup
+    progress = min((step - warmup) / max(steps - warmup, 1), 1)
+    return final + (peak - final) * (1 + math.cos(math.pi * progress)) / 2
 
 
 def flatten(arrays: Iterable[Array]) -> Array:
@@ -81,6 +89,19 @@ def clip_gradients(gradients: dict[str, Array], limit: float) -> dict[str, Array
     return pieces_like(clipped(flatten(gradients.values()), limit), gradients)
 
 
+def norms_by_name(flat: Array, arrays: dict[str, Array]) -> dict[str, float]:
+    """The sum of the absolute values in each piece of a flattened vector. From a GPU, they all come in one read."""
+    sizes = {name: array.size for name, array in arrays.items() if array.size}
+    layout = Layout(list(sizes.values()), array_module(flat))
+    with np.errstate(over="ignore", invalid="ignore"):
+        norms = to_numpy(sum_by_set(abs(flat)[None], layout))
+    return dict(zip(sizes, norms.ravel().tolist(), strict=True))
+
+
+def shapes_of(arrays: dict[str, Array]) -> set[tuple[str, tuple[int, ...]]]:
+    return {(name, array.shape) for name, array in arrays.items()}
+
+
 class Optimizer:
     """A rule that sees all the parameters as one vector p, and their gradient as g.
 
@@ -91,23 +112,41 @@ class Optimizer:
         self.net, self.parameters = net, net.parameters()
         if not self.parameters:
             raise MinstatsError("this net has no parameters to train")
+        if clip is not None and not 0 < clip < math.inf:
+            raise MinstatsError(f"clip must be a positive number or None, not {clip}")
         self.lr, self.weight_decay, self.clip = lr, weight_decay, clip
         p = flatten(self.parameters.values())
         self.state = {slot: array_module(p).zeros_like(p) for slot in slots}
         self.steps = 0
 
+    def rate(self, step: int) -> float:
+        """Return the learning rate that follows so many steps."""
+        lr = float(self.lr(step) if callable(self.lr) else self.lr)
+        if not math.isfinite(lr):
+            raise MinstatsError(f"the learning rate must be finite, but in step {step + 1} it is {lr}")
+        return lr
+
     def step(self, gradients: dict[str, Array]) -> None:
-        """Change the net's parameters in place, given their gradients by name."""
+        """Change the net's parameters in place, given their gradients by name.
+
+        A parameter whose gradient is all zero stays exactly as it is: it does not decay, and its momentum waits.
+        A gradient that is not finite raises an error, and changes neither the net nor the optimiser.
+        """
         current = self.net.parameters()  # A weight may have been assigned since the last step.
-        wanted, *found = ({(name, a.shape) for name, a in x.items()} for x in (self.parameters, current, gradients))
-        for what, shapes in zip(("the net's parameters", "the gradients"), found, strict=True):
-            if shapes != wanted:
-                raise MinstatsError(f"{what} differ from what this optimiser was made for in {sorted(shapes ^ wanted)}")
+        self._check_shapes(current, "the net's parameters")
+        self._check_shapes(gradients, "the gradients")
         self.parameters.update(current)
-        lr = float(self.lr(self.steps) if callable(self.lr) else self.lr)
+
+        p = flatten(self.parameters.values())
+        g = flatten(gradients[name] for name in self.parameters).astype(p.dtype, copy=False)
+        norms = norms_by_name(g, self.parameters)
+        self._check_finite(norms, p.dtype)
+        frozen = {name for name, norm in norms.items() if norm == 0}
+
+        lr = self.rate(self.steps)
         self.steps += 1
-        p, g = flatten(self.parameters.values()), flatten(gradients[name] for name in self.parameters)
-        self.descend(lr, p, g)
+        with self._keeping(frozen, [p, *self.state.values()]):
+            self.descend(lr, p, g)
         write_back(p, self.parameters)
 
     @replaceable
@@ -117,6 +156,37 @@ class Optimizer:
     def update(self, lr: float, p: Array, g: Array, *state: Array) -> None:
         """Change p and the state, in place."""
         raise NotImplementedError
+
+    def largest_gradient(self, dtype: Any) -> float:
+        """The largest gradient with which the rule can compute."""
+        return float(np.finfo(dtype).max)
+
+    @contextmanager
+    def _keeping(self, names: set[str], vectors: list[Array]) -> Iterator[None]:
+        """Undo whatever is done meanwhile to these parameters' pieces of the vectors."""
+        if not names:
+            yield
+            return
+        xp = array_module(vectors[0])
+        sizes = [array.size for array in self.parameters.values()]
+        is_kept = xp.asarray(np.repeat([name in names for name in self.parameters], sizes))
+        copies = [vector.copy() for vector in vectors]
+        yield
+        for vector, before in zip(vectors, copies, strict=True):
+            vector[...] = xp.where(is_kept, before, vector)
+
+    def _check_shapes(self, arrays: dict[str, Array], what: str) -> None:
+        if different := shapes_of(arrays) ^ shapes_of(self.parameters):
+            raise MinstatsError(f"{what} differ from what this optimiser was made for in {sorted(different)}")
+
+    def _check_finite(self, norms: dict[str, float], dtype: Any) -> None:
+        largest = self.largest_gradient(dtype)
+        for name, norm in norms.items():
+            if not norm <= largest:  # No comparison with NaN holds.
+                raise MinstatsError(
+                    f"the gradient of {name} stopped being finite in step {self.steps + 1}, so no weight was changed: "
+                    "look for NaN in the data, or try a lower learning rate (lr), fewer high moments, or float64"
+                )
 
 
 class SGD(Optimizer):
@@ -207,6 +277,11 @@ class Adam(Optimizer):
         v += (1 - beta2) * (g * g - v)
         p *= 1 - lr * self.weight_decay
         p -= lr / (1 - beta1**self.steps) * m / ((v / (1 - beta2**self.steps)) ** 0.5 + self.epsilon)
+
+    def largest_gradient(self, dtype: Any) -> float:
+        """Its square must be finite too, unless it is clipped first."""
+        largest = super().largest_gradient(dtype)
+        return math.sqrt(largest) if self.clip is None else largest
 
 
 def orthogonalized(matrix: Array) -> Array:

@@ -8,13 +8,15 @@ import safetensors.numpy
 
 from minstats.core.backend import Array, array_module, is_array, to_numpy
 from minstats.core.module import Module, walk
+from minstats.core.optimizers import Optimizer
 from minstats.data.atomic import write_atomically
 from minstats.errors import MinstatsError
 
 Net = TypeVar("Net", bound=Module)
+OPTIMIZER = "optimizer/"  # The start of an optimiser's names in the file. No attribute of a net has a slash.
 
 
-def save_weights(net: Module, path: str | os.PathLike[str]) -> None:
+def save_weights(net: Module, path: str | os.PathLike[str], *, optimizer: Optimizer | None = None) -> None:
     """Write a net's parameters and buffers to a safetensors file.
 
     The file holds no code and no layers. To use it, build the same net again and call `load_weights`.
@@ -25,6 +27,8 @@ def save_weights(net: Module, path: str | os.PathLike[str]) -> None:
         The net, on any backend.
     path : str or path
         The file to write. If it exists, it is replaced only once the new one is complete.
+    optimizer : Optimizer, optional
+        Its momentum and its number of steps are written too, so that training can go on exactly.
 
     Examples
     --------
@@ -36,12 +40,13 @@ def save_weights(net: Module, path: str | os.PathLike[str]) -> None:
     ...     ms.load_weights(ms.BatchNorm(2), f"{folder}/net.safetensors").mean.tolist()
     [3.0, 3.0]
     """
+    values = weights_of(net) | state_of(optimizer)
     # safetensors writes an array's memory as it lies, so a transposed one must be put in C order.
-    arrays = {name: np.array(to_numpy(value), order="C") for name, value in weights_of(net).items()}
+    arrays = {name: np.array(to_numpy(value), order="C") for name, value in values.items()}
     write_atomically(path, safetensors.numpy.save(arrays))
 
 
-def load_weights(net: Net, path: str | os.PathLike[str]) -> Net:
+def load_weights(net: Net, path: str | os.PathLike[str], *, optimizer: Optimizer | None = None) -> Net:
     """Fill a net's parameters and buffers from a file of `save_weights`, in place, and return the net.
 
     The net keeps its dtype and its backend. A file with other names or shapes is refused, and changes nothing.
@@ -52,6 +57,8 @@ def load_weights(net: Net, path: str | os.PathLike[str]) -> Net:
         A net that is built like the saved one.
     path : str or path
         The file to read.
+    optimizer : Optimizer, optional
+        One that is made like the saved one. It gets that one's momentum and number of steps.
 
     Examples
     --------
@@ -63,22 +70,54 @@ def load_weights(net: Net, path: str | os.PathLike[str]) -> Net:
     >>> np.array_equal(fresh.weight, saved.weight)
     True
     """
-    own = weights_of(net)
-    try:
-        saved = safetensors.numpy.load_file(path)
-    except (OSError, TypeError, safetensors.SafetensorError) as error:
-        raise MinstatsError(f"{path}: cannot be read as safetensors ({error})") from error
-    found, wanted = ({name: np.shape(value) for name, value in each.items()} for each in (saved, own))
-    for name in sorted(found | wanted):
-        if found.get(name) != wanted.get(name):
-            in_file, in_net = (f"shaped {each[name]}" if name in each else "missing" for each in (found, wanted))
-            raise MinstatsError(f"{path}: does not fit the net. {name} is {in_file} there, and {in_net} in the net")
+    own = weights_of(net) | state_of(optimizer)
+    saved = read_arrays(path)
+    if optimizer is None:
+        saved = {name: array for name, array in saved.items() if not name.startswith(OPTIMIZER)}
+    for name in sorted(saved | own):
+        check_fits(path, name, saved.get(name), own.get(name))
+
     for name, array in own.items():
         if is_array(array):
             array[...] = array_module(array).asarray(saved[name], array.dtype)
     for name, (module, attribute) in number_buffers(net).items():
         setattr(module, attribute, saved[name].item())
+    if optimizer is not None:
+        optimizer.steps = saved[f"{OPTIMIZER}steps"].item()
     return net
+
+
+def read_arrays(path: str | os.PathLike[str]) -> dict[str, Array]:
+    try:
+        arrays: dict[str, Array] = safetensors.numpy.load_file(path)
+    except (OSError, safetensors.SafetensorError) as error:
+        raise MinstatsError(f"{path}: cannot be read as safetensors ({error})") from error
+    except (TypeError, AttributeError) as error:  # The first is raised for bfloat16, and the second for float8.
+        raise MinstatsError(f"{path}: cannot be read, as NumPy lacks its type ({error}): save it in float32") from error
+    return arrays
+
+
+def check_fits(path: str | os.PathLike[str], name: str, saved: Array | None, own: Any) -> None:
+    """Refuse an entry that is missing on either side, has another shape, or would lose part of its values."""
+
+    def described(value: Any) -> str:
+        return "missing" if value is None else f"shaped {np.shape(value)}"
+
+    owner = "optimiser" if name.startswith(OPTIMIZER) else "net"
+    if described(saved) != described(own):
+        raise MinstatsError(
+            f"{path}: does not fit the {owner}. {name} is {described(saved)} there, and {described(own)} in the {owner}"
+        )
+    if saved is not None and is_array(own) and not np.can_cast(saved.dtype, own.dtype, "same_kind"):
+        raise MinstatsError(f"{path}: does not fit the {owner}. {name} is {saved.dtype} there, and not {own.dtype}")
+
+
+def state_of(optimizer: Optimizer | None) -> dict[str, Any]:
+    """What an optimiser has learned. The names include its class, since Adam's m is not Muon's."""
+    if optimizer is None:
+        return {}
+    vectors = {f"{OPTIMIZER}{type(optimizer).__name__}/{slot}": vector for slot, vector in optimizer.state.items()}
+    return vectors | {f"{OPTIMIZER}steps": optimizer.steps}
 
 
 def weights_of(net: Module) -> dict[str, Any]:

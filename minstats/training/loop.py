@@ -1,6 +1,5 @@
 """The training loop."""
 
-import math
 import sys
 import time
 from collections.abc import Callable
@@ -15,9 +14,11 @@ from minstats.core.layers import BatchNorm
 from minstats.core.module import Module
 from minstats.core.optimizers import Optimizer, flatten
 from minstats.core.replacements import using
+from minstats.core.sets import Sets
 from minstats.errors import MinstatsError
 from minstats.fast.threads import own_threads
 from minstats.transforms import Batches
+from minstats.transforms.checks import check_whole_number
 
 SMALLEST_BATCH = 4  # With fewer sets, a batch's statistics are too unlike the whole data's for BatchNorm.
 History = list[dict[str, Any]]
@@ -46,7 +47,7 @@ def train(
     batches : Batches
         The training data.
     optimizer : Optimizer
-        One that was made for this net.
+        One that was made for this net. Its schedule, if it has one, must last into the last epoch.
     epochs : int
         The number of epochs, including any that `history` has already.
     engine : {"explicit", "textbook", "autograd"}
@@ -75,26 +76,36 @@ def train(
     True
     """
     history = [] if history is None else history
+    check_optimizer(optimizer, net)
+    check_epochs(epochs, len(history))
+    check_schedule(optimizer, epochs - len(history), len(batches))
+
     # On tiny batches the norms are measured once and then kept fixed, by running the net as for prediction.
     fixed_norms = batches.batch_size < SMALLEST_BATCH and bool(norms_of(net))
-    gradient = value_and_grad(lambda net, x, y, rng: loss(net(x, not fixed_norms, rng), y), engine)
+
+    def loss_of(net: Module, x: Sets, targets: Array, rng: Any) -> Array:
+        value = loss(net(x, training=not fixed_norms, rng=rng), targets)
+        return value[0] if isinstance(value, tuple) else value
+
+    gradient = value_and_grad(loss_of, engine)
     progress = Progress(epochs, len(batches), history, verbose)
-    # Overflow shows as a loss that is not finite, which has a message of its own.
+    # Overflow shows as a gradient that is not finite, which has a message of its own.
     with progress.bar, using(ENGINES[engine]), own_threads(), np.errstate(all="ignore"):
         if fixed_norms and not history:
             measure_norms(net, batches, 32)
         for epoch in range(len(history) + 1, epochs + 1):
-            started, total, rng = time.perf_counter(), 0.0, dropout_generator(batches, epoch)
-            for step, (x, y) in enumerate(batches.epoch(epoch), 1):
-                value, gradients = gradient(net, x, y, rng)
-                total += float(value)  # The one read from the device in a step.
-                check_finite(total, epoch)
+            started = time.perf_counter()
+            rng = dropout_generator(batches, epoch)
+            total = backend_named(batches.backend).zeros((), np.float64)  # On a GPU, it is read once an epoch.
+            for step, (x, targets) in enumerate(batches.epoch(epoch), 1):
+                value, gradients = gradient(net, x, targets, rng)
                 optimizer.step(gradients)
-                progress.step(epoch, total / step)
+                total += value
+                progress.step(epoch, step, total)
             if epoch == epochs and not fixed_norms:
                 measure_norms(net, batches, batches.batch_size)
-            check_finite(to_numpy(abs(flatten([*net.state().values(), *optimizer.state.values()])).max()), epoch)
-            history.append({"epoch": epoch, "loss": total / len(batches), "seconds": time.perf_counter() - started})
+            mean_loss = finite_loss(total / len(batches), net, optimizer, epoch)
+            history.append({"epoch": epoch, "loss": mean_loss, "seconds": time.perf_counter() - started})
             if after_epoch:
                 after_epoch(history[-1])
             progress.epoch(time.perf_counter() - started)
@@ -125,12 +136,49 @@ def measure_norms(net: Module, batches: Batches, batch_size: int) -> None:
         norm.momentum = momentum
 
 
-def check_finite(value: float, epoch: int) -> None:
-    if not math.isfinite(value):
+def check_optimizer(optimizer: Optimizer, net: Module) -> None:
+    """An optimiser changes the arrays of its own net, so those must be the very arrays of this one."""
+
+    def arrays_of(module: Module) -> dict[str, int]:
+        return {name: id(array) for name, array in module.parameters().items()}
+
+    if arrays_of(optimizer.net) != arrays_of(net):
         raise MinstatsError(
-            f"the loss stopped being finite in epoch {epoch}: try a lower learning rate (lr), fewer high moments, or "
-            "float64. A checkpoint, if there is one, still holds the last good epoch"
+            "the optimiser was made for another net, so this one would not change. "
+            "A net's astype and to give copies: make the optimiser after them"
         )
+
+
+def check_epochs(epochs: int, done: int) -> None:
+    check_whole_number(epochs, "epochs")
+    if epochs < done:
+        raise MinstatsError(f"epochs counts the {done} that history has already, so it cannot be {epochs}")
+
+
+def check_schedule(optimizer: Optimizer, epochs: int, steps_in_an_epoch: int) -> None:
+    """Refuse a schedule that will have fallen to 0 before the last of these further epochs begins."""
+    end = optimizer.steps + epochs * steps_in_an_epoch
+    last_epoch = range(end - steps_in_an_epoch, end)
+    if epochs == 0 or any(map(optimizer.rate, last_epoch)):
+        return
+    moving = [step for step in range(end) if optimizer.rate(step)]
+    if moving:  # A rate that is 0 from the start is meant to be.
+        raise MinstatsError(
+            f"the schedule ends after step {moving[-1] + 1}, but this run goes on to step {end}, at a learning rate "
+            f"of 0. An epoch has {steps_in_an_epoch} steps: set optimizer.lr to a schedule of {end} steps"
+        )
+
+
+def finite_loss(loss: Array, net: Module, optimizer: Optimizer, epoch: int) -> float:
+    """The loss as a number, provided that it and all that a checkpoint would store are finite."""
+    largest = abs(flatten([*net.state().values(), *optimizer.state.values()])).max()
+    numbers = to_numpy(flatten([loss, largest]))
+    if not np.isfinite(numbers).all():
+        raise MinstatsError(
+            f"the loss or the net stopped being finite in epoch {epoch}: try a lower learning rate (lr), fewer high "
+            "moments, or float64. A checkpoint, if there is one, still holds the last good epoch"
+        )
+    return float(numbers[0])
 
 
 class Progress:
@@ -148,18 +196,18 @@ class Progress:
         )
 
     def _line(self, epoch: int, loss: float) -> str:
+        line = f"epoch {epoch}/{self.epochs}: loss {loss:.3f}"
         score = self.history[-1].get("validation_score") if self.history else None
-        return f"epoch {epoch}/{self.epochs}: loss {loss:.3f}" + (
-            "" if score is None else f", validation score {score:.3f}"
-        )
+        return line if score is None else f"{line}, validation score {score:.3f}"
 
-    def step(self, epoch: int, loss: float) -> None:
-        self.bar.set_description_str(self._line(epoch, loss), refresh=False)
-        self.bar.update()
+    def step(self, epoch: int, step: int, total_loss: Array) -> None:
+        if not self.bar.disable:
+            self.bar.set_description_str(self._line(epoch, float(total_loss) / step), refresh=False)
+            self.bar.update()
 
     def epoch(self, seconds: float) -> None:
         if self.verbose and self.bar.disable:
-            left = tqdm.format_interval(seconds * (self.epochs - len(self.history)))
-            print(
-                f"{self._line(len(self.history), self.history[-1]['loss'])}, {left} left", file=sys.stderr, flush=True
-            )
+            done = len(self.history)
+            left = tqdm.format_interval(seconds * (self.epochs - done))
+            line = self._line(done, self.history[-1]["loss"])
+            print(f"{line}, {left} left", file=sys.stderr, flush=True)

@@ -1,3 +1,6 @@
+import json
+import struct
+
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -66,3 +69,22 @@ def test_a_wrong_file_is_refused_and_changes_nothing(write, message, tmp_path):
 def test_swapped_arguments_are_refused(tmp_path):
     with pytest.raises(ms.MinstatsError, match=r"minstats\.Module"):
         ms.save_weights(tmp_path / "net", classifier(0))
+
+
+@pytest.mark.parametrize(("dtype", "size"), [("F8_E4M3", 1), ("F8_E5M2", 1), ("F8_E8M0", 1), ("BF16", 2), ("C64", 8)])
+def test_a_type_that_the_net_cannot_hold_is_refused(dtype, size, tmp_path):
+    header = json.dumps({"weight": {"dtype": dtype, "shape": [1, 1], "data_offsets": [0, size]}}).encode()
+    (tmp_path / "net").write_bytes(struct.pack("<Q", len(header)) + header + bytes(size))
+    with pytest.raises(ms.MinstatsError, match=r"cannot be read|complex64"):
+        ms.load_weights(ms.Linear(1, 1, rng=np.random.default_rng(0), bias=False), tmp_path / "net")
+
+
+def test_an_optimizer_is_loaded_only_on_request_and_only_into_its_own_kind(tmp_path):
+    saved, fresh = classifier(0), classifier(1)
+    ms.save_weights(saved, tmp_path / "net")
+    ms.save_weights(saved, tmp_path / "both", optimizer=ms.Muon(saved))
+    for name in ("net", "both"):
+        with pytest.raises(ms.MinstatsError, match=r"does not fit the optimiser.*Adam/m is missing there"):
+            ms.load_weights(fresh, tmp_path / name, optimizer=ms.Adam(fresh))
+    np.testing.assert_equal(fresh.state(), classifier(1).state())
+    np.testing.assert_equal(ms.load_weights(fresh, tmp_path / "both").state(), saved.state())

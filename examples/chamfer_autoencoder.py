@@ -17,7 +17,7 @@ class Autoencoder(ms.Module):
         )
         self.decode = ms.Sequential(ms.Linear(4, 32, rng=rng), ms.ReLU(), ms.Linear(32, 2 * POINTS, rng=rng))
 
-    def forward(self, x, training, rng):
+    def forward(self, x):
         return self.decode(self.encode(ms.Sets.of(x))).reshape(len(x), POINTS, 2)
 
 

@@ -11,9 +11,10 @@ class EdgeConv(ms.Module):
     """y_i = the max over i's neighbours j of dense([x_i, x_j - x_i]). The input is (sets, points, channels)."""
 
     def __init__(self, inputs, outputs, k, rng):
-        self.dense, self.k = ms.Sequential(ms.Linear(2 * inputs, outputs, rng=rng), ms.ReLU()), k
+        self.dense = ms.Sequential(ms.Linear(2 * inputs, outputs, rng=rng), ms.ReLU())
+        self.k = k
 
-    def forward(self, x, training, rng):
+    def forward(self, x):
         xp = ms.namespace(x)
         sets = xp.arange(len(x))[:, None, None]
         neighbours = x[sets, ms.nearest_neighbours(x, self.k)]  # (sets, points, k, channels)
@@ -28,8 +29,8 @@ class Classifier(ms.Module):
         self.body = ms.Sequential(EdgeConv(2, 16, 5, rng), EdgeConv(16, 16, 5, rng))
         self.head = ms.Linear(16, 2, rng=rng)
 
-    def forward(self, x, training, rng):
-        return self.head(self.body(x, training, rng).mean(axis=1))
+    def forward(self, x):
+        return self.head(self.body(x).mean(axis=1))
 
 
 def rings_and_discs(count, rng):

@@ -22,10 +22,8 @@ class Net(ms.Module):
             ms.Linear(256, 64, rng=rng), ms.BatchNorm(64), ms.ReLU(), ms.Linear(64, outputs, rng=rng)
         )
 
-    def forward(self, x, training, rng):
-        for part in (self.first, self.wide, self.head):
-            x = part(x, training, rng)
-        return x
+    def forward(self, x):
+        return self.head(self.wide(self.first(x)))
 
 
 def widen(cloud, rng):

@@ -18,7 +18,7 @@ class AttentionBlock(ms.Module):
         self.query, self.key, self.value = (ms.Linear(width, width, rng=rng) for _ in range(3))
         self.dense = ms.Sequential(ms.LayerNorm(width), ms.Linear(width, width, rng=rng), ms.ReLU())
 
-    def forward(self, x, training, rng):
+    def forward(self, x):
         h = self.norm(x)
         scores = self.query(h) @ self.key(h).transpose(0, 2, 1) / x.shape[-1] ** 0.5
         x = x + ms.softmax(scores) @ self.value(h)

@@ -14,6 +14,8 @@ from minstats.core.replacements import replaceable
 from minstats.core.tape import Backward, array_of
 from minstats.errors import MinstatsError
 
+GROUP = 32  # With so few arrays, the quadratic part of the time to join them does not show.
+
 
 def concatenate(*arrays: Any, axis: int = 0) -> Array:
     """Join arrays along an axis that they already have.
@@ -37,14 +39,19 @@ def concatenate(*arrays: Any, axis: int = 0) -> Array:
 
 @Op
 def joined(*arrays: Array, axis: int = 0) -> Array:
-    return namespace(*arrays).concatenate(arrays, axis=axis)
+    """autograd's rule takes time quadratic in the number of arrays, so many are joined a group at a time."""
+    if len(arrays) <= GROUP:
+        return namespace(*arrays).concatenate(arrays, axis=axis)
+    groups = [joined.definition(*arrays[i : i + GROUP], axis=axis) for i in range(0, len(arrays), GROUP)]
+    return joined.definition(*groups, axis=axis)
 
 
 @joined.explicit
 def joined_explicit(*arrays: Array, axis: int = 0) -> tuple[Array, Backward]:
     """Each input gets back its own piece of the upstream gradient."""
     edges = list(accumulate(array.shape[axis] for array in arrays[:-1]))
-    return joined.definition(*arrays, axis=axis), lambda g: tuple(array_module(g).split(g, edges, axis=axis))
+    value = namespace(*arrays).concatenate(arrays, axis=axis)
+    return value, lambda g: tuple(array_module(g).split(g, edges, axis=axis))
 
 
 @Op

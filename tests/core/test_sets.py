@@ -104,3 +104,13 @@ def test_gradients_pass_out_of_a_padded_array_whatever_its_padding_holds(engine)
     mask = np.isfinite(array[..., 0])
     value, gradient = ms.value_and_grad(lambda a: ms.Pool("mean")(ms.Sets.of(a, mask=mask)).sum(), engine)(array)
     assert (value, gradient[..., 0].tolist()) == (2 + 5, [[0, 1, 0], [0.5, 0, 0.5]])
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_each_of_many_traced_clouds_gets_its_own_gradient(engine):
+    clouds = {str(i): np.full((1 + i % 3, 1), float(i)) for i in range(1100)}  # Enough for groups of groups.
+    weights = np.concatenate(list(clouds.values())).T
+    _, gradients = ms.value_and_grad(lambda clouds: (ms.Sets.of(clouds.values()).points * weights).sum(), engine)(
+        clouds
+    )
+    np.testing.assert_equal(gradients, clouds)

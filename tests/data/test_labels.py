@@ -84,9 +84,6 @@ SETS = [[[1.25, 10.5], [2.5, 30.25], [4.75, 20]], [[8, 15.5], [3.5, 45], [7.25, 
     [
         FIRST + SECOND + "Total,27.25,126.25,\n",
         FIRST + SECOND + "TOTAL,99,,\n",
-        FIRST + SECOND + "Gesamt,27.25,126.25,ill\n",
-        FIRST + SECOND + ",27.25,126.25,\n",
-        FIRST + SECOND + "合計,27.25,126.25,\n平均,4.54,21.04,\n",
         FIRST + SECOND + "Mean,4.5417,21.0417,\nMax,8,45,\n",
         "Total,27.25,126.25,\n" + FIRST + SECOND,
         FIRST + "a Total,8.5,60.75,\n" + SECOND + "b Total,18.75,65.5,\nGrand Total,27.25,126.25,\n",
@@ -99,15 +96,32 @@ def test_a_summary_row_is_neither_a_set_nor_a_point(write, rows):
     assert np.array(read_for_prediction(path, ["u", "v"], set_column="s")[0]).tolist() == SETS
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Gesamt,27.25,126.25,ill\n",
+        ",27.25,126.25,\n",
+        "合計,27.25,126.25,\n平均,4.54,21.04,\n",
+        "Total,99,99,ill\n",
+    ],
+)
+def test_a_row_that_may_be_a_total_or_a_measurement_is_named(write, rows):
+    with pytest.raises(MinstatsError, match=r"line 8 .* may be a total or a measurement; delete it"):
+        load_dataset(write("a.csv", HEAD + FIRST + SECOND + rows), set_column="s")
+
+
 @pytest.mark.parametrize("rows", ["Max,2,9,ill\n", "c,4,20,ill\n", "Total,1,2,ill\nTotal,3,4,ill\n"])
 def test_a_last_set_that_sums_up_nothing_stays(write, rows):
     assert len(load_dataset(write("a.csv", HEAD + FIRST + SECOND + rows), set_column="s").train) == 3
 
 
-def test_a_bare_row_of_sums_is_no_point_but_a_shapes_centre_is(tmp_path):
+def test_a_bare_row_of_sums_is_refused_but_a_shapes_centre_is_a_point(tmp_path):
     points = np.random.default_rng(0).integers(1, 99, (20, 3))
     np.savetxt(tmp_path / "a.xyz", [*points, points.sum(axis=0)])
-    np.testing.assert_array_equal(read_points(tmp_path / "a.xyz"), points)
+    with pytest.raises(MinstatsError, match=r"line 21 holds the sums .* move it to the top"):
+        read_points(tmp_path / "a.xyz")
+    np.savetxt(tmp_path / "a.xyz", [points.sum(axis=0), *points])
+    assert len(read_points(tmp_path / "a.xyz")) == 21
     np.savetxt(tmp_path / "b.xyz", [*points, *-points, [0, 0, 0]])
     assert len(read_points(tmp_path / "b.xyz")) == 41
 

@@ -47,7 +47,7 @@ def read(path: Path, wanted: Collection[str] = ()) -> Table:
 
     header = _header(form)
     arrays, cell_errors = _parse(rows, numbers, form)
-    if summaries := summary_rows(arrays, form.numeric):
+    if summaries := summary_rows(arrays, form.numeric, numbers):
         notice(f"{path}: skipped rows that sum up the others, on lines {listing(numbers[summaries], 5)}")
         kept = np.delete(np.arange(len(rows)), summaries)
         rows, numbers = [rows[i] for i in kept], numbers[kept]

@@ -9,7 +9,7 @@ from typing import IO, cast
 
 from minstats.data import limits
 from minstats.data.atomic import atomically
-from minstats.data.cache import cache_folder, digest, stat_digest
+from minstats.data.cache import cache_folder, digest, private_folder, stat_digest
 from minstats.data.formats.zips import open_member, open_zip
 from minstats.data.messages import error_context, failing_as
 
@@ -26,7 +26,8 @@ def is_archive(path: Path) -> bool:
 
 def unpacked(archive: Path) -> Path:
     """A folder in the cache with the archive's files, unpacked anew if the archive has changed."""
-    home = cache_folder() / "unpacked" / digest(str(archive.resolve()))
+    with error_context(cache_folder()):
+        home = private_folder("unpacked") / digest(str(archive.resolve()))
     folder = home / stat_digest([archive.resolve()])[:8] / (archive.name.partition(".")[0] or "archive")
     if not folder.is_dir():
         with error_context(archive):

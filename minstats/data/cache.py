@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import shutil
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,17 +15,35 @@ import numpy as np
 from minstats.data.atomic import atomically
 from minstats.data.cloud import Array, Cloud
 from minstats.data.labels import as_text, factorize, is_text
-from minstats.data.messages import Message, error_context, message_of, notice
-from minstats.errors import MinstatsWarning
+from minstats.data.messages import Message, collecting_notes, error_context, notice
 
 VERSION = 7  # Raise it when a reader's results change.
 MAX_WARNINGS = 5
+OWNER_ONLY = 0o700
+PRIVATE = ("parsed", "unpacked")  # The cache's folders that hold copies of the user's data.
 
 
 def cache_folder() -> Path:
     from platformdirs import user_cache_path
 
     return Path(os.environ.get("MINSTATS_CACHE") or user_cache_path("minstats")).expanduser()
+
+
+def private_folder(name: str) -> Path:
+    """One of the PRIVATE folders. All of them are closed to other users, even if they were there already.
+
+    So is the cache folder itself, unless it holds other things too, as /tmp would.
+    """
+    root = cache_folder()
+    root.mkdir(OWNER_ONLY, parents=True, exist_ok=True)
+    (root / name).mkdir(OWNER_ONLY, exist_ok=True)
+    entries = list(root.iterdir())
+    private = [entry for entry in entries if entry.name in PRIVATE]
+    for folder in private:
+        folder.chmod(OWNER_ONLY)
+    if private == entries:
+        root.chmod(OWNER_ONLY)
+    return root / name
 
 
 def digest(value: object) -> str:
@@ -47,24 +64,31 @@ def cached(
     root: Path, settings: object, files: Sequence[Path], read: Callable[[], dict[str, Cloud]]
 ) -> dict[str, Cloud]:
     """What `read` returns, with its warnings. The entry for `root` and `settings` is rebuilt if `files` change."""
-    entry = cache_folder() / "parsed" / f"{digest((str(root.resolve()), settings))}.npz"
-    state = stat_digest(files)
+    try:
+        entry = private_folder("parsed") / f"{digest((str(root.resolve()), settings))}.npz"
+    except OSError as error:
+        _cannot_cache(error)
+        return read()
+    state, messages = stat_digest(files), list[Message]()
     try:
         clouds, messages = _load(entry, state)
     except Exception:  # Absent, stale, or damaged, on which zipfile and NumPy may raise any exception.
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", MinstatsWarning)
+        with collecting_notes(messages):
             clouds = read()
-        messages = [message_of(warning.message) for warning in caught]
         try:
             _store(entry, state, clouds, messages)
         except OSError as error:
-            notice(f"{entry.parent}: cannot cache there ({error.strerror}); set MINSTATS_CACHE to a folder")
-    for message in messages[:MAX_WARNINGS]:
-        notice(message)
-    if len(messages) > MAX_WARNINGS:
-        notice(f"{root}: {len(messages) - MAX_WARNINGS:,} more notes; `minstats describe FILE` shows a file's")
+            _cannot_cache(error)
+    finally:  # Also if reading failed, since a note may tell why.
+        for message in messages[:MAX_WARNINGS]:
+            notice(message)
+        if len(messages) > MAX_WARNINGS:
+            notice(f"{root}: {len(messages) - MAX_WARNINGS:,} more notes; `minstats describe FILE` shows a file's")
     return clouds
+
+
+def _cannot_cache(error: OSError) -> None:
+    notice(f"{cache_folder()}: cannot cache there ({error.strerror}); set MINSTATS_CACHE to a folder of your own")
 
 
 def _store(entry: Path, state: str, clouds: dict[str, Cloud], messages: list[Message]) -> None:
@@ -89,6 +113,7 @@ def _store(entry: Path, state: str, clouds: dict[str, Cloud], messages: list[Mes
     if entry.is_dir():
         shutil.rmtree(entry)
     with atomically(entry) as temporary, temporary.open("wb") as file:
+        temporary.chmod(0o600)
         np.savez(file, about=np.frombuffer(json.dumps(about).encode(), np.uint8), **joined)
 
 

@@ -28,6 +28,19 @@ def key(name: str) -> str:
     return re.sub(r"[\s_]+", "_", plain).removeprefix("scalar_")
 
 
+@lru_cache(64)
+def places_of(names: tuple[str, ...]) -> dict[str, int]:
+    """Each name's place, under its `key`."""
+    return {key(name): place for place, name in enumerate(names)}
+
+
+def check_distinct(names: Sequence[str]) -> None:
+    places = places_of(tuple(names))
+    for place, name in enumerate(names):
+        if places[key(name)] != place:
+            raise ValueError(f"two columns are named {name!r}")
+
+
 def canonical(names: Sequence[str]) -> list[str]:
     """Respell the known channels, with or without a unit such as `X (m)`; the others keep their names."""
     bare = [re.sub(r"_?[(\[].*[)\]]$", "", key(name)) for name in names]

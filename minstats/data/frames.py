@@ -1,5 +1,6 @@
 """Data frames of pandas, Polars and PyArrow as tables, through narwhals."""
 
+from decimal import Decimal
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -19,9 +20,13 @@ def is_frame(value: object) -> bool:
     return is_into_dataframe(value)
 
 
+def is_numbered(value: Any) -> bool:
+    """Whether this is a frame with the columns 0, 1, 2 and so on in any order, as pandas makes one from an array."""
+    return hasattr(value, "iloc") and is_frame(value) and set(value.columns) == set(range(value.shape[1]))
+
+
 def has_names(value: Any) -> bool:
-    """Whether this is a data frame with names. pandas numbers the columns of one that was made from an array."""
-    return is_frame(value) and not all(isinstance(name, int) and name == i for i, name in enumerate(value.columns))
+    return is_frame(value) and not is_numbered(value)
 
 
 def path_or_table(source: Any) -> Path | Table:
@@ -44,7 +49,7 @@ def table_of(native: Any) -> Table:
         if column.dtype.is_numeric() or column.dtype == nw.Boolean:
             return np.asarray((column if column.dtype.is_float() else column.cast(nw.Float64)).to_numpy())
         pairs = zip(column.to_list(), column.is_null().to_list(), strict=True)
-        cells = [np.nan if is_null else cell for cell, is_null in pairs]
+        cells = [np.nan if is_null else float(cell) if isinstance(cell, Decimal) else cell for cell, is_null in pairs]
         if column.dtype == nw.Object and all(isinstance(cell, Real) for cell in cells):
             return np.array(cells)
         return np.array(["" if cell is np.nan else str(cell) for cell in cells], object)

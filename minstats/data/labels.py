@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from minstats.data.cloud import Array
-from minstats.data.numbers import MISSING, are_numbers, check_grouping, is_number
+from minstats.data.numbers import MISSING, are_numbers, check_grouping, has_fractions, is_number
 
 # CloudCompare writes the label 3 as 3.000000. A leading zero marks a code, such as 007, and stays text.
 WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:[.,]0*)?|(-?[0-9]\.[0-9]{6,}e\+[0-9]{2})")
@@ -60,7 +60,7 @@ def parse_labels(values: Array, decimal_mark: str = ".") -> tuple[Array, Array |
             raise ValueError(f"point {np.argmax(np.isinf(values)) + 1:,} has a label that is not finite")
         missing = np.isnan(values)
         values = np.where(missing, UNLABELLED, values)
-        whole = (values == np.round(values)).all() and np.abs(values).max() < 2**53
+        whole = not has_fractions(values) and np.abs(values).max() < 2**53
         labels = values.astype(np.int64 if whole else np.float64)
     else:
         names, codes = factorize(values)

@@ -15,6 +15,7 @@ from minstats.data.formats import arrays
 from minstats.data.formats.missing import without_missing
 from minstats.data.frames import path_or_table
 from minstats.data.messages import Message, error_context, listing, notice
+from minstats.data.numbers import has_fractions
 from minstats.data.read import check_file, read_table
 from minstats.data.schema import Schema
 from minstats.data.sheet import NameIndex, Sheet
@@ -91,7 +92,7 @@ class Reader:
         schema = self.schema
         with error_context(path):
             table, set_column = self._table(path)
-            source = table if table.faces is None else self._sample_mesh(table)
+            source = self._sample_mesh(table) if table.is_mesh else table
             skip = [set_column] if set_column else []
             own = without_columns(schema.channels, schema.covariates)
             cloud = source.cloud(own or self._unnamed_channels(source, skip), skip=skip)
@@ -146,7 +147,7 @@ class Reader:
             return []
         values = list(table.columns.values())[fewer.index(sets)] if sets else np.empty(0, int)
         # If the sets' names would be measurements, it is the set column that the file lacks.
-        are_measured = values.dtype.kind == "f" and (values % 1).any() and len(np.unique(values)) == len(values)
+        are_measured = has_fractions(values) and len(np.unique(values)) == len(values)
         return [] if are_measured else fewer
 
     def _unnamed_channels(self, table: Table, skip: list[str]) -> Sequence[str]:

@@ -84,6 +84,17 @@ def notice(message: str) -> None:
     warnings.warn(message, MinstatsWarning, stacklevel=3)
 
 
+@contextmanager
+def collecting_notes(notes: list[Message]) -> Iterator[None]:
+    """The warnings from inside are added to `notes`, and not shown."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", MinstatsWarning)
+        try:
+            yield
+        finally:
+            notes.extend(message_of(warning.message) for warning in caught)
+
+
 def listing(items: Iterable[object], most: int = 12) -> str:
     names = [str(item) for item in items]
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

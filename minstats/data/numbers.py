@@ -33,6 +33,10 @@ def are_numbers(cells: Collection[str]) -> bool:
     return 2 * len(words) <= len(filled) > 0 and not any(map(RATIO.fullmatch, words))
 
 
+def has_fractions(values: Array) -> bool:
+    return values.dtype.kind == "f" and bool((values > np.floor(values)).any())
+
+
 def have_units(cells: Collection[str]) -> bool:
     """Whether these are all percentages or clock times, which a data frame can only hold as text."""
     return all(cell in MISSING or (is_number(cell) and _unit(cell)) for cell in cells)

@@ -128,7 +128,7 @@ def read_set(
             table, label_column = _measured_with_labels(path, table, seg), seg.name
         else:
             table = _measured(path, table)
-        if table.faces is not None:
+        if table.is_mesh:
             table = sample_surface(table, points, seed, normals=bool(set(NORMALS) & set(channels or ())))
         return table.cloud(channels, table.label_column(label_column, channels), exclude=exclude, text=text)
 
@@ -169,6 +169,13 @@ def check_file(path: Path) -> None:
     if not size:
         raise ValueError("is empty: it holds no points")
     check_bytes(size)
+
+
+def read_list(path: Path) -> list[str]:
+    """The lines of a file that hold something."""
+    with error_context(path):
+        check_file(path)
+        return filled(read_lines(path))
 
 
 def seg_file(path: Path) -> Path | None:

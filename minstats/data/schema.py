@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from minstats.data.channels import XYZ, canonical, key
+from minstats.data.channels import XYZ, canonical, key, places_of
 from minstats.data.cloud import Array, Cloud
 from minstats.data.messages import Message, listing, notice
 from minstats.data.numbers import is_number
@@ -93,12 +93,19 @@ class Schema:
             row = rows.argmax() if cloud.rows is None else cloud.rows[rows.argmax()]
             raise MinstatsError(f"{name}: point {row + 1:,} has no value: it is empty or NaN in every column")
         for i in np.flatnonzero(empty.any(axis=0)):
-            known = points[~empty[:, i], i]
-            if not len(known) and (channels[i] in XYZ or channels[i] not in self.medians):
+            if empty[:, i].all() and (channels[i] in XYZ or channels[i] not in self.medians):
                 raise MinstatsError(Message(f"{name}: column {channels[i]!r} is empty", "`exclude` leaves it out"))
-            points[empty[:, i], i] = np.median(known) if len(known) else self.medians[channels[i]]
+            points[:, i] = without_gaps(points[:, i], self.medians.get(channels[i], np.nan))
             gaps[channels[i]] += 1 if channels[i] in self.covariates else int(empty[:, i].sum())
         return points
+
+
+def without_gaps(values: Array, training_median: float) -> Array:
+    """One column of a set, with each NaN replaced by the median of the others, or else by that of training."""
+    empty = np.isnan(values)
+    if not empty.any():
+        return values
+    return np.where(empty, training_median if empty.all() else np.median(values[~empty]), values)
 
 
 def _encoded(name: str, cloud: Cloud, channels: tuple[str, ...], unseen: Mapping[str, set[str]]) -> Array:
@@ -128,7 +135,7 @@ def _sources(
     columns: tuple[str, ...], channels: tuple[str, ...]
 ) -> tuple[dict[int, int], dict[int, dict[str, int]], list[str]]:
     """The column of each channel of numbers, the channel of each level by column, and the channels with no column."""
-    places = {key(column): place for place, column in enumerate(columns)}
+    places = places_of(columns)
     numbers, text, missing = {}, defaultdict[int, dict[str, int]](dict), []
     for channel, name in enumerate(channels):
         if key(name) in places:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from minstats.data.channels import is_positional, key
+from minstats.data.channels import check_distinct, is_positional
 from minstats.data.cloud import Array, Cloud
 from minstats.data.formats import parquet, text
 from minstats.data.formats.sniffing import SAMPLE_ROWS, SEPARATORS, columns_of, find_header
@@ -21,7 +21,7 @@ from minstats.data.read import check_file
 from minstats.data.schema import Schema
 from minstats.data.suffixes import stem_of
 from minstats.data.table import Table, Written
-from minstats.data.text_columns import coded, column_and_level
+from minstats.data.text_columns import coded, named_levels
 
 FRAME = Path("the sheet")  # What messages call a sheet that is a data frame.
 ONE_COLUMN = "\x1f"  # As a separator. No text holds it.
@@ -160,7 +160,7 @@ class Sheet:
         """For each set, its cells as a cloud of one point. A column is text if it has levels among the `channels`."""
         with error_context(self.path):
             columns, places = self.table.expand(columns), list(rows.values())
-        has_levels = {pair[0] for channel in channels if (pair := column_and_level(channel, set(map(key, columns))))}
+        has_levels = named_levels(channels, columns)
         codes = {c: coded(self.table.columns[c][places]) for c in columns if c in self.words or c in has_levels}
         values = np.transpose([codes[c][1] if c in codes else self.numbers(c, places) for c in columns])
         levels = {column: names for column, (names, _) in codes.items()}
@@ -195,8 +195,7 @@ def _read_text(path: Path, index: NameIndex, wanted: Collection[str]) -> Table:
         if any(row[len(titles) :]):
             raise ValueError(f"a row has {len(row)} cells where {len(titles)} are expected: {listing(row, 6)}")
     names = [name or f"column{i + 1}" for i, name in enumerate(titles)]
-    if len(set(map(key, names))) < len(names):
-        raise ValueError(f"two columns have one name: {listing(names)}")
+    check_distinct(names)
     columns = np.array([(row + [""] * len(names))[: len(names)] for row in body], object).reshape(-1, len(names)).T
     written = Written(titles, lambda places: columns[list(places)], decimal_mark(columns, separator))
     return Table(dict(zip(names, columns, strict=True)), named=header is not None, written=written)

@@ -13,8 +13,8 @@ from minstats.data.grouping import rows_by_set
 from minstats.data.labels import parse_labels
 from minstats.data.messages import listing
 from minstats.data.metadata import CLOCK, ID, metadata_kinds
-from minstats.data.numbers import MISSING, have_units, is_number, to_numbers
-from minstats.data.text_columns import coded, column_and_level
+from minstats.data.numbers import MISSING, has_fractions, have_units, is_number, to_numbers
+from minstats.data.text_columns import coded, column_and_level, named_levels
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,13 @@ class Table:
     def of(cls, header: Sequence[str] | None, arrays: Sequence[Array], faces: Array | None = None) -> "Table":
         if not arrays or not len(arrays[0]):
             raise ValueError("holds no points")
-        if faces is not None and len(faces) and not 0 <= faces.min() <= faces.max() < len(arrays[0]):
-            raise ValueError("a face refers to a vertex that the file does not hold")
         titles = names.canonical(header) if header is not None else _guess_names(arrays)
-        seen = set()
-        for title in titles:
-            if names.key(title) in seen:
-                raise ValueError(f"two columns are named {title!r}")
-            seen.add(names.key(title))
-        faces = faces if faces is not None and len(faces) else None
+        names.check_distinct(titles)
         return cls(dict(zip(titles, arrays, strict=True)), faces, named=header is not None)
+
+    @property
+    def is_mesh(self) -> bool:
+        return self.faces is not None and len(self.faces) > 0
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -136,7 +133,7 @@ class Table:
     def metadata(self) -> dict[str, str]:
         """The columns that measure nothing, and what each holds. With fractions, `Id` is no id but a current."""
         kinds = metadata_kinds(self.columns) | ({self.clock: CLOCK} if self.clock else {})
-        return {name: kind for name, kind in kinds.items() if kind != ID or not _has_fractions(self.columns[name])}
+        return {name: kind for name, kind in kinds.items() if kind != ID or not has_fractions(self.columns[name])}
 
     def measurements(self, skip: Collection[str | None]) -> list[str]:
         """The columns of numbers that are not metadata. Times with nothing beside them are the data."""
@@ -159,9 +156,8 @@ class Table:
         for i, name in enumerate(columns):
             values = self.columns[name]
             if values.dtype.kind not in "fiub":
-                cells = [cell for cell in values if cell]
-                word = next((cell for cell in cells if not is_number(str(cell))), cells[0] if cells else None)
-                cause = "is empty" if word is None else f"holds {str(word)[:40]!r}, not numbers"
+                word = str(min(values, key=lambda cell: (not cell, is_number(str(cell)))))  # Else a number, or nothing.
+                cause = f"holds {word[:40]!r}, not numbers" if word else "is empty"
                 raise ValueError(self.cell_errors.get(name, f"column {name!r} {cause}"))
             if (bad := np.isinf(values) if gaps else ~np.isfinite(values)).any():
                 cause = "NaN" if np.isnan(values[bad.argmax()]) else "infinity"
@@ -182,18 +178,17 @@ class Table:
         `label` and `skip` name columns of this table. Empty cells are NaN.
         """
         left_out = {item: self.span(item) for item in exclude}
-        taken = {label, *skip, *(column for span in left_out.values() for column in span)}
+        excluded = set[str]().union(*left_out.values())
+        taken = {label, *skip, *excluded}
         if channels is None:
             others = [name for name in self.columns if name not in taken and name not in self.metadata]
             found = {name: name for name in (*self.measurements(taken), *(others if text else ()))}
         else:
             found = self._match(channels, [name for name in self.numeric() if name not in taken])
-            found = {name: own for name, own in found.items() if not any(own in span for span in left_out.values())}
+            found = {name: own for name, own in found.items() if own not in excluded}
             if label in found.values():
                 raise ValueError(f"column {label!r} cannot be both a feature and the label")
-        # A channel such as `site=007` says that its column is text, whatever that looks like in this file.
-        pairs = (column_and_level(name, self._by_key) for name in channels or () if self.find(name) is None)
-        declared = {self.find(pair[0]) for pair in pairs if pair}
+        declared = named_levels(channels or (), self.columns)  # Text, whatever they look like in this file.
         levels, values = {}, dict(self.columns)
         for name, column in found.items():
             if column not in declared and self._is_numeric(column):
@@ -229,21 +224,17 @@ class Table:
         if not missing:
             return found
         if not self.named and len(free) == len(channels):
-            in_order = sorted(free, key={name: i for i, name in enumerate(self.columns)}.__getitem__)
+            in_order = [name for name in self.columns if name in free]
             return dict(zip(names.canonical(channels), in_order, strict=True))
         count = "" if len(free) == len(channels) else f" where {len(channels)} are needed"
         raise ValueError(f"has {len(free)} channels ({listing(free)}){count}; it lacks {listing(missing)}")
-
-
-def _has_fractions(values: Array) -> bool:
-    return values.dtype.kind == "f" and bool((abs(values) > np.floor(abs(values))).any())
 
 
 def _guess_names(arrays: Sequence[Array]) -> list[str]:
     """Positional names, except that three columns of unit length after x y z can only be normals."""
     header = names.positional(len(arrays))
     if len(arrays) >= 6 and all(values.dtype.kind == "f" for values in arrays[3:6]):
-        length = np.hypot(np.hypot(arrays[3], arrays[4]), arrays[5])
+        length = np.hypot.reduce(arrays[3:6])
         if np.mean(np.abs(length - 1) < 0.01) > 0.9:
             header[3:6] = names.NORMALS
     return header

@@ -1,6 +1,7 @@
 """A column of text is categorical. Each of its levels becomes a channel of 0 and 1, named like `element=C`."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +30,15 @@ def column_and_level(channel: str, columns: Collection[str]) -> tuple[str, str] 
     return next(((channel[:i], channel[i + 1 :]) for i in cuts if key(channel[:i]) in columns), None)
 
 
+def named_levels(channels: Iterable[str], columns: Iterable[str]) -> dict[str, list[str]]:
+    """The levels that these channels name, for each column that has any. `site=007` says that `site` is text."""
+    by_key, levels = {key(column): column for column in columns}, defaultdict[str, list[str]](list)
+    for channel in channels:
+        if key(channel) not in by_key and (pair := column_and_level(channel, by_key)):
+            levels[by_key[key(pair[0])]].append(pair[1])
+    return levels
+
+
 def without_columns(channels: Sequence[str], columns: Collection[str]) -> list[str]:
     """The channels that come from none of these columns."""
     keys = set(map(key, columns))
@@ -50,8 +60,12 @@ def spelling(level: str) -> str:
     return folded(level) if is_word else level
 
 
-def one_hot_names(column: str, levels: Sequence[str]) -> list[str]:
-    return [f"{column}={level}" for level in levels]
+def one_hot_channels(columns: Sequence[str], levels: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+    """A channel for each column of numbers, and one for each level of a column of text."""
+    channels: list[str] = []
+    for column in columns:
+        channels += [f"{column}={level}" for level in levels[column]] if column in levels else [column]
+    return tuple(channels)
 
 
 def joined(name: str, cloud: Cloud, covariates: Cloud) -> Cloud:
@@ -65,8 +79,6 @@ def joined(name: str, cloud: Cloud, covariates: Cloud) -> Cloud:
 
 def own_channels(cloud: Cloud, wanted: Sequence[str] | None) -> tuple[str, ...]:
     """One cloud's channels, with a text column's levels as `wanted` names them, or else all that it has."""
-    columns = {key(channel) for channel in cloud.levels}
-    if wanted and any(column_and_level(name, columns) for name in wanted):
+    if wanted and named_levels(wanted, cloud.levels):
         return tuple(wanted)
-    each = ([c] if c not in cloud.levels else one_hot_names(c, cloud.levels[c]) for c in cloud.channels)
-    return tuple(name for names in each for name in names)
+    return one_hot_channels(cloud.channels, cloud.levels)

@@ -15,7 +15,7 @@ from minstats.data.schema import Schema
 from minstats.data.tiles import are_scenes
 from minstats.errors import MinstatsError
 from minstats.training.examples import Examples
-from minstats.training.inputs import as_categories, as_groups, as_labels, as_weights, refuse_transposed
+from minstats.training.inputs import as_categories, as_groups, as_labels, as_weights, in_order, refuse_transposed
 from minstats.training.model import Model
 from minstats.training.scenes import Tiling, are_tiles, extents_and_centres, lie_apart, plan_of, tiles_of
 from minstats.training.selection import choose_tile
@@ -42,6 +42,7 @@ def examples(
     """Each cloud must have `count` channels, and one of the `known` categories. Frames are matched by name."""
     clouds, names = checked_clouds(as_arrays(clouds, schema or Schema(channels or ())), names, count)
     if labels is not None:
+        labels = in_order(labels, "labels")
         one_each(labels, len(clouds), "labels")
         labels = task.check_labels(labels, clouds, names, settings)
     found = {"groups": as_groups(groups, len(clouds)), "weights": as_weights(weights, len(clouds))}
@@ -67,6 +68,7 @@ def training_examples(
         raise MinstatsError("labels must be a list with one entry for each set")
     clouds, schema = as_list(clouds), start.schema if start else None
     if not start and are_frames(clouds):
+        labels = in_order(labels, "labels")
         one_each(labels, len(clouds), "labels")
         checked = partial(task.check_labels, labels, clouds, [f"set {i}" for i in range(len(clouds))], settings)
         groups = as_groups(each_set.get("groups"), len(clouds))

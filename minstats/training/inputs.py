@@ -2,12 +2,14 @@
 
 import math
 import re
+from collections.abc import Mapping, Set
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from minstats.core.backend import Array, on_gpu, to_numpy
+from minstats.data.frames import is_frame
 from minstats.data.labels import as_text, factorize, is_text
 from minstats.data.messages import Message
 from minstats.errors import MinstatsError
@@ -26,8 +28,21 @@ def refuse_transposed(clouds: list[Array]) -> None:
         )
 
 
+def in_order(values: Any, what: str) -> Any:
+    """The entries of any container, as a list or an array. Going through a frame or a dict would give its keys."""
+    if isinstance(values, Mapping | Set):
+        raise MinstatsError(
+            f"{what} must be a list or an array, in the order of the sets, not a {type(values).__name__}"
+        )
+    if is_frame(values) or hasattr(values, "to_numpy"):  # A frame or a column of pandas, Polars or PyArrow.
+        values = np.asarray(values)
+    is_column = isinstance(values, np.ndarray) and values.shape[1:] == (1,) and values.dtype == object
+    return values[:, 0] if is_column else values
+
+
 def as_labels(labels: Any, owner: str, may_be_empty: bool = False) -> Array:
     """Class labels as one flat array of strings or numbers. An empty one, where allowed, becomes "" or NaN."""
+    labels = in_order(labels, f"{owner}: labels")
     if getattr(getattr(labels, "dtype", None), "kind", "O") in "OT":
         labels = [x.item() if on_gpu(x) or (isinstance(x, np.ndarray) and not x.ndim) else x for x in labels]
         if may_be_empty:
@@ -65,7 +80,7 @@ def as_targets(targets: Any, names: list[str]) -> Array:
 
 def as_groups(groups: Any, count: int) -> Array:
     """Each set's group, by number. Without any, each set is one."""
-    groups = range(count) if groups is None else one_each(groups, count, "groups")
+    groups = range(count) if groups is None else one_each(in_order(groups, "groups"), count, "groups")
     return np.unique(as_labels(groups, "groups"), return_inverse=True)[1]
 
 
@@ -104,7 +119,8 @@ def checked_classes(classes: Array, hint: str = "") -> Array:
 
 def as_weights(weights: Any, count: int) -> Array:
     """Each set's weight, scaled to a mean of 1 among those that have any."""
-    array = np.ones(count) if weights is None else np.array(one_each(weights, count, "sample weights"))
+    weights = np.ones(count) if weights is None else in_order(weights, "sample weights")
+    array = np.array(one_each(weights, count, "sample weights"))
     if array.ndim != 1 or array.dtype.kind not in "biuf" or not 0 <= array.min() <= array.max() < np.inf:
         raise MinstatsError("sample_weight needs a finite number from 0 up for each set")
     if not array.any():
@@ -122,7 +138,7 @@ def as_categories(categories: Any, known: Array | None, names: list[str]) -> Arr
         )
     if known is None:
         return None
-    categories = as_labels(one_each(categories, len(names), "categories"), "categories")
+    categories = as_labels(one_each(in_order(categories, "categories"), len(names), "categories"), "categories")
     codes = codes_of(categories, known)
     if codes.min() < 0:
         i = codes.argmin()

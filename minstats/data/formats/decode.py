@@ -2,6 +2,7 @@
 
 import gzip
 import logging
+import re
 from pathlib import Path
 
 from minstats.data.limits import check_unpacked
@@ -32,3 +33,10 @@ def read_lines(path: Path) -> list[str]:
             check_unpacked(file.tell())
         file.seek(0)
         return split_lines(file.read())
+
+
+def split_header(content: bytes, last_line: re.Pattern[bytes]) -> tuple[list[str], int]:
+    """The lines of a file's header, and where its body starts. UTF-16 can only be text, and counts as all header."""
+    end = last_line.search(content)
+    start = end.end() if end else len(content)
+    return split_lines(content[:start]), start

@@ -41,6 +41,10 @@ def read(path: Path) -> Table:
     with failing_as("is not an FCS file, or its header is damaged"):
         text_start, text_end, start, end = (int(content[at : at + 8]) for at in (10, 18, 26, 34))
         text = _keywords(decode(content[text_start : text_end + 1]))
+    with suppress(ValueError):  # From FCS 3.0 on, optional keywords may lie in a second text.
+        supplement = content[text.whole("$BEGINSTEXT") : text.whole("$ENDSTEXT") + 1]
+        if supplement.startswith(content[text_start : text_start + 1]):  # Other data lacks the delimiter.
+            text = Keywords(_keywords(decode(supplement)) | text)
     if text.get("$NEXTDATA", "").strip("0"):
         notice(f"{path}: holds several data sets, of which the first is read")
     if end in (0, 99_999_999):  # The header has only eight digits for an offset.
@@ -124,6 +128,8 @@ def _names(detectors: list[str], markers: list[str]) -> list[str]:
     prefixes = ["Comp-" if COMPENSATED.match(detector) else "" for detector in detectors]
     detectors = [COMPENSATED.sub("Comp-", detector) for detector in detectors]
     markers = [name and prefix + COMPENSATED.sub("", name) for prefix, name in zip(prefixes, markers, strict=True)]
+    # Against the standard, a detector's name may repeat. Its later channels get their number added.
+    detectors = [f"{name}-{i + 1}" if name in detectors[:i] else name for i, name in enumerate(detectors)]
     uses = Counter(map(key, [*markers, *detectors]))
     pairs = zip(markers, detectors, strict=True)
     return [marker if marker and uses[key(marker)] == 1 and key(own) != "time" else own for marker, own in pairs]
@@ -131,6 +137,8 @@ def _names(detectors: list[str], markers: list[str]) -> list[str]:
 
 def _compensated(path: Path, text: Keywords, detectors: list[str], columns: list[Array]) -> dict[int, Array]:
     """The channels that the spillover matrix S names, by their place: measured = true @ S, so true = measured @ S⁻¹."""
+    if "$COMP" in text and not text.keys() & {"$SPILLOVER", "SPILL"}:
+        notice(f"{path}: its matrix $COMP is not applied, since it names no channels and programs fill it differently")
     count, *cells = (cell.strip() for cell in text.get("$SPILLOVER", text.get("SPILL", "0")).split(","))
     try:
         names, matrix = cells[: int(count)], np.array(cells[int(count) :], float).reshape(int(count), int(count))
@@ -138,7 +146,8 @@ def _compensated(path: Path, text: Keywords, detectors: list[str], columns: list
         is_raw = text.get("TRANSFORMATION") != "custom" and not any(map(COMPENSATED.match, detectors))
         if not is_raw or np.array_equal(matrix, np.eye(len(names))):
             return {}
-        places = [detectors.index(name) for name in names]
+        numbers = [str(number) for number in range(1, len(detectors) + 1)]  # Some instruments list these instead.
+        places = list(map((detectors if set(names) <= set(detectors) else numbers).index, names))
         return dict(zip(places, np.linalg.solve(matrix.T, [columns[place] for place in places]), strict=True))
     except ValueError:
         notice(f"{path}: its spillover matrix is damaged or names channels that it lacks, so nothing is compensated")

@@ -43,4 +43,4 @@ def without_points(table: Table, dropped: Array, source: object, reason: str) ->
     if faces is not None:
         faces = (kept.cumsum() - 1)[faces[kept[faces].all(axis=1)]]
     columns = {name: values[kept] for name, values in table.columns.items()}
-    return replace(table, columns=columns, faces=faces if faces is not None and len(faces) else None)
+    return replace(table, columns=columns, faces=faces)

@@ -19,6 +19,9 @@ ATOM = re.compile(r"\s*([A-Za-z]{1,3}\d*|[1-9]\d?|1[01]\d)(\s+[-+]?\.?\d\S*){3}(
 # The keys by which a comment declares extended XYZ. ASE knows them only with a capital, and OVITO in any case.
 EXTENDED = re.compile(r"\b(Properties(?=\s*=\s*\S+:[SRIL]:\d)|Lattice(?=\s*=\s*[\"'[{]))", re.IGNORECASE)
 LATTICE = [f"lattice_{name}" for name in ("a", "b", "c", "alpha", "beta", "gamma")]
+# An atom of V2000 starts with three fields of ten characters, which touch when they are full.
+SDF_POSITION = re.compile(r"^([ \d-]{5}\.\d{4})([ \d-]{5}\.\d{4})([ \d-]{5}\.\d{4})(?= )", re.MULTILINE)
+HYDROGEN_ISOTOPE = re.compile(r"(?<=\.\d{4} )[DT](?= |$)", re.MULTILINE)
 SEVERAL = "holds several molecules or frames; give each a file of its own"
 
 
@@ -84,8 +87,9 @@ def read_sdf(path: Path) -> Table:
         raise ValueError(SEVERAL if ends else "is not an SDF file, or is truncated: it has no line 'M  END'")
     if "V3000" in "".join(lines[3:4]):
         raise ValueError("is an SDF file of version V3000; save it as V2000 or as XYZ")
+    spaced = SDF_POSITION.sub(r"\1 \2 \3", "\n".join(lines))  # ASE splits at spaces, and knows neither D nor T.
     with failing_as("is damaged, or has an atom that is no element"):
-        atoms = sdf.read_sdf(io.StringIO("\n".join(lines)))
+        atoms = sdf.read_sdf(io.StringIO(HYDROGEN_ISOTOPE.sub("H", spaced)))
     if lines[1][20:22] == "2D":
         notice(f"{path}: its coordinates are those of a flat drawing, not of the molecule in space")
     return _table(atoms)

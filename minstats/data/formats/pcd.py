@@ -14,7 +14,7 @@ import numpy as np
 
 from minstats.data.channels import COLOURS
 from minstats.data.cloud import Array
-from minstats.data.formats.decode import split_lines
+from minstats.data.formats.decode import split_header, split_lines
 from minstats.data.formats.rows import filled, parse_rows, whole_numbers
 from minstats.data.limits import check_count, check_shape
 from minstats.data.messages import failing_as, import_extra
@@ -41,9 +41,8 @@ class Field:
 
 def read(path: Path) -> Table:
     content = path.read_bytes()
-    end = HEADER_END.search(content)  # There is none in UTF-16, which can only be text.
-    start = end.end() if end else len(content)
-    lines = filled(split_lines(content[:start]))
+    lines, start = split_header(content, HEADER_END)
+    lines = filled(lines)
     header, length = _parse_header(lines)
     fields, points = _fields(header), _count_points(header)
     check_shape(points, sum(field.count for field in fields))

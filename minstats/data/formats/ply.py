@@ -15,7 +15,7 @@ import numpy as np
 
 from minstats.data.channels import XYZ, canonical
 from minstats.data.formats.colours import rescale_colours
-from minstats.data.formats.decode import split_lines
+from minstats.data.formats.decode import split_header, split_lines
 from minstats.data.formats.polygons import triangulate
 from minstats.data.formats.rows import filled, parse_rows, whole_numbers
 from minstats.data.limits import check_count, check_shape
@@ -63,7 +63,7 @@ def read(path: Path) -> Table:
             if not set(XYZ) <= set(table.columns):
                 raise ValueError("has faces, but its vertices lack x, y or z")
             faces = triangulate(np.column_stack([table.columns[name] for name in XYZ]), _polygons(element, own))
-            return replace(table, faces=faces if len(faces) else None)
+            return replace(table, faces=faces)
     return table
 
 
@@ -100,9 +100,7 @@ def _polygons(element: Element, values: Values) -> Any:
 
 
 def _read_elements(content: bytes) -> tuple[list[Element], list[Values]]:
-    end = HEADER_END.search(content)  # There is none in UTF-16, which can only be text.
-    start = end.end() if end else len(content)
-    lines = split_lines(content[:start])
+    lines, start = split_header(content, HEADER_END)
     order, elements, length = _parse_header(lines)
     if order:
         return elements, _read_binary(memoryview(content)[start:], elements, order)

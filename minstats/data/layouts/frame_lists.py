@@ -7,7 +7,7 @@ import numpy as np
 
 from minstats.data.cloud import Cloud
 from minstats.data.dataset import Options, TaskName
-from minstats.data.frames import has_names, table_of
+from minstats.data.frames import has_names, is_numbered, table_of
 from minstats.data.layouts.features import fit_schema
 from minstats.data.messages import error_context
 from minstats.data.schema import Schema
@@ -23,11 +23,21 @@ def as_list(sets: Any) -> Any:
 def as_arrays(sets: Any, schema: Schema) -> Any:
     """Frames as arrays of the schema's channels. Arrays stay as they are, and so do frames if it knows no names."""
     sets = as_list(sets)
+    if not isinstance(sets, list):
+        return sets
+    sets = [_by_numbers(own, schema.channels) if is_numbered(own) else own for own in sets]
     return schema.apply(SOURCE, _clouds(sets, schema.channels)) if schema.channels and are_frames(sets) else sets
 
 
 def are_frames(sets: Any) -> bool:
-    return getattr(sets, "ndim", 1) == 1 and any(map(has_names, sets))
+    return isinstance(sets, list) and any(map(has_names, sets))
+
+
+def _by_numbers(frame: Any, channels: Sequence[str]) -> Any:
+    """The numbers are names if the channels are named so. Otherwise they are the columns' places in an array."""
+    if channels and set(channels) <= set(map(str, frame.columns)):
+        return frame.rename(columns=str)
+    return frame.sort_index(axis=1)
 
 
 def schema_of_frames(

@@ -12,6 +12,7 @@ import numpy as np
 from minstats.data.channels import NORMALS, XYZ, key
 from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import TaskName
+from minstats.data.numbers import has_fractions
 
 COUNTER, CLOCK, LABEL, NAME = "counter or id", "clock or counter", "copy of the label", "name or id"
 # What the values leave open. The user must settle these.
@@ -65,10 +66,6 @@ def _is_constant(column: Column) -> bool:
     return not any(map(np.ptp, column))
 
 
-def _is_whole(values: Array) -> bool:
-    return bool((values == np.round(values)).all())
-
-
 def _is_sorted(values: Array) -> bool:
     steps = np.diff(values)
     return bool((steps >= 0).all() or (steps <= 0).all())
@@ -82,7 +79,7 @@ def _determines(keys: Array, values: Array) -> bool:
 
 def _never_repeats(column: Column, pairs: int = 10) -> bool:
     """Whole numbers that all differ, though so many measurements in their range would hold this many equal pairs."""
-    if not all(_is_whole(values) and len(np.unique(values)) == len(values) for values in column):
+    if any(has_fractions(values) or len(np.unique(values)) < len(values) for values in column):
         return False
     steps = np.diff(np.sort(np.concatenate(column)))
     return bool(steps.all() and (len(steps) + 1) / (2 * np.median(steps)) >= pairs)
@@ -150,7 +147,7 @@ def _set_leak(column: Column, in_order: Column, is_text: bool, task: TaskName, t
 
 def _point_leak(column: Column, labels: Column) -> str | None:
     """For a segmenter: whether a column is a code for the class, a second annotation, or the ids of instances."""
-    is_code = all(map(_is_whole, column)) or all(map(_determines, labels, column))
+    is_code = not any(map(has_fractions, column)) or all(map(_determines, labels, column))
     if not is_code or all(np.isnan(own).all() for own in labels):
         return None
     pairs = [(values[~np.isnan(own)], own[~np.isnan(own)]) for values, own in zip(column, labels, strict=True)]
@@ -160,7 +157,7 @@ def _point_leak(column: Column, labels: Column) -> str | None:
         return LABEL if _determines(values, own) else COARSER
     if len(counts) > 2 and np.count_nonzero(values != own) < 0.2 * (len(own) - counts.max()):
         return LABEL
-    if not _is_whole(values) or not all(_determines(*pair) for pair in pairs):
+    if has_fractions(values) or not all(_determines(*pair) for pair in pairs):
         return None
     # Each repeat of a value in a set of several classes could have had another label.
     if sum(len(ids) - len(np.unique(ids)) for ids, classes in pairs if len(np.unique(classes)) > 1) < MIN_POINTS:

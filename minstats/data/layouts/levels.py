@@ -1,19 +1,22 @@
 """Which values of a column of text get a channel of their own."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from minstats.data.channels import key
+from minstats.data.channels import key, places_of
 from minstats.data.cloud import Array, Cloud
+from minstats.data.layouts.leaks import NAME
 from minstats.data.text_columns import OTHER, levels_in, spelling
 
 # Each level takes 8 bytes a row, so a million rows then take 0.8 GB. Any further level has under 1% of the rows.
 MOST_LEVELS = 100
 # A value that fewer sets share may name a person, so it stays out of the model. Nor could a net learn from it.
 FEWEST_SETS = 5
+DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?(?!\d)|\d\d?[-/.]\d\d?[-/.]\d{4}(?!\d)")
 
 
 @dataclass
@@ -30,7 +33,7 @@ class TextColumn:
         spellings, owners, codes = Counter[str](), defaultdict[str, set[object]](set), []
         numbers: dict[str, int] = {}
         for name, cloud in clouds.items():
-            levels, places = levels_in(cloud, list(map(key, cloud.channels)).index(key(column)))
+            levels, places = levels_in(cloud, places_of(cloud.channels)[key(column)])
             codes.append(np.array([numbers.setdefault(spelling(level), len(numbers)) for level in levels])[places])
             for level, count in zip(levels, np.bincount(places).tolist(), strict=True):
                 spellings[level] += count
@@ -49,13 +52,15 @@ class TextColumn:
         own = sorted(set(self.shared[:MOST_LEVELS]) - {OTHER})
         return own if len(own) == len(self.rows) else [*own, OTHER]
 
-    def holds_names(self) -> bool:
-        """Whether the values name sets or rows, since they hardly recur, or since one set has each exactly once."""
+    def why_no_feature(self) -> str | None:
+        """Dates are no categories. Nor are values that hardly recur, or that number the rows of each set."""
+        if all(map(DATE.match, self.rows)):
+            return "date"
         in_shared = sum(self.rows[level] for level in self.shared)
-        if 2 * in_shared < self.rows.total() or 2 * len(self.rows) > sum(map(len, self.codes)):
-            return True
+        hardly_recur = 2 * in_shared < self.rows.total() or 2 * len(self.rows) > sum(map(len, self.codes))
         largest = max(self.codes, key=len)
-        return MOST_LEVELS < len(self.rows) == len(largest) == len(np.unique(largest))
+        number_rows = MOST_LEVELS < len(self.rows) == len(largest) == len(np.unique(largest))
+        return NAME if hardly_recur or number_rows else None
 
 
 def _fewest_sets(sets: int) -> int:

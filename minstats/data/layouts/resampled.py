@@ -5,10 +5,9 @@ from pathlib import Path
 
 from minstats.data.channels import NORMALS, XYZ
 from minstats.data.dataset import Dataset, Options
-from minstats.data.formats.decode import read_lines
 from minstats.data.layouts.folders import from_files
-from minstats.data.messages import error_context
-from minstats.data.read import check_file
+from minstats.data.read import read_list
+from minstats.errors import MinstatsError
 
 
 def list_prefix(folder: Path) -> str | None:
@@ -20,11 +19,9 @@ def resampled(folder: Path, options: Options) -> Dataset:
     splits = {}
     for split in ("train", "test"):
         path = folder / f"{list_prefix(folder)}_{split}.txt"
-        with error_context(path):
-            check_file(path)
-            names = [line.strip() for line in read_lines(path) if line.strip()]
-            if not names or any(Path(name).name != name or name.startswith(".") for name in names):
-                raise ValueError("must list shapes by name, one a line, such as airplane_0001")
+        names = read_list(path)
+        if not names or any(Path(name).name != name or name.startswith(".") for name in names):
+            raise MinstatsError(f"{path}: must list shapes by name, one a line, such as airplane_0001")
         splits[split] = [folder / name.rpartition("_")[0] / f"{name}.txt" for name in names]
     dataset = from_files(folder, splits, replace(options, columns=options.columns or (*XYZ, *NORMALS)))
     return replace(dataset, recipe={"up": "y"})

@@ -11,9 +11,10 @@ from minstats.data.channels import NORMALS, XYZ
 from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import Dataset, Split
 from minstats.data.finding import progress
-from minstats.data.formats.decode import decode, read_lines
+from minstats.data.formats.decode import decode
+from minstats.data.formats.rows import parse_rows
 from minstats.data.messages import error_context, listing, notice
-from minstats.data.read import check_file
+from minstats.data.read import check_file, read_list
 from minstats.data.recipes import RECIPES
 from minstats.data.schema import Schema
 from minstats.errors import MinstatsError
@@ -118,10 +119,7 @@ def _read_shape(name: str, path: Path) -> Cloud:
 def _read_numbers(path: Path, width: int) -> Array:
     """The format is known, so detecting a header and a separator in each of 34,000 files is skipped."""
     with error_context(path):
-        check_file(path)
-        values = np.loadtxt(read_lines(path), comments=None, ndmin=2)
-        if values.shape[1] != width or not len(values):
-            raise ValueError(f"must hold rows of {width} numbers")
+        values = parse_rows(read_list(path), width)
         if not np.isfinite(values).all():
             raise ValueError("holds NaN or infinity")
         return values

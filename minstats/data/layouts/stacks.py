@@ -1,7 +1,6 @@
 """Point clouds stacked in arrays (B, n, C): the HDF5 releases of PointNet and ScanObjectNN, or one file like them."""
 
 import re
-import warnings
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
@@ -13,16 +12,14 @@ from minstats.data.channels import LABELS, key
 from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, check_groups
 from minstats.data.formats.arrays import TRIPLES, read_arrays, stacked_tables
-from minstats.data.formats.decode import read_lines
 from minstats.data.formats.missing import is_nan, without_missing
 from minstats.data.labels import factorize, normalize_name, parse_labels
 from minstats.data.layouts.assembly import assemble
 from minstats.data.layouts.shapenet import CATEGORIES, PART_NAMES
-from minstats.data.messages import Message, error_context, listing, notice
+from minstats.data.messages import Message, collecting_notes, error_context, listing, notice
 from minstats.data.numbers import MISSING
-from minstats.data.read import check_file
+from minstats.data.read import check_file, read_list
 from minstats.data.recipes import RECIPES
-from minstats.errors import MinstatsWarning
 
 SPLIT_IN_NAME = re.compile(rf"(?:.*_)?({'|'.join(SPLIT_NAMES)})\d*(_objectdataset\w*)?\.(?:h5|hdf5|npz)", re.IGNORECASE)
 CATEGORY_ARRAYS = ("category", "categories", "label", "labels")
@@ -76,11 +73,7 @@ def stacks(path: Path, options: Options) -> Dataset:
 
 
 def _read_list(path: Path) -> list[str]:
-    if not path.is_file():
-        return []
-    with error_context(path):
-        check_file(path)
-        return [line.strip() for line in read_lines(path) if line.strip()]
+    return read_list(path) if path.is_file() else []
 
 
 def _read_stack(path: Path, options: Options, class_names: list[str]) -> tuple[dict[str, Cloud], list[str], list[str]]:
@@ -108,9 +101,8 @@ def _read_stack(path: Path, options: Options, class_names: list[str]) -> tuple[d
     categories = _one_a_set(_named(others[kinds[0]], class_names), kinds[0], len(points)) if kinds else []
 
     left_out = tuple(name for name in others if name not in (label, group, *kinds[:1], *TRIPLES))
-    clouds = {}
-    with warnings.catch_warnings(record=True) as notes:
-        warnings.simplefilter("always", MinstatsWarning)
+    clouds, notes = {}, list[Message]()
+    with collecting_notes(notes):
         for i, table in enumerate(tables):
             name, kept = f"{path}[{i}]", ~is_nan(table)
             with error_context(name):
@@ -123,7 +115,7 @@ def _read_stack(path: Path, options: Options, class_names: list[str]) -> tuple[d
                 unused=cloud.unused + left_out,
             )
     if notes:  # A stack that is padded with NaN has one for every set.
-        notice(f"{notes[0].message}" + (f"; and {len(notes) - 1:,} more such notes" if notes[1:] else ""))
+        notice(notes[0] + (f"; and {len(notes) - 1:,} more such notes" if notes[1:] else ""))
     return clouds, groups, categories
 
 

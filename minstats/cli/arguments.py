@@ -80,7 +80,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
         type=names,
         help="auto, none, or any of resample, jitter, clutter, uneven, rotate, mirror, scale, stretch, tilt and shift",
     )
-    add("--up", choices=("x", "y", "z"), help="the axis that rotation turns about")
+    add("--up", choices=("x", "y", "z"), help="the axis that points up")
 
     add = parser.add_argument_group("the training").add_argument
     add("--epochs", metavar="N", type=positive)
@@ -138,6 +138,7 @@ def _files(parser: argparse.ArgumentParser) -> None:
 
 def _model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", type=Path, help="a model file, or the folder that train wrote")
+    parser.add_argument("--up", choices=("x", "y", "z"), help="the axis that points up (default: as in training)")
     _backend(parser)
 
 

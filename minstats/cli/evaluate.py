@@ -34,7 +34,7 @@ def run(options: Namespace) -> int:
     name = options.split or next(name for name in ("test", "validation", "train") if name in dataset.loaders)
     if name not in dataset.loaders:
         raise MinstatsError(f"{options.data}: has no {name} split, only {' and '.join(dataset.loaders)}")
-    metrics = score(model, getattr(dataset, name), name, points=options.points)
+    metrics = score(model, getattr(dataset, name), name, points=options.points, up=options.up)
     if name == "train" and not options.split:
         metrics["split"] = "all"
         notice(f"{options.data}: has no test split, so every set is scored, even any that the model trained on")

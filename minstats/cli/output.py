@@ -66,13 +66,13 @@ def _plain(value: Any) -> Any:
 
 
 def _number(name: str, value: float) -> str:
-    return (
-        f"{value:.4g}"
-        if name in ("r2", "rmse", "mae")
-        else f"{value:.3f}"
-        if name in ("roc_auc", "log_loss")
-        else f"{value:.1%}"
-    )
+    if name == "r2":
+        return f"{round(value, 12) + 0.0:.4g}"  # That of the mean is 0, but for rounding errors of either sign.
+    if name in ("rmse", "mae"):
+        return f"{value:.4g}"
+    if name in ("roc_auc", "log_loss"):
+        return f"{value:.3f}"
+    return f"{value:.1%}"
 
 
 def _with_interval(scores: Mapping[str, Any], name: str) -> str:
@@ -105,10 +105,20 @@ def verdict(metrics: Mapping[str, Any]) -> str | None:
     return f"the net {how} its baseline, which has {TITLES[name]} {_number(name, baseline[name])}{blend}"
 
 
+def guess_verdict(metrics: Mapping[str, Any]) -> str | None:
+    """A warning, if the model does no better than an answer that never looks at the points."""
+    if metrics.get("beats_guessing", True):
+        return None
+    name = metrics["headline"]
+    answer = "the mean" if name == "r2" else "the commonest class"
+    score = _number(name, metrics["guess"][name])
+    return f"the model is not clearly better than guessing {answer}, which has {TITLES[name]} {score}"
+
+
 def print_scores(metrics: Mapping[str, Any], targets: Sequence[str] = ()) -> None:
-    """Every score of the model, and of its net and its baseline alone. Then the verdict and the headline."""
+    """Every score of the model, its net, its baseline and a guess. Then the verdicts and the headline."""
     sides = {"blend": metrics, "net": metrics["net"]} if "net" in metrics else {"net": metrics}
-    sides |= {"baseline": metrics["baseline"]} if "baseline" in metrics else {}
+    sides |= {name: metrics[name] for name in ("baseline", "guess") if name in metrics}
     parts = {"": list(sides.values())}
     if "by_target" in metrics:
         names = targets or [f"target {i + 1}" for i in range(len(metrics["by_target"]))]
@@ -118,9 +128,12 @@ def print_scores(metrics: Mapping[str, Any], targets: Sequence[str] = ()) -> Non
         scored = [name for name in TITLES if own[-1].get(name) is not None]
         if metrics["headline"] == "pooled_miou":  # Without categories, it is the instance mIoU again.
             scored.remove("class_miou")
-        rows += [[prefix + TITLES[name], *(_with_interval(side, name) for side in own)] for name in scored]
+        for name in scored:
+            pairs = zip(sides, own, strict=True)
+            cells = [_number(name, s[name]) if side == "guess" else _with_interval(s, name) for side, s in pairs]
+            rows.append([prefix + TITLES[name], *cells])
     print_rows(rows)
-    print(*filter(None, [verdict(metrics), headline(metrics)]), sep="\n")
+    print(*filter(None, [verdict(metrics), guess_verdict(metrics), headline(metrics)]), sep="\n")
 
 
 def print_rows(rows: Sequence[Sequence[str]]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from minstats.cli.evaluate import score, with_labels_like
 from minstats.cli.models import given
-from minstats.cli.output import as_json, headline, print_scores, printable, say, verdict
+from minstats.cli.output import as_json, guess_verdict, headline, print_scores, printable, say, verdict
 from minstats.cli.results import Row, results_of, write_held_out
 from minstats.cli.run_folder import RunFolder
 from minstats.data import Dataset, Split, load_dataset
@@ -20,10 +20,9 @@ from minstats.data.tiles import tiled
 from minstats.errors import MinstatsError
 from minstats.estimators import ESTIMATORS
 from minstats.report import draw_report
-from minstats.storage.checkpoint import difference
 from minstats.training.examples import Examples, digest, fingerprints
 from minstats.training.inputs import as_groups
-from minstats.training.settings import Settings
+from minstats.training.settings import Settings, difference
 from minstats.training.split import FOLDS, joined_groups
 
 FEW_SETS = {"classify": 200, "regress": 200, "segment": 30}  # A tenth of fewer is too little to score.
@@ -153,7 +152,8 @@ def _write_results(folder: RunFolder, model: Any, dataset: Dataset, options: Nam
     if metrics["split"] != "train":
         with folder.writing(folder.held_out) as temporary:
             write_held_out(temporary, rows, dataset)
-    title, results = list(filter(None, [headline(metrics), verdict(metrics)])), results_of(model, dataset, split, rows)
+    title = list(filter(None, [headline(metrics), guess_verdict(metrics) or verdict(metrics)]))
+    results = results_of(model, dataset, split, rows)
     with folder.writing(folder.report) as temporary:
         temporary.write_bytes(draw_report(dataset.name, title, dataset.task, model.history_, metrics, results))
     return metrics

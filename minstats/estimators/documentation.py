@@ -38,7 +38,8 @@ SETTINGS = """
         How much each class counts in training, as in scikit-learn. The probabilities then lean the same way.
         Even without it, a classifier repeats a rare class until it is seen an eighth as often as the commonest.
     warm_start : bool
-        Whether `fit` goes on from the fitted or loaded model. Its pipeline, scales and classes then stay as they are.
+        Whether `fit` goes on from the fitted or loaded model. Its pipeline, scales and classes then stay as they are,
+        and a change to a setting that shaped the net or the pipeline is refused.
     pipeline : Compose or list of Transform, optional
         A pipeline of your own, in place of the one that would be chosen. `fit` fits a copy of it.
     kind : {"auto", "shapes", "molecules", "table", "scenes"}
@@ -68,7 +69,7 @@ SETTINGS = """
         "auto", "none", or a list of "auto", "resample", "jitter", "clutter", "uneven", "rotate", "mirror", "scale",
         "stretch", "tilt" and "shift". The list may also hold transforms, and functions `(cloud, rng) -> cloud`.
     up : {"x", "y", "z"}, optional
-        The axis that points up. The default is z, or y for flat clouds.
+        The axis that points up. The default is z, or y for flat clouds. `predict` takes an `up` of its own.
     ignore_label : label, list or None
         A segmenter's label for unlabelled points. Empty text and NaN are unlabelled too.
     tile : "auto", "none" or float
@@ -96,7 +97,7 @@ SETTINGS = """
     net_ : Module
         The trained net.
     choices_ : Choices
-        What the label was found to depend on. `preprocessor_.mode` is its `normalize`.
+        What the label was found to depend on.
     augment_ : tuple of str
         The augmentations that training used.
     blend_ : Blend
@@ -109,6 +110,8 @@ SETTINGS = """
         The scores on the held-out sets, and each of those sets' results with its `index`. The latter are not saved.
     held_out_ : list of int
         The places of the sets that the model did not train on. For scenes, these are places among their tiles.
+    n_features_in_ : int
+        The number of channels of each point.
     schema_ : Schema or None
         What each column of the training files or data frames was. New files and frames are read by it.
     metadata_ : dict

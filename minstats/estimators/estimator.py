@@ -7,30 +7,33 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from functools import partialmethod
-from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from minstats.core.backend import Array
-from minstats.errors import MinstatsError, MinstatsWarning, UnfamiliarWarning
+from minstats.errors import MinstatsError, UnfamiliarWarning
 from minstats.estimators import sklearn_hooks
 from minstats.estimators.checks import examples, in_tiles, training_examples
 from minstats.estimators.sklearn_hooks import takes_x_and_y
 from minstats.fast import buffers
 from minstats.storage import modelfile
 from minstats.storage.checkpoint import Checkpoint
-from minstats.training.assessment import assess
+from minstats.training.assessment import assess, count_trained_on
 from minstats.training.examples import Examples
 from minstats.training.explanation import attributions, last_features
 from minstats.training.fit import continued, fit, new_model
-from minstats.training.inference import Predictor, collect, unfamiliar
+from minstats.training.inference import Predictor, collect
 from minstats.training.model import Model
 from minstats.training.settings import Settings
 from minstats.training.split import joined_groups
 from minstats.training.task import Task
-from minstats.training.validation import cross_validate, held_out_sets, validate
+from minstats.training.up_axis import in_given_columns, stood_upright, unfamiliar
+from minstats.training.validation import cross_validate, finish, folds_of, held_out_sets, validate
+from minstats.training.warm_start import as_built, warm_settings, warn_of_absent_classes
+from minstats.training.weights import without_weightless
 
+Axis = str | None
 Names = Sequence[str] | None
 MODEL_FIELDS = {f"{field.name}_" for field in fields(Model)}
 
@@ -39,6 +42,7 @@ class Estimator:
     """Its attributes are the fields of `Settings` and, once fitted, those of `Model` with a trailing underscore."""
 
     task: ClassVar[type[Task]]
+    _built_with: Settings  # Those that the fitted model was made with. The user may have changed some since.
     __signature__ = inspect.signature(Settings)
 
     def __init__(self, net: Any = "small", **settings: Any) -> None:
@@ -73,7 +77,7 @@ class Estimator:
         groups : list, optional
             Sets of one group, such as repeat scans, stay on one side of the validation split.
         sample_weight : array, optional
-            How much each set counts. Training draws the sets in proportion to it.
+            How much each set counts. Training draws the sets in proportion to it. A set of weight 0 is not even read.
         channels : list of str, optional
             The columns' names. With them, only x, y and z count as coordinates. Of frames, these columns are taken.
         names : list of str, optional
@@ -87,34 +91,46 @@ class Estimator:
         """
         settings, start = self.settings, vars(self).get("model_") if self.warm_start else None
         self.task.check_settings(settings)
-        each_set = {"names": names, "groups": groups, "weights": sample_weight}
-        data, held, schema = training_examples(
-            settings, self.task, start, clouds, labels, categories, channels, validation, **each_set
+        if start:
+            settings = warm_settings(start, self._built_with, settings)
+        places, given = without_weightless(
+            clouds, sample_weight, names, labels=labels, categories=categories, groups=groups
         )
-        task = start.task.continued(start.choices, data, settings) if start else self.task.of(data, settings)
-        settings = replace(settings, tile=start.tiling.side if start.tiling else "none") if start else settings
+        data, held, schema = training_examples(
+            settings, self.task, start, channels=channels, validation=validation, **given
+        )
+        data = replace(data, places=places)
+        if start:
+            task = start.task.continued(start.choices, data, settings)
+            warn_of_absent_classes(start, settings, data)
+        else:
+            task = self.task.of(data, settings)
         settings, data, held = in_tiles(settings, task, data, held)
         file = Checkpoint(checkpoint, settings, task, data, held)
         data = replace(data, groups=joined_groups(data.groups, data.fingerprints))  # Copies stay on one side.
 
         model = file.read() if resume else None
-        held_out = model.held_out if model else held_out_sets(settings, task, data, held)
-        training, held = data.take(np.delete(np.arange(len(data)), held_out)), held or data.take(held_out)
+        held_out = model.held_out if model else [] if held else held_out_sets(settings, task, data, start)
+        is_held, folds = np.isin(data.places, held_out), folds_of(settings, task, data, start)
+        training, held = data.take(~is_held), held or data.take(is_held)
         try:
             model = model or (continued(start, settings, training) if start else new_model(settings, task, training))
             model.held_out, model.schema = held_out, schema
             fit(model, settings, training, held, before=file.restore, after_epoch=file.save)
             if settings.folds:
-                cross_validate(model, settings, data, start)
+                cross_validate(model, settings, data, folds, start)
             else:
                 validate(model, settings, held)
+            finish(model, settings, training)
         finally:
             buffers.release()
-        self.model_ = model
+        self.model_, self._built_with = model, self.settings
         return self
 
     @takes_x_and_y
-    def predict(self, clouds: Any, *, categories: Any = None, names: Names = None, warn: bool = True) -> Any:
+    def predict(
+        self, clouds: Any, *, categories: Any = None, names: Names = None, warn: bool = True, up: Axis = None
+    ) -> Any:
         """Return a label or a number for each set.
 
         A segmenter returns an array of labels for each set, in the order of the set's points.
@@ -125,8 +141,10 @@ class Estimator:
             As in `fit`.
         warn : bool
             Whether to check the sets, and to warn of any that are `unfamiliar`.
+        up : {"x", "y", "z"}, optional
+            The axis that points up in these clouds. If the training sets had another, they are turned to match.
         """
-        data, task = self._examples(clouds, categories, names, warn=warn), self._fitted().task
+        data, task = self._examples(clouds, categories, names, up, warn=warn), self._fitted().task
         return task.answers(self._estimates(data, task.predictions), data)
 
     def evaluate(
@@ -139,15 +157,19 @@ class Estimator:
         names: Names = None,
         points: int | None = None,
         by_set: bool = False,
+        up: Axis = None,
     ) -> dict[str, Any]:
         """Return all the scores as a dict.
 
-        It also has their 95% `intervals`, and the scores of the `net` alone and of the `baseline` alone.
+        It also has their 95% `intervals`, and the scores of the `net` alone, of the `baseline` alone and of a `guess`.
+        `beats_guessing` says whether the model is clearly better than that.
 
         Parameters
         ----------
         clouds, labels, categories, names
             As in `fit`.
+        up
+            As in `predict`.
         groups : list, optional
             Sets of one group count as one observation in the intervals.
         points : int, optional
@@ -157,24 +179,37 @@ class Estimator:
         """
         if points is not None and points < 1:
             raise MinstatsError(f"points must be at least 1, not {points}")
-        model, data = self._fitted(), self._labelled(clouds, labels, categories, names, groups=groups)
+        model, data = self._fitted(), self._labelled(clouds, labels, categories, names, up, groups=groups)
         assessment = assess(Predictor(model, self.settings, model.baselines, points), data)
         scores = assessment.metrics() | {"baseline_weight": model.blend.weight}
-        scores |= {"identical_to_training": self._copies(data)} if len(model.fingerprints) else {}
-        return scores | ({"sets": assessment.by_set()} if by_set else {})
+        if len(model.fingerprints):  # The oldest model files have none.
+            scores["identical_to_training"] = count_trained_on(data, model.fingerprints)
+        if by_set:
+            scores["sets"] = assessment.by_set()
+        return scores
 
     @takes_x_and_y
-    def score(self, clouds: Any, labels: Any, *, categories: Any = None, sample_weight: Any = None) -> float:
+    def score(
+        self, clouds: Any, labels: Any, *, categories: Any = None, sample_weight: Any = None, up: Axis = None
+    ) -> float:
         """Return one score: a classifier's accuracy, a segmenter's instance mIoU, or a regressor's R^2.
 
-        Each set counts as much as its `sample_weight`. The other arguments are as in `fit`.
+        Each set counts as much as its `sample_weight`. The other arguments are as in `fit` and `predict`.
         """
-        data = self._labelled(clouds, labels, categories, None, weights=sample_weight)
-        self._copies(data)
+        given = without_weightless(clouds, sample_weight, None, labels=labels, categories=categories)[1]
+        data = self._labelled(up=up, **given)
+        count_trained_on(data, self._fitted().fingerprints)
         return float(assess(self._predictor(), data).metrics()[self.task.headline])
 
     def explain(
-        self, clouds: Any, *, target: Any = None, categories: Any = None, names: Names = None, warn: bool = True
+        self,
+        clouds: Any,
+        *,
+        target: Any = None,
+        categories: Any = None,
+        names: Names = None,
+        warn: bool = True,
+        up: Axis = None,
     ) -> list[Array]:
         """Say which values led to each prediction.
 
@@ -183,65 +218,69 @@ class Estimator:
 
         Parameters
         ----------
-        clouds, categories, names, warn
+        clouds, categories, names, warn, up
             As in `predict`.
         target : optional
             Another class to ask about, or the place of one of several targets.
         """
-        data = self._examples(clouds, categories, names, warn=warn)
-        return attributions(
-            self._predictor(), data, self._fitted().task.explained_weights(self._estimates(data), data, target)
-        )
+        model, data = self._fitted(), self._examples(clouds, categories, names, up, warn=warn)
+        weights = model.task.explained_weights(self._estimates(data), data, target)
+        return in_given_columns(model, attributions(self._predictor(), data, weights), up)
 
     @takes_x_and_y
-    def transform(self, clouds: Any, *, categories: Any = None, names: Names = None) -> Array:
+    def transform(self, clouds: Any, *, categories: Any = None, names: Names = None, up: Axis = None) -> Array:
         """Return a row of learned features for each set, for clustering or plotting.
 
         They are what the net's last layer sees. For a segmenter, that is averaged over the set's points.
         """
-        return last_features(self._fitted(), self.settings, self._examples(clouds, categories, names))
+        return last_features(self._fitted(), self.settings, self._examples(clouds, categories, names, up))
 
-    def unfamiliar(self, clouds: Any) -> list[str | None]:
+    @takes_x_and_y
+    def fit_transform(self, clouds: Any, labels: Any, **keywords: Any) -> Array:
+        """Train the model as `fit` does, and return the `transform` of the same sets."""
+        return self.fit(clouds, labels, **keywords).transform(clouds, categories=keywords.get("categories"))
+
+    def unfamiliar(self, clouds: Any, *, up: Axis = None) -> list[str | None]:
         """Say for each set how it is unlike the training data, or give None if it is like it.
 
-        The prediction for an unfamiliar set is only a guess.
+        The prediction for an unfamiliar set is only a guess. Which axis is up is judged of all the sets together.
         """
         known = self._fitted().categories
-        kinds = None if known is None else known[:1].repeat(len(clouds))  # No measure depends on them.
-        return unfamiliar(self._fitted(), self._examples(clouds, kinds, None, warn=False))
+        kinds = None if known is None else known[:1].repeat(len(clouds))
+        return unfamiliar(self._fitted(), self.settings, self._examples(clouds, kinds, None, up, warn=False))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one safetensors file with everything that prediction needs."""
-        modelfile.save(path, self.settings, self._fitted())
+        model = self._fitted()
+        modelfile.save(path, as_built(self.settings, self._built_with), model)
 
     def _examples(
-        self, clouds: Any, categories: Any, names: Names, labels: Any = None, warn: bool = True, **each_set: Any
+        self,
+        clouds: Any,
+        categories: Any,
+        names: Names,
+        up: Axis,
+        labels: Any = None,
+        warn: bool = True,
+        **each_set: Any,
     ) -> Examples:
         """The checked clouds, with one warning for all those that are unlike the training data."""
         model, settings = self._fitted(), self.settings
         each_set |= {"known": model.categories, "channels": model.channels, "count": len(model.pipeline.names)}
         data = examples(settings, self.task, clouds, labels, categories, schema=model.schema, names=names, **each_set)
-        data = model.measured(data, settings)
-        reasons = zip(data.names, unfamiliar(model, data), strict=True) if warn else ()
+        data = model.measured(stood_upright(model, data, up), settings)
+        reasons = zip(data.names, unfamiliar(model, settings, data), strict=True) if warn else ()
         if marked := [(name, reason) for name, reason in reasons if reason]:
             warnings.warn(UnfamiliarWarning(*marked[0], len(marked) - 1), stacklevel=4)
         return data
 
-    def _labelled(self, clouds: Any, labels: Any, categories: Any, names: Names, **each_set: Any) -> Examples:
+    def _labelled(self, clouds: Any, labels: Any, categories: Any, names: Names, up: Axis, **each_set: Any) -> Examples:
         if labels is None:
             raise MinstatsError("scoring needs the true labels")
-        data = self._examples(clouds, categories, names, labels, **each_set)
+        data = self._examples(clouds, categories, names, up, labels, **each_set)
         if not self._fitted().task.can_score(data, self.settings):
             raise MinstatsError("no point has a label, so there is nothing to score")
         return data
-
-    def _copies(self, data: Examples) -> int:
-        """How many of the sets were trained on. Whoever scores all of the training data needs no warning."""
-        trained = self._fitted().fingerprints
-        if (count := int(np.isin(data.fingerprints, trained).sum())) and not np.isin(trained, data.fingerprints).all():
-            message = f"{count:,} of the {len(data):,} sets are identical to training sets, so the score is too high"
-            warnings.warn(message, MinstatsWarning, stacklevel=3)
-        return count
 
     def _predictor(self) -> Predictor:
         return Predictor(self._fitted(), self.settings, self._fitted().baselines[: self._fitted().blend.weight > 0])
@@ -260,8 +299,6 @@ class Estimator:
     def __getattr__(self, name: str) -> Any:
         """What `fit` found out is in one `Model`. Its fields, and those of its task, are shown as attributes."""
         model = vars(self).get("model_")
-        if model and name == "preprocessor_":
-            return SimpleNamespace(mode=model.choices.normalize)
         if model and name.endswith("_") and name[:-1] in (found := vars(model.task) | vars(model)):
             return found[name[:-1]]
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
@@ -273,12 +310,17 @@ class Estimator:
         )
 
     @property
+    def n_features_in_(self) -> int:
+        """The number of channels of each point."""
+        return len(self.model_.pipeline.names)
+
+    @property
     def settings(self) -> Settings:
-        return Settings(**self.get_params())
+        return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the settings as a dict."""
-        return {field.name: getattr(self, field.name) for field in fields(Settings)}
+        """Return the settings as a dict, with any that a subclass adds."""
+        return {name: getattr(self, name) for name in sklearn_hooks.defaults_of(type(self))}
 
     def set_params(self, **params: Any) -> Self:
         """Change some settings, and return the estimator."""
@@ -288,8 +330,9 @@ class Estimator:
         return self
 
     def __repr__(self) -> str:
-        changed = [f for f in fields(Settings) if repr(getattr(self, f.name)) != repr(f.default)]
-        return f"{type(self).__name__}({', '.join(f'{f.name}={getattr(self, f.name)!r}' for f in changed)})"
+        defaults = sklearn_hooks.defaults_of(type(self))
+        changed = [f"{name}={v!r}" for name, v in self.get_params().items() if repr(v) != repr(defaults[name])]
+        return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_tags__(self) -> Any:
         return sklearn_hooks.tags(self.task.name)
@@ -302,9 +345,8 @@ class Estimator:
         return copy.deepcopy(getattr(self, "_metadata_request", None)) or sklearn_hooks.default_request(self)
 
     def _set_request(self, method: str, **aliases: bool | str | None) -> Self:
-        self._metadata_request = self.get_metadata_routing()  # scikit-learn's `clone` copies this attribute.
-        for name, alias in aliases.items():
-            getattr(self._metadata_request, method).add_request(param=name, alias=alias)
+        # scikit-learn's `clone` copies this attribute.
+        self._metadata_request = sklearn_hooks.with_aliases(self, method, aliases)
         return self
 
     set_fit_request = partialmethod(_set_request, "fit")

@@ -3,10 +3,12 @@
 import inspect
 import sys
 from collections.abc import Callable
+from dataclasses import fields
 from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 from minstats.errors import MinstatsError
+from minstats.training.settings import Settings
 
 METHODS = ("fit", "predict", "predict_proba", "score")
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -22,12 +24,25 @@ def takes_x_and_y(method: Method) -> Method:
     return cast(Method, renamed)
 
 
+def defaults_of(estimator: type) -> dict[str, Any]:
+    """Each parameter of a class, with its default. Further keywords go on to its parents, and at last to Settings."""
+    defaults: dict[str, Any] = {}
+    for parent in estimator.__mro__[:-1]:
+        _, *parameters = inspect.signature(parent.__init__).parameters.values()  # type: ignore[misc]
+        named = {p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+        defaults = named | defaults
+        if len(named) == len(parameters):
+            return defaults
+    return {field.name: field.default for field in fields(Settings)} | defaults
+
+
 def tags(task: str) -> Any:
-    from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
+    from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags, TransformerTags
 
     return Tags(
         estimator_type={"classify": "classifier", "regress": "regressor"}.get(task),
-        target_tags=TargetTags(required=True),
+        target_tags=TargetTags(required=True, multi_output=task == "regress"),
+        transformer_tags=TransformerTags(preserves_dtype=[]),
         classifier_tags=ClassifierTags() if task == "classify" else None,
         regressor_tags=RegressorTags() if task == "regress" else None,
         input_tags=InputTags(two_d_array=False, three_d_array=True),
@@ -43,6 +58,19 @@ def default_request(estimator: Any) -> Any:
         for name, parameter in inspect.signature(getattr(estimator, method)).parameters.items():
             if parameter.kind is parameter.KEYWORD_ONLY:
                 getattr(request, method).add_request(param=name, alias=True)
+    return request
+
+
+def with_aliases(estimator: Any, method: str, aliases: dict[str, Any]) -> Any:
+    """The estimator's request, with these changes to the keywords of one method."""
+    from sklearn.utils.metadata_routing import UNCHANGED
+
+    request = estimator.get_metadata_routing()
+    for name, alias in aliases.items():
+        if name not in getattr(default_request(estimator), method).requests:
+            raise TypeError(f"{method} takes no {name}")
+        if alias is not UNCHANGED:
+            getattr(request, method).add_request(param=name, alias=alias)
     return request
 
 

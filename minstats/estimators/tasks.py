@@ -6,7 +6,7 @@ from typing import Any
 from minstats.core.backend import Array, backend_named
 from minstats.core.losses import softmax
 from minstats.estimators.documentation import with_settings
-from minstats.estimators.estimator import Estimator, Names
+from minstats.estimators.estimator import Axis, Estimator, Names
 from minstats.estimators.sklearn_hooks import takes_x_and_y
 from minstats.storage import modelfile
 from minstats.training.classification import Classification
@@ -28,14 +28,16 @@ class SetClassifier(Estimator):
 
     task = Classification
 
-    def outputs(self, clouds: Any, *, categories: Any = None, names: Names = None) -> Array:
+    def outputs(self, clouds: Any, *, categories: Any = None, names: Names = None, up: Axis = None) -> Array:
         """Return the scores before the softmax, also called logits, as an array (sets, classes)."""
-        return self._estimates(self._examples(clouds, categories, names))
+        return self._estimates(self._examples(clouds, categories, names, up))
 
     @takes_x_and_y
-    def predict_proba(self, clouds: Any, *, categories: Any = None, names: Names = None, warn: bool = True) -> Array:
+    def predict_proba(
+        self, clouds: Any, *, categories: Any = None, names: Names = None, warn: bool = True, up: Axis = None
+    ) -> Array:
         """Return the probabilities as an array (sets, classes). The columns are in the order of `classes_`."""
-        return self._estimates(self._examples(clouds, categories, names, warn=warn), softmax)
+        return self._estimates(self._examples(clouds, categories, names, up, warn=warn), softmax)
 
 
 class SetRegressor(Estimator):
@@ -69,9 +71,11 @@ class SetSegmenter(Estimator):
     task = Segmentation
 
     @takes_x_and_y
-    def predict_proba(self, clouds: Any, *, categories: Any = None, names: Names = None, warn: bool = True) -> Any:
+    def predict_proba(
+        self, clouds: Any, *, categories: Any = None, names: Names = None, warn: bool = True, up: Axis = None
+    ) -> Any:
         """Return an array (points, classes) of probabilities for each cloud, in the order of `classes_`."""
-        data = self._examples(clouds, categories, names, warn=warn)
+        data = self._examples(clouds, categories, names, up, warn=warn)
         return by_cloud(self._estimates(data, softmax), data)
 
 
@@ -116,5 +120,5 @@ def load(
     backend_named(backend)
     settings, model = modelfile.load(path, modelfile.OwnCode(statistics, net, pipeline, augment))
     loaded = ESTIMATORS[model.task.name](**vars(settings) | {"backend": backend})
-    loaded.model_ = model
+    loaded.model_, loaded._built_with = model, settings
     return loaded

@@ -1,8 +1,6 @@
 """Saving a run after each epoch, and taking it up again exactly."""
 
-import json
 import os
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -14,27 +12,8 @@ from minstats.storage.container import FORMAT, read_container, write_container
 from minstats.storage.modelfile import OwnCode, describe, restore
 from minstats.training.examples import Examples, digest
 from minstats.training.model import Model
-from minstats.training.settings import Settings
+from minstats.training.settings import Settings, difference
 from minstats.training.task import Task
-
-IMMATERIAL = ("verbose", "backend")  # They change how a run goes, not what it makes.
-
-
-def difference(then: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
-    """The first thing that differs between an earlier run and this one, such as `seed=0, not 1`."""
-
-    def spelled(value: Any) -> str:
-        return "the default" if value is None else ",".join(map(str, value)) if isinstance(value, list) else str(value)
-
-    now = json.loads(json.dumps(now))
-    for name in {**then, **now}:
-        if name not in IMMATERIAL and then.get(name) != now.get(name):
-            return (
-                "other training data"
-                if name == "data"
-                else f"{name}={spelled(then.get(name))}, not {spelled(now.get(name))}"
-            )
-    return None
 
 
 class Checkpoint:
@@ -47,7 +26,7 @@ class Checkpoint:
     @cached_property
     def identity(self) -> dict[str, Any]:
         """What a run that resumes must have in common with the earlier one."""
-        return self.settings.portable() | {"task": self.task.name, "data": digest(self.data, self.validation)}
+        return self.settings.in_full() | {"task": self.task.name, "data": digest(self.data, self.validation)}
 
     def read(self) -> Model | None:
         """The model as the earlier run left it, if there was one."""
@@ -58,14 +37,16 @@ class Checkpoint:
             return None
         version, record, self.tensors = read_container(self.path, "checkpoint")
         settings = self.settings
-        if version < FORMAT:
+        if version < 3:
             record = migration.convert_checkpoint(version, record, self.tensors, self)
+        if version < FORMAT:  # Those did not record the arguments of the user's steps.
+            record["identity"] = self.identity | record["identity"]
         if change := difference(record["identity"], self.identity):
             hint = record.get("hint", "") if "training data" in change else ""
             raise MinstatsError(f"{self.path}: cannot resume: that run had {change}{hint}")
         self.steps = record["steps"]
         try:
-            if version < FORMAT:
+            if version < 3:
                 return migration.model_of_checkpoint(record, self.tensors, settings, self.task, self.data)
             return restore(record, self.tensors, OwnCode(settings.statistics, settings.net, settings.pipeline))[1]
         except MinstatsError as error:

@@ -62,6 +62,11 @@ class ClassTask(Task):
         p = softmax(estimates)[np.arange(len(truth)), truth]
         return -np.log(np.where(truth < 0, 0, p).clip(1e-12))
 
+    def log_shares(self, totals: Array) -> Array:
+        """From the totals of the classes in each row of a table, the logs of their shares."""
+        totals = totals + 1e-12
+        return np.log(totals / totals.sum(axis=-1, keepdims=True))
+
     def trial_targets(self, targets: Array) -> Array:
         """One-hot, and scaled so that all classes count alike."""
         counts = np.bincount(targets, minlength=self.outputs)

@@ -61,6 +61,12 @@ class Classification(ClassTask):
     def answers(self, predictions: Array, data: Examples) -> Array:
         return self.classes[predictions.argmax(axis=1)]
 
+    def guess(self, data: Examples, settings: Settings) -> Array:
+        """Each class's share of the sets, so the answer is always the commonest class."""
+        codes = self.targets(data)
+        totals = np.bincount(codes[codes >= 0], data.weights[codes >= 0], self.outputs)
+        return np.tile(self.log_shares(totals), (len(data), 1))
+
     def metrics(self, predictions: Array, losses: Array, data: Examples, settings: Settings) -> dict[str, Any]:
         classes = self.with_unseen(data.labels)
         p = np.zeros((len(data), len(classes)))

@@ -11,7 +11,10 @@ from minstats.core.backend import Array
 from minstats.data.labels import content
 from minstats.transforms.cleaning import sorted_order
 
-PER_SET = ("clouds", "labels", "names", "groups", "weights", "categories", "counts", "tiles", "fingerprints")
+PER_SET = (
+    *("clouds", "labels", "names", "groups", "weights", "categories"),
+    *("counts", "tiles", "places", "fingerprints", "origins"),
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,9 @@ class Examples:
     categories: Array | None
     counts: Array  # The number of points, without any missing returns that the model leaves out.
     tiles: Array  # For a scene, the width of the tiles in which it is labelled. For any other cloud, 0.
+    places: Array  # Among the sets that the user gave or, for a tile, among the tiles.
     fingerprints: Array  # Only labelled sets have them.
+    origins: Array  # For a tile, the fingerprint of its scene. For any other set, its own.
     channels: tuple[str, ...] | None = None
     known_categories: Array | None = None
 
@@ -32,13 +37,17 @@ class Examples:
     def of(clouds: list[Array], labels: Any, names: list[str], **known: Any) -> "Examples":
         """Unless more is known, each set is a group of its own, with the weight 1."""
         count, sizes = len(clouds), np.array([len(cloud) for cloud in clouds])
+        hashes = None if labels is None else fingerprints(clouds)
         usual: dict[str, Any] = {
             "groups": np.arange(count),
             "weights": np.ones(count),
             "categories": None,
             "counts": sizes,
+            "tiles": np.zeros(count),
+            "places": np.arange(count),
+            "fingerprints": hashes,
+            "origins": hashes,
         }
-        usual |= {"tiles": np.zeros(count), "fingerprints": None if labels is None else fingerprints(clouds)}
         return Examples(clouds, labels, names, **usual | known)
 
     def __len__(self) -> int:
@@ -83,7 +92,9 @@ def digest(*splits: Examples | None) -> str:
         pairs = zip(data.labels, data.clouds, strict=True)
         labels = [y[sorted_order(x.T)] for y, x in pairs] if isinstance(data.labels, list) else [data.labels]
         weights = [data.weights] if np.ptp(data.weights) else []
-        for array in (data.fingerprints, data.category_codes(), np.array(data.groups, float), *labels, *weights):
+        places = [data.places] if data.places[-1] >= len(data) else []  # Sets of weight 0 left gaps.
+        groups = np.array(data.groups, float)
+        for array in (data.fingerprints, data.category_codes(), groups, *labels, *weights, *places):
             result.update(content(array))
         result.update(ascii((len(data), data.channels, np.asarray(data.known_categories).tolist())).encode())
     return result.hexdigest()

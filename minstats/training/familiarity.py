@@ -1,7 +1,8 @@
 """Telling when a set is unlike every set in training, so that its prediction is a guess.
 
 Each set has a few measures, and each measure has limits. They are calibrated by holding out every group of training
-sets in turn, and seeing how far it lies beyond the others.
+sets in turn, and seeing how far it lies beyond the others. A limit rests on the most extreme training set, so all that
+is kept is rounded, and a model file does not give that set's values away.
 """
 
 import math
@@ -14,12 +15,14 @@ from minstats import transforms as T
 from minstats.core.backend import Array
 from minstats.training.choices import Choices
 from minstats.training.examples import Examples
+from minstats.training.scenes import typical_tile
 from minstats.transforms.augmentations import FEWEST_POINTS
 from minstats.transforms.compose import MOST_POINTS
 from minstats.transforms.sampling import thin
 from minstats.transforms.standard_scores import location_and_scale
 
 MOST_SETS = 1000
+PAIRS_STEP = 1 / 64  # The log of a share of close pairs is rounded to this.
 SHARE = 0.995  # Of the held-out groups lie within a limit, before its margin is doubled.
 
 
@@ -31,6 +34,8 @@ class Familiarity:
     close: float = 0.4  # Two points are close within this share of their cloud's root-mean-square radius.
     turned: InitVar[Any] = None  # Files of format 3 have these two, which are not read.
     sure: InitVar[Any] = None
+    up_probe: Array = None  # From `up_axis`, with the lead that another axis needs in a single set.
+    up_threshold: float = 0
 
     @staticmethod
     def of(model: Any, data: Examples) -> "Familiarity":
@@ -41,7 +46,8 @@ class Familiarity:
         )
         self = Familiarity(None, None, min(choices.points, int(data.counts.max())))
         count, size, pairs, channels = np.split(self.measures(x, choices), [1, 2, 3], axis=1)
-        self.deviations = np.median([cloud.std(axis=0) for cloud in own_values(x, choices, MOST_POINTS // 16)], axis=0)
+        deviations = np.median([cloud.std(axis=0) for cloud in own_values(x, choices, MOST_POINTS // 16)], axis=0)
+        self.deviations = rounded_up(deviations, step_for(deviations))
         scale = np.tile(location_and_scale(np.vstack(own_values(x, choices, 64)).T)[1], 2)
         few = 20 / (groups.max() + 1)  # Few sets show less of the range.
         self.limits = np.hstack(
@@ -91,8 +97,16 @@ class Familiarity:
         count = (np.count_nonzero(x @ (2 * x.T) - squares > squares[:, None] - self.close**2) - n) / 2
         return float(count + 1 + upper_bound * 2 * math.sqrt(count + 1)) / (n * (n - 1) / 2)
 
-    def reasons(self, x: T.Clouds, choices: Choices) -> list[str | None]:
+    def of_sets(self, model: Any, data: Examples) -> list[str | None]:
         """For each set, what is unfamiliar about it, if anything."""
+        clouds, reasons = as_trained_on(model, data), np.empty(len(data), object)
+        for x in cleaning(model.pipeline).in_chunks(clouds, data.categories):
+            missing = [len(clouds[i]) for i in x.source] - x.counts
+            reasons[x.source] = self.reasons(x, model.choices, missing)
+        return list(reasons)
+
+    def reasons(self, x: T.Clouds, choices: Choices, missing: Array = None) -> list[str | None]:
+        """The same for cleaned clouds, each of which has lost so many `missing` returns."""
         values, (low, high) = self.measures(x, choices, upper_bound=True), self.limits
         # The mean and deviation of a small set are less certain than the training sets', and get that much more room.
         errors = np.sqrt((1 / x.count(x.inlier) - 1 / self.points).clip(0))[:, None] * self.deviations
@@ -103,6 +117,8 @@ class Familiarity:
         def reason(row: int, i: int) -> str | None:
             if not outside[row, i]:
                 return None
+            if i == 0 and below[row, i] and missing[row]:
+                return f"{missing[row]:,} of its points are at 0 and count as missing returns, which leaves too few"
             if i == 2:
                 how = "evenly scattered" if below[row, i] else "bunched together"
                 return f"its points are more {how} than those of the training sets"
@@ -110,6 +126,12 @@ class Familiarity:
             return f"its {names[i]} is far outside the training range ({side} it)" + ": check the units" * bool(i)
 
         return [reason(row, i) for row, i in enumerate(outside.argmax(axis=1))]
+
+
+def as_trained_on(model: Any, data: Examples) -> list[Array]:
+    """The clouds, with a typical tile in the place of each scene."""
+    pairs = zip(data.clouds, data.tiles, strict=True)
+    return [typical_tile(cloud, model.pipeline.spatial, side) if side else cloud for cloud, side in pairs]
 
 
 def cleaning(pipeline: T.Compose) -> T.Compose:
@@ -137,14 +159,28 @@ def widened_range(values: Array, groups: Array, margin: float, least_tail: Array
     with np.errstate(all="ignore"):  # A column may be NaN throughout.
         excess = (highest - np.sort(highest, axis=0)[-min(len(highest), 2)]) / deviation
         beyond = np.quantile(np.fmax.reduce(excess, axis=1, initial=0), SHARE, method="higher")
-        below, above = np.split(np.maximum(margin * tail, (2 + 30 / len(highest)) * beyond * deviation), 2)
+        step = step_for(tail)
+        margins = np.maximum(margin * tail, (2 + 30 / len(highest)) * beyond * deviation)
+        below, above = np.split(rounded_up(margins, step), 2)
+        minus_low, high = np.split(rounded_up(signed.max(axis=0), step), 2)
         # What is always well above zero is widened downwards by a factor, or no smaller unit could fall outside.
-        low = values.min(axis=0)
+        low = -minus_low
         low = np.where(low > tail[: len(low)], low * np.exp(-below / low), low - below)
-    return np.array([low, values.max(axis=0) + above])
+    return np.array([low, high + above])
 
 
 def range_of_pairs(values: Array, margin: float) -> Array:
     """From the lowest few values to twice the highest. A new set is given its upper bound, so little margin will do."""
     known = values[~np.isnan(values)] if not np.isnan(values).all() else np.array([np.nan])
-    return np.array([[np.quantile(known, 1 - SHARE, method="lower") - margin], [known.max() + math.log(2) + margin]])
+    low = -rounded_up(-np.quantile(known, 1 - SHARE, method="lower"), PAIRS_STEP)
+    high = rounded_up(known.max(), PAIRS_STEP)
+    return np.array([[low - margin], [high + math.log(2) + margin]])
+
+
+def step_for(scale: Array) -> Array:
+    """The power of two that lies between an eighth and a quarter of each scale."""
+    return np.ldexp(1 / 8, np.frexp(scale)[1])
+
+
+def rounded_up(values: Array, step: Array) -> Array:
+    return np.ceil(values / step) * step

@@ -102,6 +102,11 @@ class Regression(Task):
     def predictions(self, estimates: Array) -> Array:
         return estimates.reshape(-1, *self.target_scaling.shape[1:])
 
+    def guess(self, data: Examples, settings: Settings) -> Array:
+        """The mean of the targets, whose R^2 is 0."""
+        shares = data.weights / data.weights.sum()
+        return np.tile(shares @ self._table(data), (len(data), 1))
+
     def metrics(self, predictions: Array, losses: Array, data: Examples, settings: Settings) -> dict[str, Any]:
         scores = metrics.regression(data.labels, predictions, data.groups, data.weights)
         return scores | {"loss": float(np.average(losses, weights=data.weights))}

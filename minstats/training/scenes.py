@@ -56,7 +56,8 @@ def tiles_of(data: Examples, side: float) -> Examples:
     tiles = cut_into_tiles(Split(data.clouds, data.labels, data.names, scenes, groups), side, plan_of(data))
     data = data.take(np.array(tiles.categories, int)).with_clouds(tiles.clouds, tiles.labels)
     codes = np.unique(np.array(tiles.groups), return_inverse=True)[1]
-    return replace(data, names=tiles.names, groups=codes, fingerprints=fingerprints(tiles.clouds))
+    places = np.arange(len(data))
+    return replace(data, names=tiles.names, groups=codes, places=places, fingerprints=fingerprints(tiles.clouds))
 
 
 def areas(data: Examples, i: int) -> Array:
@@ -84,7 +85,8 @@ class Tiling:
             return None
         extents, points = extents_and_centres(data)[0], float(np.median(data.counts))
         if setting == "auto":
-            return Tiling(float(np.median(extents, axis=0).max()), float(extents.max()), points)
+            side, widest = np.median(extents, axis=0).max(), extents.max()
+            return Tiling(float(f"{side:.2g}"), float(f"{widest:.2g}"), points)  # Rounded, to be no one tile's own.
         return Tiling(float(setting), float(setting), points)
 
     def width_for(self, x: Array, y: Array) -> float:

@@ -21,13 +21,14 @@ from minstats.training.choices import Choices
 from minstats.training.classes import ClassTask
 from minstats.training.examples import Examples
 from minstats.training.inputs import as_labels, checked_classes, codes_of, is_labelled
-from minstats.training.scenes import areas
+from minstats.training.scenes import areas, plan_of
 from minstats.training.settings import Nets, Settings
 from minstats.training.task import Loss
 from minstats.transforms.checks import one_each
 
 POINT_NETS: Nets = {"small": partial(nets.small_segmenter, roots=True), "unet": nets.UNet}
 RULED_OUT = -1e4  # Added to a score, it makes the probability exactly 0.
+CLEARLY_LESS = 0.1  # A loss over many points is not this much lower by luck.
 UNLABELLED = -2  # In `truth`, where -1 is a class that the model does not know.
 
 
@@ -69,6 +70,8 @@ class Segmentation(ClassTask):
 
     @classmethod
     def of(cls, data: Examples, settings: Settings) -> Self:
+        if settings.tile not in ("auto", "none") and len(plan_of(data)) < 2:
+            raise MinstatsError("tile needs the coordinates x and y, and these sets have none")
         labelled = [labels[is_labelled(labels, settings.ignore_label)] for labels in data.labels]
         present, total = [np.unique(labels) for labels in labelled], sum(map(len, data.labels))
         unlabelled = total - sum(map(len, labelled))
@@ -119,7 +122,7 @@ class Segmentation(ClassTask):
             raise MinstatsError(f"a segmenter's net must return Sets with {self.outputs} channels")
 
     def estimates(self, outputs: Array, data: Examples, rows: Array) -> Array:
-        sets = np.searchsorted(np.cumsum(list(map(len, data.clouds))), rows, "right")
+        sets = self.sets_of(data, rows)
         penalty = (RULED_OUT * ~self.parts).astype(outputs.dtype)
         return super().estimates(outputs, data, rows) + penalty[data.category_codes()[sets], None]
 
@@ -138,6 +141,21 @@ class Segmentation(ClassTask):
 
     def answers(self, predictions: Array, data: Examples) -> list[Array]:
         return list(map(self.named, by_cloud(predictions, data)))
+
+    def sets_of(self, data: Examples, rows: Array) -> Array:
+        return np.searchsorted(np.cumsum(list(map(len, data.clouds))), rows, "right")
+
+    def guess(self, data: Examples, settings: Settings) -> Array:
+        """Each part's share of the points of the set's category, so the answer is always its commonest part."""
+        totals, categories = np.zeros(self.parts.shape), data.category_codes()
+        for category, codes in zip(categories, by_cloud(self.truth(data, settings), data), strict=True):
+            totals[category] += np.bincount(codes[codes >= 0], minlength=self.outputs)
+        return self.log_shares(totals)[categories].astype(np.float32)
+
+    def beats_guessing(self, scores: dict[str, Any], guess: dict[str, Any]) -> bool:
+        """Where one part has nearly all the points, finding the others shows in the loss more than in accuracy."""
+        has_less_loss = scores["log_loss"] < (1 - CLEARLY_LESS) * guess["log_loss"]
+        return has_less_loss or super().beats_guessing(scores, guess)
 
     def can_score(self, data: Examples, settings: Settings) -> bool:
         return any(is_labelled(labels, settings.ignore_label).any() for labels in data.labels)

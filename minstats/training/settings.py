@@ -2,9 +2,10 @@
 
 import copy
 import inspect
+import json
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral, Real
@@ -20,9 +21,10 @@ from minstats.data.tiles import as_tile
 from minstats.errors import MinstatsError
 from minstats.training.choices import OPTIONS
 from minstats.training.pipelines import as_augmentations, name_of
-from minstats.transforms import Compose
+from minstats.transforms import Compose, Count, Sample, Transform
 
 WIDEST = 1024  # ResNet18 then has some 300 million parameters.
+IMMATERIAL = ("verbose", "backend")  # They change how a run goes, not what it makes.
 Nets = dict[str, Callable[..., Module]]
 
 
@@ -108,18 +110,28 @@ class Settings:
         as_augmentations(self.augment)
         self.neighbour_sizes()
         as_tile(self.tile)
+        if self.folds and self.holdout not in (0, Settings.holdout):
+            raise MinstatsError("holdout cannot go with folds, which score every set and then train on all of them")
         if self.pipeline is not None:
-            self.own_pipeline()
-            built_in = ("kind", "normalize", "rare_points", "zeros", "log", "neighbours", "orientation")
-            if given := [name for name in built_in if str(getattr(self, name)) != "auto"]:
-                raise MinstatsError(
-                    f"{given[0]} shapes the built-in pipeline, so it cannot go with a pipeline of your own"
-                )
+            self._check_beside_pipeline()
         names = {id(s): s.name for s in as_statistics(self.statistics)}.values()
         if len(set(names)) < len(names):
             raise MinstatsError("a model file knows statistics by name, so each needs a name of its own")
         if nets:
             self._net_function(nets)
+
+    def _check_beside_pipeline(self) -> None:
+        """The user's steps make all the choices, except for those that lie outside a pipeline."""
+        pipeline = self.own_pipeline()
+        for name in (*OPTIONS, "neighbours"):
+            if name not in ("count", "kernel") and str(getattr(self, name)) != "auto":
+                raise MinstatsError(f"{name} shapes the built-in pipeline, so it cannot go with a pipeline of your own")
+        has_count = pipeline.find(Count) is not None
+        if self.count != "auto" and has_count != ("input" in self.count):
+            raise MinstatsError(f"count={self.count} needs a pipeline {'without' if has_count else 'with'} Count()")
+        sample = pipeline.find(Sample)
+        if sample and self.points and self.points > sample.points:
+            raise MinstatsError(f"points={self.points} cannot go with a pipeline that takes only {sample.points}")
 
     def own_pipeline(self) -> Compose:
         """A copy, so that fitting leaves the user's as it is."""
@@ -157,6 +169,14 @@ class Settings:
             params["class_weight"] = [[np.asarray(k).item(), float(v)] for k, v in self.class_weight.items()]
         return params
 
+    def in_full(self) -> dict[str, Any]:
+        """The portable settings, and the arguments of the user's steps and functions, by which two runs compare."""
+        own = {"net": self.net, "augment": [a for a in as_augmentations(self.augment) if not isinstance(a, str)]}
+        if self.pipeline is not None:
+            own["pipeline"] = self.own_pipeline()
+        arguments = {path: part for name, value in own.items() for path, part in plain_parts(name, value)}
+        return self.portable() | {path: part for path, part in arguments.items() if path not in own}
+
     def _net_function(self, nets: Nets) -> Callable[..., Module]:
         if isinstance(self.net, Module):
             raise MinstatsError(
@@ -184,3 +204,39 @@ class Settings:
     def say(self, text: str) -> None:
         if self.verbose:
             print(text, file=sys.stderr, flush=True)
+
+
+def plain_parts(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """The numbers, text and names that a value was made from, each with a path such as `augment[0].sigma`."""
+    if isinstance(value, list | tuple):
+        parts = {f"{path}[{i}]": item for i, item in enumerate(value)}
+    elif isinstance(value, dict):
+        parts = {f"{path}[{key!r}]": item for key, item in value.items()}
+    elif isinstance(value, partial):
+        parts = {f"{path}.func": value.func, f"{path}.args": value.args, f"{path}.keywords": value.keywords}
+    elif isinstance(value, Transform):  # As in scikit-learn, an argument is kept as the attribute of its name.
+        parts = {f"{path}.{name}": getattr(value, name, None) for name in inspect.signature(type(value)).parameters}
+    else:
+        is_plain = isinstance(value, np.ndarray | np.generic | int | float | None)
+        yield path, str(np.asarray(value).tolist()) if is_plain else name_of(value)
+        return
+    for own_path, part in parts.items():
+        yield from plain_parts(own_path, part)
+
+
+def difference(then: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
+    """The first thing that differs between an earlier run and this one, such as `seed=0, not 1`."""
+
+    def spelled(value: Any) -> str:
+        if isinstance(value, list):
+            return ",".join(map(str, value))
+        return "the default" if value is None else str(value)
+
+    then, now = json.loads(json.dumps([then, now]))  # The earlier run may have come from a file.
+    for name in {**then, **now}:
+        if name in IMMATERIAL or then.get(name) == now.get(name):
+            continue
+        if name == "data":
+            return "other training data"
+        return f"{name}={spelled(then.get(name))}, not {spelled(now.get(name))}"
+    return None

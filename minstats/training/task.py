@@ -24,6 +24,9 @@ SET_NETS: Nets = {
     "pointnet": nets.pointnet,
     "deepsets": nets.deepsets,
 }
+# No blind answer beats the guess in these scores. In IoU, a random one does.
+BY_GUESSING = ("accuracy", "roc_auc", "r2")
+ROUNDING = 1e-6
 Loss = Callable[[Any, Array], Array]  # Of the net's output and the targets.
 
 
@@ -47,6 +50,10 @@ class Task(ABC):
             raise MinstatsError(
                 Message(f"the task is to {cls.name}", "`ignore_label` is for the points of a segmenter")
             )
+        if cls.has_totals and settings.smoothing:
+            raise MinstatsError("a regression has no classes, so it takes no smoothing")
+        if settings.tile not in ("auto", "none") and settings.kind not in ("auto", "scenes"):
+            raise MinstatsError(Message(f"the kind is {settings.kind}", "`tile` is for scenes"))
         if cls.has_totals and settings.class_weight is not None:
             raise MinstatsError("a regression has no classes to weigh: pass sample_weight to fit")
 
@@ -126,6 +133,19 @@ class Task(ABC):
     def answers(self, predictions: Array, data: Examples) -> Any:
         """What `predict` returns."""
         return predictions
+
+    def sets_of(self, data: Examples, rows: Array) -> Array:
+        """The set to which each of these rows belongs."""
+        return rows
+
+    @abstractmethod
+    def guess(self, data: Examples, settings: Settings) -> Array:
+        """For each set, the best estimate that can be made of these labels without a look at the points."""
+
+    def beats_guessing(self, scores: dict[str, Any], guess: dict[str, Any]) -> bool:
+        """Whether some score is above the guess's by more than luck: with its whole interval, if it has one."""
+        names = [name for name in BY_GUESSING if scores.get(name) is not None]
+        return any(min(scores["intervals"].get(name) or [scores[name]]) > guess[name] + ROUNDING for name in names)
 
     def can_score(self, data: Examples, settings: Settings) -> bool:
         return len(data) > 0

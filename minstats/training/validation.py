@@ -1,14 +1,13 @@
 """What wraps around `fit`: holding sets out or cross-validating, and blending and scoring on those sets."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from minstats.core.backend import Array
-from minstats.data.messages import Message, notice
+from minstats.data.messages import Message
 from minstats.errors import MinstatsError
-from minstats.training.assessment import Assessment
+from minstats.training.assessment import Assessment, count_trained_on
 from minstats.training.blend import Blend, BlendSearch
 from minstats.training.examples import Examples
 from minstats.training.fit import continued, fit, new_model
@@ -17,20 +16,49 @@ from minstats.training.model import Model
 from minstats.training.settings import Settings
 from minstats.training.split import FOLDS, make_folds, validation_mask
 from minstats.training.task import Task
+from minstats.training.up_axis import with_probe
 from minstats.transforms.sampling import CHUNK, thin
 
 BLEND_NUMBERS = 200_000  # The blend is chosen on rows with about so many outputs between them.
 
 
-def held_out_sets(settings: Settings, task: Task, data: Examples, validation: Examples | None) -> list[int]:
-    """The numbers of the sets that training must not see. Sets that share a group are held out together."""
-    if settings.folds and (groups := len(np.unique(data.groups))) < settings.folds:
-        problem = f"{settings.folds} folds need as many different sets or groups, and there are {groups}"
+def is_new(data: Examples, start: Model | None) -> Array:
+    """A mask of the sets that can give a fair score: in a warm start, those with no earlier training in their group."""
+    if start is None:
+        return np.ones(len(data), bool)
+    was_trained_on = np.isin(data.fingerprints, start.fingerprints)
+    return ~np.isin(data.groups, data.groups[was_trained_on])
+
+
+def held_out_sets(settings: Settings, task: Task, data: Examples, start: Model | None) -> list[int]:
+    """The places of the sets that training must not see. Sets that share a group are held out together."""
+    if settings.folds or not settings.holdout:
+        return []
+    held, new = validation_mask(task.strata(data), data.groups, settings.holdout), is_new(data, start)
+    if not new[held].all():
+        data = data.take(new)
+        held = validation_mask(task.strata(data), data.groups, settings.holdout) if new.any() else []
+    return list(map(int, data.places[held]))
+
+
+def folds_of(settings: Settings, task: Task, data: Examples, start: Model | None) -> Array:
+    """Each set's fold, or -1 for a set that is in the training of every fold. Without `folds`, that is all of them."""
+    folds, new = np.full(len(data), -1), is_new(data, start)
+    if not settings.folds:
+        return folds
+    groups = len(np.unique(data.groups[new]))
+    if groups < settings.folds:
+        which = "" if new.all() else " that the model has not trained on"
+        problem = f"{settings.folds} folds need as many different sets or groups{which}, and there are {groups}"
         raise MinstatsError(Message(problem, "`folds` sets their number"))
-    if validation and (count := np.isin(validation.fingerprints, data.fingerprints).sum()):
-        notice(f"{count:,} of the {len(validation):,} validation sets are identical to training sets")
-    share = 0 if validation or settings.folds else settings.holdout
-    return [int(i) for i in np.flatnonzero(validation_mask(task.strata(data), data.groups, share))] if share else []
+    folds[new] = make_folds(task.strata(data)[new], data.groups[new], settings.folds)
+    return folds
+
+
+def finish(model: Model, settings: Settings, training: Examples) -> None:
+    """Add what only the final model needs, and that of a fold does not."""
+    model.fingerprints = np.union1d(model.fingerprints, training.origins)  # A scene is scored whole, not as tiles.
+    model.familiarity = with_probe(model, settings, training)
 
 
 def validate(model: Model, settings: Settings, data: Examples) -> None:
@@ -38,19 +66,15 @@ def validate(model: Model, settings: Settings, data: Examples) -> None:
     model.blend = Blend(1 / 2 if settings.kernel == "blend" else 0)
     if model.task.can_score(data, settings):
         data = model.measured(data, settings)
-        blend_and_score(model, settings, data, estimates_of(model, settings, data))
-        assert model.validation_metrics
-        model.validation_metrics["identical_to_training"] = int(np.isin(data.fingerprints, model.fingerprints).sum())
-        number_sets(model, model.held_out or range(len(data)))
+        copies = count_trained_on(data, model.fingerprints, "validation sets")
+        blend_and_score(model, settings, data, estimates_of(model, settings, data), copies)
 
 
-def cross_validate(model: Model, settings: Settings, data: Examples, start: Model | None) -> None:
+def cross_validate(model: Model, settings: Settings, data: Examples, folds: Array, start: Model | None) -> None:
     """Score each set by a model that never saw it, nor made its choices with it. `start` is that of a warm start."""
-    quiet, folds = (
-        replace(settings, verbose=False),
-        make_folds(model.task.strata(data), data.groups, settings.folds or 0),
-    )
-    fold_of_row = np.repeat(folds, list(map(len, data.clouds)) if model.task.per_point else 1)
+    quiet = replace(settings, verbose=False)
+    scored, scored_folds = data.take(folds >= 0), folds[folds >= 0]
+    fold_of_row = np.repeat(scored_folds, list(map(len, scored.clouds)) if model.task.per_point else 1)
     parts, histories = [], []
     for fold in range(folds.max() + 1):
         settings.say(f"cross-validation: fold {fold + 1} of {folds.max() + 1}")
@@ -60,10 +84,9 @@ def cross_validate(model: Model, settings: Settings, data: Examples, start: Mode
         fit(own, quiet, training, held)
         parts.append((fold_of_row == fold, estimates_of(own, quiet, own.measured(held, quiet))))
         histories.append(own.history)
-    blend_and_score(model, settings, model.measured(data, settings), collect(parts, len(fold_of_row)))
-    assert model.validation_metrics
-    model.validation_metrics["identical_to_training"] = 0
-    number_sets(model, range(len(data)), folds)
+    blend_and_score(model, settings, model.measured(scored, settings), collect(parts, len(fold_of_row)))
+    for row, fold in zip(model.validation_sets or (), scored_folds.tolist(), strict=True):
+        row["fold"] = fold + 1
     for entry, *others in zip(model.history, *histories, strict=True):  # The curves are the folds' means.
         for name in ("training_loss", "validation_loss", "validation_score"):
             entry[name] = float(np.mean([other[name] for other in others if other[name] is not None]))
@@ -77,7 +100,7 @@ def estimates_of(model: Model, settings: Settings, data: Examples) -> Array:
         return collect(stream, predictor.rows(data))
 
 
-def blend_and_score(model: Model, settings: Settings, data: Examples, estimates: Array) -> None:
+def blend_and_score(model: Model, settings: Settings, data: Examples, estimates: Array, copies: int = 0) -> None:
     """Each set is scored with a blend that was chosen on the other folds of these sets, and so not by itself."""
     task, has_baseline = model.task, model.choices.kernel == "blend"
     weights, folds = task.row_weights(data, settings), make_folds(task.strata(data).clip(0), data.groups, FOLDS)
@@ -94,11 +117,7 @@ def blend_and_score(model: Model, settings: Settings, data: Examples, estimates:
         if len(own)
     )
     assessment = Assessment.of(task, settings, data, stream, has_baseline)
-    model.validation_metrics = assessment.metrics() | {"baseline_weight": model.blend.weight}
-    model.validation_sets = assessment.by_set()
-
-
-def number_sets(model: Model, indices: Sequence[int], folds: Array | None = None) -> None:
-    """`indices` are the sets' places among those given to `fit`, or among its validation sets."""
-    for row, index in zip(model.validation_sets or (), indices, strict=True):
-        row |= {"index": index} | ({} if folds is None else {"fold": int(folds[index]) + 1})
+    model.validation_metrics = assessment.metrics()
+    model.validation_metrics |= {"baseline_weight": model.blend.weight, "identical_to_training": copies}
+    pairs = zip(assessment.by_set(), data.places.tolist(), strict=True)
+    model.validation_sets = [row | {"index": place} for row, place in pairs]

@@ -22,7 +22,7 @@ def test_size_is_learned_and_a_far_size_is_reported():
     model = ms.SetClassifier().fit(*two_kinds(make, 10, 0))
     clouds, labels = two_kinds(make, 20, 1)
     assert model.score(clouds, labels) == 1
-    assert model.preprocessor_.mode == "shape+size"
+    assert model.choices_.normalize == "shape+size"
     assert model.score([cloud + 500 for cloud in clouds], labels) == 1
     with pytest.warns(ms.MinstatsWarning, match="set 0: its size.*far outside"):
         model.predict([clouds[0] * 1000])
@@ -55,7 +55,7 @@ def test_centimetre_shapes_on_survey_coordinates():
 
     model = ms.SetClassifier().fit(*scattered(10, 0))
     assert model.score(*scattered(20, 1)) >= 0.98
-    assert model.preprocessor_.mode == "shape"
+    assert model.choices_.normalize == "shape"
 
 
 def test_ten_shapes_a_class_in_any_units_order_and_batch(tmp_path):

@@ -1,0 +1,165 @@
+"""Noticing that clouds have another axis up than in training, and standing them upright.
+
+A net that relies on how a cloud lies sees a lying cloud differently. So a linear probe can read the up axis from the
+net's last features. It is a ridge regression, fitted on some training clouds and on turned copies of them.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from minstats.core.backend import Array
+from minstats.errors import MinstatsError
+from minstats.training.examples import Examples, fingerprints
+from minstats.training.explanation import last_features
+from minstats.training.familiarity import Familiarity, as_trained_on
+from minstats.training.model import Model
+from minstats.training.settings import Settings
+from minstats.training.split import FOLDS, make_folds
+from minstats.transforms.cleaning import sorted_order
+from minstats.transforms.clouds import channels_named
+from minstats.transforms.sampling import thin
+
+AXES = "xyz"
+FITTED_SETS = 96  # More hardly sharpen the probe.
+FEWEST_GROUPS = 20  # Fewer cannot show how often it is wrong.
+ASKED_SETS = 16  # Sets that arrive together were saved alike, so these few stand for all.
+PENALTY = 0.1  # As a share of the features' mean variance.
+LEAST_LEAD = 0.25  # The probe's outputs are about 1 for the up axis, and 0 for the others.
+
+
+def turned(model: Model, clouds: list[Array], matrix: Array) -> list[Array]:
+    """The clouds with each position and normal v replaced by matrix @ v."""
+    results = [cloud.copy() for cloud in clouds]
+    for channels in vectors_of(model):
+        for cloud in results:
+            cloud[:, channels] = cloud[:, channels] @ matrix.T
+    return results
+
+
+def vectors_of(model: Model) -> list[list[int]]:
+    """The channels of the coordinates, and those of the normals if there are any."""
+    spatial = model.pipeline.spatial
+    normals = channels_named(model.pipeline.names, ("nx", "ny", "nz")[: len(spatial)])
+    return [spatial, normals] if len(normals) == len(spatial) else [spatial]
+
+
+def quarter_turn(model: Model, up: str | None) -> Array:
+    """The rotation that takes the axis `up` to the model's up axis, and leaves the third axis as it is."""
+    axes = list(AXES[: len(model.pipeline.spatial)])
+    matrix = np.eye(len(axes))
+    if up is None or up == model.up:
+        return matrix
+    if up not in axes or model.up not in axes:
+        raise MinstatsError(f"up cannot be {up!r}: this model's coordinates are {', '.join(axes) or 'none'}")
+    given, wanted = axes.index(up), axes.index(model.up)
+    matrix[[wanted, given]] = matrix[given], -matrix[wanted]
+    return matrix
+
+
+def stood_upright(model: Model, data: Examples, up: str | None) -> Examples:
+    """Sets that have the axis `up` up, turned to stand as the training sets did."""
+    if up is None or up == model.up:
+        return data
+    clouds = turned(model, data.clouds, quarter_turn(model, up))
+    return replace(data, clouds=clouds, fingerprints=None if data.labels is None else fingerprints(clouds))
+
+
+def in_given_columns(model: Model, shares: list[Array], up: str | None) -> list[Array]:
+    """The attributions of sets that were stood upright, back in the columns that the values came from."""
+    if up is None or up == model.up:
+        return shares
+    return turned(model, shares, abs(quarter_turn(model, up)).T)
+
+
+def with_probe(model: Model, settings: Settings, data: Examples) -> Familiarity:
+    """The model's `familiarity`, with a probe if the model relies on the up axis and the probe can tell it."""
+    assert model.familiarity
+    axes, up = len(model.pipeline.spatial), AXES.index(model.up)
+    relies_on_it = model.choices.orientation in ("keep", "upright") and axes > max(up, 1)
+    if not relies_on_it or callable(settings.net):  # Nothing is known of the last layer of a user's net.
+        return model.familiarity
+    data = samples_of(model, model.measured(data, settings), FITTED_SETS)
+    if len(np.unique(data.groups)) < FEWEST_GROUPS:
+        return model.familiarity
+
+    features = np.array([features_of(model, settings, with_axis_up(model, data, axis)) for axis in range(axes)])
+    folds = make_folds(np.zeros(len(data), int), data.groups, FOLDS)
+    outputs = np.empty((axes, len(data), axes))
+    for fold in range(FOLDS):
+        is_held = folds == fold
+        outputs[:, is_held] = probe_outputs(fit_probe(features[:, ~is_held]), features[:, is_held])
+
+    # A set is marked if another axis leads by more than it did for any upright set that the probe had not seen.
+    leads = outputs.max(axis=2) - outputs[:, :, up]
+    threshold = max(math.ceil(10 * leads[up].max()) / 10, LEAST_LEAD)
+    if np.delete(leads, up, axis=0).mean() < LEAST_LEAD:  # The training sets lie every way, or have no clear top.
+        return model.familiarity
+    return replace(model.familiarity, up_probe=fit_probe(features), up_threshold=threshold)
+
+
+def unfamiliar(model: Model, settings: Settings, data: Examples) -> list[str | None]:
+    """For each set, how it is unlike the training data, or None."""
+    assert model.familiarity
+    reasons = model.familiarity.of_sets(model, data)
+    up = apparent_up(model, settings, data.take([reason is None for reason in reasons]))
+    if up == model.up:
+        return reasons
+    lying = f'it seems to have {up} up, not {model.up}: if so, pass up="{up}", or --up {up} to a command'
+    return [reason or lying for reason in reasons]
+
+
+def apparent_up(model: Model, settings: Settings, data: Examples) -> str:
+    """The axis that seems to be up in these sets. That is the model's own, unless another clearly leads."""
+    assert model.familiarity
+    probe = model.familiarity.up_probe
+    if probe is None or not len(data):
+        return model.up
+    features = features_of(model, settings, samples_of(model, data, ASKED_SETS))
+    if features.shape[1] != len(probe) - 1:  # The user has put another net into the model.
+        return model.up
+    outputs = probe_outputs(probe, features).mean(axis=0)
+    lead = outputs.max() - outputs[AXES.index(model.up)]
+    threshold = max(model.familiarity.up_threshold / math.sqrt(len(features)), LEAST_LEAD)  # A mean varies less.
+    return AXES[outputs.argmax()] if lead > threshold else model.up
+
+
+def samples_of(model: Model, data: Examples, count: int) -> Examples:
+    """Up to so many of the sets, each thinned to one sample, so that the net runs once on each."""
+    data = data.take(thin(np.arange(len(data)), count))
+    clouds = as_trained_on(model, data)
+    return data.with_clouds([cloud[thin(sorted_order(cloud.T), model.choices.points)] for cloud in clouds])
+
+
+def with_axis_up(model: Model, data: Examples, axis: int) -> Examples:
+    """Upright sets, turned to have this axis up. Programs differ on which way a set then faces, so that is random."""
+    rng, axes, up = np.random.default_rng(axis), len(model.pipeline.spatial), AXES.index(model.up)
+    if axis == up:
+        return data
+    clouds = []
+    for cloud in data.clouds:
+        others = rng.permutation(np.delete(np.eye(axes), up, axis=0)) * rng.choice([-1, 1], (axes - 1, 1))
+        clouds += turned(model, [cloud], np.insert(others, axis, np.eye(axes)[up], axis=0))
+    return data.with_clouds(clouds)
+
+
+def features_of(model: Model, settings: Settings, data: Examples) -> Array:
+    """An overflow is for the prediction to report."""
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(last_features(model, settings, data).astype(float), posinf=0, neginf=0)
+
+
+def fit_probe(features: Array) -> Array:
+    """From (up axes, sets, features), the weights W = (X^T X + penalty I)^-1 X^T Y, with the bias as a last row."""
+    axes, sets, width = features.shape
+    mean = features.mean(axis=(0, 1))
+    x = features.reshape(-1, width) - mean
+    y = np.eye(axes).repeat(sets, axis=0)
+    penalty = PENALTY * len(x) * x.var(axis=0).mean() or 1
+    weights = np.linalg.solve(x.T @ x + penalty * np.eye(width), x.T @ y)
+    return np.vstack([weights, 1 / axes - mean @ weights])
+
+
+def probe_outputs(probe: Array, features: Array) -> Array:
+    return features @ probe[:-1] + probe[-1]

@@ -4,7 +4,7 @@ import pytest
 
 from minstats.data import load_dataset
 from minstats.data.layouts import folders
-from minstats.errors import MinstatsWarning
+from minstats.errors import MinstatsError, MinstatsWarning
 
 
 @pytest.fixture
@@ -72,3 +72,24 @@ def test_no_changed_byte_of_an_entry_changes_the_result(tmp_path, reads, cache):
     entry.mkdir()
     assert load(tmp_path) == first
     assert entry.is_file()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions")
+@pytest.mark.parametrize("holds_other_things", [False, True])
+def test_only_its_owner_can_read_the_cache_even_if_it_was_open(tmp_path, reads, cache, holds_other_things):
+    load(tmp_path)
+    (cache / "unpacked").mkdir()
+    if holds_other_things:
+        (cache / "thesis.txt").touch()
+    for folder in (cache, cache / "parsed", cache / "unpacked"):
+        folder.chmod(0o755)
+    load(tmp_path)
+    for path in (cache / "parsed", cache / "unpacked", *cache.rglob("*.npz")):
+        assert not path.stat().st_mode & 0o077
+    assert cache.stat().st_mode & 0o777 == (0o755 if holds_other_things else 0o700)
+
+
+def test_the_notes_of_a_failed_reading_are_shown(write, tmp_path):
+    write("data/a.csv", "A title\nx,y,label\n1,inf,a\n")
+    with pytest.warns(MinstatsWarning, match="A title"), pytest.raises(MinstatsError, match="infinity"):
+        load_dataset(tmp_path / "data")

@@ -145,3 +145,26 @@ def test_a_damaged_text_gives_finite_points_or_a_cause(write, damage):
             assert "unexpected" not in str(error) and "\n" not in str(error)
         else:
             assert np.isfinite(points).all()
+
+
+def test_a_spillover_matrix_may_list_channels_by_number(write):
+    by_name, by_number = (ms.read_cloud(write("a.fcs", fcs(SPILLOVER=m))) for m in (MATRIX, "2,2,1,1,0.5,0.25,1"))
+    assert set(by_number.channels) == set(by_name.channels) == {"A", "B", "Comp-A", "Comp-B"}
+    np.testing.assert_allclose(by_number.points[:, [3, 2]], by_name.points[:, 2:])
+
+
+def test_a_matrix_that_names_no_channels_is_mentioned(write):
+    with pytest.warns(ms.MinstatsWarning, match=r"\$COMP is not applied"):
+        assert ms.read_cloud(write("a.fcs", fcs(COMP="2,1,0.25,0.5,1"))).channels == ("A", "B")
+
+
+def test_a_repeated_detector_gets_its_number(write):
+    cloud = ms.read_cloud(write("a.fcs", fcs(P2N="A")))
+    assert (cloud.channels, cloud.points.tolist()) == (("A", "A-2"), EVENTS.tolist())
+
+
+@pytest.mark.parametrize(("supplement", "channel", "gain"), [(b"/$P1S/CD4/$P1G/10/", "CD4", 10), (b"PK$P1GK5", "A", 1)])
+def test_keywords_may_lie_in_a_supplemental_text(write, supplement, channel, gain):
+    content = fcs(BEGINSTEXT=624, ENDSTEXT=623 + len(supplement)) + supplement
+    cloud = ms.read_cloud(write("a.fcs", content))
+    assert (cloud.channels, cloud.points.tolist()) == ((channel, "B"), (EVENTS / [gain, 1]).tolist())

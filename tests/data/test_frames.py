@@ -28,7 +28,7 @@ def test_a_null_is_an_empty_cell(frame):
     cells = frame(
         {"s": [1] * 4 + [2], "a": [1, None, 3, 8, 5], "k": ["u", "u", None, "v", "v"], "label": [0] * 4 + [1]}
     )
-    with pytest.warns(ms.MinstatsWarning, match="filled 1 empty|empty cells"):
+    with pytest.warns(ms.MinstatsWarning, match="filled 1 empty"):
         clouds = ms.load_dataset(cells, set_column="s").train.clouds
     assert clouds[0].tolist() == [[1, 1, 0], [3, 1, 0], [3, 0, 0], [8, 0, 1]]
 
@@ -89,3 +89,12 @@ def test_a_segmenter_takes_frames_that_still_hold_their_labels():
     with pytest.warns(ms.MinstatsWarning, match=r"side \(copy of the label\); `channels`"):
         model = ms.SetSegmenter(epochs=1, width=4).fit(frames, [own.side for own in frames])
     assert model.channels_ == ("x", "y", "z") and len(model.predict(frames[:1])[0]) == 20
+
+
+def test_numbered_columns_go_by_their_numbers():
+    frames, labels = sets(pd.DataFrame, "xyz")
+    frames = [own.set_axis([0, 1, 2], axis=1) for own in frames]
+    for channels in (None, ["0", "1", "2"]):
+        model = ms.SetClassifier(epochs=1, width=4).fit(frames, labels, channels=channels)
+        reordered = [own[[2, 0, 1]] for own in frames]
+        np.testing.assert_array_equal(model.predict_proba(reordered), model.predict_proba(frames))

@@ -101,3 +101,9 @@ def test_only_plain_xyz_needs_no_library(write, monkeypatch):
     for name in ("fixed.xyz", "a.sdf"):
         with pytest.raises(ms.MinstatsError, match=r"pip install ase$"):
             ms.read_cloud(write(name, ALIKE[name]))
+
+
+def test_an_sdf_atom_has_fixed_columns_and_may_be_deuterium(write):
+    text = SDF.replace("    1.5000    0.0000   -1.0000 H", "-1200.500012345.0000-9999.0000 D")
+    cloud = ms.read_cloud(write("a.sdf", text), channels=["x", "y", "z", "element=H", "element=O"])
+    assert cloud.points[1].tolist() == [-1200.5, 12345, -9999, 1, 0]

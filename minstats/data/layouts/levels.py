@@ -54,6 +54,8 @@ class TextColumn:
 
     def why_no_feature(self) -> str | None:
         """Dates are no categories. Nor are values that hardly recur, or that number the rows of each set."""
+        if not self.rows:
+            return "empty"
         if all(map(DATE.match, self.rows)):
             return "date"
         in_shared = sum(self.rows[level] for level in self.shared)

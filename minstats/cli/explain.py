@@ -85,7 +85,7 @@ def _for_picture(model: Any, given: Input, shares: list[Array], target: Any) -> 
     captions = ["each point's own class" if target is None else f"evidence for {target}"] * len(places)
     if model.task.name == "regress" or not (model.task.per_point or target is not None):
         some, categories = [given.clouds[i] for i in places], given.categories and given.categories[: len(places)]
-        predictions = model.predict(some, categories=categories, warn=False)
+        predictions = model.predict(some, categories=categories, up=given.up, warn=False)
         answers = predictions.reshape(len(some), -1)[:, target or 0].tolist()
         captions = [f"{answer:.4g}" if model.task.name == "regress" else str(answer) for answer in answers]
     found = []

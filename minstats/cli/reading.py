@@ -27,13 +27,14 @@ class Input:
     table: Table
     names: list[str]
     categories: list[Any] | None
+    up: str | None
 
     def run(self, model: Any, method: str, **keywords: Any) -> tuple[Any, list[str]]:
         """What a model's method gives for the sets and, for each, why it is unfamiliar, or else nothing."""
         result = getattr(model, method)(
-            self.clouds, names=self.names, categories=self.categories, warn=False, **keywords
+            self.clouds, names=self.names, categories=self.categories, up=self.up, warn=False, **keywords
         )
-        reasons = [reason or "" for reason in model.unfamiliar(self.clouds)]
+        reasons = [reason or "" for reason in model.unfamiliar(self.clouds, up=self.up)]
         if marked := [pair for pair in zip(self.names, reasons, strict=True) if pair[1]]:
             notice(str(UnfamiliarWarning(*marked[0], len(marked) - 1)))
         return result, reasons
@@ -92,7 +93,7 @@ class Inputs:
     def read(self, path: Path) -> Input:
         clouds, table = self.reader.read(path)
         names = [f"{path}, set {each}" for each in table.sets] or [str(path)]
-        return Input(path, clouds, table, names, self._categories(path, len(clouds)))
+        return Input(path, clouds, table, names, self._categories(path, len(clouds)), self.options.up)
 
     def _categories(self, path: Path, count: int) -> list[Any] | None:
         """The category that was asked for, or else the one that a folder above the file is named after."""

@@ -5,17 +5,17 @@ from collections import defaultdict
 import numpy as np
 
 from minstats.data.cloud import Array
-from minstats.data.labels import factorize, folded, normalize_name
+from minstats.data.labels import factorize_names, folded
 from minstats.data.messages import listing, notice
 from minstats.data.numbers import MISSING
 
 
 def rows_by_set(values: Array, column: str) -> dict[str, Array]:
     """The rows of each value, in order of first appearance. A set's rows need not be adjacent."""
-    names, codes = factorize(values)
+    names, codes = factorize_names(values)
     each = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
     spellings: dict[str, dict[str, Array]] = defaultdict(dict)
-    for name, rows in zip(map(normalize_name, names), each, strict=True):
+    for name, rows in zip(names, each, strict=True):
         if name in MISSING:
             raise ValueError(f"point {rows[0] + 1:,} has no set in column {column!r} (it reads {name!r})")
         alike = spellings[folded(name)]

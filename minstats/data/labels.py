@@ -28,6 +28,12 @@ def factorize(values: Array) -> tuple[list[str], Array]:
     return [str(key) for key in places], codes
 
 
+def factorize_names(values: Array) -> tuple[list[str], Array]:
+    """As `factorize`, with each name normalised. Two of them may then be equal."""
+    names, codes = factorize(values)
+    return list(map(normalize_name, names)), codes
+
+
 def as_text(names: Sequence[str], codes: Array) -> Array:
     """The inverse of `factorize`."""
     return np.array(names, dtype=object if max(map(len, names)) > MAX_PADDED else str)[codes]
@@ -63,8 +69,7 @@ def parse_labels(values: Array, decimal_mark: str = ".") -> tuple[Array, Array |
         whole = not has_fractions(values) and np.abs(values).max() < 2**53
         labels = values.astype(np.int64 if whole else np.float64)
     else:
-        names, codes = factorize(values)
-        names = [normalize_name(name) for name in names]
+        names, codes = factorize_names(values)
         missing = np.array([name in MISSING for name in names])[codes]
         if are_numbers(names):
             check_grouping(list(filter(is_number, names)), decimal_mark)
@@ -82,6 +87,12 @@ def whole_number(text: str) -> int | None:
         return int(match[1])
     value = float(match[2])  # As numpy.savetxt writes it.
     return int(value) if value.is_integer() and abs(value) < 2**53 else None
+
+
+def without_decimals(name: str) -> str:
+    """3.0 is the name 3, since a program may write a whole number either way."""
+    number = whole_number(name)
+    return name if number is None else str(number)
 
 
 def to_common_type(labels: Sequence[Array]) -> list[Array]:

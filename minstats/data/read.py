@@ -123,7 +123,7 @@ def read_set(
     """A file as `Table.cloud` gives it, with its gaps and its text's codes."""
     with error_context(path):
         table = _read_every_row(path, [label_column] if label_column else [])
-        table = table.renamed(columns) if columns and not table.named else table
+        table = table.named_as(columns)
         if label_column is None and (seg := seg_file(path)):
             table, label_column = _measured_with_labels(path, table, seg), seg.name
         else:

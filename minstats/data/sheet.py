@@ -14,7 +14,7 @@ from minstats.data.channels import check_distinct, is_positional
 from minstats.data.cloud import Array, Cloud
 from minstats.data.formats import parquet, text
 from minstats.data.formats.sniffing import SAMPLE_ROWS, SEPARATORS, columns_of, find_header
-from minstats.data.labels import normalize_name, whole_number
+from minstats.data.labels import normalize_name, without_decimals
 from minstats.data.messages import Message, error_context, failing_as, listing
 from minstats.data.numbers import are_numbers, decimal_mark, have_units, is_number, to_numbers
 from minstats.data.read import check_file
@@ -44,7 +44,7 @@ def _folders(path: str) -> dict[int, str]:
 
 def _loosely(name: str) -> str:
     """A spreadsheet turns 007 into 7."""
-    return re.sub(r"^0+(?=\d+$)", "", str(name if (n := whole_number(name)) is None else n).casefold())
+    return re.sub(r"^0+(?=\d+$)", "", without_decimals(name).casefold())
 
 
 class NameIndex:

@@ -61,6 +61,10 @@ class Table:
         errors = {new_names[name]: error for name, error in self.cell_errors.items()}
         return replace(self, columns=table.columns, named=True, cell_errors=errors, names_given=True)
 
+    def named_as(self, header: Sequence[str] | None) -> "Table":
+        """With these names if there are any, unless the file has a header of its own."""
+        return self.renamed(header) if header and not self.named else self
+
     @property
     def decimal_mark(self) -> str:
         return self.written.decimal_mark if self.written else "."

@@ -8,7 +8,7 @@ import numpy as np
 
 from minstats.data.channels import key
 from minstats.data.cloud import Array, Cloud
-from minstats.data.labels import factorize, folded, normalize_name, whole_number
+from minstats.data.labels import factorize_names, folded, without_decimals
 from minstats.data.numbers import MISSING
 from minstats.errors import MinstatsError
 
@@ -17,8 +17,8 @@ OTHER = "(other)"  # The level that pools the values which have no channel of th
 
 def coded(values: Array) -> tuple[tuple[str, ...], Array]:
     """A column's levels, and each cell's place among them as a float, which is NaN for an empty cell."""
-    cells, codes = factorize(values)
-    names = [str(name if (number := whole_number(name)) is None else number) for name in map(normalize_name, cells)]
+    cells, codes = factorize_names(values)
+    names = list(map(without_decimals, cells))
     # Na is sodium, where NA is a gap.
     places = {name: place for place, name in enumerate(sorted(set(names) - MISSING))}
     return tuple(places), np.array([places.get(name, np.nan) for name in names])[codes]

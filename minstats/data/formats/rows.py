@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from minstats.data.cloud import Array
-from minstats.data.numbers import to_number
+from minstats.data.numbers import has_fractions, to_number
 
 
 def filled(lines: Sequence[str]) -> list[str]:
@@ -35,7 +35,8 @@ def parse_rows(rows: Sequence[str], width: int, what: str = "point") -> Array:
 
 
 def whole_numbers(values: Array, name: str) -> Array:
-    if not ((values == np.round(values)) & (np.abs(values) < 2**64)).all():
+    largest = np.abs(values).max()
+    if has_fractions(values) or not largest < 2**64:  # NaN fails this too.
         raise ValueError(f"{name!r} is declared whole, but holds other numbers")
     # Past 2**53 the last digits are lost already, as in a timestamp in nanoseconds.
-    return values.astype(np.int64) if np.abs(values).max() < 2**53 else values
+    return values.astype(np.int64) if largest < 2**53 else values

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -42,15 +43,15 @@ def read(path: Path, wanted: Collection[str] = ()) -> Table:
     comments = np.array([is_comment(row, form.separator, form.numeric) for row in rows])
     if comments.any():
         notice(f"{path}: skipped comments among the rows, on lines {listing(numbers[comments], 5)}")
-        rows, numbers = [rows[i] for i in np.flatnonzero(~comments)], numbers[~comments]
+        rows, numbers = list(compress(rows, ~comments)), numbers[~comments]
     check_shape(len(rows), len(form.numeric))
 
     header = _header(form)
     arrays, cell_errors = _parse(rows, numbers, form)
-    if summaries := summary_rows(arrays, form.numeric, numbers):
-        notice(f"{path}: skipped rows that sum up the others, on lines {listing(numbers[summaries], 5)}")
-        kept = np.delete(np.arange(len(rows)), summaries)
-        rows, numbers = [rows[i] for i in kept], numbers[kept]
+    is_total = summary_rows(arrays, form.numeric, numbers)
+    if is_total.any():
+        notice(f"{path}: skipped rows that sum up the others, on lines {listing(numbers[is_total], 5)}")
+        rows, numbers = list(compress(rows, ~is_total)), numbers[~is_total]
         arrays, cell_errors = _parse(rows, numbers, form)
     if form.count is not None:
         check_count(form.count, len(rows))

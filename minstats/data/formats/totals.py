@@ -5,11 +5,12 @@ Only words and empty cells make a row a total. Its numbers never do, since a mea
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 from minstats.data.cloud import Array
-from minstats.data.labels import factorize
+from minstats.data.labels import factorize_names
 from minstats.data.numbers import MISSING, is_number, to_number
 
 TOTAL = re.compile(r"((grand|sub)[ -]?)?totals?:?", re.IGNORECASE)
@@ -18,40 +19,38 @@ FOOTER = 3  # A row of sums is looked for among this many at the end, since a me
 FEWEST_ROWS = 5  # That such sums must cover: a corner of a box is the sum of three others.
 
 
-def summary_rows(columns: Sequence[Array], numeric: Sequence[bool], lines: Array) -> list[int]:
-    """The rows that are plainly totals. One that may be either a total or a measurement is an error."""
+def summary_rows(columns: Sequence[Array], numeric: Sequence[bool], lines: Array) -> Array:
+    """A mask of the rows that are plainly totals. One that may be either a total or a measurement is an error."""
     count = len(lines)
-    is_worded = np.zeros(count, bool)
+    is_worded, is_total = np.zeros((2, count), bool)
     for values in columns:
         if values.dtype == object:
             is_worded |= _has_summary_word(values)
     text = [i for i, holds_numbers in enumerate(numeric) if not holds_numbers]
     always_filled = [i for i in text if is_worded.any() and MISSING.isdisjoint(columns[i][~is_worded])]
 
-    totals = []
-    for row in np.flatnonzero(is_worded).tolist():
+    for row in np.flatnonzero(is_worded):
         cells = [str(values[row]).strip() for values in columns]
         first, *others = [i for i, cell in enumerate(cells) if cell not in MISSING]
         is_only_word = not is_number(cells[first]) and all(is_number(cells[i]) for i in others)
         is_incomplete = numeric[first] or any(cells[i] in MISSING for i in always_filled)
         is_last_total = row == count - 1 and TOTAL.fullmatch(cells[first])
         if is_only_word and (is_incomplete or is_last_total):
-            totals.append(row)
+            is_total[row] = True
         elif word := cells[first] if is_only_word else next(filter(TOTAL.fullmatch, cells), None):
             raise ValueError(
                 f"line {lines[row]} says {word!r}, so it may be a total or a measurement; delete it if it sums up "
                 "other rows, or else give that cell a fuller name"
             )
 
-    measured = [values for values, holds_numbers in zip(columns, numeric, strict=True) if holds_numbers]
-    _check_footer(measured, np.delete(np.arange(count), totals), lines)
-    return totals
+    measured = list(compress(columns, numeric))
+    _check_footer(measured, np.flatnonzero(~is_total), lines)
+    return is_total
 
 
 def _has_summary_word(values: Array) -> Array:
     """Which cells are just such a word. A word that also stands in two rows running is a name, as for a set Max."""
-    names, codes = factorize(values)
-    names = [name.strip() for name in names]
+    names, codes = factorize_names(values)
     subtotals = {f"{name} Total" for name in names}  # As Excel heads them.
     is_word = np.array([bool(TOTAL.fullmatch(n) or STATISTIC.fullmatch(n) or n in subtotals) for n in names])
     is_word[codes[1:][np.diff(codes) == 0]] = False

@@ -67,8 +67,9 @@ def fit_schema(
             leaks[column] = reason
 
     if sum(len(cloud.points) for cloud in clouds.values()) >= MIN_POINTS:
-        values = {column: _filled(sets, medians[column]) for column, sets in numeric.items() if column in medians}
-        values |= {column: own.codes for column, own in text.items()}
+        values = {column: own.codes for column, own in text.items()}
+        for column, median in medians.items():
+            values[column] = [without_gaps(own, median) for own in numeric[column]]
         if values := {column: values[column] for column in doubtful if column not in leaks}:
             leaks |= find_leaks(clouds, values, list(text), task(), as_numbers(task(), labels(), options.ignored))
     if unclear := {name: kind for name, kind in leaks.items() if kind in (COARSER, RESTARTS)}:
@@ -116,10 +117,6 @@ def _check_gaps(source: object, column: str, filled: int, rows: int, option: str
         problem = f"{source}: column {column!r} is empty or NaN in {rows - filled:,} of {rows:,} rows, too many to fill"
         option = "exclude" if option == "features" else option
         raise MinstatsError(Message(problem, f"`{option}` can leave it out of training"))
-
-
-def _filled(sets: Sequence[Array], median: float) -> list[Array]:
-    return [without_gaps(values, median) for values in sets]
 
 
 def _explained(reasons: Mapping[str, str]) -> str:

@@ -17,11 +17,11 @@ from minstats.data.labels import folder_labels, to_common_type
 from minstats.data.layouts.assembly import assemble
 from minstats.data.layouts.study import Study
 from minstats.data.layouts.targets import (
+    has_several_labels,
     infer_task,
     is_mixed,
     known_labels,
     regression_target,
-    written_labels,
 )
 from minstats.data.messages import Message, error_context, listing, notice
 from minstats.data.numbers import check_grouping
@@ -151,7 +151,7 @@ def _infer_task(root: Path, clouds: dict[str, Cloud], folders: Mapping[str, list
             by_class[folders[name][0]].append(known_labels(cloud, options.ignored))
     if options.label_column or len(by_class) < 2:
         return infer_task(root, clouds, options.ignored)
-    if any(is_mixed(written_labels(cloud)) for cloud in clouds.values()) and any(map(seg_file, map(Path, clouds))):
+    if any(map(has_several_labels, clouds.values())) and any(map(seg_file, map(Path, clouds))):
         return "segment"
     if any(is_mixed(np.concatenate(to_common_type(labels))) for labels in by_class.values()):
         problem = f"{root}: has both a folder for each class and a label for each point"

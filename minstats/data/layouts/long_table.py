@@ -31,7 +31,7 @@ def long_table(path: Path, options: Options, frame: Table | None = None) -> Data
     def table() -> Table:
         wanted = [options.set_column, options.groups, *(options.label_column or "").split(",")]
         whole = frame or read_table(path, list(filter(None, wanted)))
-        whole = whole.renamed(options.columns) if options.columns and not whole.named else whole
+        whole = whole.named_as(options.columns)
         return whole.grouped_by(whole.require(options.set_column)) if options.set_column else whole
 
     def read() -> dict[str, Cloud]:

@@ -13,7 +13,7 @@ from minstats.data.cloud import Array, Cloud
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, check_groups
 from minstats.data.formats.arrays import TRIPLES, read_arrays, stacked_tables
 from minstats.data.formats.missing import is_nan, without_missing
-from minstats.data.labels import factorize, normalize_name, parse_labels
+from minstats.data.labels import factorize_names, parse_labels
 from minstats.data.layouts.assembly import assemble
 from minstats.data.layouts.shapenet import CATEGORIES, PART_NAMES
 from minstats.data.messages import Message, collecting_notes, error_context, listing, notice
@@ -138,9 +138,9 @@ def _named(numbers: Array, class_names: list[str]) -> Array:
 def _one_a_set(values: Array, name: str, count: int) -> list[str]:
     if values.shape[:1] != (count,):
         raise ValueError(f"its array {name!r} has the shape {values.shape}, not one value for each of {count:,} sets")
-    names, codes = factorize(values.ravel())
+    names, codes = factorize_names(values.ravel())
     codes = codes.reshape(count, -1)
-    each = [normalize_name(names[code]) for code in codes[:, 0]]
+    each = [names[code] for code in codes[:, 0]]
     if (codes != codes[:, :1]).any() or MISSING.intersection(each):
         raise ValueError(f"its array {name!r} needs one value for each set, and none empty")
     return each

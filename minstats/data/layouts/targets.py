@@ -33,13 +33,17 @@ def _is_among(labels: Array, marks: Sequence[str]) -> Array:
     return np.isin(labels, marks if is_text(labels) else [n for n in map(whole_number, marks) if n is not None])
 
 
+def has_several_labels(cloud: Cloud) -> bool:
+    return is_mixed(written_labels(cloud))
+
+
 def is_mixed(labels: Array) -> bool:
     return bool((labels != labels[:1]).any())
 
 
 def infer_task(source: object, clouds: Mapping[str, Cloud], ignored: Sequence[str]) -> TaskName:
     _check_labels(clouds, ignored)
-    mixed = [name for name, cloud in clouds.items() if is_mixed(written_labels(cloud))]
+    mixed = [name for name, cloud in clouds.items() if has_several_labels(cloud)]
     # A set that nobody has labelled says nothing about the task.
     if mixed and 2 * len(mixed) >= sum(len(known_labels(cloud, ignored)) > 0 for cloud in clouds.values()):
         return "segment"
@@ -71,7 +75,7 @@ def labels_for(task: TaskName, clouds: Mapping[str, Cloud], ignored: Sequence[st
         _warn_of_spellings({name for array in each if is_text(array) for name in array.tolist()})
         return each
     for name, cloud in clouds.items():
-        if is_mixed(written_labels(cloud)):
+        if has_several_labels(cloud):
             raise MinstatsError(f"{name}: has more than one label ({_distinct(cloud)}), but to {task} needs one a set")
     labels = _set_labels(clouds)
     if partly := [name for name, cloud in clouds.items() if cloud.missing is not None]:

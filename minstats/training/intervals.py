@@ -59,7 +59,7 @@ def jackknife(score: Callable[[Array], Array], sums: Array, positive: bool = Fal
         squares = (scores[1:] - scores[1:].mean()) ** 2
         if n < FEWEST_UNITS or not np.isfinite(scores).all():
             return None
-        if not np.ptp(scores):  # Every group has a perfect score, which n more groups might not.
+        if not np.ptp(scores[1:]):  # Every group has the same score, which n more groups might not.
             return None if positive else wilson(float(scores[0]), n)
         freedom = min(2 + squares.sum() ** 2 / (squares @ squares), n - 1)
         ends = scores[0] + stdtrit(freedom, [0.025, 0.975]) * math.sqrt((n - 1) * squares.mean())

@@ -55,7 +55,7 @@ class Task(ABC):
         if settings.tile not in ("auto", "none") and settings.kind not in ("auto", "scenes"):
             raise MinstatsError(Message(f"the kind is {settings.kind}", "`tile` is for scenes"))
         if cls.has_totals and settings.class_weight is not None:
-            raise MinstatsError("a regression has no classes to weigh: pass sample_weight to fit")
+            raise MinstatsError("a regression has no classes, so it takes no class_weight: pass sample_weight to fit")
 
     @staticmethod
     @abstractmethod

@@ -22,11 +22,13 @@ from minstats.transforms.clouds import channels_named
 from minstats.transforms.sampling import thin
 
 AXES = "xyz"
-FITTED_SETS = 96  # More hardly sharpen the probe.
+FITTED_SETS = 192  # More hardly sharpen the probe.
 FEWEST_GROUPS = 20  # Fewer cannot show how often it is wrong.
 ASKED_SETS = 16  # Sets that arrive together were saved alike, so these few stand for all.
-PENALTY = 0.1  # As a share of the features' mean variance.
-LEAST_LEAD = 0.25  # The probe's outputs are about 1 for the up axis, and 0 for the others.
+PENALTY = 0.02  # As a share of the features' mean variance.
+FALSE_ALARMS = 0.01  # The share of upright sets that may be marked, if each comes alone.
+# The probe's outputs are about 1 for the up axis, and 0 for the others. Another axis must lead by at least this much.
+LEAST_LEAD, LEAST_MEAN_LEAD = 0.3, 0.15
 
 
 def turned(model: Model, clouds: list[Array], matrix: Array) -> list[Array]:
@@ -84,44 +86,50 @@ def with_probe(model: Model, settings: Settings, data: Examples) -> Familiarity:
     if len(np.unique(data.groups)) < FEWEST_GROUPS:
         return model.familiarity
 
-    features = np.array([features_of(model, settings, with_axis_up(model, data, axis)) for axis in range(axes)])
-    folds = make_folds(np.zeros(len(data), int), data.groups, FOLDS)
-    outputs = np.empty((axes, len(data), axes))
+    # Programs differ on which way a set faces, so that is random, except in one copy that stands as it was given.
+    rng = np.random.default_rng(0)
+    copies = [[with_axis_up(model, data, axis, rng) for _ in range(2)] for axis in range(axes)]
+    copies[up][0] = data
+    features = np.array([[features_of(model, settings, copy) for copy in pair] for pair in copies])
+
+    leads, folds = np.empty(features.shape[:-1]), make_folds(np.zeros(len(data), int), data.groups, FOLDS)
     for fold in range(FOLDS):
         is_held = folds == fold
-        outputs[:, is_held] = probe_outputs(fit_probe(features[:, ~is_held]), features[:, is_held])
-
-    # A set is marked if another axis leads by more than it did for any upright set that the probe had not seen.
-    leads = outputs.max(axis=2) - outputs[:, :, up]
-    threshold = max(math.ceil(10 * leads[up].max()) / 10, LEAST_LEAD)
-    if np.delete(leads, up, axis=0).mean() < LEAST_LEAD:  # The training sets lie every way, or have no clear top.
+        outputs = probe_outputs(fit_probe(features[:, :, ~is_held]), features[:, :, is_held])
+        leads[:, :, is_held] = outputs.max(axis=-1) - outputs[..., up]
+    of_upright, of_lying = leads[up, 0], np.delete(leads, up, axis=0)
+    if of_lying.mean() - of_upright.mean() < LEAST_LEAD:  # The training sets lie every way, or have no clear top.
         return model.familiarity
-    return replace(model.familiarity, up_probe=fit_probe(features), up_threshold=threshold)
+    threshold = math.ceil(10 * np.quantile(of_upright, 1 - FALSE_ALARMS)) / 10
+    return replace(model.familiarity, up_probe=fit_probe(features), up_threshold=max(threshold, LEAST_LEAD))
 
 
 def unfamiliar(model: Model, settings: Settings, data: Examples) -> list[str | None]:
     """For each set, how it is unlike the training data, or None."""
     assert model.familiarity
     reasons = model.familiarity.of_sets(model, data)
-    up = apparent_up(model, settings, data.take([reason is None for reason in reasons]))
+    # Another up axis can be why a measure is out of range. Sets that pass the measures are the better witnesses.
+    passes = np.array([reason is None for reason in reasons])
+    up = apparent_up(model, settings, data.take(passes) if passes.any() else data)
     if up == model.up:
         return reasons
+    once_upright = model.familiarity.of_sets(model, stood_upright(model, data, up))
     lying = f'it seems to have {up} up, not {model.up}: if so, pass up="{up}", or --up {up} to a command'
-    return [reason or lying for reason in reasons]
+    return [reason if reason and still else lying for reason, still in zip(reasons, once_upright, strict=True)]
 
 
 def apparent_up(model: Model, settings: Settings, data: Examples) -> str:
     """The axis that seems to be up in these sets. That is the model's own, unless another clearly leads."""
     assert model.familiarity
     probe = model.familiarity.up_probe
-    if probe is None or not len(data):
+    if probe is None:
         return model.up
     features = features_of(model, settings, samples_of(model, data, ASKED_SETS))
     if features.shape[1] != len(probe) - 1:  # The user has put another net into the model.
         return model.up
     outputs = probe_outputs(probe, features).mean(axis=0)
     lead = outputs.max() - outputs[AXES.index(model.up)]
-    threshold = max(model.familiarity.up_threshold / math.sqrt(len(features)), LEAST_LEAD)  # A mean varies less.
+    threshold = max(model.familiarity.up_threshold / math.sqrt(len(features)), LEAST_MEAN_LEAD)
     return AXES[outputs.argmax()] if lead > threshold else model.up
 
 
@@ -132,11 +140,9 @@ def samples_of(model: Model, data: Examples, count: int) -> Examples:
     return data.with_clouds([cloud[thin(sorted_order(cloud.T), model.choices.points)] for cloud in clouds])
 
 
-def with_axis_up(model: Model, data: Examples, axis: int) -> Examples:
-    """Upright sets, turned to have this axis up. Programs differ on which way a set then faces, so that is random."""
-    rng, axes, up = np.random.default_rng(axis), len(model.pipeline.spatial), AXES.index(model.up)
-    if axis == up:
-        return data
+def with_axis_up(model: Model, data: Examples, axis: int, rng: np.random.Generator) -> Examples:
+    """Upright sets, turned to have this axis up. The other axes get a random order and random signs."""
+    axes, up = len(model.pipeline.spatial), AXES.index(model.up)
     clouds = []
     for cloud in data.clouds:
         others = rng.permutation(np.delete(np.eye(axes), up, axis=0)) * rng.choice([-1, 1], (axes - 1, 1))
@@ -151,11 +157,12 @@ def features_of(model: Model, settings: Settings, data: Examples) -> Array:
 
 
 def fit_probe(features: Array) -> Array:
-    """From (up axes, sets, features), the weights W = (X^T X + penalty I)^-1 X^T Y, with the bias as a last row."""
-    axes, sets, width = features.shape
-    mean = features.mean(axis=(0, 1))
-    x = features.reshape(-1, width) - mean
-    y = np.eye(axes).repeat(sets, axis=0)
+    """From (up axes, ..., features), the weights W = (X^T X + penalty I)^-1 X^T Y, with the bias as a last row."""
+    axes, width = len(features), features.shape[-1]
+    x = features.reshape(-1, width)
+    mean = x.mean(axis=0)
+    x = x - mean
+    y = np.eye(axes).repeat(len(x) // axes, axis=0)
     penalty = PENALTY * len(x) * x.var(axis=0).mean() or 1
     weights = np.linalg.solve(x.T @ x + penalty * np.eye(width), x.T @ y)
     return np.vstack([weights, 1 / axes - mean @ weights])

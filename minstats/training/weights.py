@@ -7,7 +7,7 @@ import numpy as np
 
 from minstats.core.backend import Array
 from minstats.data.layouts.frame_lists import as_list
-from minstats.training.inputs import as_weights
+from minstats.training.inputs import as_weights, in_order
 from minstats.transforms.checks import one_each
 
 
@@ -26,6 +26,6 @@ def without_weightless(
         given["names"] = [f"set {i}" for i in range(count)]
     for name, values in given.items():
         if values is not None:
-            entries = one_each(values, count, name)
+            entries = one_each(in_order(values, name), count, name)
             given[name] = [entries[i] for i in places]
     return places, given

@@ -51,3 +51,49 @@ def test_unlabelled_points_are_counted_beside_the_score(minstats, quick):
         assert "without 40 unlabelled points" in outcome.out
     assert minstats("train", "rooms", "--ignore-label", 9, "--resume", *quick).status == 0
     assert "no label" in minstats("train", "rooms", "--ignore-label", "none", "--out", "other").errors()[0]
+
+
+def test_a_model_that_is_no_better_than_guessing_says_so(minstats, quick):
+    rng = np.random.default_rng(0)
+    rows = [
+        f"s{i},{rng.normal()},{rng.normal()},{'yes' if i % 5 == 0 else 'no'}\n" for i in range(100) for _ in range(8)
+    ]
+    Path("t.csv").write_text("set,a,b,label\n" + "".join(rows))
+    outcome = minstats("train", "t.csv", "--set-column", "set", "--holdout", 0.5, *quick)
+    assert "not clearly better than guessing the commonest class, which has accuracy 80.0%" in outcome.out
+    assert json.loads(Path("runs/t/metrics.json").read_text())["beats_guessing"] is False
+
+
+def test_another_up_axis_is_named_and_can_be_given(minstats):
+    rng = np.random.default_rng(0)
+    for i in range(44):
+        cloud = rng.exponential([1, 2, 4 + 3 * (i % 2)], (100, 3))
+        for root, points in (("upright", cloud), ("lying", cloud[:, [0, 2, 1]] * [1, 1, -1])):
+            folder = Path(root, "test" if i < 4 else "train", "ab"[i % 2])
+            folder.mkdir(parents=True, exist_ok=True)
+            np.savetxt(folder / f"{i}.xyz", points)
+    minstats(
+        "train",
+        "upright",
+        "--out",
+        "m",
+        "--orientation",
+        "keep",
+        "--normalize",
+        "shape",
+        "--epochs",
+        1,
+        "--width",
+        8,
+        "--holdout",
+        0,
+    )
+
+    def predictions(*arguments):
+        return [result | {"path": ""} for result in minstats("predict", "m", "--json", *arguments).objects()]
+
+    marks = [result.get("unfamiliar", "") for result in predictions("lying/train")]
+    assert np.mean(["seems to have y up" in mark for mark in marks]) > 0.5  # Each file is judged alone.
+    assert predictions("lying/test", "--up", "y") == predictions("upright/test")
+    assert minstats("evaluate", "m", "lying", "--up", "y").out == minstats("evaluate", "m", "upright").out
+    assert minstats("explain", "m", "lying/test", "--up", "y").status == 0

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_score
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import UNCHANGED
 
 import minstats as ms
 from minstats.core.optimizers import Optimizer
@@ -183,6 +185,32 @@ def test_scikit_learn_takes_all_three():
     assert cross_val_score(ms.SetSegmenter(**QUICK), *snowmen(8, 0), cv=2, n_jobs=2).min() > 0.9
 
 
+def test_a_subclass_keeps_its_own_parameters():
+    class Wide(ms.SetClassifier):
+        def __init__(self, threshold=0.5, **settings):
+            super().__init__(**settings)
+            self.threshold = threshold
+
+    class Fixed(Wide):
+        def __init__(self, threshold=0.5):
+            super().__init__(threshold, epochs=7)
+
+    assert repr(clone(Wide(0.9, width=8)).set_params(threshold=0.8)) == "Wide(width=8, threshold=0.8)"
+    assert clone(Fixed(0.9)).get_params() == {"threshold": 0.9} and clone(Fixed()).settings.epochs == 7
+
+
+def test_it_is_a_transformer_and_routes_only_the_keywords_that_it_has():
+    model, (clouds, labels) = ms.SetClassifier(**TINY), shapes(3, 0)
+    assert not hasattr(model, "n_features_in_")
+    np.testing.assert_array_equal(model.fit_transform(clouds, labels), model.transform(clouds))
+    assert model.n_features_in_ == 3 and get_tags(model).transformer_tags
+    assert get_tags(ms.SetRegressor()).target_tags.multi_output
+    model.set_fit_request(groups="site").set_fit_request(groups=UNCHANGED)
+    assert model.get_metadata_routing().fit.requests["groups"] == "site"
+    with pytest.raises(TypeError, match="takes no group"):
+        model.set_fit_request(group=True)
+
+
 GOOD = np.eye(3)
 
 
@@ -215,6 +243,7 @@ def test_bad_data_is_named(clouds, labels, message):
     [
         ({"net": "unet"}, "unknown net"),
         ({"net": "pointnet", "statistics": "mean"}, "takes no statistics"),
+        ({"holdout": 0.3, "folds": 2}, "holdout cannot go with folds"),
         ({"epochs": 0}, "epochs must be"),
         ({"width": 10**6}, "width must be"),
         ({"augment": "spin"}, "unknown augmentation"),

@@ -6,7 +6,7 @@ import pytest
 import minstats as ms
 from minstats.data import make_shapes
 
-UNTRAINED = {"epochs": 1, "width": 2}  # The mark does not depend on the net.
+UNTRAINED = {"epochs": 1, "width": 2}  # Of the marks, only that of the up axis depends on the net.
 
 
 def share_marked(model, clouds):
@@ -52,3 +52,20 @@ def test_another_unit_is_marked_in_a_channel_that_is_always_positive():
     model = ms.SetClassifier(**UNTRAINED).fit(lengths[:40], np.arange(40) % 2, channels=["length"])
     assert share_marked(model, lengths[40:]) <= 0.02
     assert share_marked(model, lengths[40:] / 2.54) >= 0.9
+
+
+def test_a_set_that_is_left_with_few_points_is_told_why():
+    clouds = np.random.default_rng(0).normal(size=(60, 16, 2))
+    model = ms.SetClassifier(kind="shapes", zeros="missing", **UNTRAINED).fit(clouds, np.arange(60) % 2, channels="xy")
+    resting = clouds[0] * (np.arange(16) >= 14)[:, None]
+    assert "14 of its points are at 0 and count as missing returns" in model.unfamiliar([resting])[0]
+    assert "number of points" in model.unfamiliar([resting[14:]])[0]
+
+
+def test_the_limits_do_not_tell_the_most_extreme_sets_values():
+    clouds, found = np.random.default_rng(0).normal(size=(41, 30, 2)), set()
+    for nudge in (0, 1e-6, 2e-6):
+        nudged = clouds * (1 + nudge) + nudge
+        familiarity = ms.SetClassifier(**UNTRAINED).fit(nudged, np.arange(41) % 2, channels="ab").familiarity_
+        found.add(familiarity.limits.tobytes() + familiarity.deviations.tobytes())
+    assert len(found) == 1

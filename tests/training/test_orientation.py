@@ -58,6 +58,42 @@ def test_another_up_axis_is_marked_by_a_model_that_relies_on_it(orientation):
     assert upright <= 0.02 and (lying <= 0.02 if orientation == "axes" else lying > 0.9)
 
 
+def lying(clouds):
+    """With y up in place of z, in the coordinates and in any normals."""
+    return [(x.reshape(len(x), -1, 3)[..., [0, 2, 1]] * [1, 1, -1]).reshape(x.shape) for x in clouds]
+
+
+@pytest.mark.filterwarnings("ignore::minstats.MinstatsWarning")
+@pytest.mark.parametrize("estimator", [ms.SetClassifier, ms.SetRegressor, ms.SetSegmenter])
+def test_the_up_axis_is_named_and_can_be_given(estimator, tmp_path):
+    clouds, labels = wedges(80, 0)
+    clouds = [np.c_[x, x / np.linalg.norm(x, axis=1, keepdims=True)] for x in clouds]
+    labels = [(x[:, 2] > 2).astype(int) for x in clouds] if estimator is ms.SetSegmenter else labels
+    model = estimator(orientation="keep", **TINY | {"width": 8})
+    model.fit(clouds[:60], labels[:60], channels=["x", "y", "z", "nx", "ny", "nz"]).save(tmp_path / "m")
+    model, fresh, truth = ms.load(tmp_path / "m"), clouds[60:], labels[60:]
+
+    assert not any(model.unfamiliar(fresh)) and not any(model.unfamiliar(lying(fresh), up="y"))
+    reasons = model.unfamiliar(lying(fresh))
+    assert all(reasons) and any("seems to have y up" in reason for reason in reasons)
+    np.testing.assert_array_equal(model.predict(lying(fresh), up="y"), model.predict(fresh))
+    np.testing.assert_array_equal(model.transform(lying(fresh), up="y"), model.transform(fresh))
+    assert model.score(lying(fresh), truth, up="y") == model.score(fresh, truth)
+    assert model.evaluate(lying(clouds), labels, up="y") == model.evaluate(clouds, labels)
+    (shares,), (of_lying,) = model.explain(fresh[:1]), model.explain(lying(fresh[:1]), up="y")
+    np.testing.assert_allclose(of_lying, shares[:, [0, 2, 1, 3, 5, 4]])
+    with pytest.raises(ms.MinstatsError, match="coordinates are x, y, z"):
+        model.predict(fresh, up="w")
+
+
+def test_clouds_that_lay_every_way_in_training_are_never_said_to_have_another_up_axis():
+    (clouds, labels), turns = wedges(200, 0), Rotation.random(200, 0).as_matrix()
+    clouds = [x @ turn for x, turn in zip(clouds, turns, strict=True)]
+    model = ms.SetClassifier(orientation="keep", **TINY).fit(clouds[:100], labels[:100])
+    assert not any("seems to have" in (model.unfamiliar([cloud])[0] or "") for cloud in clouds[100:])
+    assert model.familiarity_.up_probe is None
+
+
 def test_the_kit_confirms_that_a_model_ignores_rotation_and_refutes_one_that_does_not():
     clouds, labels = wedges(20, 0)
     axes, keep = (

@@ -103,6 +103,20 @@ def test_a_warm_start_keeps_the_pipeline_and_goes_on_from_the_weights(estimator,
         np.testing.assert_array_equal(model.target_scaling_, first.target_scaling_)
 
 
+def test_a_warm_start_names_the_classes_that_it_will_forget():
+    model = ms.SetClassifier(warm_start=True, **TINY).fit(*shapes(4, 0))
+    with pytest.warns(ms.MinstatsWarning, match=r"new data lacks \(cube\)"):
+        model.fit(*shapes(4, 1, kinds=("ball", "ring")))
+
+
+def test_a_model_file_has_the_settings_that_its_model_was_built_with(tmp_path):
+    ms.SetClassifier(**TINY).fit(*shapes(4, 0)).set_params(width=64, epochs=2).save(tmp_path / "m")
+    model = ms.load(tmp_path / "m")
+    assert (model.width, model.epochs) == (4, 2)
+    with pytest.raises(ms.MinstatsError, match="width=4, not 64"):
+        model.set_params(warm_start=True, width=64).fit(*shapes(4, 1))
+
+
 @pytest.mark.parametrize("name", ["weight", "tail", "epsilon"])
 def test_a_saved_model_does_not_depend_on_a_steps_defaults(name, tmp_path, monkeypatch):
     clouds, labels = shapes(8, 0)

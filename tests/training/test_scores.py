@@ -108,3 +108,20 @@ def test_both_losses_are_measured_alike():
     with pytest.warns(ms.MinstatsWarning, match="identical"):
         model = ms.SetClassifier(**QUICK).fit(clouds, [0, 1] * 4, channels=CHANNELS, validation=(clouds, [0, 1] * 4))
     assert all(row["training_loss"] == pytest.approx(row["validation_loss"]) for row in model.history_)
+
+
+@pytest.mark.parametrize("estimator", [ms.SetClassifier, ms.SetRegressor, ms.SetSegmenter])
+@pytest.mark.parametrize("is_learnable", [True, False])
+def test_a_score_stands_beside_that_of_guessing(estimator, is_learnable):
+    rng = np.random.default_rng(0)
+    labels = (rng.random((200, 12 if estimator is ms.SetSegmenter else 1)) < 0.25).astype(int)
+    clouds = rng.normal(size=(200, 12, 2)) + 3 * is_learnable * labels[..., None]
+    labels = labels.squeeze()
+    model = estimator(**QUICK).fit(clouds[:100], labels[:100], channels=CHANNELS)
+    scores, share = model.evaluate(clouds[100:], labels[100:]), labels[100:].mean()
+    assert scores["beats_guessing"] is is_learnable and "guess" in model.validation_metrics_
+    if estimator is ms.SetRegressor:
+        assert [scores["guess"]["r2"], scores["guess"]["rmse"]] == pytest.approx([0, labels[100:].std()])
+    else:
+        entropy = -share * np.log(share) - (1 - share) * np.log(1 - share)
+        assert [scores["guess"]["accuracy"], scores["guess"]["log_loss"]] == pytest.approx([1 - share, entropy], 1e-5)

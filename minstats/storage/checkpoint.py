@@ -37,7 +37,7 @@ class Checkpoint:
             return None
         version, record, self.tensors = read_container(self.path, "checkpoint")
         settings = self.settings
-        if version < 3:
+        if version < migration.FIRST_WITH_PARTS:
             record = migration.convert_checkpoint(version, record, self.tensors, self)
         if version < FORMAT:  # Those did not record the arguments of the user's steps.
             record["identity"] = self.identity | record["identity"]
@@ -46,7 +46,7 @@ class Checkpoint:
             raise MinstatsError(f"{self.path}: cannot resume: that run had {change}{hint}")
         self.steps = record["steps"]
         try:
-            if version < 3:
+            if version < migration.FIRST_WITH_PARTS:
                 return migration.model_of_checkpoint(record, self.tensors, settings, self.task, self.data)
             return restore(record, self.tensors, OwnCode(settings.statistics, settings.net, settings.pipeline))[1]
         except MinstatsError as error:

@@ -14,7 +14,7 @@ from minstats.core.backend import Array, to_numpy
 from minstats.data.atomic import write_atomically
 from minstats.errors import MinstatsError
 
-FORMAT = 3
+FORMAT = 4
 LARGEST_FILE = 2 << 30  # A full-size ResNet18 takes under 10 MB.
 
 

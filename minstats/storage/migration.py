@@ -1,23 +1,21 @@
-"""Converting the files of formats 1 and 2 as they are opened. Nothing else knows of those formats.
+"""Converting the files of older formats as they are opened.
 
-They stored choices and scales, and left the rest to the code. The numbers here are those that that code used.
+Formats 1 and 2 stored choices and scales, and left the rest to the code. The numbers here are that code's.
 """
 
 import hashlib
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from minstats import transforms as T
 from minstats.core.backend import Array
-from minstats.core.pooling import statistics
-from minstats.core.sets import Sets, concatenate
+from minstats.core.sets import Sets
 from minstats.core.statsconv import StatsConv
 from minstats.data.schema import Schema
 from minstats.storage.structure import load_weights
-from minstats.training.baseline import KernelRidge, SetBaseline
 from minstats.training.blend import Blend
 from minstats.training.choices import OPTIONS, Choices
 from minstats.training.classification import Classification
@@ -31,6 +29,7 @@ from minstats.training.schedule import Schedule
 from minstats.training.segmentation import Segmentation
 from minstats.training.settings import Settings
 from minstats.training.split import hold_out, shuffled_groups
+from minstats.training.stored_baselines import KernelRidge, LinearBaseline, MeanMinMax
 from minstats.training.task import Task
 from minstats.transforms.cleaning import sorted_order
 from minstats.transforms.clouds import channels_named
@@ -39,6 +38,7 @@ from minstats.transforms.standard_scores import standardize
 
 Record = dict[str, Any]
 Tensors = dict[str, Array]
+FIRST_WITH_PARTS = 3  # From this format on, a file holds each part of a model by its class and fields.
 TAIL = 6
 STRAYS: Record = {
     "fewest": 16,
@@ -57,52 +57,16 @@ HINT = (
 )
 
 
-@dataclass
-class MeanMinMax(SetBaseline):
-    """Format 2's kernel machine, which saw each channel's mean, min and max."""
-
-    def summary(self, x: Sets, pipeline: T.Compose) -> Array:
-        table = statistics(x.holding(x.points[: len(pipeline.names)]), "mean,min,max").reshape(len(x), -1)
-        return table if x.shared is None else concatenate(table, x.shared, axis=1)
-
-    def features(self, x: T.Clouds, pipeline: T.Compose) -> Array:
-        steps: Any = [pipeline.find(T.Standardize), pipeline.find(T.Sample)]
-        return super().features(_unranked(x, pipeline), pipeline.with_steps(steps))
-
-
-@dataclass
-class LinearBaseline:
-    """Format 2's baseline. Its table has each feature's location, scale and weights, and in a last row the bias."""
-
-    table: Array
-
-    def __call__(self, prepared: T.Clouds, pipeline: T.Compose, inputs: Any = None) -> Array:
-        scales: Any = replace(pipeline.find(T.Standardize), dtype="float64")  # type: ignore[type-var]
-        if inputs is None:
-            x = scales.apply(T.Sample(4096).apply(_unranked(prepared, pipeline)))
-            nine = statistics(x.holding(x.points))
-            roots = np.sign(nine) * abs(nine) ** (1 / np.array([1, 2, 3, 4, 5, 6, 1, 1, 1]))[:, None]
-            sphere = prepared if pipeline.find(T.UnitSphere) or not x.spatial else T.UnitSphere().apply(prepared)
-            radius = sphere.radius * bool(x.spatial)
-            rows = [roots.reshape(len(x), -1), x.counts[:, None] * nine[:, 0], x.counts[:, None], radius[:, None]]
-            features = np.hstack(rows if x.shared is None else [*rows, x.shared]).T
-        else:
-            x = scales.apply(prepared)
-            features = x.holding(x.points, x.shared[:, -x.categories :] if x.categories else None).broadcast().points
-        z = standardize(features.astype(float), self.table[:-1, :2].T, TAIL)
-        z[self.table[:-1, 1] < 1e-11] = (
-            0  # A centred cloud's mean varies only by rounding, and that had been scaled up.
-        )
-        return z.T @ self.table[:-1, 2:] + self.table[-1, 2:]
-
-
-def _unranked(x: T.Clouds, pipeline: T.Compose) -> T.Clouds:
-    """Those two models gave rare points no special place."""
-    return replace(T.Sort().apply(x), rare=0 * x.rare) if pipeline.find(T.RarePoints) else x
+def without_dropped_fields(record: Record) -> Record:
+    """Format 3 noticed turned clouds with a classifier, which held the moments of training clouds."""
+    if familiarity := record["parts"]["familiarity"]:
+        familiarity["fields"].pop("turned", None)
+        familiarity["fields"].pop("sure", None)
+    return record
 
 
 def convert_model(version: int, record: Record, tensors: Tensors) -> tuple[Record, Tensors, Record]:
-    """The record and the tensors as format 3 has them, and the model's parts."""
+    """The record and the tensors as they are today, and the model's parts."""
     if version == 1:
         record, tensors = _from_format_1(record, tensors)
     old, fitted = record["preprocessing"], {name[:-1]: value for name, value in record["fitted"].items()}

@@ -11,7 +11,7 @@ from minstats.core.backend import Array
 from minstats.core.statistic import BUILT_IN, as_statistics
 from minstats.errors import MinstatsError
 from minstats.storage import migration, structure
-from minstats.storage.container import FORMAT, read_container, write_container
+from minstats.storage.container import read_container, write_container
 from minstats.storage.objects import CLASSES, decode, encode
 from minstats.training.examples import Examples
 from minstats.training.inference import Predictor, collect
@@ -44,8 +44,8 @@ def save(path: str | os.PathLike[str], settings: Settings, model: Model) -> None
 def load(path: str | os.PathLike[str], own: OwnCode) -> tuple[Settings, Model]:
     version, record, tensors = read_container(path, "model")
     try:
-        if version == FORMAT:
-            settings, model = restore(record, tensors, own)
+        if version >= migration.FIRST_WITH_PARTS:
+            settings, model = restore(migration.without_dropped_fields(record), tensors, own)
             found, expected = probe(model, tensors["probe/cloud"]), tensors["probe/answer"]
         else:
             record, tensors, parts = migration.convert_model(version, record, tensors)

@@ -11,23 +11,26 @@ from minstats import transforms as T
 from minstats.core.backend import Array
 from minstats.data.schema import Schema
 from minstats.errors import MinstatsError
-from minstats.storage.migration import LinearBaseline, MeanMinMax
-from minstats.training.baseline import KernelRidge, PointBaseline, SetBaseline
+from minstats.training.baseline import Baseline
 from minstats.training.blend import Blend
 from minstats.training.choices import Choices
 from minstats.training.classification import Classification
 from minstats.training.familiarity import Familiarity
 from minstats.training.model import LargeClouds
 from minstats.training.pipelines import name_of
+from minstats.training.random_ridge import RandomRidge
 from minstats.training.regression import Regression
 from minstats.training.scenes import Tiling
 from minstats.training.schedule import Schedule
 from minstats.training.segmentation import Segmentation
+from minstats.training.stored_baselines import KernelRidge, LinearBaseline, MeanMinMax, PointBaseline, SetBaseline
+from minstats.training.summaries import PointSummary, SetSummary
 
 STEPS = [getattr(T, name) for name in T.__all__ if name not in ("Batches", "Clouds", "Transform")]
 PARTS = [Classification, Regression, Segmentation, Choices, Schedule, Familiarity, Tiling, LargeClouds, Blend]
-BASELINES = [KernelRidge, SetBaseline, PointBaseline, LinearBaseline, MeanMinMax]
-CLASSES = {kind.__name__: kind for kind in (*STEPS, *PARTS, *BASELINES, Schema)}
+BASELINES = [Baseline, SetSummary, PointSummary, RandomRidge]
+STORED_BASELINES = [KernelRidge, SetBaseline, PointBaseline, LinearBaseline, MeanMinMax]
+CLASSES = {kind.__name__: kind for kind in (*STEPS, *PARTS, *BASELINES, *STORED_BASELINES, Schema)}
 
 
 def encode(value: Any, name: str, tensors: dict[str, Array]) -> Any:

@@ -1,118 +1,146 @@
-"""The model to beat, and to blend with: ridge regression with a Laplace kernel.
+"""The simple model: it judges the pipelines in their trials, and is then the baseline that the net must beat.
 
-It works on the statistics of each set or, for a segmenter, on the channels that the net sees of each point.
+It is an untrained net with a fitted last layer. It sees the same input as the real net.
 """
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from minstats import transforms as T
-from minstats.core.backend import Array, to_numpy
-from minstats.core.layout import Layout
+from minstats.core.backend import Array
 from minstats.core.losses import softmax
-from minstats.core.op import untraced
-from minstats.core.pooling import statistics
-from minstats.core.sets import Sets, concatenate
-from minstats.fast.threads import for_each
+from minstats.core.sets import Sets
 from minstats.training.examples import Examples
-from minstats.training.ridge import held_out_predictions, ridge
+from minstats.training.random_ridge import RandomRidge
 from minstats.training.settings import Settings
 from minstats.training.split import FOLDS, make_folds
+from minstats.training.summaries import PointSummary, SetSummary
 from minstats.training.task import Task
 from minstats.transforms.sampling import chunks, thin
 
-MOST_SETS, MOST_POINTS, MOST_REFERENCES = 2000, 20_000, 600
-PAIRS = 2e8  # With much data there are fewer references, so that labelling it all compares about so many pairs.
-FAINT, RELEVANCE = 0.1, 8
-WIDTH = 2  # Of the kernel, in mean distances between two rows.
-PENALTIES = (0.001, 0.01, 0.1, 1, 10)
+SET_UNITS = 4096
+POINT_UNITS = 512  # Points have fewer features than sets, and there are far more of them to label.
+CONTEXT_PRIOR = 0.01  # The extremes of a point's set are few values, and so are easily learned by heart.
+# These bound the cost of fitting.
+MOST_SETS = 2000
+MOST_SEGMENTED_SETS = 500
+MOST_LABELLED_POINTS = 20_000
+ENOUGH_SAMPLES = 600  # Few sets each give several samples, up to so many in all.
+FEWEST_FOR_EXTREMES = 64  # Fewer points say too little of their set's min and max.
+SLOPES = 2 ** np.arange(1, 5.5, 0.5)  # Those that Platt scaling tries.
 
 
 @dataclass
-class KernelRidge:
-    """f(x) = sum_j a_j exp(-sum_c |z_c - reference_jc|^power) + b, where z is x scaled."""
+class Baseline:
+    summary: SetSummary | PointSummary
+    ridge: RandomRidge
 
-    scaling: Array  # (location, scale) of each feature.
-    references: Array  # Some training rows, scaled.
-    coefficients: Array  # (references + 1, outputs). The last row is b.
-    power: int = 1
-
-    def similarities(self, x: Array, times: Array = None) -> Array:
-        """The kernel between each row and each reference, or its product with a matrix, which needs less memory."""
-        from scipy.spatial.distance import cdist
-
-        def of_block(rows: Array) -> Array:
-            z = (rows - self.scaling[0]) / self.scaling[1]
-            kernel = np.exp(-cdist(z, self.references, "cityblock" if self.power == 1 else "sqeuclidean"))
-            return kernel if times is None else kernel @ times
-
-        return np.vstack(for_each(np.array_split(x, math.ceil(len(x) / 1024)), of_block))
-
-    def __call__(self, x: Array) -> Array:
-        return self.similarities(x, self.coefficients[:-1]) + self.coefficients[-1]
-
-    def gradient(self, x: Array, weights: Array) -> Array:
-        """Of f(x) . weights in each row x: -sum_j a_j k_j power |d_j|^(power - 1) sign(d_j) / scale."""
-        terms, slopes = self.similarities(x) * (weights @ self.coefficients[:-1].T), []
-        for z, own in zip((x - self.scaling[0]) / self.scaling[1], terms, strict=True):
-            d = z - self.references
-            slopes.append(own @ (np.sign(d) if self.power == 1 else 2 * d))
-        return -np.array(slopes) / self.scaling[1]
+    def __call__(self, x: Sets) -> Array:
+        """Return a row of outputs for each set, or for a segmenter each point."""
+        return self.ridge(self.summary(x))
 
 
 @dataclass
-class SetBaseline:
-    """Its features are six statistics of each channel, and of each measurement within each category."""
+class Rows:
+    """What the simple model is fitted on: a row for each sample of a set, or for each of some labelled points."""
 
-    kernel: KernelRidge
-    counts: bool = False  # Whether it is also told each category's number of points, sums and sums of squares.
+    summary: SetSummary | PointSummary
+    features: Array
+    sets: Array  # The set that each row came from.
+    places: Array  # Each row's place among the task's rows.
+    targets: Array
 
-    def summary(self, x: Sets, pipeline: T.Compose) -> Array:
-        """A row for each sample. It takes traced sets too, for explanations."""
-        own = list(range(len(pipeline.names))) + ([-1] if pipeline.find(T.Distance) else [])
-        tables = [six_statistics(x.holding(x.points[own]))] + ([] if x.shared is None else [x.shared])
-        within = pipeline.find(T.WithinCategory)
-        if within and within.measurements:  # The points of one category in one set are a set too.
-            levels = to_numpy(untraced(x.points[within.levels])).argmax(axis=0)
-            cells, xp = np.repeat(np.arange(len(x)), x.sizes) * len(within.levels) + levels, x.layout.xp
-            sizes = np.bincount(cells, minlength=len(x) * len(within.levels))
-            parts = Sets(x.points[within.measurements][:, cells.argsort()], Layout(sizes[sizes > 0], xp))
-            table = six_statistics(parts)
-            if self.counts:
-                table = concatenate(
-                    table, *(statistics(each, "sum")[:, 0] for each in (parts, parts.map(lambda v: v * v))), axis=1
-                )
-            is_filled = xp.asarray((sizes > 0).astype(x.dtype))[:, None]
-            tables.append((table[(sizes > 0).cumsum() - 1] * is_filled).reshape(len(x), -1))
-            tables += [xp.asarray(sizes.reshape(len(x), -1).astype(x.dtype))] if self.counts else []
-        return concatenate(*tables, axis=1)
+    @staticmethod
+    def of(task: Task, data: Examples, pipeline: T.Compose, parts: list[T.Clouds], most_points: int) -> "Rows":
+        """Summarise the net's input, which comes in parts. A segmenter keeps about `most_points` of its points."""
+        if not task.per_point:
+            of_sets = SetSummary.of(parts[0], pipeline)
+            sets = np.concatenate([x.source for x in parts])
+            return Rows(of_sets, np.vstack([of_sets(x) for x in parts]), sets, sets, task.targets(data)[sets])
 
-    def features(self, x: T.Clouds, pipeline: T.Compose) -> Array:
-        """A row for each prepared cloud: the mean over its samples, without their neighbourhoods."""
-        x = replace(x, source=np.arange(len(x)))
-        samples = pipeline.repeated.without(T.Neighbourhoods).variants(x)
-        return mean_by_source([(each.source, self.summary(each, pipeline)) for each in samples], len(x))
+        x = T.Clouds.joined(parts)
+        sets = x.source[x.layout.owner]
+        first_places = np.cumsum([0, *map(len, data.labels)])
+        places = first_places[sets] + x.rows
+        targets = np.concatenate(task.targets(data))[places]
+        is_labelled = (targets >= 0) & (x.rows >= 0)
+        used = thin(np.flatnonzero(is_labelled), most_points)
+        of_points = PointSummary.of(x, pipeline)
+        return Rows(of_points, of_points(x)[used], sets[used], places[used], targets[used])
 
-    def __call__(self, prepared: T.Clouds, pipeline: T.Compose, inputs: Any = None) -> Array:
-        return self.kernel(self.features(prepared, pipeline))
+    def untrained_ridge(self, y: Array) -> RandomRidge:
+        observations = len(np.unique(self.places))
+        if isinstance(self.summary, SetSummary):
+            return RandomRidge.untrained(self.features, y, SET_UNITS, observations)
+        priors = np.ones(self.features.shape[1])
+        priors[-2 * self.summary.own :] = CONTEXT_PRIOR
+        return RandomRidge.untrained(self.features, y, POINT_UNITS, observations, priors)
 
-
-@dataclass
-class PointBaseline:
-    kernel: KernelRidge
-
-    def __call__(self, prepared: T.Clouds, pipeline: T.Compose, inputs: Any = None) -> Array:
-        return self.kernel(inputs.broadcast().points.T)
+    def folds(self, task: Task, data: Examples) -> Array:
+        """Rows of one set or group share a fold, or the held-out error would flatter."""
+        return make_folds(task.strata(data), data.groups, FOLDS)[self.sets]
 
 
-def six_statistics(x: Sets) -> Array:
-    """Each channel's deviation, third moment over variance, mean, min, max and median, which all have its own unit."""
-    table = statistics(x, "moment2,moment3,mean,min,max,median")
-    variance = table[:, 0] + 1e-6
-    return concatenate(variance**0.5, table[:, 1] / variance, table[:, 2:].reshape(len(x), -1), axis=1)
+def points_to_describe(labelled_points: int, sets: int) -> int:
+    """Return how many points of each set a segmenter's simple model needs, to find so many labelled ones in all."""
+    spare = 2  # Some sets are small, and some points have no label.
+    return max(math.ceil(spare * labelled_points / sets), FEWEST_FOR_EXTREMES)
+
+
+def fit_baseline(
+    task: Task, settings: Settings, data: Examples, batches: T.Batches, pipeline: T.Compose, prepared: T.Clouds
+) -> Baseline:
+    """Fit the simple model on the `prepared` training sets, as the net's `batches` show them."""
+    rows = Rows.of(task, data, pipeline, samples_of(task, batches, pipeline, prepared), MOST_LABELLED_POINTS)
+    weights = task.row_weights(data, settings)[rows.places] + 1e-9  # A fold must not weigh 0 in all.
+    if not task.per_point:
+        weights /= np.bincount(rows.sets)[rows.sets]  # A set counts the same, however many samples it gave.
+    is_number = rows.targets.dtype.kind == "f"
+    y = rows.targets if is_number else np.eye(task.outputs)[rows.targets]
+    ridge, held_out = rows.untrained_ridge(y).fitted(rows.features, y, weights, rows.folds(task, data))
+    if not is_number:
+        slope, bias = platt_scaling(thin(held_out, MOST_SETS), thin(y, MOST_SETS), thin(weights, MOST_SETS))
+        ridge.coefficients *= slope
+        ridge.coefficients[-1] += bias
+    return Baseline(rows.summary, ridge)
+
+
+def samples_of(task: Task, batches: T.Batches, pipeline: T.Compose, prepared: T.Clouds) -> list[T.Clouds]:
+    """Return the net's input for some of the sets: once without the augmentations that are noise, and perhaps with."""
+    sets = thin(np.arange(len(prepared)), MOST_SEGMENTED_SETS if task.per_point else MOST_SETS)
+    points = points_to_describe(MOST_LABELLED_POINTS, len(sets)) if task.per_point else batches.points
+    neighbourhoods = pipeline.find(T.Neighbourhoods)
+    view = T.Sample(neighbourhoods.view if neighbourhoods else points)
+    rng = np.random.default_rng(0)
+
+    def drawn(sets: Array, augment: list[T.Transform]) -> list[T.Clouds]:
+        steps = T.Compose([view, *augment, pipeline.repeated.without(T.Sample), T.Sample(points)])
+        parts = (prepared.select(sets[some]) for some in chunks(prepared.sizes[sets]))
+        return [steps.apply(replace(x, needed=points), rng) for x in parts]
+
+    samples = drawn(sets, [step for step in batches.augment if not step.is_noise])
+    can_differ = bool(batches.augment) or prepared.sizes.max() > points
+    repeats = ENOUGH_SAMPLES // len(sets) - 1
+    if can_differ and repeats > 0 and not task.per_point:
+        samples += drawn(sets.repeat(repeats), batches.augment)
+    return samples
+
+
+def platt_scaling(predicted: Array, one_hot: Array, weights: Array) -> tuple[float, Array]:
+    """Return the slope, and a bias for each class, that turn held-out estimates of labels into log-probabilities."""
+    rows, classes = one_hot.shape
+    soft_labels = (one_hot * rows + 1 / classes) / (rows + 1)  # Few rows cannot make it certain.
+    fits = []
+    for slope in SLOPES:
+        bias = np.zeros(classes)
+        for _ in range(4):  # Toward the bias at which each class's mean probability is its share.
+            bias += np.log(weights @ soft_labels / (weights @ softmax(slope * predicted + bias)))
+        log_probabilities = np.log(softmax(slope * predicted + bias))
+        loss = -weights @ (soft_labels * log_probabilities).sum(axis=1)
+        fits.append((loss, float(slope), bias))
+    return min(fits, key=lambda fit: fit[0])[1:]
 
 
 def mean_by_source(parts: list[tuple[Array, Array]], count: int) -> Array:
@@ -120,78 +148,3 @@ def mean_by_source(parts: list[tuple[Array, Array]], count: int) -> Array:
     sums = np.zeros((count, *rows.shape[1:]))
     np.add.at(sums, sources, rows)
     return (sums.T / np.bincount(sources)).T
-
-
-def fit_baseline(
-    model: Any, settings: Settings, data: Examples, prepared: T.Clouds, augment: list[T.Transform]
-) -> SetBaseline | PointBaseline:
-    """It sees each set once. That is turned or mirrored as in the net's training, so that a blend may be too."""
-    vary, rng = T.Compose([step for step in augment if not step.is_noise]), np.random.default_rng(0)
-    task, pipeline, view = model.task, model.pipeline, T.Sample(max(model.choices.view, model.choices.points))
-    weights, folds = task.row_weights(data, settings), make_folds(task.strata(data), data.groups, FOLDS)
-    sets = thin(np.arange(len(data)), MOST_SETS // (4 if task.per_point else 1))
-    parts = (vary.apply(view.apply(prepared.select(sets[some])), rng) for some in chunks(prepared.sizes[sets]))
-    if not task.per_point:
-        baseline = SetBaseline(None, model.choices.count != "none" or model.choices.kind == "molecules")  # type: ignore[arg-type]
-        x = np.vstack([baseline.features(part, pipeline) for part in parts])
-        return replace(baseline, kernel=fit_kernel(task, x, task.targets(data)[sets], weights[sets], folds[sets]))
-
-    each = T.Sample(math.ceil(MOST_POINTS / len(sets)))
-    inputs = T.Clouds.joined([each.apply(pipeline.repeated.apply(replace(x, needed=each.points))) for x in parts])
-    sets = inputs.source[inputs.layout.owner]
-    rows = np.cumsum([0, *map(len, data.clouds)])[sets] + inputs.rows
-    y, used = np.concatenate(task.targets(data))[rows], weights[rows] > 0
-    references = int(np.clip(PAIRS / len(weights), MOST_REFERENCES / 6, MOST_REFERENCES / 2))
-    x = inputs.broadcast().points.T[used]
-    return PointBaseline(fit_kernel(task, x, y[used], weights[rows][used], folds[sets][used], references))
-
-
-def relevance(z: Array, y: Array) -> Array:
-    """A weight for each standardised feature: 1, and more as far as it explains more of y than chance would."""
-    correlations = z.T @ (y - y.mean(axis=0)) / (y.std(axis=0) + 1e-12) / len(z)
-    by_chance = 2 * math.log(correlations.size) / len(z)  # About the largest r^2 among so many.
-    return 1 + RELEVANCE * ((correlations**2).max(axis=1) - by_chance).clip(0)
-
-
-def fit_kernel(
-    task: Task, x: Array, targets: Array, weights: Array, folds: Array, references: int = MOST_REFERENCES
-) -> KernelRidge:
-    """Nystroem's method: with K = L L^T among the references, ridge on k(x) L^-T is kernel ridge within their span."""
-    from scipy.spatial.distance import pdist
-
-    is_number, weights = targets.dtype.kind == "f", weights + 1e-9
-    y = targets if is_number else np.eye(task.outputs)[targets]
-    mean, deviation = x.mean(axis=0, dtype=float), x.std(axis=0, dtype=float)
-    # The channels are near 1. A feature that varies far less, such as a centred cloud's mean, must not be blown up.
-    scaling = np.array([mean, np.hypot(deviation, FAINT) / relevance((x - mean) / np.hypot(deviation, FAINT), y)])
-    z = (thin(x, references) - scaling[0]) / scaling[1]
-    width = WIDTH * float(pdist(thin(z, 200), "cityblock").mean()) if len(z) > 1 else 1
-    kernel = KernelRidge(scaling * [[1], [width or 1]], z / (width or 1), None)
-    gram = kernel.similarities(thin(x, references))
-    whitening = np.linalg.inv(np.linalg.cholesky(gram + 1e-6 * np.eye(len(gram)))).T
-    features = kernel.similarities(x, whitening).astype(np.float32)
-
-    predicted = np.zeros((1, *y.shape))
-    if np.ptp(folds):
-        predicted = held_out_predictions(features, folds, lambda r: ridge(features[r], y[r], weights[r], PENALTIES))
-    best = (((predicted - y) ** 2).sum(axis=2) @ weights).argmin()
-    (solution,) = ridge(features, y, weights, [PENALTIES[best]])
-    kernel.coefficients = np.vstack([whitening @ solution[:-1], solution[-1]])
-    if not is_number:
-        slope, bias = platt_scaling(*(thin(each, MOST_SETS) for each in (predicted[best], y, weights)))
-        kernel.coefficients *= slope
-        kernel.coefficients[-1] += bias
-    return kernel
-
-
-def platt_scaling(predicted: Array, one_hot: Array, weights: Array) -> tuple[float, Array]:
-    """The slope, and a bias for each class, that turn held-out estimates of one-hot labels into log-probabilities."""
-    soft = (one_hot * len(one_hot) + 1 / one_hot.shape[1]) / (len(one_hot) + 1)  # Few rows cannot make it certain.
-    fits = []
-    for slope in 2 ** np.arange(1, 5.5, 0.5):
-        bias = np.zeros(one_hot.shape[1])
-        for _ in range(4):  # Toward the bias at which each class's mean probability is its share.
-            bias += np.log(weights @ soft / (weights @ softmax(slope * predicted + bias)))
-        loss = -weights @ (soft * np.log(softmax(slope * predicted + bias))).sum(axis=1)
-        fits.append((loss, float(slope), bias))
-    return min(fits, key=lambda fit: fit[0])[1:]

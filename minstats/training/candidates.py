@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from minstats import transforms as T
+from minstats.core.pooling import statistics
 from minstats.errors import MinstatsError
 from minstats.training.choices import OPTIONS, Choices
 from minstats.training.examples import Examples
@@ -29,6 +30,7 @@ STARTS = {
 TRIAL_SETS, TRIAL_POINTS = 600, 500_000
 LITTLE_DATA = 1000  # With fewer points in all, a net overfits the channels of their neighbourhoods.
 NOISE = 0.005  # Clouds that differ by less than this share of their radius were normalised already.
+SAME_RANGE = 0.1  # The ends of a sample differ by about this share of its range by chance.
 MAP = 10  # Clouds that lie this many radii apart are places on a map.
 
 
@@ -47,6 +49,12 @@ def trial_sets(task: Task, data: Examples) -> tuple[Examples, T.Clouds]:
     return data, replace(x, rare=0 * x.rare)
 
 
+def range_varies(x: T.Clouds, channel: int) -> bool:
+    """Return whether a channel's ends differ from set to set. Those of a pixel's brightness do not."""
+    lowest, highest = statistics(x.holding(x.points[[channel]]), "min,max")[:, :, 0].T
+    return bool(max(lowest.std(), highest.std()) > SAME_RANGE * np.median(highest - lowest))
+
+
 class Candidates:
     """Whatever the user has set is the same in all of them."""
 
@@ -63,6 +71,7 @@ class Candidates:
 
         x = T.MissingReturns().apply(replace(clouds, spatial=self.spatial))
         self.has_zeros, self.counts_vary = len(x.rows) < len(clouds.rows), np.ptp(self.counts) + np.ptp(x.counts) > 0
+        self.third_range_varies = len(self.spatial) > 2 and range_varies(x, self.spatial[2])
         (log := T.LogScale()).fit(replace(x, spatial=self.spatial if data.channels else []))
         x = T.UnitSphere().apply(T.Strays().apply(x))
         self.has_heavy_tails, noise = bool(log.channels), NOISE * np.median(x.radius)
@@ -111,6 +120,18 @@ class Candidates:
         names = ("zeros", "log", "orientation", "rare_points", "count", "normalize", "coordinates", "points", "view")
         changes: list[Any] = [partial(self._changed, name) for name in names if name not in self.given]
         return changes if "count" in self.given else [*changes, self._totals]
+
+    def moot(self, choices: Choices) -> tuple[str, ...]:
+        """Return the choices that the user left open, and that make no difference on this data."""
+        matters = {
+            "normalize": choices.coordinates > 0,
+            "orientation": choices.coordinates > 1,
+            "zeros": choices.coordinates > 1 and self.has_zeros,
+            "log": self.has_heavy_tails,
+            "count": self.counts_vary,
+            "points": self.counts.max() > choices.points,
+        }
+        return tuple(name for name in matters if not matters[name] and name not in self.given)
 
     def _changed(self, name: str, choices: Choices) -> Iterator[Choices]:
         d, largest, start = choices.coordinates, self.counts.max(), self.start(choices.kind)

@@ -1,6 +1,6 @@
 """What a label may depend on. Each choice is a setting, and `selection` makes those that are left on "auto"."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 
 # Each choice's values, and what they mean.
 OPTIONS = {
@@ -61,6 +61,9 @@ class Choices:
     zeros: str = "missing"
     log: str = "heavy"
     kernel: str = "none"
+    # For the user to read: the choices that made no difference on the training data, and those that were close.
+    moot: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    close: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def every_point(self) -> bool:
@@ -75,10 +78,27 @@ class Choices:
     def has_position(self) -> bool:
         return self.normalize == "none" or "position" in self.normalize
 
+    def setting_beside(self, other: "Choices") -> str | None:
+        """Return the one setting that would turn the other choices into these, if there is one."""
+        if self.kind != other.kind:
+            return f"kind={self.kind}"
+        names = [each.name for each in fields(self) if each.compare]
+        changed = [name for name in names if getattr(self, name) != getattr(other, name)]
+        if changed == ["coordinates"]:
+            return f"channels={','.join('xyz'[: self.coordinates])},..."
+        if len(changed) == 1 and changed[0] in (*OPTIONS, "points"):
+            return f"{changed[0]}={getattr(self, changed[0])}"
+        return None
+
     def __str__(self) -> str:
-        names = [name for name in OPTIONS if self.coordinates or name not in ("normalize", "orientation", "zeros")]
-        values = {name: value for name in names if (value := getattr(self, name)) in OPTIONS[name]}
-        lines = [f"{name}: {value} ({OPTIONS[name][value]})" for name, value in values.items()]
+        lines = []
+        for name, meanings in OPTIONS.items():
+            value = getattr(self, name)
+            if name not in self.moot and value in meanings:
+                lines.append(f"{name}: {value} ({meanings[value]})")
         if self.neighbours:
             lines.append(f"neighbours: {','.join(map(str, self.neighbours))} (each point is described by its nearest)")
-        return "\n".join([*lines, f"points: {self.points} (a larger set is seen in samples of this size)"])
+        if "points" not in self.moot:
+            lines.append(f"points: {self.points} (a larger set is seen in samples of this size)")
+        lines += [f"close: {call}" for call in self.close]
+        return "\n".join(lines)

@@ -24,6 +24,7 @@ from minstats.core.op import untraced
 from minstats.core.sets import Sets
 from minstats.data.tiles import Grid
 from minstats.errors import MinstatsError
+from minstats.training.baseline import Baseline
 from minstats.training.examples import Examples
 from minstats.training.inference import Predictor, collect
 from minstats.training.model import Model
@@ -115,8 +116,11 @@ def _gradient(predictor: Predictor, x: Sets, weights: Array) -> Any:
         ).sum()
         if share:
             baseline = model.baselines[0]
-            features = x.broadcast().points.T if model.task.per_point else baseline.summary(x, model.pipeline)
-            slopes = baseline.kernel.gradient(to_numpy(untraced(features)), weights)
+            if isinstance(baseline, Baseline):
+                features, regression = baseline.summary(x), baseline.ridge
+            else:
+                features, regression = baseline.summary(x, model.pipeline), baseline.kernel
+            slopes = regression.gradient(to_numpy(untraced(features)), weights)
             total = total + share * (features * on_device(slopes)).sum()
         return total / model.blend.temperature
 

@@ -6,7 +6,7 @@ is kept is rounded, and a model file does not give that set's values away.
 """
 
 import math
-from dataclasses import InitVar, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,8 +32,6 @@ class Familiarity:
     deviations: Array  # Each channel's usual deviation within a set.
     points: int  # The size of a sample.
     close: float = 0.4  # Two points are close within this share of their cloud's root-mean-square radius.
-    turned: InitVar[Any] = None  # Files of format 3 have these two, which are not read.
-    sure: InitVar[Any] = None
     up_probe: Array = None  # From `up_axis`, with the lead that another axis needs in a single set.
     up_threshold: float = 0
 

@@ -77,6 +77,7 @@ def fit(
         prepared,
         task.targets(data),
         pipeline,
+        per_point=task.per_point,
         augment=build_augmentations(augment, model.up, task.per_point),
         points=points,
         batch_size=schedule.batch_size,
@@ -96,15 +97,14 @@ def fit(
     options = {"engine": settings.engine, "history": model.history, "verbose": settings.verbose}
     train(net, task.loss(settings), batches, optimizer, epochs=schedule.epochs, after_epoch=record, **options)  # type: ignore[arg-type]
     model.net = model.net.to("numpy")
-    model.baselines = [fit_baseline(model, settings, data, prepared, batches.augment)]
+    model.baselines = [fit_baseline(task, settings, data, batches, model.pipeline, prepared)]
     model.familiarity = Familiarity.of(model, data).including(model.familiarity)
     model.fingerprints = np.union1d(model.fingerprints, data.fingerprints)
 
 
 def fit_pipeline(pipeline: T.Compose, data: Examples) -> None:
     """With all the data's categories, of which a fold may lack one."""
-    pipeline.categories = [] if data.known_categories is None else data.known_categories.tolist()
-    pipeline.fit(data.clouds, data.channels, data.categories)
+    pipeline.fit(data.clouds, data.channels, data.categories, known_categories=data.known_categories)
     if (within := pipeline.find(T.WithinCategory)) and not within.levels:
         pipeline.steps = pipeline.without(T.WithinCategory).steps
 

@@ -15,11 +15,10 @@ from minstats.core.pooling import pool
 from minstats.core.replacements import active, using
 from minstats.core.sets import Sets
 from minstats.errors import MinstatsError
-from minstats.training.baseline import mean_by_source
+from minstats.training.baseline import Baseline, mean_by_source
 from minstats.training.examples import Examples
-from minstats.training.familiarity import cleaning
 from minstats.training.model import Model
-from minstats.training.scenes import blended, typical_tile
+from minstats.training.scenes import blended
 from minstats.training.settings import Settings
 from minstats.transforms.sampling import random_parts
 
@@ -44,6 +43,9 @@ class Predictor:
     ) -> None:
         self.model, self.settings, self.baselines, self.points = model, settings, baselines, points
         self.net = model.net if settings.backend == "numpy" else model.net.to(settings.backend)
+        self.models: list[Net] = [self.net, *(each for each in baselines if isinstance(each, Baseline))]
+        # Those of older files take the cloud before it is sampled.
+        self.stored_baselines = [each for each in baselines if not isinstance(each, Baseline)]
         self.pipeline = model.pipeline
         if points and not model.task.per_point:
             limits: dict[type, dict[str, Any]] = {
@@ -84,8 +86,14 @@ class Predictor:
         """A set that is larger than training's samples gets the mean over samples that have all of its points."""
         for x in self.pipeline.once.in_chunks(data.clouds, data.categories):
             samples = self.pipeline.repeated.variants(replace(x, source=np.arange(len(x))))
-            net = mean_by_source([(each.source, self.run(self.net, each).copy()) for each in samples], len(x))
-            yield x.source, np.stack([net, *(baseline(x, self.model.pipeline) for baseline in self.baselines)], axis=1)
+            outputs = mean_by_source([(each.source, self._of_input(self.models, each)) for each in samples], len(x))
+            stored = [baseline(x, self.model.pipeline)[:, None] for baseline in self.stored_baselines]
+            yield x.source, np.hstack([outputs, *stored])
+
+    def _of_input(self, models: Sequence[Net], x: T.Clouds) -> Array:
+        """The outputs of the net, and of any baseline that takes the same input, as (rows, models, outputs)."""
+        net, *baselines = models
+        return np.stack([self.run(net, x), *(baseline(x) for baseline in baselines)], axis=1)
 
     def _of_points(self, data: Examples) -> Stream:
         """A scene is taken in overlapping tiles."""
@@ -118,7 +126,7 @@ class Predictor:
             if is_whole.any():
                 x = x.select(np.flatnonzero(is_whole))
                 frames = self._frames(x)
-                yield x.source[x.layout.owner], x.rows, self._at_points([self.net] * len(frames), frames)
+                yield x.source[x.layout.owner], x.rows, self._at_points([self.models] * len(frames), frames)
 
     def _frames(self, x: T.Clouds) -> list[T.Clouds]:
         return list((self.pipeline.repeated.find(T.PrincipalAxes) or T.Compose()).variants(x))
@@ -126,45 +134,37 @@ class Predictor:
     def _in_parts(self, x: T.Clouds, kept: Array) -> Stream:
         """The outputs on random parts of one cloud's `kept` rows, and then on its strays, which go with one part."""
         limits, seen, frames = self.model.large_clouds, np.isin(x.rows, kept, kind="table"), self._frames(x)
-        nets: list[Net] = [self.net] * len(frames)
+        models = [self.models] * len(frames)
         size = self.points or limits.whole
         if is_built_in(self.net):  # Points interact only through `pool`, so with its results fixed, any part will do.
-            nets, size = [self._with_fixed_statistics(frame.where(seen)) for frame in frames], limits.piece
+            models, size = [self._with_fixed_statistics(frame.where(seen)) for frame in frames], limits.piece
 
         def at(columns: Array) -> Array:
-            return self._at_points(nets, [f.take(columns, np.zeros(1, int), np.array([len(columns)])) for f in frames])
+            sizes = np.array([len(columns)])
+            return self._at_points(models, [frame.take(columns, np.zeros(1, int), sizes) for frame in frames])
 
         parts = random_parts(np.flatnonzero(seen), size)
         yield from ((x.rows[columns], at(columns)) for columns in parts)
         for strays in random_parts(np.flatnonzero(~seen), size):
             yield x.rows[strays], at(np.concatenate([strays, parts[0]]))[: len(strays)]
 
-    def _with_fixed_statistics(self, x: T.Clouds) -> Net:
-        net, count = FixedStatistics(self.net), self.points or self.model.large_clouds.sample
+    def _with_fixed_statistics(self, x: T.Clouds) -> list[Net]:
+        models: list[Net] = [FixedStatistics(model) for model in self.models]
+        count = self.points or self.model.large_clouds.sample
         if rare := self.pipeline.find(T.RarePoints):
             x = replace(rare, points=count).apply(x)
-        self.run(net, self._inputs(T.Sample(count).apply(x)))
-        return net
+        self._of_input(models, self._inputs(T.Sample(count).apply(x)))
+        return models
 
     def _inputs(self, frame: T.Clouds) -> T.Clouds:
         return self.pipeline.repeated.without(T.Sample, T.PrincipalAxes).apply(frame)
 
-    def _at_points(self, nets: list[Net], frames: list[T.Clouds]) -> Array:
-        """The net's mean over the frames, and the baselines' outputs in the first frame, in which they learned."""
+    def _at_points(self, models: list[list[Net]], frames: list[T.Clouds]) -> Array:
+        """The mean over the frames, each of which has its `models`. A stored baseline knows only the first frame."""
         inputs = list(map(self._inputs, frames))
-        mean = np.mean([self.run(net, x) for net, x in zip(nets, inputs, strict=True)], axis=0)
-        baselines = (baseline(frames[0], self.pipeline, inputs[0]) for baseline in self.baselines)
-        return np.stack([mean, *baselines], axis=1, dtype=self.settings.dtype)
-
-
-def unfamiliar(model: Model, data: Examples) -> list[str | None]:
-    """For each set, how it is unlike the training data, or None. A scene is judged by a typical tile."""
-    assert model.familiarity
-    pairs, pipeline = zip(data.clouds, data.tiles, strict=True), model.pipeline
-    clouds = [typical_tile(cloud, pipeline.spatial, side) if side else cloud for cloud, side in pairs]
-    parts = cleaning(pipeline).in_chunks(clouds, data.categories)
-    reasons = ((x.source, np.array(model.familiarity.reasons(x, model.choices), object)) for x in parts)
-    return list(collect(reasons, len(data)))
+        mean = np.mean([self._of_input(own, x) for own, x in zip(models, inputs, strict=True)], axis=0)
+        stored = [baseline(frames[0], self.pipeline, inputs[0])[:, None] for baseline in self.stored_baselines]
+        return np.hstack([mean, *stored], dtype=self.settings.dtype)
 
 
 def is_built_in(net: Module) -> bool:
@@ -174,7 +174,7 @@ def is_built_in(net: Module) -> bool:
 class FixedStatistics:
     """A net whose every `pool` gives what it gave in the first call."""
 
-    def __init__(self, net: Module) -> None:
+    def __init__(self, net: Net) -> None:
         self.net, self.tables = net, list[Array]()
 
     def __call__(self, x: Sets) -> Any:

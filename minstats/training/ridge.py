@@ -12,13 +12,14 @@ def ridge(x: Array, y: Array, weights: Array, penalties: Sequence[float]) -> Arr
 
     Once x and y are centred, W = (X^T X + penalty I)^-1 X^T y = X^T (X X^T + penalty I)^-1 y. The smaller is solved.
     """
-    x_mean, y_mean = (weights @ values / weights.sum() for values in (x, y))
+    x_mean, y_mean = (np.asarray(weights / weights.sum(), values.dtype) @ values for values in (x, y))
     roots = np.sqrt(weights)[:, None]
-    x, y = ((x - x_mean) * roots).astype(x.dtype), (y - y_mean) * roots
+    x = (x - x_mean) * roots.astype(x.dtype)
+    y = ((y - y_mean) * roots).astype(x.dtype)
     is_tall = len(x) > x.shape[1]
     gram, right = (x.T @ x, x.T @ y) if is_tall else (x @ x.T, y)
     solutions = np.array([np.linalg.solve(gram + penalty * np.eye(len(gram)), right) for penalty in penalties])
-    slopes = solutions if is_tall else x.T @ solutions
+    slopes = solutions if is_tall else x.T @ solutions.astype(x.dtype)
     return np.concatenate([slopes, (y_mean - x_mean @ slopes)[:, None]], axis=1)
 
 
@@ -26,6 +27,6 @@ def held_out_predictions(x: Array, folds: Array, fit: Callable[[Array], Array]) 
     """Each row as predicted from the other folds, for each of the solutions that `fit` gives for a mask of rows."""
     parts = []
     for fold in np.unique(folds):
-        solutions = fit(folds != fold)
+        solutions = fit(folds != fold).astype(x.dtype)
         parts.append(x[folds == fold] @ solutions[:, :-1] + solutions[:, -1:])
     return np.concatenate(parts, axis=1)[:, np.argsort(folds, kind="stable").argsort()]

@@ -6,9 +6,7 @@ unless the other is clearly better.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial, reduce
 
 import numpy as np
 
@@ -17,101 +15,120 @@ from minstats.data.tiles import usual_side
 from minstats.training.candidates import Candidates, trial_sets
 from minstats.training.choices import Choices
 from minstats.training.examples import Examples
+from minstats.training.prices import price_of
 from minstats.training.scenes import plan_of, tiles_of
 from minstats.training.settings import Settings
 from minstats.training.split import FOLDS
 from minstats.training.task import Task
 from minstats.training.trial import trial_errors
 
-# The price of relying on something. It must lower the error e by price * sqrt(e), so it cannot win below e = price^2.
-SMALL, USUAL, HIGH = 0.03, 0.15, 0.35
+LEAST_GAIN = 0.03  # As a share of the error. Less is not worth a change.
+STANDARD_ERRORS = 2.5  # A gain of so many is no luck.
+CHEAP = 0.15  # Below this price, a wrong choice risks less, and fewer standard errors will do.
 EVIDENCE = 9  # The square of three standard errors.
-EXACT = 0.1  # A number can always be more exact, so where units do not vary, its prices are this much lower.
-# Scans often stand upright, and molecules hardly ever do. A trial overrates turning shapes about the up axis, because a
-# net learns the few ways that they face more easily than it learns unstable axes. So that must be clearly better.
-ORIENTATION = {
-    "shapes": {"none": 0, "axes": SMALL, "keep": 2 * SMALL, "upright": 2 * SMALL + USUAL / 2},
-    "scenes": {"none": 0, "axes": SMALL, "upright": 2 * SMALL, "keep": 3 * SMALL},
-    "molecules": {"none": 0, "axes": USUAL / 2, "upright": USUAL, "keep": 3 * USUAL / 2},
-}
+POOR = 0.15  # An error above this is spread over many sets, as a likelihood ratio assumes.
+CLOSE = 0.9  # A pipeline that lost, though it had under this share of the winner's error, is named to the user.
 
 
 def choose(settings: Settings, task: Task, data: Examples) -> Choices:
-    data, clouds = trial_sets(task, data)
-    candidates = Candidates(settings, task, data, clouds)
-    errors, price = cache(partial(trial_errors, settings, task, data, clouds)), partial(price_of, candidates)
-    better = partial(better_of, errors=errors, price=price)
-    best, visited = min(candidates.starts(), key=price), []
+    """Change one choice at a time, and then the kind of set, until no change helps."""
+    trials = Trials(settings, task, data)
+    starts = list(trials.candidates.starts())
+    best = min(starts, key=trials.price)
+    visited = []
     while best not in visited:
         visited.append(best)
-        for change in candidates.changes():
-            best = reduce(better, sorted(change(best), key=price), best)
-        if best in visited:  # No change helps this kind of set any more.
-            best = reduce(better, (start for start in candidates.starts() if start.kind != best.kind), best)
-    return best
+        for change in trials.candidates.changes():
+            best = trials.best_of(best, sorted(change(best), key=trials.price))
+        if best in visited:
+            best = trials.best_of(best, [start for start in starts if start.kind != best.kind])
+    return replace(best, moot=trials.candidates.moot(best), close=trials.close_calls(best))
 
 
-def better_of(a: Choices, b: Choices, errors: Callable[[Choices], Array], price: Callable[[Choices], float]) -> Choices:
-    cheaper, dearer = sorted([a, b], key=price)
-    extra = price(dearer) - price(cheaper)
+class Trials:
+    """The trials of pipelines on some of the training sets. Each is run once."""
 
-    def wins_against(rival: Choices) -> bool:
-        return errors(rival).mean() > extra**2 and clearly_better(errors(dearer), errors(rival), extra)
+    def __init__(self, settings: Settings, task: Task, data: Examples) -> None:
+        self.settings = settings
+        self.task = task
+        self.data, self.clouds = trial_sets(task, data)
+        self.candidates = Candidates(settings, task, self.data, self.clouds)
+        self.results: dict[Choices, Array] = {}
 
-    # A trial is a little clearer whenever sets are not thinned, so that alone must not be why something else wins.
-    is_confounded = (
-        dearer.every_point and not cheaper.every_point and dearer != replace(cheaper, rare_points=dearer.rare_points)
-    )
-    rivals = [cheaper, replace(cheaper, rare_points="whole")] if is_confounded else [cheaper]
-    return dearer if a != b and all(map(wins_against, rivals)) else cheaper
+    def errors(self, choices: Choices) -> Array:
+        if choices not in self.results:
+            self.results[choices] = trial_errors(self.settings, self.task, self.data, self.clouds, choices)
+        return self.results[choices]
+
+    def price(self, choices: Choices) -> float:
+        return price_of(self.candidates, choices)
+
+    def best_of(self, best: Choices, others: list[Choices]) -> Choices:
+        for other in others:
+            if other != best:
+                best = self.better_of(best, other)
+        return best
+
+    def better_of(self, a: Choices, b: Choices) -> Choices:
+        """Return the cheaper of two pipelines, or at one price the first, unless the other is clearly better."""
+        cheaper, dearer = sorted([a, b], key=self.price)
+        extra = self.price(dearer) - self.price(cheaper)
+        rivals = [cheaper]
+        # A trial is a little clearer whenever sets are not thinned, so that alone must not be why something else wins.
+        differs_otherwise = dearer != replace(cheaper, rare_points=dearer.rare_points)
+        if dearer.every_point and not cheaper.every_point and differs_otherwise:
+            rivals.append(replace(cheaper, rare_points="whole"))
+        for rival in rivals:
+            if self.errors(rival).mean() <= extra**2:  # No gain could pay the price, so the other needs no trial.
+                return cheaper
+            if not clearly_better(self.errors(dearer), self.errors(rival), extra):
+                return cheaper
+        return dearer
+
+    def close_calls(self, best: Choices) -> tuple[str, ...]:
+        """Name each setting that did better in its trial than the chosen one, but not by enough."""
+        if best not in self.results:
+            return ()
+        error = self.results[best].mean()
+        calls = []
+        for choices, errors in self.results.items():
+            setting = choices.setting_beside(best)
+            gain = self.results[best] - errors
+            if setting and errors.mean() < CLOSE * error and gain.mean() > standard_error(gain):
+                calls.append(f"{setting} had a trial error of {errors.mean():.2g}, and this pipeline {error:.2g}")
+        return tuple(calls)
 
 
-def choose_tile(settings: Settings, task: Task, scenes: Examples) -> float:
-    """The width of the tiles that the starting pipeline labels best. Wider ones have more context, but are fewer."""
-    narrowest, errors = usual_side(scenes.clouds, plan_of(scenes)), dict[float, float]()
-    for width in (float(f"{factor * narrowest:.3g}") for factor in (1, 2, 3)):
-        data, clouds = trial_sets(task, tiles_of(scenes, width))
-        if not errors or len(data) > FOLDS:
-            (start,) = Candidates(settings, task, data, clouds).starts()
-            errors[width] = np.average(trial_errors(settings, task, data, clouds, start), weights=data.counts)
-    return min(errors, key=errors.__getitem__)
-
-
-def clearly_better(errors: Array, than: Array, price: float = USUAL) -> bool:
-    """Whether the gain pays the price, and is more than luck in a paired t-test over the sets.
+def clearly_better(errors: Array, than: Array, price: float) -> bool:
+    """Return whether the gain pays the price, and is more than luck in a paired t-test over the sets.
 
     That test needs many sets, and is weak where a few of them hold most of the error. So a likelihood ratio will do
     where the other trial was poor, and so will a gain that is most of its error and as large as nine blind guesses'.
     """
     gain = than - errors
-    if gain.mean() <= max(price * math.sqrt(than.mean()), SMALL * than.mean()):
+    before, after = than.mean(), errors.mean()
+    if gain.mean() <= max(price * math.sqrt(before), LEAST_GAIN * before):
         return False
-    likely = than.mean() > USUAL and errors.mean() < than.mean() * math.exp(-EVIDENCE / len(gain))
-    likely |= errors.mean() < than.mean() / 3 and gain.sum() > EVIDENCE
-    return bool(likely or gain.mean() > (1 + 10 * min(price, USUAL)) * gain.std() / math.sqrt(len(gain)))
+    if before > POOR and after < before * math.exp(-EVIDENCE / len(gain)):
+        return True
+    if after < before / 3 and gain.sum() > EVIDENCE:
+        return True
+    needed = np.interp(price, [0, CHEAP], [1, STANDARD_ERRORS])
+    return bool(gain.mean() > needed * standard_error(gain))
 
 
-def price_of(candidates: Candidates, choices: Choices) -> float:
-    """The price of its kind of set, and of all that it relies on beyond that kind's starting pipeline."""
-    is_sampled = choices.kind in ("shapes", "scenes")
-    exactness = EXACT if candidates.task.has_totals and not is_sampled else 1
-    # Where and how densely a scan was made often go with its label in one data set, and not in the next.
-    density = HIGH if is_sampled else USUAL
+def standard_error(values: Array) -> float:
+    return float(values.std()) / math.sqrt(len(values))
 
-    def reliance(choices: Choices) -> float:
-        prices = [
-            ORIENTATION.get(choices.kind, ORIENTATION["molecules"])[choices.orientation],
-            USUAL * (3 - choices.coordinates),
-            HIGH * choices.has_position,
-            USUAL * ((choices.zeros == "keep") + (choices.log == "none")),
-            (density + USUAL) / 2 * {"sample": 0, "keep": 1, "whole": 2}[choices.rare_points],
-            exactness * USUAL * choices.has_size,
-            exactness * density * math.log(choices.points * choices.view) / 2,
-            exactness * density * ("total" in choices.count) * (np.mean(choices.totals or 1) + 1) / 2,
-            density * ("input" in choices.count),
-        ]
-        return float(sum(prices))
 
-    # The fewer points a set has, the less likely it is to be a sample of a shape.
-    entry = {"molecules": USUAL * math.log2(np.median(candidates.counts) / 24), "table": 2 * USUAL}
-    return entry.get(choices.kind, 0) + reliance(choices) - reliance(candidates.start(choices.kind))
+def choose_tile(settings: Settings, task: Task, scenes: Examples) -> float:
+    """Return the width of tile that the first pipeline labels best. Wider ones have more context, but are fewer."""
+    narrowest = usual_side(scenes.clouds, plan_of(scenes))
+    errors: dict[float, float] = {}
+    for factor in (1, 2, 3):
+        width = float(f"{factor * narrowest:.3g}")
+        trials = Trials(settings, task, tiles_of(scenes, width))
+        if not errors or len(trials.data) > FOLDS:
+            (start,) = trials.candidates.starts()
+            errors[width] = np.average(trials.errors(start), weights=trials.data.counts)
+    return min(errors, key=errors.__getitem__)

@@ -1,105 +1,72 @@
-"""Trying a pipeline with a model that trains in milliseconds: ridge regression on a random, untrained layer."""
+"""Trying a pipeline with the simple model, which trains in a moment."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from minstats import transforms as T
 from minstats.core.backend import Array
-from minstats.core.pooling import statistics
+from minstats.training.baseline import Rows, points_to_describe
 from minstats.training.choices import Choices
 from minstats.training.examples import Examples
 from minstats.training.pipelines import build_augmentations, build_pipeline, safe_augmentations, up_axis
-from minstats.training.ridge import held_out_predictions, ridge
 from minstats.training.settings import Settings
-from minstats.training.split import FOLDS, make_folds
 from minstats.training.task import Task
-from minstats.transforms.sampling import sample, thin
+from minstats.transforms.sampling import chunks, sample
 
-WIDTH, LABELLED_POINTS = 64, 8000
-PENALTIES = (0.003, 0.03, 0.3, 3)
+LABELLED_POINTS = 8000  # A segmenter's trial learns from so many.
+ENOUGH_SAMPLES = 100  # With one small sample of each of fewer sets, luck would decide a trial.
 
 
 def trial_errors(settings: Settings, task: Task, data: Examples, sorted_clouds: T.Clouds, choices: Choices) -> Array:
-    """Each set's held-out error under these choices, as a share of a blind guess's."""
-    x = net_inputs(settings, task, data, sorted_clouds, choices)
-    data = replace(data, counts=x.counts)
+    """Return each set's held-out error under these choices, as a share of a blind guess's."""
+    pipeline = trial_pipeline(settings, task, data, choices)
+    x = net_inputs(task, pipeline, sorted_clouds, choices)
+    first_samples = np.unique(x.source, return_index=True)[1]
+    data = replace(data, counts=x.counts[first_samples])
     task = task.for_training(choices, data, settings)
-    if task.per_point:
-        targets = np.concatenate(task.targets(data))[sorted_clouds.starts[x.layout.owner] + x.rows]
-        columns = thin(np.flatnonzero((targets >= 0) & (x.rows >= 0)), LABELLED_POINTS)
-        owner, features, targets = x.layout.owner[columns], point_features(x, columns), targets[columns]
-    else:
-        owner, features, targets = np.arange(len(x)), set_features(x), task.targets(data)
-
-    folds = make_folds(task.strata(data), data.groups, FOLDS)[owner]
+    rows = Rows.of(task, data, pipeline, [x.select(sets) for sets in chunks(x.sizes)], LABELLED_POINTS)
+    folds = rows.folds(task, data)
     if not np.ptp(folds):
         return np.ones(len(data))
-    features = ((features - features.mean(axis=0)) / (features.std(axis=0) + 1e-4)).astype(np.float32)
-    y = task.trial_targets(targets)
-    predictions = held_out_predictions(features, folds, lambda rows: by_relevance(features[rows], y[rows]))
-    errors = min((task.trial_errors(predicted, targets, data) for predicted in predictions), key=np.mean)
-    rows = np.bincount(owner, minlength=len(data))
-    return np.where(rows > 0, np.bincount(owner, errors, len(data)) / rows.clip(1), errors.mean())
+
+    y = task.trial_targets(rows.targets)
+    by_penalty = rows.untrained_ridge(y).held_out(rows.features, y, np.ones(len(y)), folds)
+    sets_of_rows = data if task.per_point else data.take(rows.sets)
+    errors = min((task.trial_errors(predicted, rows.targets, sets_of_rows) for predicted in by_penalty), key=np.mean)
+    counts = np.bincount(rows.sets, minlength=len(data))
+    sums = np.bincount(rows.sets, errors, len(data))
+    return np.where(counts > 0, sums / counts.clip(1), errors.mean())
 
 
-def net_inputs(settings: Settings, task: Task, data: Examples, x: T.Clouds, choices: Choices) -> T.Clouds:
-    """One sample of each cloud, as training would draw it."""
-    rng, up = np.random.default_rng(0), up_axis(settings.up, choices)
-    pipeline = build_pipeline(choices, task.per_point, int(x.counts.max()), up, "float32")
+def trial_pipeline(settings: Settings, task: Task, data: Examples, choices: Choices) -> T.Compose:
+    """Return the steps from a sorted cloud to one sample of it, as training would draw it."""
+    up = up_axis(settings.up, choices)
+    pipeline = build_pipeline(choices, task.per_point, int(data.counts.max()), up, "float32")
     pipeline.name_channels(data.clouds[0], data.channels, data.categories)
-    pipeline = pipeline.keeping_outliers() if task.per_point else pipeline
+    if task.per_point:
+        pipeline = pipeline.keeping_outliers()
     augment = build_augmentations(safe_augmentations(settings.augment, choices), up, task.per_point)
     # A net learns to see through noise, which a random layer cannot. So that is left out.
     augment = [step for step in augment if not step.is_noise]
-    steps = [*pipeline.once.steps[1:], *augment, *pipeline.repeated.steps, T.Sample(choices.points)]
-    # The rarest points are marked in sets that are too small to need it, since those are resampled below.
-    steps = [replace(s, points=max(s.points // 4, 8)) if isinstance(s, T.RarePoints) else s for s in steps]
-    needed = min(choices.points, math.ceil(4 * LABELLED_POINTS / len(x))) if task.per_point else choices.points
-    x = replace(x, names=pipeline.names, spatial=pipeline.spatial, needed=max(needed, WIDTH))
-    x = pipeline.with_steps(steps).fit_apply(x, rng)
+    if rare := pipeline.find(T.RarePoints):
+        # The rarest points are marked even in sets that are too small to need it, since a trial resamples those.
+        rare.points = max(rare.points // 4, 8)
+    after_sorting = pipeline.once.steps[1:]
+    return pipeline.with_steps([*after_sorting, *augment, *pipeline.repeated.steps, T.Sample(choices.points)])
+
+
+def net_inputs(task: Task, pipeline: T.Compose, x: T.Clouds, choices: Choices) -> T.Clouds:
+    """Fit the pipeline on the clouds, and return its output."""
+    rng = np.random.default_rng(0)
+    needed = choices.points
+    if task.per_point:
+        needed = min(needed, points_to_describe(LABELLED_POINTS, len(x)))
+    x = pipeline.fit_apply(replace(x, names=pipeline.names, spatial=pipeline.spatial, needed=needed), rng)
     # Keeping the rarest points is tried on small samples too, or it would also win where it is their share that tells.
     if choices.count == "none" and choices.rare_points != "whole":
-        x = sample(x, np.arange(len(x)), np.array([T.RandomResample().step_sizes(n, rng) for n in x.sizes]), rng)
+        repeats = 1 if task.per_point else max(ENOUGH_SAMPLES // len(x), 1)
+        sets = np.arange(len(x)).repeat(repeats)
+        sizes = np.array([T.RandomResample().step_sizes(size, rng) for size in x.sizes[sets]])
+        x = sample(x, sets, sizes, rng)
     return x
-
-
-def random_layer(x: Array, outputs: int) -> Array:
-    """relu(W x + b) for x as (channels, points), with random W and b."""
-    rng = np.random.default_rng(0)
-    bias, weight = rng.normal(0, 0.7, (outputs, 1)), rng.normal(size=(len(x), outputs)).T / math.sqrt(len(x) or 1)
-    return (weight.astype(np.float32) @ x.astype(np.float32) + bias.astype(np.float32)).clip(0)
-
-
-def set_features(x: T.Clouds) -> Array:
-    """Statistics of each channel and of a random layer, and how far some random places are from the nearest point."""
-    own, shared = x.points[: len(x.names)], np.zeros((len(x), 0)) if x.shared is None else x.shared
-    places = np.random.default_rng(0).normal(0, 0.8, (WIDTH // 2, len(own))).astype(np.float32)
-    tables = [
-        statistics(x.holding(x.points), "mean,moment2,min,max"),
-        statistics(x.holding(random_layer(own, WIDTH)), "mean,max"),
-        statistics(x.holding((own * own).sum(axis=0) - 2 * places @ own), "min"),
-    ]
-    tables[0][:, 1] **= 0.5
-    if len(x.points) > len(own):
-        tables.append(statistics(x.holding(random_layer(x.points * 2, WIDTH)), "mean"))
-    return np.hstack([*(t.reshape(len(x), -1) for t in tables), shared, random_layer(shared.T, 8 * shared.shape[1]).T])
-
-
-def point_features(x: T.Clouds, columns: Array) -> Array:
-    """Random layers on some points' channels, alone and beside the extremes of their sets."""
-    points, own = x.points[:, columns], x.holding(x.points[: len(x.names)])
-    context = statistics(own, "min,max").reshape(len(x), -1) / 2
-    context = (context if x.shared is None else np.hstack([context, x.shared]))[x.layout.owner[columns]].T
-    with_context = np.vstack([points[: len(x.names)], context - context.mean(axis=1, keepdims=True)])
-    return np.vstack([points, random_layer(points * 2, WIDTH), random_layer(with_context, 2 * WIDTH)]).T
-
-
-def by_relevance(x: Array, y: Array) -> Array:
-    """Ridge solutions, also with each feature weighted by its squared covariance with y, to find one among many."""
-    relevance, solutions = np.linalg.norm(x.T @ (y - y.mean(axis=0)), axis=1) / len(x) + 1e-6, []
-    for power in (0, 2):
-        scales = (relevance**power / np.linalg.norm(relevance**power)).astype(x.dtype)
-        solutions.append(ridge(x * scales, y, np.ones(len(x)), PENALTIES) * np.append(scales, 1)[:, None])
-    return np.concatenate(solutions)

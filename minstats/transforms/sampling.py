@@ -12,7 +12,7 @@ from minstats.core.backend import Array
 from minstats.core.layout import Layout
 from minstats.transforms.clouds import Clouds
 from minstats.transforms.standard_scores import location_and_scale, standardize
-from minstats.transforms.transform import Transform, learned
+from minstats.transforms.transform import Transform, generator_for_points, learned
 
 CHUNK = 1 << 15  # Points that are worked on at a time. No result depends on it.
 
@@ -59,13 +59,8 @@ def sample(x: Clouds, sets: Array, sizes: Array, rng: Any = None, turns: Array =
     table = [layout.starts[:-1], rare, sizes - rare, others, shift, x.starts[sets], zeros if turns is None else turns]
     first, rare, k, n, shift, start, turn = xp.asarray(np.array(table)).take(layout.owner, axis=1)
     j = xp.arange(len(k)) - first - rare  # It is negative at the rare points.
-    u = device_generator(x, rng).random(len(k)) if rng else fixed_uniform(int(sizes.max()))[j]
+    u = xp.asarray(generator_for_points(rng).random(len(k))) if rng else fixed_uniform(int(sizes.max()))[j]
     return x.take(start + rare + xp.where(j < 0, j, (stratified(j, k, n, u, turn) + shift) % n), sets, sizes)
-
-
-def device_generator(x: Clouds, rng: Any) -> Any:
-    """For numbers that are drawn for each point, so that a GPU need not be sent them."""
-    return x.layout.xp.random.default_rng(int(rng.integers(2**32)))
 
 
 @dataclass

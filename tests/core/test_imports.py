@@ -16,7 +16,7 @@ LEVELS = [
     ["core.backend", "core.layout", "core.replacements", "core.calling"],
     ["core.tape", "core.autograd_bridge", "core.op"],
     ["core.sets"],
-    [f"core.{name}" for name in ("moments", "order", "statistic", "pooling")]
+    [f"core.{name}" for name in ("moments", "order", "statistic", "pooling", "roots")]
     + [f"core.{name}" for name in ("linear", "activations", "normalization", "functions", "losses", "neighbourhood")],
     ["core.searching"],
     ["core.module", "core.layers", "core.statsconv", "core.gradients", "core.optimizers"],

@@ -133,7 +133,7 @@ def test_an_own_net_saves_and_loads(tmp_path):
         (lambda data: b"\xff" * 8 + data[8:], "damaged or cut short"),
         (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
         (lambda data: data.replace(b"ring", b"rung"), "checksum"),
-        (lambda data: data.replace(b'format\\": 1', b'format\\": 4'), "format version 4, newer"),
+        (lambda data: data.replace(b'format\\": 1', b'format\\": 5'), "format version 5, newer"),
         (lambda data: safetensors.numpy.save({"w": np.zeros(1)}), "minstats did not write it"),
     ],
 )

@@ -1,4 +1,4 @@
-"""What neighbourhoods, rough views and the kernel machine give a model with no option set."""
+"""What neighbourhoods, rough views and the baseline give a model with no option set."""
 
 import numpy as np
 import pytest
@@ -80,7 +80,7 @@ def test_choices_that_do_not_go_together_are_refused():
         ms.SetClassifier(augment="clutter", normalize="none").fit(*shapes(3, 0))
 
 
-def test_few_sets_with_many_channels_get_a_kernel_machine(tmp_path):
+def test_few_sets_with_many_channels_are_learned_by_the_blend(tmp_path):
     rng, labels = np.random.default_rng(0), np.arange(260) % 2
     kinds = rng.normal(size=(2, 4, 100))  # Each class has four kinds of bag.
     bags = [rng.normal(rng.choice(kinds[label]), 2, (rng.integers(3, 9), 100)) for label in labels]

@@ -23,6 +23,6 @@ def test_iou_worked_out_on_paper():
 
 def test_a_gain_must_be_large_and_steady():
     before = np.full(20, 0.5)
-    assert clearly_better(before / 2, before)
-    assert not clearly_better(before * 0.9, before)
-    assert not clearly_better(np.resize([0, 0, 0.2], 20), before / 5)
+    assert clearly_better(before / 2, before, price=0.15)
+    assert not clearly_better(before * 0.9, before, price=0.15)
+    assert not clearly_better(np.resize([0, 0, 0.2], 20), before / 5, price=0.15)

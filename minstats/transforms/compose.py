@@ -102,7 +102,6 @@ class Compose(Transform):
             categories = one_each(categories, len(clouds), "categories")
             kinds = np.array(categories)[chosen]
             every_kind = categories if known_categories is None else [*known_categories, *categories]
-            every_kind = [*(self.categories or []), *every_kind]  # STAGED
         self.name_channels(some[0], names, every_kind)
         if channels is None and not self.spatial:  # A frame with no x and y is like an array with no names.
             self.spatial = self._first_channels()

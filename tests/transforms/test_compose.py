@@ -75,3 +75,20 @@ def test_normals_turn_with_the_cloud_under_every_name_that_files_give_them(spell
 def test_known_categories_get_a_channel_though_no_cloud_has_them():
     pipeline = T.Compose().fit(CLOUDS, categories=list("aacc"), known_categories=["b"])
     assert pipeline(CLOUDS[:1], ["b"]).shared.tolist() == [[0, 1, 0]]
+
+
+def test_fitting_again_equals_fitting_afresh():
+    def every_step_that_learns():
+        steps = [T.MissingReturns(), T.Strays(), T.LogScale(), T.WithinCategory(), T.Count(), T.UnitSphere(size=True)]
+        return T.Compose([*steps, T.RarePoints(16), T.PrincipalAxes(), T.Neighbourhoods(4), T.Standardize()])
+
+    rng = np.random.default_rng(1)
+    kinds = np.eye(2)[rng.integers(2, size=(4, 200))]
+    heavy_tailed = np.exp(3 * rng.normal(size=(4, 200, 1)) + 9 * kinds[..., :1])
+    other = np.concatenate([rng.normal(size=(4, 200, 3)), heavy_tailed, kinds], axis=-1)
+    used = every_step_that_learns().fit(other, [*NAMES, "kind=a", "kind=b"], list("aabb"))
+    for categories in (list("ccdd"), None):
+        fresh = every_step_that_learns().fit(CLOUDS, NAMES, categories)
+        used.fit(CLOUDS, NAMES, categories)
+        assert (used.categories, used.channels) == (fresh.categories, fresh.channels)
+        np.testing.assert_equal(used(CLOUDS, categories).clouds(), fresh(CLOUDS, categories).clouds())

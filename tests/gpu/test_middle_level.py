@@ -103,3 +103,8 @@ def test_an_optimizer_is_stored_and_goes_on_exactly(cupy, optimizer_of, tmp_path
     for each in (optimizer, resumed):
         each.step(gradients_of(net, 3, -1))
     np.testing.assert_equal(on_host(fresh), on_host(net))
+
+
+def test_drawing_batches_makes_no_generator_on_the_device(cupy, monkeypatch):
+    monkeypatch.delattr(cupy.random, "default_rng")
+    assert len(list(new_batches("cupy"))) == 16

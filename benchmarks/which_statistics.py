@@ -5,19 +5,16 @@ import json
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import accuracy_score
-from sklearn.model_selection import StratifiedKFold
 
 import minstats as ms
-from benchmarks.defaults.fields import Field, freesolv, musk, split_by
+from benchmarks.defaults.field import Field, shuffled_folds, split_by
+from benchmarks.defaults.fields import cytometry, freesolv, musk1
 from benchmarks.machine import commit, machine
 from benchmarks.tables import PAGE, RESULTS, publish, table
-from minstats.core.backend import Array
 from minstats.errors import UnfamiliarWarning
 
 FILE, SEEDS = RESULTS / "which_statistics.json", (0, 1, 2)
@@ -34,29 +31,23 @@ TABLE = COMMON | {"kind": "table", "rare_points": "sample", "points": 256, "epoc
 MOLECULES = COMMON | {"kind": "molecules", "normalize": "shape+size", "orientation": "none", "epochs": 40}
 
 
-def classes(channels: list[str], clouds: list[Array], labels: list[Any], splits: Any) -> Field:
-    return Field(ms.SetClassifier, channels, clouds, labels, list(splits), accuracy_score, None, list)
-
-
-def cytometry(folder: Path) -> Field:
-    """Blood samples with and without acute myeloid leukaemia, in five folds."""
-    data = ms.load_dataset(folder, labels=folder / "fcs_info.csv", label_column="Label")
-    clouds, labels = data.train.clouds + data.test.clouds, [*data.train.labels, *data.test.labels]
-    folds = StratifiedKFold(5, shuffle=True, random_state=0).split(labels, labels)
-    return classes(list(data.channels), clouds, labels, folds)
+def in_folds(field: Field) -> Field:
+    """The cytometry study's own test split has only ten samples, so here all twenty are scored, in five folds."""
+    return replace(field, tests=shuffled_folds(field.labels, 5))
 
 
 def generated(shifted: int, by: float) -> Field:
     """Sets of 200 normal points. In half of the sets, some points are shifted in one of the four channels."""
     clouds, labels = np.random.default_rng(0).normal(size=(1400, 200, 4)), np.arange(1400) % 2
     clouds[labels == 1, :shifted, 0] += by
-    return classes(list("abcd"), list(clouds), list(labels), split_by(np.arange(1400) >= 400))
+    tests = split_by(np.arange(1400) >= 400)
+    return Field(ms.SetClassifier, list("abcd"), list(clouds), list(labels), tests, [], "accuracy")
 
 
 JOBS: dict[str, tuple[Callable[[Path], Field], dict[str, Any]]] = {
-    "FreeSolv, mean absolute error": (lambda data: freesolv(data / "freesolv.csv.gz"), MOLECULES),
-    "Musk 1, % right": (lambda data: musk(data / "musk1.data"), TABLE),
-    "AML cytometry, % right": (lambda data: cytometry(data / "aml"), TABLE),
+    "FreeSolv, mean absolute error": (freesolv, MOLECULES),
+    "Musk 1, % right": (musk1, TABLE),
+    "AML cytometry, % right": (lambda data: in_folds(cytometry(data)), TABLE),
     "generated: all points shifted by 0.2, % right": (lambda _: generated(200, 0.2), TABLE),
     "generated: one point shifted by 5, % right": (lambda _: generated(1, 5), TABLE | {"rare_points": "whole"}),
 }
@@ -81,8 +72,8 @@ def main() -> None:
     for job, (read, settings) in JOBS.items():
         field, row = read(options.data), results["scores"].setdefault(job, {})
         for name, statistics in STATISTICS.items():
-            estimators = (partial(field.estimator, statistics=statistics, seed=seed, **settings) for seed in SEEDS)
-            row[name] = [replace(field, estimator=estimator).minstats_score() for estimator in estimators]
+            runs = (field.minstats_scores(field.tests, statistics=statistics, seed=seed, **settings) for seed in SEEDS)
+            row[name] = [scores["model"] for scores in runs]
             print(f"{job}; {name}: {np.round(row[name], 3)}", flush=True)
     if options.publish:
         FILE.write_text(json.dumps(results, indent=1) + "\n")

@@ -1,11 +1,13 @@
-"""Train with no option set, read each test split, and write the figures beside their baselines."""
+"""Train with no option set, score each test split, and write the figures beside those of scikit-learn.
+
+To judge a change to a default, use `python -m benchmarks.defaults.compare`, which reads no test split.
+"""
 
 import argparse
 import json
 import os
 import tempfile
-import time
-from dataclasses import asdict
+import warnings
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -14,77 +16,102 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 import minstats as ms
+from benchmarks.defaults import report
 from benchmarks.defaults.fields import FIELDS
-from benchmarks.defaults.report import FILE, TITLES, publish_results, section
 from benchmarks.machine import commit, machine
 from benchmarks.paper.probes import curve, scatter, thinned
 from benchmarks.process import measured
 
 GENERATED = "shapes"
+FOLDER = """DIR holds modelnet10, modelnet40, mnist and shapenet_part as their makers lay them out; the folders qm7,
+aml and amsterdam; Topography.laz and musk1.data; and the tables freesolv, musk2, elephant, stars, hands, paths and
+baskets as .csv.gz."""
 
 
-def from_files(*arguments: object) -> dict[str, Any]:
-    """A command's measurement with an empty cache, so that it parses every file."""
-    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, MINSTATS_CACHE=cache):
-        return measured(*arguments)
+def processor_seconds() -> float:
+    """Return the time that this process and its finished children have worked."""
+    times = os.times()
+    return times.user + times.system + times.children_user + times.children_system
 
 
-def by_command(name: str, data: Path) -> dict[str, Any]:
-    """`minstats train`, timed whole."""
-    with tempfile.TemporaryDirectory() as out:
-        source = name if name == GENERATED else data / name
-        seconds = from_files("-m", "minstats", "train", source, "--out", out)["seconds"]
-        model, metrics = ms.load(Path(out, "model.safetensors")), json.loads(Path(out, "metrics.json").read_text())
-        result = {"seconds": round(seconds), "test": metrics[model.task.headline], "choices": metrics["choices"]}
-        if name == "modelnet10" and (meshes := data / "modelnet10_meshes").exists():
-            output = measured("-m", "minstats", "evaluate", out, meshes, "--json")["output"]
+def parts_of(metrics: dict[str, Any]) -> dict[str, float]:
+    headline = metrics["headline"]
+    return {"model": metrics[headline], "net": metrics["net"][headline], "baseline": metrics["baseline"][headline]}
+
+
+def by_command(name: str, data: Path, seed: int) -> dict[str, Any]:
+    """Run `minstats train` with an empty cache, so that it parses every file."""
+    source = name if name == GENERATED else data / name
+    with tempfile.TemporaryDirectory() as scratch, mock.patch.dict(os.environ, MINSTATS_CACHE=f"{scratch}/cache"):
+        out = Path(scratch, "run")
+        start = processor_seconds()
+        measured("-m", "minstats", "train", source, "--seed", seed, "--out", out)
+        result: dict[str, Any] = {"seconds": processor_seconds() - start}
+        metrics = json.loads((out / "metrics.json").read_text())
+        result |= parts_of(metrics) | {"choices": metrics["choices"]}
+        if name == "modelnet10" and (data / "modelnet10_meshes").exists():
+            output = measured("-m", "minstats", "evaluate", out, data / "modelnet10_meshes", "--json")["output"]
             result["also"] = {"raw meshes": json.loads(output)["accuracy"]}
-    if name == "modelnet40":
-        test = ms.load_dataset(source).test
-        shares = curve(model, test, scatter, (0.01, 0.05), None)
-        result["also"] = {f"{float(share):.0%} outliers": score for share, score in shares.items()}
-        result["also"]["128 points"] = curve(model, test, thinned, [128], None)["128"]
-        result["mean confidence"] = metrics["mean_confidence"]
+        if name == "modelnet40":
+            result["also"] = robustness(ms.load(out / "model.safetensors"), ms.load_dataset(source).test)
     return result
 
 
-def turned(name: str, data: Path) -> dict[str, Any]:
-    """A data set with each of its clouds, in training and in the test, turned by a rotation of its own."""
-    dataset, rng = ms.load_dataset(data / name.removesuffix("-turned")), np.random.default_rng(0)
-    train, test = (
-        [Rotation.random(random_state=rng).apply(x) for x in s.clouds] for s in (dataset.train, dataset.test)
-    )
-    start = time.perf_counter()
-    model = ms.SetClassifier().fit(train, dataset.train.labels)
-    score = model.score(test, dataset.test.labels)
-    return {"seconds": round(time.perf_counter() - start), "test": score, "choices": asdict(model.choices_)}
+def robustness(model: ms.SetClassifier, test: Any) -> dict[str, float]:
+    with_outliers = curve(model, test, scatter, [0.05], None)
+    sparse = curve(model, test, thinned, [128], None)
+    return {"5% outliers": with_outliers["0.05"], "128 points": sparse["128"]}
 
 
-def in_python(name: str, data: Path) -> dict[str, Any]:
-    field, start = FIELDS[name](data / name), time.perf_counter()
-    score = field.minstats_score()
-    return {"seconds": round(time.perf_counter() - start), "test": score, "baseline": field.baseline_score()}
+def turned(name: str, data: Path, seed: int) -> dict[str, Any]:
+    """Turn each cloud of a data set, in training and in the test, by a rotation of its own."""
+    dataset = ms.load_dataset(data / name.removesuffix("-turned"))
+    rng = np.random.default_rng(0)
+    train = [Rotation.random(random_state=rng).apply(cloud) for cloud in dataset.train.clouds]
+    test = [Rotation.random(random_state=rng).apply(cloud) for cloud in dataset.test.clouds]
+    start = processor_seconds()
+    model = ms.SetClassifier(seed=seed).fit(train, dataset.train.labels)
+    metrics = model.evaluate(test, dataset.test.labels)
+    return {"seconds": processor_seconds() - start} | parts_of(metrics)
+
+
+def in_python(name: str, data: Path, seed: int) -> dict[str, Any]:
+    field = FIELDS[name](data)
+    start = processor_seconds()
+    scores = field.minstats_scores(field.tests, seed=seed)
+    result = {"seconds": processor_seconds() - start} | scores
+    if seed == 0:
+        result["scikit-learn"] = field.peer_score(field.tests)
+    return result
+
+
+def run(name: str, data: Path, seed: int) -> dict[str, Any]:
+    if name in FIELDS:
+        return in_python(name, data, seed)
+    if name.endswith("-turned"):
+        return turned(name, data, seed)
+    return by_command(name, data, seed)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.defaults", description=__doc__)
-    add = parser.add_argument
-    add("data", type=Path, metavar="DIR", help=f"a folder with {', '.join(list(TITLES)[1:])}")
-    add("names", nargs="*", metavar="NAME", help="some of those (default: all)")
-    add("--publish", action="store_true", help="also put the results into docs/results.md and the README")
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.defaults", description=__doc__, epilog=FOLDER)
+    parser.add_argument("data", type=Path, metavar="DIR", help="the folder with the data sets")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of {', '.join(report.TITLES)} (default: all)")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0], help="default: 0")
+    parser.add_argument("--publish", action="store_true", help="store each run, and put all into the docs' tables")
     options = parser.parse_args()
-    names, data = options.names or list(TITLES), options.data.resolve()
-    for name in names:
-        if name not in TITLES or not (name == GENERATED or (data / name.removesuffix("-turned")).exists()):
-            parser.error(f"{data} has no data set {name} of {', '.join(TITLES)}")
-    results = json.loads(FILE.read_text()) if options.publish and FILE.exists() else {}
-    for name in names:
-        about = {"commit": commit(), "machine": machine()}
-        run = in_python if name in FIELDS else turned if "turned" in name else by_command
-        results[name] = run(name, data) | about
-        if options.publish:
-            publish_results(results)
-    print(section(results))
+    if unknown := set(options.names) - set(report.TITLES):
+        parser.error(f"there is no data set {min(unknown)}")
+    warnings.simplefilter("ignore", ms.MinstatsWarning)
+
+    results: report.Results = {}
+    for name in options.names or report.TITLES:
+        for seed in options.seeds:
+            result = {"commit": commit(), "machine": machine()} | run(name, options.data.resolve(), seed)
+            results.setdefault(name, []).append(result)
+            if options.publish:
+                report.publish_run(name, seed, result)
+    print(report.full_table(results))
 
 
 if __name__ == "__main__":

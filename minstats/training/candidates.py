@@ -127,6 +127,7 @@ class Candidates:
             "normalize": choices.coordinates > 0,
             "orientation": choices.coordinates > 1,
             "zeros": choices.coordinates > 1 and self.has_zeros,
+            "coordinates": self.is_open,
             "log": self.has_heavy_tails,
             "count": self.counts_vary,
             "points": self.counts.max() > choices.points,

@@ -62,7 +62,7 @@ class Choices:
     log: str = "heavy"
     kernel: str = "none"
     # For the user to read: the choices that made no difference on the training data, and those that were close.
-    moot: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    moot: tuple[str, ...] = field(default=("coordinates",), compare=False, repr=False)
     close: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @property
@@ -96,6 +96,8 @@ class Choices:
             value = getattr(self, name)
             if name not in self.moot and value in meanings:
                 lines.append(f"{name}: {value} ({meanings[value]})")
+        if "coordinates" not in self.moot:
+            lines.append(f"coordinates: {self.coordinates} (so many of the first channels; `channels` can name them)")
         if self.neighbours:
             lines.append(f"neighbours: {','.join(map(str, self.neighbours))} (each point is described by its nearest)")
         if "points" not in self.moot:

@@ -1,9 +1,15 @@
 """The kinds of set, and choices that have no cliff and do not depend on the seed."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import minstats as ms
+from minstats.training.classification import Classification
+from minstats.training.examples import Examples
+from minstats.training.selection import Trials
+from minstats.training.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::minstats.errors.UnfamiliarWarning")
 NO_TRAINING = {"epochs": 1, "width": 2}
@@ -95,3 +101,38 @@ def test_only_a_model_of_scenes_cuts_tiles():
     model = ms.SetSegmenter(**SHORT).fit([scene], [scene[:, 2] > 1], channels="xyz")
     assert model.choices_.kind == "scenes" and model.tiling_.side < 30
     assert model.score([larger := scene * [2, 1, 1] + [500, 0, 90]], [larger[:, 2] > 91]) > 0.97
+
+
+def test_a_brightness_pays_no_price_for_being_no_coordinate():
+    rng, labels = np.random.default_rng(0), np.arange(20) % 2
+    pixels = [np.c_[rng.uniform(0, 28, (200, 2)), rng.uniform(0, 255, 200)] for _ in labels]
+    boxes = [x * [1, 1, rng.uniform(1, 3)] for x in pixels]
+
+    def extra_price(clouds):
+        data = Examples.of(clouds, labels, list(map(str, labels)))
+        trials = Trials(Settings(), Classification.of(data, Settings()), data)
+        start = trials.candidates.start("shapes")
+        return trials.price(replace(start, coordinates=2)) - trials.price(start)
+
+    assert extra_price(pixels) == 0
+    assert extra_price(boxes) > 0  # Their heights would keep their units.
+
+
+@pytest.mark.parametrize(
+    ("error_with_size", "normalize", "is_close"),
+    [(0.5, "shape", False), (0.42, "shape", True), (0.2, "shape+size", False)],
+)
+def test_only_the_choices_that_matter_are_printed_and_a_close_one_is_named(
+    error_with_size, normalize, is_close, capsys, monkeypatch
+):
+    def trial_errors(settings, task, data, clouds, choices):
+        return np.full(len(data), error_with_size if choices.has_size else 0.5)
+
+    monkeypatch.setattr("minstats.training.selection.trial_errors", trial_errors)
+    rng = np.random.default_rng(0)
+    clouds = [rng.uniform(1, 2) * rng.uniform(-1, 1, (64, 3)) for _ in range(20)]
+    ms.SetClassifier(verbose=True, kind="shapes", **NO_TRAINING).fit(clouds, np.arange(20) % 2, channels="xyz")
+    printed = capsys.readouterr().err
+    assert f"normalize: {normalize} (" in printed
+    assert ("close: normalize=shape+size had a trial error of 0.42, and this pipeline 0.5" in printed) == is_close
+    assert not any(f"{name}:" in printed for name in ("zeros", "log", "count", "coordinates"))

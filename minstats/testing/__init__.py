@@ -24,10 +24,10 @@ from minstats.testing.consistency import (
 from minstats.testing.convergence import Convergence, check_convergence, measure_convergence
 from minstats.testing.evidence import CallError, ClaimError, Evidence, Inconclusive, Report
 from minstats.testing.gradient_checks import check_gradient_equivariant, check_gradients
+from minstats.testing.options import CheckOptions
 from minstats.testing.paper.theorem import check_theorem_1
 from minstats.testing.populations import Coin, Distribution, Exponential, Gaussian, Pareto, Power, TwoHalves, Uniform
 from minstats.testing.robustness import breakdown_point, influence_curve
-from minstats.testing.search import CheckOptions
 from minstats.testing.strategies import batches, distributions, permutations, sets, statsconvs
 from minstats.testing.suites import check_layer, check_statistic
 from minstats.testing.symmetries import (

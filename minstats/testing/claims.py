@@ -2,32 +2,39 @@
 
 import dis
 import inspect
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple, Unpack
 
-import hypothesis
 import numpy as np
 from hypothesis import strategies as st
 
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
-from minstats.testing.climbing import FAR, climb, height, steady_heights
+from minstats.testing.climbing import climb, heights, steady_heights, tightest_entry
 from minstats.testing.evidence import Evidence
+from minstats.testing.families import FAMILIES
 from minstats.testing.foreign import as_array
-from minstats.testing.rounding import EXCUSED, TRIALS_FOR_NAN, Mismatch, agree, flat, largest, moved
-from minstats.testing.search import CheckOptions, Example, refuse, search, set_options, subject_of
-from minstats.testing.strategies import dtypes, neighbours, sets
+from minstats.testing.options import CheckOptions, refuse, set_options, subject_of
+from minstats.testing.replay import Example
+from minstats.testing.rounding import EXCUSED, Mismatch, agree, flat, is_short
+from minstats.testing.search import search
+from minstats.testing.strategies import neighbours, sets
 from minstats.testing.subject import without_warnings
 
 EXAMPLES = 150  # More than a symmetry gets, since a claim may be false on few sets.
+FACTORS = np.linspace(1, 1 + 2**-11, 65)[1:].tolist()  # Their products with short numbers are not rounded.
+MANY = 512  # Every family is climbed at this size, where a claim about all pairs of points is still quick.
 
 
 class Case(NamedTuple):
     """An example of an inequality, and how near it comes to a violation."""
 
     height: float
+    points: int
     example: Example
     clouds: list[Array]
 
@@ -38,31 +45,58 @@ def asserts(function: Any, depth: int = 3) -> bool:
     if depth < 0 or not hasattr(function, "__code__"):
         return depth >= 0 and callable(function) and asserts(type(function).__call__, depth - 1)
     named = inspect.getclosurevars(function)
-    return any("assert" in (each.opname + each.argrepr).lower() for each in dis.get_instructions(function)) or any(
-        asserts(helper, depth - 1) for helper in [*named.nonlocals.values(), *named.globals.values()]
-    )
+    helpers = {**named.nonlocals, **named.globals}.values()
+    return "assert" in dis.Bytecode(function).dis().lower() or any(asserts(helper, depth - 1) for helper in helpers)
 
 
 def is_true(outcome: Callable[[list[Array]], Any], clouds: list[Array]) -> str:
-    """A false entry is excused if rounding the input another way, in its own precision, makes it true."""
+    """A false entry is excused only if rounding, in the sets' own precision, can be seen to decide it."""
 
     def truth(clouds: list[Array]) -> Array:
         result = outcome(clouds)
-        parts = [as_array(part) for part in (result if isinstance(result, tuple) else [result])]
-        if any(part.dtype != bool for part in parts):
+        answer = flat(list(map(as_array, result if isinstance(result, tuple) else [result])))
+        if answer.dtype != bool:
             raise TypeError("a claim asserts, or returns booleans, or returns a pair (a, b) for a <= b")
-        return flat(parts)
+        return answer
 
-    true, values, rng = truth(clouds), flat(clouds), np.random.default_rng(0)
+    true = truth(clouds)
     if true.all():
         return "true" if true.size else "undefined"
-    is_exact = (values == values.astype(np.float16)).all()  # Numbers as short as 2 and 0.5 are added without rounding.
-    distance = (32 + sum(map(len, clouds))) * np.finfo(values.dtype).eps * largest(values)
-    for _ in range(0 if is_exact else TRIALS_FOR_NAN):
-        again = truth(moved(clouds, distance, rng, keep_zeros=True))
-        if again.shape == true.shape and (true := true | again).all():
-            return EXCUSED
-    raise Mismatch("it is false" + f" in entry {true.argmin()}" * (true.size > 1))
+    # Slightly larger copies have the same ties, and round in other ways. Short numbers are not rounded at all, so on
+    # them only a root or a quotient can be to blame, and its rounding turns the answer to and fro.
+    copies = (truth([x * factor for x in clouds]) for factor in FACTORS)
+    answers = np.array([true, *(answer for answer in copies if answer.shape == true.shape)])
+    is_exact = is_short(clouds) and answers[1:].all()
+    if (ever_true := answers.any(axis=0)).all() and not is_exact:
+        return EXCUSED
+    raise Mismatch("it is false" if true.size == 1 else f"it is false in entry {ever_true.argmin()}")
+
+
+def as_sides(pair: tuple[Any, Any]) -> Array:
+    """The a and b of an inequality a <= b, shaped (2, entries)."""
+    return np.array(np.broadcast_arrays(*map(as_array, pair))).reshape(2, -1)
+
+
+def starts(cases: list[Case], effort: int) -> Iterator[tuple[Example, list[Array]]]:
+    """Where to climb from: the smallest sizes, the tightest sizes, and every family at one large size.
+
+    The end of each climb joins the cases. If one of the large ones ends highest, it is climbed again with more points.
+    """
+    if len({case.height for case in cases}) < 2:  # Nothing shows which way is up.
+        return
+    tightest: dict[int, Case] = {}  # At each size.
+    for case in sorted(cases, key=attrgetter("height"), reverse=True):
+        tightest.setdefault(case.points, case)
+    count = 1 + effort // 100
+    sizes = {*sorted(tightest)[: count + 1], *list(tightest)[:count]}
+    many = min(tightest, key=lambda n: abs(n - MANY))
+    families = deque((case for case in cases if case.points == many), len(FAMILIES))
+    for case in [*(tightest[n] for n in sorted(sizes)), *families]:
+        yield case.example, case.clouds
+    best = max(cases, key=attrgetter("height"))
+    if best.points == many:
+        more = max(tightest) - many
+        yield best.example, [np.pad(x, [(0, more), (0, 0)], "edge") for x in best.clouds]
 
 
 @without_warnings()
@@ -80,7 +114,7 @@ def hunt(
     """
     name, check, what = words
     options = options if "example" in options else {"examples": EXAMPLES, **options}
-    found, doubtful = list[Case](), list[Example]()
+    found: list[Case] = []
 
     def outcome(example: Example, clouds: list[Array]) -> Any:
         try:
@@ -90,39 +124,31 @@ def hunt(
         return True if result is None and asserts(claim) else result
 
     def sides(example: Example, clouds: list[Array]) -> Array:
-        return np.array(np.broadcast_arrays(*map(as_array, outcome(example, clouds)))).reshape(2, -1)
+        return as_sides(outcome(example, clouds))
 
     def test(**example: Any) -> str:
         clouds, both = [example[name] for name in names], partial(sides, example)
         result = outcome(example, clouds)
         if not (isinstance(result, tuple) and len(result) == 2 and as_array(result[0]).dtype != bool):
-            if (verdict := is_true(partial(outcome, example), clouds)) == EXCUSED:  # Whole numbers may settle it.
-                doubtful.append(example | {name: (example[name] - clouds[0].flat[0]).round() for name in names})
-            return verdict
-        found.append(Case(height(both, clouds), example, clouds))
-        if hypothesis.currently_in_test_context():
-            hypothesis.target(max(found[-1].height, -2 * FAR))
+            return is_true(partial(outcome, example), clouds)
+        a, b = as_sides(result)
+        found.append(Case(steady_heights(both, clouds, heights(a, b)).max(), len(clouds[0]), example, clouds))
+        if (a < b).all():  # The usual case needs no more calls.
+            return "true"
         return agree(what, lambda c: both(c)[0], lambda c: both(c)[1], clouds, at_most=True)
 
     def further() -> Iterator[Example]:
-        """The doubtful examples, and then the ends of climbs from the tightest and from the smallest cases."""
-        yield from doubtful.copy()
-        if len({case.height for case in found}) < 2:  # Nothing shows which way is up.
-            return
-        rising, most = sorted(found, key=lambda case: case.height), set_options(options)["max_points"]
-        by_size = {len(case.clouds[0]): case for case in rising if len(case.clouds[0]) <= most}
-        count, rng = 1 + options["examples"] // 100, np.random.default_rng(options.get("seed", 0))
-        for n in {*sorted(by_size, key=lambda n: -by_size[n].height)[:count], *sorted(by_size)[: count + 1]}:
-            _, example, clouds = by_size[n]
-            start = [x.astype(options.get("dtype") or np.float64) for x in clouds]
+        rng = np.random.default_rng(options.get("seed", 0))
+        for example, clouds in starts(found, options["examples"]):
+            start = [x.astype(options.get("dtype")) for x in clouds]
             yield example | dict(zip(names, climb(partial(sides, example), start, rng), strict=True))
 
-    evidence = search(name, check, strategy, test, options, further=further(), **arguments)
+    evidence = search(name, check, strategy, test, options, names, further(), **arguments)
     if not found:
         return evidence
     # Float32 can round a loose case into a tight one, so it counts only where nothing else was tried.
-    _, example, clouds = max(found, key=lambda case: (case.clouds[0].itemsize, case.height))
-    a, b = sides(example, clouds)[:, steady_heights(partial(sides, example), clouds).argmax()]
+    *_, example, clouds = max(found, key=lambda case: (case.clouds[0].itemsize, case.height))
+    a, b = tightest_entry(partial(sides, example), clouds)[1]
     detail = f"{evidence.detail}; in the tightest case, {what} are {a:.4g} and {b:.4g}"
     return replace(evidence, detail=detail, tightest=example, ratio=float(a / b))
 
@@ -163,13 +189,14 @@ def check_claim(
     @st.composite
     def examples(draw: st.DrawFn) -> Example:
         """A later set is often a neighbour of the first, since independent sets seldom have anything in common."""
-        each = sets(options.get("channels", 3), **set_options(options) | {"dtype": draw(dtypes(options.get("dtype")))})
-        first = draw(each)
+        channels, choices = options.get("channels", 3), set_options(options)
+        first = draw(sets(channels, **choices))
+        each = sets(channels, **choices | {"dtype": first.dtype})
         clouds = [first, *(draw(neighbours(first) | each | neighbours(first)) for _ in names[1:])]
         return dict(zip(names, clouds, strict=True)) | draw(st.fixed_dictionaries(given))
 
     words, named = ("the claim", "check_claim", "the two sides"), {"given": given} if given else {}
-    return hunt(claim, names, examples(), options, words, resize=names, fields=[*names, *given], **named)
+    return hunt(claim, names, examples(), options, words, fields=[*names, *given], **named)
 
 
 def largest_move(x: Array, y: Array) -> float:
@@ -202,14 +229,14 @@ def check_lipschitz(
     subject = subject_of(f, options)
 
     def claim(x: Array, y: Array) -> tuple[Array, float]:
-        before, after = subject(x).astype(float), subject(y).astype(float)
-        rounding = (32 + len(x)) * max(np.finfo(x.dtype).eps, subject.eps) * np.maximum(abs(before), abs(after))
+        before, after = outputs = np.array([subject(x), subject(y)], float)
+        rounding = (32 + len(x)) * max(np.finfo(x.dtype).eps, subject.eps) * abs(outputs).max(axis=0)
         return np.maximum(abs(before - after) - rounding, 0), bound * distance(x, y)
 
     pairs = sets(subject.channels, **set_options(options)).flatmap(
         lambda x: neighbours(x).map(lambda y: {"x": x, "y": y})
     )
-    named: dict[str, Any] = {"bound": bound} | ({} if distance is largest_move else {"distance": distance})
+    named: dict[str, Any] = {} if distance is largest_move else {"distance": distance}
     words = "Lipschitz bound", "check_lipschitz", "the change of f and its bound"
-    evidence = hunt(claim, "xy", pairs, options, words, fields="xy", **named)
+    evidence = hunt(claim, "xy", pairs, options, words, fields="xy", bound=bound, **named)
     return replace(evidence, detail=f"{evidence.detail}. The best constant is {bound * evidence.ratio:.4g} or more")

@@ -1,7 +1,7 @@
 """Looking for two different sets that a function cannot tell apart."""
 
 from collections.abc import Iterator
-from itertools import chain, combinations_with_replacement, islice, product
+from itertools import chain, islice, product
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.optimize import approx_fprime, linear_sum_assignment
 
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
+from minstats.testing.families import sets_among
 from minstats.testing.subject import Subject, without_warnings
 
 
@@ -65,15 +66,15 @@ def find_collision(
         return rng.permuted(cells * 2 / size - 1, axis=0)
 
     usual = np.array([output(spread_out(n)) for _ in range(8)])
-    if not np.isfinite(usual).any() and not np.isfinite(output(subject.ordinary(n))).any():
+    if not np.isfinite(np.append(usual, output(subject.ordinary(n)))).any():
         raise MinstatsError("the output is never finite, so no two can be compared")
     scale, eps = np.fmax.reduce(abs(usual), initial=1e-300), subject.eps
 
-    def whole_numbers(size: int) -> list[tuple[bytes, Array]]:
+    def whole_numbers(size: int) -> list[tuple[tuple[float, ...], Array]]:
         """Sets on a small grid, each beside its rounded output."""
-        grid = islice(product((0, 1, 2), repeat=subject.channels), 27)
-        clouds = (np.array(rows, float) for rows in islice(combinations_with_replacement(grid, size), 15 * tries))
-        return [(((output(x) / scale).round(9) + 0).tobytes(), x) for x in clouds]
+        grid = islice(product((0.0, 1.0, 2.0), repeat=subject.channels), 27)
+        clouds = islice(sets_among(grid, size), 15 * tries)
+        return [(tuple(np.round(output(x) / scale, 9)), x) for x in clouds]
 
     def solved(x: Array, start: Array) -> Array:
         """Newton's method. Of the many steps that would close the gaps, it takes the shortest."""
@@ -102,8 +103,10 @@ def find_collision(
 
     def splits() -> Iterator[tuple[Array, Array]]:
         """Two copies of a point move apart by so little that no kink lies between them, though a curve would show."""
+        split = 4 * eps**0.25
         for x in (spread_out(n) for _ in range(tries * (n == m > 1))):
-            x[1], apart = x[0], np.r_[1, -1, np.zeros(n - 2)][:, None] * 4 * eps**0.25
+            x[1], apart = x[0], np.zeros_like(x)
+            apart[:2] = [[split], [-split]]
             yield x, x + apart
 
     candidates = chain((pair for pair in pairs() if are_different(*pair)), splits())

@@ -2,6 +2,7 @@
 
 import tempfile
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -14,6 +15,13 @@ from minstats.testing.subject import Subject
 from minstats.testing.suites import examine_layer, examine_statistic
 from minstats.testing.target import built, named_in_file
 
+MEANINGS = {
+    "no counterexample": "with no counterexample",
+    "no": "optional and absent",
+    "FAILS": "failed",
+    "error": "raised an error",
+}
+
 
 def examine(f: Any, target: str) -> Iterator[Evidence]:
     """What gives one number for each channel is taken for a statistic."""
@@ -21,12 +29,9 @@ def examine(f: Any, target: str) -> Iterator[Evidence]:
         subject = Subject(f)
     except CallError as error:
         raise MinstatsError(f"{target}: {error}") from error
-    is_function = callable(f) and not subject.has_modes
-    return (
-        examine_statistic(f)
-        if is_function and subject.probe(subject.ordinary()).shape == (subject.channels,)
-        else examine_layer(f)
-    )
+    if callable(f) and not subject.has_modes and subject.shape == (subject.channels,):
+        return examine_statistic(f)
+    return examine_layer(f)
 
 
 def show(title: str, rows: Iterable[Evidence]) -> list[Evidence]:
@@ -59,10 +64,8 @@ def run(target: str | None) -> int:
     for warning in caught:
         warnings.warn(warning.message, stacklevel=2)
 
-    verdicts = [row.verdict for row in rows]
     if failure := next((row.error for row in rows if row.verdict in ("FAILS", "error")), None):
         print(f"{failure}\n")
-    meanings = {"holds": "hold", "no": "optional and absent", "FAILS": "failed", "error": "raised an error"}
-    order = ("holds", "no", "skipped", "inconclusive", "error", "FAILS")
-    print(", ".join(f"{verdicts.count(each)} {meanings.get(each, each)}" for each in order if each in verdicts))
+    counts = Counter(row.wording for row in rows)
+    print(", ".join(f"{count} {MEANINGS.get(wording, wording)}" for wording, count in counts.most_common()))
     return int(any(row.error and row.verdict != "no" for row in rows))

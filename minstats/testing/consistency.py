@@ -11,8 +11,9 @@ from minstats.core.backend import Array, backend_named
 from minstats.errors import MinstatsError
 from minstats.testing.evidence import Evidence
 from minstats.testing.gradient_checks import PERTURBATION, Loss
+from minstats.testing.options import CheckOptions, set_options, subject_of
 from minstats.testing.rounding import agree
-from minstats.testing.search import SUPPORT, CheckOptions, search, set_options, subject_of
+from minstats.testing.search import SUPPORT, search
 from minstats.testing.strategies import batches
 from minstats.testing.subject import Subject
 from minstats.testing.symmetries import one_set
@@ -40,13 +41,7 @@ def check_same(f: Any, reference: Any, **options: Unpack[CheckOptions]) -> Evide
     other = Subject(reference, subject.channels, subject.training)
 
     def test(x: Array) -> str:
-        return agree(
-            "f(x) and reference(x)",
-            subject.outputs,
-            other.outputs,
-            [x],
-            reference=True,
-        )
+        return agree("f(x) and reference(x)", subject.outputs, other.outputs, [x], reference=True)
 
     return search("equality", "check_same", one_set(subject, options), test, options, ["x"], reference=reference)
 
@@ -76,7 +71,7 @@ def check_batch_independent(f: Any, **options: Unpack[CheckOptions]) -> Evidence
     subject = with_batches(f, options)
 
     def test(clouds: list[Array]) -> str:
-        if subject.is_torch:  # One tensor holds sets of one size.
+        if subject.takes_arrays:  # One array holds sets of one size.
             clouds = [np.resize(x, clouds[0].shape) for x in clouds]
         return agree(
             "the outputs alone and in the batch",
@@ -108,8 +103,8 @@ def check_shared_channels(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
     'holds'
     """
     subject = with_batches(f, options)
-    if subject.channels < 2 or subject.is_torch:
-        raise SkipTest("a tensor has no shared channels" if subject.is_torch else "one channel cannot be shared")
+    if subject.channels < 2 or subject.takes_arrays:
+        raise SkipTest("only Sets of two or more channels can share one")
 
     def test(clouds: list[Array], own: int) -> str:
         def kept_once(clouds: list[Array]) -> list[Array]:

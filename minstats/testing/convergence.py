@@ -14,8 +14,8 @@ from minstats.errors import MinstatsError
 from minstats.testing.closed_forms import limit_of
 from minstats.testing.evidence import CallError, ClaimError, Evidence, Inconclusive
 from minstats.testing.populations import Distribution, Power, as_distribution
+from minstats.testing.replay import as_code
 from minstats.testing.rounding import Mismatch
-from minstats.testing.search import as_code
 from minstats.testing.settling import FALSE_ALARM, Samples, Verdict
 from minstats.testing.subject import Subject, without_warnings
 
@@ -82,7 +82,8 @@ class Convergence:
     @without_warnings()
     def _slope_of(self, medians: Array) -> Array:
         """Least squares of log error on log n, along the last axis."""
-        centred = np.log(self.sizes) - np.log(self.sizes).mean()
+        log_n = np.log(self.sizes)
+        centred = log_n - log_n.mean()
         return np.log(np.maximum(medians, self.floor)) @ centred / (centred @ centred)
 
     @property
@@ -102,16 +103,18 @@ class Convergence:
         """Whether the errors may fall as n to this power, with no single entry clearly slower."""
         low, high = self.interval()
         # The largest entries make the error, so one that is small but much slower is looked for too.
-        entries = (replace(self, gaps=gaps[..., None]) for gaps in np.moveaxis(self.gaps, 2, 0))
+        count = self.gaps.shape[2]
+        entries = (replace(self, gaps=gaps) for gaps in np.dsplit(self.gaps, count))
         slowest = max((e for e in entries if e.medians[-1] > e.floor), key=lambda e: e.slope, default=self)
-        lowest = slowest.interval(1 - FALSE_ALARM / self.gaps.shape[2])[0]
-        return low - NEAR <= rate <= high + NEAR and lowest - NEAR <= rate
+        lowest, _ = slowest.interval(1 - FALSE_ALARM / count)
+        return max(low, lowest) - NEAR <= rate <= high + NEAR
 
     def __str__(self) -> str:
         low, high = self.interval()
+        (first, *_, last), (fewest, *_, most) = self.chances, self.sizes
         return (
-            f"P(error > {self.epsilon:.2g}) goes from {self.chances[0]:.2f} to {self.chances[-1]:.2f} "
-            f"as n goes from {self.sizes[0]} to {self.sizes[-1]}; slope {self.slope:.2f} in [{low:.2f}, {high:.2f}]"
+            f"P(error > {self.epsilon:.2g}) goes from {first:.2f} to {last:.2f} "
+            f"as n goes from {fewest} to {most}; slope {self.slope:.2f} in [{low:.2f}, {high:.2f}]"
         )
 
 
@@ -199,7 +202,7 @@ def measure_convergence(
     (True, -0.5)
     """
     chosen = tuple(SIZES if sizes is None else sizes)
-    if len(chosen) < 2 or list(chosen) != sorted(set(chosen)) or chosen[0] < 4 or repeats < 20:
+    if len(chosen) < 2 or np.diff(chosen, prepend=3).min() <= 0 or repeats < 20:
         raise MinstatsError("convergence needs two or more rising sizes, from 4 points up, and at least 20 repeats")
     subject, population = Subject(f, channels), as_distribution(distribution)
     point = population.sample(np.random.default_rng(seed), (subject.channels,))
@@ -224,7 +227,7 @@ def confirmed(f: Any, distribution: Any, rate: float | None, **options: Any) -> 
     settings = "".join(f", {name}={as_code(value)}" for name, value in ({"rate": rate} | options).items())
     code = f"import numpy as np\nfrom minstats.testing import *\ncheck_convergence(f, {distribution!r}{settings})"
     verdict, why = found.verdict
-    where = f"on {distribution!r}, up to {found.sizes[-1]} points"
+    where = f"on {distribution!r}, up to {max(found.sizes)} points"
     if verdict == "FAILS":
         raise ClaimError("convergence", f"{where}, {why}", code)
     if verdict == "inconclusive":

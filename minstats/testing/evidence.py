@@ -49,8 +49,8 @@ class Inconclusive(SkipTest):
     >>> try:
     ...     testing.check_permutation_invariant(lambda x: x[0] * np.nan, examples=1)
     ... except testing.Inconclusive as doubt:
-    ...     print(doubt)
-    inconclusive: too few examples could tell: 3 undefined
+    ...     print(str(doubt)[:41])
+    inconclusive: too few examples could tell
     """
 
     def __str__(self) -> str:
@@ -81,7 +81,7 @@ class Evidence:
         The name of the claim.
     verdict : str
         "holds", "FAILS", "inconclusive", "skipped" or "error". It is "no" for a property that a correct function may
-        lack, as a sum lacks convergence.
+        lack, as a sum lacks convergence. A search is no proof, so "holds" is printed as "no counterexample".
     detail : str
         What was tried, and how it went.
     error : Exception, optional
@@ -90,6 +90,8 @@ class Evidence:
         For an inequality a <= b, the example that came nearest to a violation.
     ratio : float
         a / b on that example.
+    success : str
+        The words that are printed for "holds". An experiment that shows an effect has "as predicted".
 
     Examples
     --------
@@ -104,9 +106,15 @@ class Evidence:
     error: Exception | None = None
     tightest: dict[str, Any] | None = None
     ratio: float = float("nan")
+    success: str = "no counterexample"
+
+    @property
+    def wording(self) -> str:
+        """The verdict as it is printed."""
+        return self.success if self.verdict == "holds" else self.verdict
 
     def __str__(self) -> str:
-        start = f"{self.claim:<39} {self.verdict:<12} "
+        start = f"{self.claim:<39} {self.wording:<17} "
         return textwrap.fill(self.detail, 120, initial_indent=start, subsequent_indent=" " * len(start))
 
     __repr__ = __str__
@@ -149,4 +157,4 @@ def attempt(claim: str, check: Callable[[], Evidence], required: bool = True) ->
 def concluding(claim: str, holds: bool, detail: str) -> Evidence:
     if not holds:
         raise ClaimError(claim, detail)
-    return Evidence(claim, "holds", detail)
+    return Evidence(claim, "holds", detail, success="as predicted")

@@ -13,7 +13,7 @@ import numpy as np
 from minstats.core.backend import Array, to_numpy
 from minstats.core.module import Module
 from minstats.core.op import namespace, untraced
-from minstats.core.sets import Sets
+from minstats.core.sets import Sets, concatenate
 
 
 def as_array(y: Any) -> Array:
@@ -44,6 +44,11 @@ def with_one_output(function: Callable[[Array], Any]) -> Callable[[Array], Array
         return namespace(*pieces).concatenate([rows * p.reshape((len(x), -1) if own else -1) for p, own in pairs], -1)
 
     return joined
+
+
+def stacked(x: Sets) -> list[Array]:
+    """Arrays shaped (sets, points, channels), one for each run of sets that have the same size."""
+    return [concatenate([cloud[None] for cloud in alike]) for _, alike in groupby(x.clouds(), len)]
 
 
 def is_torch_module(f: Any) -> bool:
@@ -81,7 +86,7 @@ class TorchModule(Module):
         return answer
 
     def forward(self, x: Sets, training: bool, rng: Any) -> list[Array]:
-        inputs = [np.stack(list(alike)) for _, alike in groupby(x.clouds(), len)] if self.takes_batches else x.clouds()
+        inputs = stacked(x) if self.takes_batches else x.clouds()
         outputs = self.call(inputs, training, int(rng.integers(2**32)))
         return list(chain(*outputs)) if self.takes_batches else outputs
 

@@ -21,8 +21,20 @@ from minstats.core.sets import Sets
 from minstats.core.tape import Backward, Traced
 from minstats.errors import MinstatsError, MinstatsWarning
 from minstats.testing.evidence import Evidence, Inconclusive
-from minstats.testing.rounding import TRIALS, Mismatch, agree, direction_keeping_ties, flat, largest, moved, split_like
-from minstats.testing.search import CheckOptions, Example, refuse, search, set_options, subject_of
+from minstats.testing.options import CheckOptions, refuse, set_options, subject_of
+from minstats.testing.replay import Example
+from minstats.testing.rounding import (
+    TRIALS,
+    Mismatch,
+    agree,
+    direction_keeping_ties,
+    distinct_points,
+    flat,
+    largest,
+    moved,
+    split_like,
+)
+from minstats.testing.search import search
 from minstats.testing.strategies import batches
 from minstats.testing.subject import Subject, without_warnings
 from minstats.testing.symmetries import set_and_order
@@ -48,7 +60,8 @@ def watched(backward: Backward, upstream: Array) -> Any:
 def unit_of(x: Array) -> float:
     """The unit that steps are measured in: how far the values lie apart, or more if rounding would swallow that."""
     values = np.unique(x)
-    return max(float(np.median(abs(values - np.median(values)))), largest(x) / 1000) or 1
+    spread: float = np.median(abs(values - np.median(values)))
+    return max(spread, largest(x) / 1000) or 1
 
 
 class Loss:
@@ -67,8 +80,8 @@ class Loss:
             name: p + perturbation * rng.normal(size=p.shape) for name, p in self.net.parameters().items()
         }
         outputs = subject.outputs(self.clouds)  # It must leave its input alone.
-        self.upstream = [rng.normal(size=np.shape(y)) for y in outputs]
-        self.size = np.abs(flat(outputs) * flat(self.upstream)).sum()
+        self.upstream = [rng.normal(size=y.shape) for y in outputs]
+        self.size = abs(flat(outputs) * flat(self.upstream)).sum()
         self.reference = self.gradients(self.clouds, engine)
         if not np.isfinite(flat(list(self.reference.values()))).all():
             raise SkipTest(NOT_FINITE if np.isfinite(self.size) else "undefined")
@@ -94,8 +107,9 @@ class Loss:
             if "not finite" not in str(error):
                 raise
             value, found = np.nan, {name: array * np.nan for name, array in arrays.items()}
-        for name in (name for name in arrays if found[name].shape != arrays[name].shape):
-            raise Mismatch(f"the {engine} gradient of {name} is shaped {found[name].shape}, not {arrays[name].shape}")
+        for name, array in arrays.items():
+            if (shape := found[name].shape) != array.shape:
+                raise Mismatch(f"the {engine} gradient of {name} is shaped {shape}, not {array.shape}")
         return {name: to_numpy(gradient) for name, gradient in (found | {VALUE: value}).items()}
 
     def compare(self, what: str, other: Callable[[list[Array]], dict[str, Array]]) -> str:
@@ -107,13 +121,12 @@ class Loss:
         # The gradients of identical points may cancel in their sum, so the size of its terms goes in too.
         terms = np.array(largest(self.reference[INPUT]))
         left, right = (lambda c, way=way: [*comparable(way(c), c), terms] for way in (other, own))
-        return agree(what, left, right, self.clouds, one_scale=True)
+        return agree(what, left, right, self.clouds, gradients=True)
 
 
 def comparable(gradients: dict[str, Array], clouds: list[Array]) -> list[Array]:
     """The gradients, with those of identical points summed. A matrix product may round such points apart."""
-    owners = np.repeat(np.arange(len(clouds)), [len(cloud) for cloud in clouds])
-    distinct = np.unique(np.column_stack([owners, np.concatenate(clouds)]), axis=0, return_inverse=True)[1].ravel()
+    distinct = distinct_points(clouds)
     summed = np.array([np.bincount(distinct, channel)[distinct] for channel in gradients[INPUT]])
     return list((gradients | {INPUT: summed}).values())
 
@@ -147,15 +160,17 @@ def against_differences(loss: Loss, direction: dict[str, Array], of: str) -> boo
         shifted = {name: arrays[name] + t * d for name, d in direction.items()}
         return float(loss.value(arrays | shifted, x, loss.upstream))
 
-    slope, allowed = terms(gradients).sum(), TOLERANCE * np.abs(terms(gradients)).sum()
+    products = terms(gradients)
+    slope, allowed = products.sum(), TOLERANCE * abs(products).sum()
     # Where the slope is zero, what counts as small is shown by how much the loss changes over a long way.
     reach, disagreements = np.ptp([at(t) for t in (-1, 0, 1)]), []
     usual = largest(loss.subject.probe(8 * loss.units.max() * loss.subject.ordinary()))
     if abs(slope) + reach <= 64 * loss.subject.eps * usual:
         return True  # The loss is constant but for rounding, as moment 3 of two points is.
     for h in STEPS:
-        central, from_left, from_right = STENCILS @ [at(i * h) for i in (-2, -1, 0, 1, 2)] / h
-        uncertainty = 4 * (abs(from_left - central) + abs(from_right - central)) + 8 * loss.subject.eps * size / h
+        central, *one_sided = STENCILS @ [at(i * h) for i in range(-2, 3)] / h
+        kink, rounding = abs(one_sided - central).sum(), loss.subject.eps * size / h
+        uncertainty = 4 * kink + 8 * rounding
         if abs(slope - central) > allowed + uncertainty:
             disagreements.append(central)
         elif uncertainty <= 10 * max(allowed, TOLERANCE * reach):
@@ -165,10 +180,9 @@ def against_differences(loss: Loss, direction: dict[str, Array], of: str) -> boo
     # Where rounding decides the gradient, as at a chance tie or at the root of a zero, nothing is refuted.
     rng, distance = np.random.default_rng(2), 32 * loss.subject.eps * max(largest(x.points), 1)
     nearby = [terms(loss.gradients(moved(loss.clouds, distance, rng), "explicit")).sum() for _ in range(2 * TRIALS)]
-    if np.ptp([slope, *nearby]) < abs(slope - disagreements[0]) / 4:
-        raise Mismatch(
-            f"the gradient of {of} gives a slope of {slope:.7g}, and finite differences {disagreements[0]:.7g}"
-        )
+    measured, _ = disagreements
+    if np.ptp([slope, *nearby]) < abs(slope - measured) / 4:
+        raise Mismatch(f"the gradient of {of} gives a slope of {slope:.7g}, and finite differences {measured:.7g}")
     return False
 
 
@@ -217,9 +231,7 @@ def check_gradients(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
         return "confirmed by differences" if all(confirmed) else "inconclusive"
 
     def test(clouds: list[Array]) -> str:
-        judged(
-            clouds, 0
-        )  # It may refute the claim. Only the second look moves the parameters, so that one confirms it.
+        judged(clouds, 0)  # It may refute the claim, but only the second look moves the parameters.
         return judged(clouds, PERTURBATION)
 
     choices = set_options(options | {"dtype": "float64"})

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,11 @@ from scipy.special import log1p, ndtri
 
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
+
+
+def shifted_moment(moment: Callable[[int], float], k: int, c: float) -> float:
+    """E[(X + c)^k] = sum_j C(k, j) E[X^j] c^(k - j), where moment(j) is E[X^j]."""
+    return sum(math.comb(k, j) * moment(j) * c ** (k - j) for j in range(k + 1))
 
 
 class Distribution(ABC):
@@ -37,11 +43,11 @@ class Distribution(ABC):
         return self.quantile(rng.random(shape))
 
     def moment(self, k: int) -> float:
-        """The mean m for k = 1, and otherwise E[(X - m)^k] = sum_j C(k, j) E[X^j] (-m)^(k - j)."""
+        """The mean m for k = 1, and otherwise E[(X - m)^k]."""
         m = self.raw_moment(1)
         if k == 1:
             return m
-        return sum(math.comb(k, j) * self.raw_moment(j) * (-m) ** (k - j) for j in range(k + 1))
+        return shifted_moment(self.raw_moment, k, -m)
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ class Power(Distribution):
     def raw_moment(self, k: int) -> float:
         """From E[U^j] = exponent / (exponent + j)."""
         a, width = self.exponent, self.high - self.low
-        return sum(math.comb(k, j) * width**j * a / (a + j) * self.low ** (k - j) for j in range(k + 1))
+        return shifted_moment(lambda j: width**j * a / (a + j), k, self.low)
 
     def moment(self, k: int) -> float:
         """A shift changes no central moment, and would cost the formula its digits."""
@@ -118,7 +124,7 @@ class Gaussian(Distribution):
     deviation: float = 1.0
 
     def raw_moment(self, k: int) -> float:
-        return self.mean**k + sum(math.comb(k, j) * self.moment(j) * self.mean ** (k - j) for j in range(2, k + 1))
+        return shifted_moment(Gaussian(0, self.deviation).moment, k, self.mean)
 
     def moment(self, k: int) -> float:
         """deviation^k (k - 1)(k - 3)...1 for even k."""
@@ -248,8 +254,9 @@ class FromSciPy(Distribution):
         Far out in a tail x^-t, the quantiles grow by one factor, 1000^(1/t), whenever the tail is 1000 times thinner.
         """
         for end in (0, 1):
-            a, b, c, d = (abs(self.quantile(abs(end - 10.0**-i))) + 1e-300 for i in (4, 7, 10, 13))
-            if math.log(d / c) > max(0.95 * math.log(b / a), 0.99 * math.log(1000) / max(k, 1)):
+            quantiles = [abs(self.quantile(abs(end - tail))) + 1e-300 for tail in (1e-4, 1e-7, 1e-10, 1e-13)]
+            near, _, far = np.diff(np.log10(quantiles))  # Each is 3 / t.
+            if far > 0.95 * near and k * far > 2.97:
                 return math.nan
         return float(self.source.moment(k))
 

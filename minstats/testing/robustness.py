@@ -76,15 +76,16 @@ def breakdown_point(f: Any, *, points: int = 201, channels: int | None = None, s
     """
     subject, rng = Subject(f, channels), np.random.default_rng([seed, 1])
     x, axes = clean_set(subject, points, seed), np.vstack([np.eye(subject.channels), np.ones(subject.channels)])
-    clean, order = at_first_point(subject, x), 1 + rng.permutation(points - 1)
+    clean = at_first_point(subject, x)
+    turns = np.vstack([points, *rng.permutation(points - 1)])  # When each point is sent away. The first never is.
     if not np.isfinite(clean).all():
         raise MinstatsError("the output is not finite even on a set with no outlier")
     directions = [*axes, *-axes, scattered := rng.normal(size=x.shape), abs(scattered), -abs(scattered)]
 
     def breaks(count: int, direction: Array) -> bool:
         """An output that has no bound is still moving, and by nearly as much as in the step before."""
-        is_outlier = np.isin(np.arange(points), order[:count])[:, None]
-        near, far, farthest = (at_first_point(subject, x + distance * is_outlier * direction) for distance in DISTANCES)
+        step = np.where(turns < count, direction, 0)
+        near, far, farthest = (at_first_point(subject, x + distance * step) for distance in DISTANCES)
         rounding = 1000 * subject.eps * (abs(near) + abs(clean))
         return not (abs(farthest - far) <= 0.75 * abs(far - near) + rounding).all()
 

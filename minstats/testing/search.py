@@ -1,14 +1,15 @@
-"""Hypothesis looks for a counterexample and shrinks it. This turns what it finds into code to paste."""
+"""The search for a counterexample: every small set, then random sets, then families of large ones."""
 
 import inspect
 import sys
+import textwrap
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import cycle
-from typing import Any, TypedDict
+from itertools import cycle, product, starmap
+from typing import Any
 from unittest import SkipTest, mock
 
 import hypothesis
@@ -16,119 +17,25 @@ import numpy as np
 from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis import strategies as st
 from hypothesis.errors import UnsatisfiedAssumption
+from scipy.special import comb
 
+from minstats.core.backend import Array
 from minstats.errors import MinstatsError
 from minstats.testing.evidence import CallError, ClaimError, Evidence, Inconclusive
-from minstats.testing.rounding import Mismatch
+from minstats.testing.families import FAMILIES, grid, member, regular_shapes, sets_among
+from minstats.testing.options import EXAMPLES, SET_OPTIONS, CheckOptions, refuse, set_options
+from minstats.testing.replay import Code, Example, replay, written_out
+from minstats.testing.rounding import EXCUSED, Mismatch, parts
 from minstats.testing.strategies import ROUND_SIZES
-from minstats.testing.subject import Subject, without_warnings
+from minstats.testing.subject import without_warnings
 
-Example = dict[str, Any]
+Strategy = st.SearchStrategy[Example]
 SUPPORT = ("exact", "true", "within rounding", "confirmed by differences")  # No other outcome speaks for a claim.
-EXAMPLES, SHRINKS, TINY = 60, 30, 3
-LARGE_SIZES = (4096, 4097)  # A multiple of every smaller power of two, and one point more.
-SWEPT_SCALES = (1e-4, 1e4, 1e-8, 1e8, 1e-6, 1e-2, 1e-5, 1e-3, 1e-7, 1e6)
-SET_OPTIONS = ("dtype", "min_points", "max_points")
-
-
-class CheckOptions(TypedDict, total=False):
-    """The keywords of every check that searches. One that could have no effect raises an error.
-
-    Parameters
-    ----------
-    channels : int
-        The number of channels in a set. By default it is what a layer or a model takes, and otherwise 3.
-    dtype : {"float32", "float64"}
-        The precision of the sets. By default both are tried.
-    min_points, max_points : int
-        The fewest and the most points in a set.
-    training : bool
-        The mode that a layer is called in. By default, a symmetry is tried in both.
-    examples : int
-        How many examples to draw. The rest of the search grows with this number too.
-    seed : int
-        The same seed gives the same examples.
-    example : dict
-        Try this example alone, as a counterexample's code does. Any part that it lacks is drawn.
-
-    Examples
-    --------
-    >>> from minstats import testing
-    >>> testing.check_shift("max", slope=1, channels=2, max_points=10, examples=5).verdict
-    'holds'
-    """
-
-    channels: int
-    dtype: Any
-    min_points: int
-    max_points: int
-    training: bool
-    examples: int
-    seed: int
-    example: Example
-
-
-def refuse(options: CheckOptions, names: Iterable[str], reason: str) -> None:
-    if given := options.keys() & set(names):
-        raise MinstatsError(f"the option {min(given)} would have no effect: {reason}")
-
-
-def subject_of(f: Any, options: CheckOptions) -> Subject:
-    subject = Subject(f, options.get("channels"), options.get("training", False))
-    if not subject.has_modes:
-        refuse(options, ["training"], "only a layer or a net has a training mode")
-    return subject
-
-
-def set_options(options: CheckOptions) -> dict[str, Any]:
-    """The options that are for the strategies."""
-    chosen = {name: value for name, value in options.items() if name in SET_OPTIONS}
-    return {"max_points": options.get("min_points", 1) + 199} | chosen
-
-
-class Code(str):
-    """Python code for a value that is too large to write out."""
-
-
-def as_code(value: Any) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(as_code, value))}]"
-    if not isinstance(value, np.ndarray):
-        return value if isinstance(value, Code) else repr(value)
-    short = value.astype(str).astype(float) if value.dtype == np.float32 else value  # Its shortest exact digits.
-    return f'np.array({short.tolist()}, "{value.dtype}")'
-
-
-def replay(check: str, example: Example, arguments: dict[str, Any]) -> str:
-    """An argument that cannot be written as code goes by its name, and such a part of the example is drawn again."""
-    plain = (int, float, str, tuple, type(None))
-    settings = "".join(
-        f"{name}={repr(value) if isinstance(value, plain) else name}, " for name, value in arguments.items()
-    )
-    lines = [f"    {name}={code}," for name, value in example.items() if "<" not in (code := as_code(value))]
-    start = ["import numpy as np", "from minstats.testing import *", "example = dict("]
-    return "\n".join([*start, *lines, ")", f"{check}(f, {settings}example=example)"])
-
-
-def resized(example: Example, names: Sequence[str], scale: float, n: int) -> tuple[Example, Example]:
-    """The example with n Gaussian points in each named set, or in the first of a batch; and the same as code."""
-    values, codes = dict(example), dict(example)
-    for seed, name in enumerate(names):
-        x, *others = example[name] if isinstance(example[name], list) else [example[name]]
-        new = np.random.default_rng(seed).normal(0, scale, (n, x.shape[1])).astype(x.dtype)
-        code = Code(f'np.random.default_rng({seed}).normal(0, {scale:g}, {new.shape}).astype("{x.dtype}")')
-        values[name], codes[name] = (
-            ([new, *others], [code, *others]) if isinstance(example[name], list) else (new, code)
-        )
-    if "order" in example:
-        values["order"] = np.random.default_rng(1).permutation(n)
-        codes["order"] = Code(f"np.random.default_rng(1).permutation({n})")
-    return values, codes
-
-
-def sizes_in(example: Example) -> list[int]:
-    arrays = (x for value in example.values() for x in (value if isinstance(value, list) else [value]))
-    return [len(x) for x in arrays if np.ndim(x) == 2]
+SHRINKS = 30  # After so many failures a counterexample is small enough, and each costs many calls.
+SMALL_SETS = 24  # So many sets of a grid may be tried for each drawn example, which takes about as long to draw.
+LARGEST = 4097  # One point more than a multiple of every smaller power of two.
+FEW = (6, 4, 3, 10)  # Sets with so many more points than the fewest lie just beyond the grid, and still often tie.
+SCALES = (1e-4, 1e4, 1e-8, 1e8, 1e-6, 1e-2, 1e-5, 1e-3, 1e-7, 1e6)
 
 
 def explore(strategy: st.SearchStrategy[Any], test: Callable[[Any], None], examples: int, seed: int) -> None:
@@ -138,7 +45,7 @@ def explore(strategy: st.SearchStrategy[Any], test: Callable[[Any], None], examp
         database=None,
         deadline=None,
         derandomize=False,
-        phases=[Phase.generate, Phase.target, Phase.shrink],
+        phases=[Phase.generate, Phase.shrink],
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
         verbosity=Verbosity.quiet,
@@ -149,91 +56,191 @@ def explore(strategy: st.SearchStrategy[Any], test: Callable[[Any], None], examp
         hypothesis.seed(seed)(settings(hypothesis.given(strategy)(lambda example: test(example))))()
 
 
+def size_of(example: Example) -> int:
+    """The number of points in its largest set."""
+    return max(len(x) for value in example.values() for x in parts(value) if np.ndim(x) == 2)
+
+
+def support(outcomes: Counter[str]) -> int:
+    return sum(outcomes[outcome] for outcome in SUPPORT)
+
+
+class Trials:
+    """The record of trying test(**example), which raises Mismatch or returns a word for how the example went."""
+
+    def __init__(self, test: Callable[..., str]) -> None:
+        self.test = test
+        self.outcomes: Counter[str] = Counter()
+        self.sizes: set[int] = set()
+        self.excused: list[Example] = []
+        self.failures: list[tuple[Example, Exception]] = []
+
+    def run(self, example: Example, shown: Example | None = None) -> None:
+        """`shown` is the same example, with code in place of its large arrays."""
+        if len(self.failures) > SHRINKS:
+            return
+        try:
+            outcome = self.test(**example)
+        except SkipTest as skip:
+            outcome = str(skip)
+        except UnsatisfiedAssumption:
+            outcome = "skipped"
+        except Exception as error:
+            self.failures.append((shown or example, error))
+            raise
+        self.outcomes[outcome] += 1
+        self.sizes.add(size_of(example))
+        if outcome == EXCUSED:
+            self.excused.append(example)
+
+    def summary(self, covered: list[str]) -> str:
+        tally = ", ".join(f"{count:,} {outcome}" for outcome, count in self.outcomes.most_common())
+        total = f"{self.outcomes.total():,} examples of {min(self.sizes)} to {max(self.sizes):,} points: {tally}"
+        summary = "; ".join([total, *covered])
+        if not self.excused:
+            return summary
+        smallest = textwrap.shorten(written_out(min(self.excused, key=size_of)), 300)
+        return f"{summary}; BUT rounding decides the result at {smallest.rstrip(',')}"
+
+
+class FixedSets:
+    """The stages whose sets are not drawn. They take the place of the sets `names` in examples that are."""
+
+    def __init__(self, trials: Trials, strategy: Strategy, names: Sequence[str], options: CheckOptions) -> None:
+        self.trials, self.names, self.effort = trials, names, options.get("examples", EXAMPLES)
+        drawn: list[Example] = []
+        explore(strategy, drawn.append, 1 + self.effort // 3, options.get("seed", 0))
+        self.drawn, self.dtype = cycle(drawn), np.dtype(options.get("dtype")).name
+        first, *_ = drawn
+        self.channels = parts(first[names[0]])[0].shape[1]
+        self.most = options.get("max_points", LARGEST)
+        self.fewest = set_options(options, 2 if "order" in first else 1)["min_points"]
+
+    def filled(self, example: Example, clouds: Sequence[Any], order: Any) -> Example:
+        """The example with other sets. In a batch, the first set is replaced."""
+        changed = {name: order if name == "order" else value for name, value in example.items()}
+        for name, x in zip(self.names, clouds, strict=True):
+            changed[name] = x
+            if isinstance(batch := example[name], list):
+                changed[name] = [x, *(other.astype(self.dtype) for other in batch[1:])]
+        return changed
+
+    def run(self, example: Example, clouds: Sequence[Array], shown: Example | None = None) -> None:
+        """The order is reversed, which changes the winner of every tie that is broken by position."""
+        backwards = np.flip(range(len(clouds[0])))
+        self.trials.run(self.filled(example, [x.astype(self.dtype) for x in clouds], backwards), shown)
+
+    def try_small(self) -> Iterator[str]:
+        """Ties live on grids and on regular shapes, and a counterexample there is as small as can be."""
+        where, points = grid(self.channels)
+        cases: list[tuple[Array, ...]] = []
+        for n in range(self.fewest, self.most + 1):
+            if len(cases) + comb(len(points), n, repetition=True) ** len(self.names) > SMALL_SETS * self.effort:
+                break
+            cases += product(sets_among(points, n), repeat=len(self.names))
+        for clouds in cases:
+            self.run(next(self.drawn), clouds)
+        if cases:
+            true = support(self.trials.outcomes)
+            share = "all" if true == len(cases) else f"{true:,} of the"
+            what = "sets" if len(self.names) == 1 else "choices of equally large sets"
+            yield f"true of {share} {len(cases):,} {what} of {self.fewest} to {len(clouds[0])} points {where}"
+        for x in regular_shapes(self.channels):
+            if self.fewest <= len(x) <= self.most:
+                self.run(next(self.drawn), [x for _ in self.names])
+
+    def run_member(self, example: Example, family: str, scale: float, seed: int, n: int) -> None:
+        recipes = [(family, (n, self.channels), self.dtype, scale, own) for own, _ in enumerate(self.names, seed)]
+        shown = self.filled(example, [Code(f"member{each}") for each in recipes], Code(f"np.arange({n})[::-1]"))
+        self.run(example, list(starmap(member, recipes)), shown)
+
+    def try_large(self) -> str:
+        """Some code goes wrong only at a few sizes or scales, and some claims only on many points of one kind."""
+        largest = min(self.most, LARGEST)
+        wanted = {*ROUND_SIZES[: self.effort // 2], largest - 1, largest}
+        sizes = [n for n in sorted(wanted) if self.fewest <= n <= self.most]
+        families, few = list(FAMILIES)[: 1 + self.effort // 4], [min(self.fewest + more, self.most) for more in FEW]
+        cases = [
+            *product(few, ["whole numbers"], [1], range(self.effort)),  # They are too many to try all.
+            *product(few, ["Gaussian"], SCALES[: self.effort // 6], [0]),
+            *product(sizes, families, [1], [0]),
+        ]
+        for n, family, scale, seed in cases:
+            run_at = partial(self.run_member, next(self.drawn), family, scale, seed)
+            try:
+                run_at(n)
+            except Exception:
+                bisect_left(range(n), True, self.fewest, key=partial(raises, run_at))  # It may find a smaller failure.
+                raise
+        return f"{len(families)} of the {len(FAMILIES)} families of sets, each at {len(sizes)} sizes"
+
+
+def raises(function: Callable[[int], None], argument: int) -> bool:
+    with suppress(Exception):
+        function(argument)
+        return False
+    return True
+
+
+@without_warnings()
 def search(
     claim: str,
     check: str,
-    strategy: st.SearchStrategy[Example],
+    strategy: Strategy,
     test: Callable[..., str],
     options: CheckOptions,
-    resize: Sequence[str] = (),
+    names: Sequence[str] = (),
     further: Iterable[Example] = (),
     fields: Collection[str] = (),
     **arguments: Any,
 ) -> Evidence:
     """Try test(**example) on many examples. It raises Mismatch, or returns a word for how the example went.
 
-    resize     the sets of an example, if it is also to be tried at round sizes, with thousands of points, and rescaled
-    further    examples to try after the drawn ones
+    names      the sets of an example, if the small and the large sets are to be tried in their place too
+    further    examples to try after those
     fields     the parts of an example, by default the parameters of `test`
     arguments  those of the check itself, for the code that replays a counterexample
     """
     __tracebackhide__ = True
     if unknown := options.keys() - CheckOptions.__annotations__.keys():
         raise MinstatsError(f"unknown option {min(unknown)}: choose from {', '.join(CheckOptions.__annotations__)}")
-    outcomes, tried, sizes = Counter[str](), list[Example](), set[int]()
-    failures: list[tuple[Example, Exception]] = []
-
-    def run(example: Example, shown: Example | None = None) -> None:
-        if len(failures) > SHRINKS:  # The counterexample is small enough, and each failure costs many calls.
-            return
-        try:
-            with without_warnings():
-                outcomes[test(**example)] += 1
-        except (SkipTest, UnsatisfiedAssumption) as skip:
-            outcomes[str(skip) if isinstance(skip, SkipTest) else "skipped"] += 1
-        except Exception as error:
-            failures.append((shown or example, error))
-            raise
-        tried.append(example)
-        sizes.update(sizes_in(example))
-
-    def fails_at(example: Example, scale: float, n: int) -> bool:
-        with suppress(Exception):
-            run(*resized(example, resize, scale, n))
-            return False
-        return True
-
-    def sweep() -> None:
-        """Some code goes wrong only at a few sizes or scales, which random draws might all miss."""
-        fewest, most = options.get("min_points", 2), options.get("max_points", np.inf)
-        precise = [each for each in tried if np.ravel(each[resize[0]][0]).dtype == np.float64] or tried
-        cases = [(1.0, n) for n in (*ROUND_SIZES[: examples // 2], *LARGE_SIZES) if fewest <= n <= most]
-        cases += [(scale, int(min(fewest + 5, most))) for scale in SWEPT_SCALES[: examples // 6]]
-        for (scale, n), example in zip(cases, cycle(reversed(precise))):
-            if fails_at(example, scale, n):
-                bisect_left(range(n), True, min(fewest, n), key=partial(fails_at, example, scale))  # A smaller failure.
-                raise failures[-1][1]
-
-    given, examples = options.get("example", {}), options.get("examples", EXAMPLES)
+    trials, given = Trials(test), options.get("example", {})
     is_whole = given.keys() >= set(fields or inspect.signature(test).parameters)
-    if given.keys() & {"x", "clouds", *resize}:
+    if given.keys() & {"x", "clouds", *names}:
         refuse(options, [*SET_OPTIONS, *("examples", "seed") * is_whole], "the example is tried as it is")
+
+    fixed = FixedSets(trials, strategy, names, options) if names and not given else None
     try:
+        covered = list(fixed.try_small()) if fixed else []
+        small = trials.outcomes.copy()
         if is_whole:
-            run(given)
+            trials.run(given)
         else:
-            explore(strategy.map(lambda drawn: drawn | given), run, examples, options.get("seed", 0))
-        if resize and not given:
-            sweep()
-        for example in () if given else further:
-            run(example)
+            explore(
+                strategy,
+                lambda drawn: trials.run(drawn | given),
+                options.get("examples", EXAMPLES),
+                options.get("seed", 0),
+            )
+        random = trials.outcomes - small
+        if fixed:
+            covered.append(fixed.try_large())
+            for example in further:
+                trials.run(example)
     except Exception:
-        if not failures:
+        if not trials.failures:
             raise
-        if not given and max(sizes_in(failures[-1][0]), default=0) > TINY:  # Shrinking can stall at a larger set.
-            del failures[:-1]
-            with suppress(Exception):
-                explore(strategy.filter(lambda example: max(sizes_in(example)) <= TINY), run, examples, 0)
-        example, error = failures[-1]  # Each failure was on a smaller example than the one before.
+        example, error = trials.failures.pop()  # Each failure was on a smaller example than the one before.
         arguments |= {name: value for name, value in options.items() if name in ("channels", "training")}
+        code = replay(check, example, arguments)
         if isinstance(error, Mismatch):
-            raise ClaimError(claim, str(error), replay(check, example, arguments)) from None
+            raise ClaimError(claim, str(error), code) from None
         raise CallError(
             f"it raised {type(error).__name__}: {error}. That is no verdict on {claim}; if it needs more points, "
-            f"pass min_points.\nTo see it again, with f as what you checked:\n\n{replay(check, example, arguments)}"
+            f"pass min_points.\nTo see it again, with f as what you checked:\n\n{code}"
         ) from error
 
-    tally = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())
-    if 2 * sum(outcomes[outcome] for outcome in SUPPORT) < outcomes.total():
-        raise Inconclusive(f"too few examples could tell: {tally}")
-    return Evidence(claim, "holds", f"{outcomes.total()} examples of {min(sizes)} to {max(sizes):,} points: {tally}")
+    # The random examples may be enough, since a true claim can be undefined on a flat grid, or skip the large sets.
+    if all(2 * support(outcomes) < outcomes.total() for outcomes in (random, trials.outcomes)):
+        raise Inconclusive(f"too few examples could tell: {trials.summary([])}")
+    return Evidence(claim, "holds", trials.summary(covered))

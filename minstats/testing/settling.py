@@ -47,7 +47,13 @@ class Samples:
     @property
     def z(self) -> float:
         """How many standard errors make a difference significant, from Student's t."""
-        return float(stdtrit(self.outputs.shape[1] - 1, 1 - FALSE_ALARM / self.outputs.shape[2]))
+        _, repeats, entries = self.outputs.shape
+        return float(stdtrit(repeats - 1, 1 - FALSE_ALARM / entries))
+
+    @property
+    def growth(self) -> Array:
+        """How many times as large as each size the last one is."""
+        return self.sizes.max() / self.sizes
 
     @property
     def steps(self) -> tuple[Array, Array]:
@@ -72,7 +78,7 @@ class Samples:
         The earlier sizes end at a quarter of the last for the drift, and at a sixteenth for the quantiles.
         An entry whose measure is already lost in rounding or noise gets minus infinity.
         """
-        bounds, growth = self.measure(name), self.sizes[-1] / self.sizes
+        bounds, growth = self.measure(name), self.growth
         earlier = max((growth >= (4 if name == DRIFT else 16)).sum(), 1)
         slopes = np.log(bounds[:, -1:] / bounds[::-1, :earlier]) / np.log(growth[:earlier, None])
         lowest = bounds[1, -1] - (self.z * self.steps[1][-1] if name == DRIFT else 0)
@@ -83,7 +89,7 @@ class Samples:
         if not np.isfinite(self.outputs[-1]).all():
             if not np.isfinite(self.outputs).any():
                 return "inconclusive", "the output is never finite"
-            return "FAILS", f"at {self.sizes[-1]} points, the output is not always finite"
+            return "FAILS", f"at {self.sizes.max()} points, the output is not always finite"
         # While far points decide an entry, as they do a high moment, its error may grow for long before it falls.
         is_early = has_moments & (not is_bounded) & (self.measure(RARE) > 8 * self.measure(USUAL))[1].any(axis=0)
         doubts = []
@@ -110,12 +116,13 @@ class Samples:
         """The outputs settle. Their mean must be within reach of the limit, and their distance from it must fall."""
         if self.limit is None:
             return "holds", ""
-        (mean, error), (step, step_error) = mean_and_error(self.outputs), self.steps
-        to_come = (abs(step[-1]) + self.z * step_error[-1]) / (4**-FALLS - 1)  # The most that all further steps add.
-        skew = abs(mean[-1] - np.median(self.outputs[-1], axis=0))
-        excess = abs(mean[-1] - self.limit) / (self.z * error[-1] + skew + to_come + self.floor)
+        *_, at_largest = zip(self.outputs, *mean_and_error(self.outputs), *self.steps, strict=True)
+        outputs, mean, error, step, step_error = at_largest
+        to_come = (abs(step) + self.z * step_error) / (4**-FALLS - 1)  # The most that all further steps add.
+        skew = abs(mean - np.median(outputs, axis=0))
+        excess = abs(mean - self.limit) / (self.z * error + skew + to_come + self.floor)
         first, *_, last = np.median(abs(self.outputs - self.limit), axis=1)
-        is_slow = last > np.maximum(first * (self.sizes[-1] / self.sizes[0]) ** FALLS, self.floor)
+        is_slow = last > np.maximum(first * self.growth.max() ** FALLS, self.floor)
         i = int((excess if excess.max() > 1 else is_slow).argmax())
-        what = f"entry {i} comes to {mean[-1, i]:.5g}, and not to the limit {self.limit[i]:.5g}"
+        what = f"entry {i} comes to {mean[i]:.5g}, and not to the limit {self.limit[i]:.5g}"
         return ("FAILS", what) if excess[i] > 1 else ("inconclusive", what) if is_slow[i] else ("holds", "")

@@ -27,7 +27,8 @@ def sizes(draw: st.DrawFn, fewest: int, most: int) -> int:
     """Any number of points, or a few, or a number at or next to a multiple of 32 or a power of two."""
     n = draw(st.integers(fewest, most))
     rounded = max((size for size in ROUND_SIZES if fewest <= size <= n), default=n)
-    return (n, fewest + (n - fewest) % FEW, rounded, fewest + (n - fewest) % 3)[draw(st.integers(0, 3))]
+    more = n - fewest
+    return draw(st.sampled_from([n, fewest + more % FEW, rounded, fewest + more % 3]))
 
 
 @st.composite
@@ -58,10 +59,9 @@ def sets(draw: st.DrawFn, channels: int = 3, *, min_points: int = 1, max_points:
     x[:FEW] = [[draw(st.integers(-2, 2)) for _ in range(channels)] for _ in range(min(n, FEW))]
     kind = draw(st.sampled_from(["whole numbers", "smooth", "rectified", "resampled", "two points", "whole numbers"]))
     if kind != "whole numbers":
-        x = (x / 2 + rng.normal(0, 0.7, x.shape)).round(3)  # Short numbers make a counterexample readable.
-        x = {"smooth": x, "rectified": x.clip(0), "resampled": rng.choice(x, n), "two points": rng.choice(x[:2], n)}[
-            kind
-        ]
+        x = rng.normal(x / 2, 0.7).round(3)  # Few digits make a counterexample readable.
+        kinds = {"smooth": x, "rectified": x.clip(0), "resampled": rng.choice(x, n), "two points": rng.choice(x[:2], n)}
+        x = kinds[kind]
     twist = draw(st.sampled_from(["none", "constant channel", "outlier", "offset", "scale", "scale", "none"]))
     if twist == "constant channel":
         x[:, -1] = x[0, -1]
@@ -77,12 +77,14 @@ def sets(draw: st.DrawFn, channels: int = 3, *, min_points: int = 1, max_points:
 @st.composite
 def neighbours(draw: st.DrawFn, x: Array) -> Array:
     """x with all its points moved, or one, or two in opposite directions, or with one point replaced by another."""
-    rng, rows = draw(generators), np.arange(len(x))
-    i, j = rng.permutation(len(x))[[0, -1]]
+    rng = draw(generators)
+    ranks = rng.permutation(len(x))[:, None]
+    first, second = ranks == 0, ranks == 1
     signs = rng.choice([-1, 1], draw(st.sampled_from([x.shape[1], x.shape])))
-    step, first, second = signs * draw(st.sampled_from([1, 0.01, 100, 2])), rows[:, None] == i, rows[:, None] == j
-    ways = [x + step, x + step * first, x + step * first - step * second, np.where(first, x[j], x)]
-    return ways[draw(st.integers(0, len(ways) - 1))].astype(x.dtype)
+    step = signs * draw(st.sampled_from([1, 0.01, 100, 2]))
+    one_moved = x + step * first
+    ways = [x + step, one_moved, one_moved - step * second, np.where(first, x[ranks.argmax()], x)]
+    return ways[draw(st.integers(0, 3))].astype(x.dtype)
 
 
 @st.composite

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,16 @@ class EachSet(Module):
         return [self.op(cloud) for cloud in x.clouds()]
 
 
+class OnArrays(Module):
+    """A net that takes one array (sets, points, channels), as a net of Sets."""
+
+    def __init__(self, net: Module) -> None:
+        self.net = net
+
+    def forward(self, x: Sets, training: bool, rng: Any) -> list[Array]:
+        return [y for batch in foreign.stacked(x) for y in self.net(batch, training, rng)]
+
+
 class Pooled(Module):
     """Statistics, computed as a layer would compute them."""
 
@@ -72,17 +83,18 @@ def as_module(f: Any) -> Module:
 
 
 def likely_channels(f: Any, module: Module) -> list[int]:
-    """The first parameter of a layer has a row for each channel, or in PyTorch a column."""
+    """The first parameter of a layer has a row or a column for each channel. In PyTorch it is usually a column."""
     if foreign.is_estimator(f):
         return [len(f.pipeline_.names) if hasattr(f, "pipeline_") else getattr(f, "n_features_in_", 3)]
     shapes = [p.shape[::-1] for p in f.parameters()] if foreign.is_torch_module(f) else []
-    return [next((s[0] for s in [*shapes, *map(np.shape, module.parameters().values())] if s), 3), 3]
+    first = next(filter(None, [*shapes, *map(np.shape, module.parameters().values())]), (3,))
+    return [first[0], 3, first[-1]]
 
 
 def precision_of(y: Array) -> Any:
     """The dtype that an output for float64 points was computed in, which is float32 if that holds all its digits."""
     y = np.nan_to_num(y, posinf=0, neginf=0)
-    is_single = (y == y.astype(np.float32)).all() and (y * 1024 % 1).any()  # A count fits too, but is exact.
+    is_single = np.array_equal(y, y.astype(np.float32)) and (y * 1024 % 1).any()  # A count fits too, but is exact.
     return np.float32 if is_single else np.float64
 
 
@@ -91,33 +103,39 @@ class Subject:
 
     def __init__(self, f: Any, channels: int | None = None, training: bool = False, dropout: bool = True) -> None:
         module = as_module(f).to("numpy")
-        trained = module.parameters().keys()
-        self.nets = {np.dtype(dtype): module.astype(dtype) for dtype in ("float32", "float64")}
-        self.training, self.has_modes = training, not isinstance(module, EachSet | Pooled)
-        self.buffers = [(a, a.copy()) for net in self.nets.values() for k, a in net.state().items() if k not in trained]
-        for layer in (layer for net in self.nets.values() for layer in net.modules().values()):
+        for layer in module.modules().values():
             if isinstance(layer, Dropout) and not dropout:
                 layer.rate = 0
-        self.is_torch, self.sees_batches = foreign.is_torch_module(f), not isinstance(module, EachSet)
-        self.is_foreign, errors = self.is_torch or foreign.is_estimator(f), []
-        for self.channels in [channels] if channels else likely_channels(f, module):
-            for net in self.nets.values():
-                if isinstance(net, foreign.TorchModule):
-                    net.takes_batches = self.sees_batches = net.finds_batches(self.ordinary())
+        self.training, self.has_modes = training, not isinstance(module, EachSet | Pooled)
+        self.is_foreign = foreign.is_torch_module(f) or foreign.is_estimator(f)
+        self.per_point = False  # Whether the output has a row for each point.
+        forms = [module, OnArrays(module)] if isinstance(f, Module) else [module]
+        counts, errors = [channels] if channels else likely_channels(f, module), []
+        for self.channels, form in product(counts, forms):
             try:
-                probes = {n: self.probe(self.ordinary(n)) for n in (17, 18)}
+                self._adopt(form)
+                return
             except Exception as error:
-                errors.append((self.channels, error))
-                continue
-            self.per_point = all(y.shape[:1] == (n,) for n, y in probes.items())  # It has a row for each point.
-            self.precision = precision_of(probes[17])
-            self.eps = float(np.finfo(self.precision).eps)
-            return
-        channels, cause = errors[0]
+                errors.append(error)
+        causes = ", and as an array ".join(f"{type(error).__name__} ({error})" for error in errors[: len(forms)])
         raise CallError(
-            f"it raised {type(cause).__name__} on a set shaped (17, {channels}): {cause}. A function gets one NumPy "
-            "array (points, channels), and a PyTorch module one such tensor or a batch (sets, points, channels)"
-        ) from cause
+            f"on a set shaped (17, {counts[0]}) it raised {causes}. A function gets one array (points, channels). "
+            "A net gets Sets or an array (sets, points, channels), and a PyTorch module one such tensor or a single set"
+        ) from errors[0]
+
+    def _adopt(self, module: Module) -> None:
+        """Take this form of what is checked, and learn what its output is like. The wrong form raises an error."""
+        self.sees_batches = not isinstance(module, EachSet)
+        self.takes_arrays = isinstance(module, OnArrays | foreign.TorchModule)
+        if isinstance(module, foreign.TorchModule):
+            module.takes_batches = self.sees_batches = module.finds_batches(self.ordinary())
+        trained = module.parameters().keys()
+        self.nets = {np.dtype(dtype): module.astype(dtype) for dtype in ("float32", "float64")}
+        self.buffers = [(a, a.copy()) for net in self.nets.values() for k, a in net.state().items() if k not in trained]
+        y, with_one_more = self.probe(self.ordinary(17)), self.probe(self.ordinary(18))
+        self.per_point = (y.shape[:1], with_one_more.shape[:1]) == ((17,), (18,))
+        self.shape, self.precision = y.shape, precision_of(y)
+        self.eps = float(np.finfo(self.precision).eps)
 
     def run(self, net: Module, x: Sets, seed: int = 0) -> list[Array]:
         """One output for each set. Every call starts from the same random numbers and running statistics."""
@@ -130,12 +148,11 @@ class Subject:
     def outputs(self, clouds: Any, shared: Array | None = None, backend: str = "numpy") -> list[Array]:
         """Computed in the dtype of the clouds."""
         x = Sets.of(clouds, shared=shared)
-        net = self.nets[x.dtype]
+        net, before = self.nets[x.dtype], x.points.copy()
         if backend != "numpy":
             net, x = net.to(backend), x.to(backend)
-        before = x.points.copy()
-        outputs = [to_numpy(y) for y in self.run(net, x)]
-        if not np.array_equal(to_numpy(x.points), to_numpy(before), equal_nan=True):
+        outputs = list(map(to_numpy, self.run(net, x)))
+        if not np.array_equal(to_numpy(x.points), before, equal_nan=True):
             raise Mismatch("it changes its input, which whatever runs next would get")
         return [y.astype(self.precision) if y.dtype == np.float64 else y for y in outputs]
 
@@ -146,8 +163,8 @@ class Subject:
 
     def _with_others(self, cloud: Array) -> list[Array]:
         """In training, a norm over a batch of one set would give the same output for every set."""
-        wanted = self.training and (self.is_torch or not getattr(self, "per_point", False))
-        others = (k * self.ordinary(len(cloud) if self.is_torch else 4 + k) - 2 for k in (1, 2, 3) if wanted)
+        wanted = self.training and (self.takes_arrays or not self.per_point)
+        others = (k * self.ordinary(len(cloud) if self.takes_arrays else 4 + k) - 2 for k in (1, 2, 3) if wanted)
         return [cloud, *(x.astype(cloud.dtype) for x in others)]
 
     def __call__(self, cloud: Array) -> Array:

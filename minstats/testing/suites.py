@@ -16,8 +16,7 @@ from minstats.testing.convergence import check_convergence
 from minstats.testing.evidence import ClaimError, Evidence, Inconclusive, Report, attempt
 from minstats.testing.foreign import with_one_output
 from minstats.testing.gradient_checks import check_gradient_equivariant, check_gradients
-from minstats.testing.rounding import flat
-from minstats.testing.search import CheckOptions, subject_of
+from minstats.testing.options import CheckOptions, subject_of
 from minstats.testing.subject import Subject, without_warnings
 
 Checks = dict[str, Callable[[], Evidence]]
@@ -52,9 +51,9 @@ def density(f: Any, subject: Subject, options: CheckOptions, repeats: int) -> Ch
 def shift_and_scale(f: Any, subject: Subject, options: CheckOptions) -> Checks:
     """Guess the slope and the degree from one ordinary set, and then put the guesses to the test."""
     x = subject.ordinary()
-    here, shifted, doubled = (flat(subject.probe(moved)) for moved in (x, x + 1, 2 * x))
+    here, shifted, doubled = map(subject.probe, (x, x + 1, 2 * x))
     slope = int((shifted - here).mean() > 0.5)
-    measured = float(np.log2(np.abs(doubled).sum() / np.abs(here).sum()))
+    measured = np.log2(np.linalg.norm(doubled) / np.linalg.norm(here))
     degree = round(measured * 60) / 60 if math.isfinite(measured) else 0  # Sixtieths cover the roots up to the sixth.
 
     def saying(rule: str, check: Callable[..., Evidence], value: float) -> Evidence:
@@ -69,9 +68,10 @@ def shift_and_scale(f: Any, subject: Subject, options: CheckOptions) -> Checks:
 
 def examine(required: Checks, optional: Checks, require: str | Iterable[str]) -> Iterator[Evidence]:
     wanted = {require} if isinstance(require, str) else set(require)
-    if unknown := wanted - required.keys() - optional.keys():
+    checks = required | optional
+    if unknown := wanted.difference(checks):
         raise MinstatsError(f"cannot require {min(unknown)!r}: choose from {', '.join(optional)}")
-    for claim, check in (required | optional).items():
+    for claim, check in checks.items():
         found = attempt(claim, check, claim in required or claim in wanted)
         if claim in wanted and found.verdict in ("inconclusive", "skipped"):
             raise Inconclusive(f"{claim} is required, and was not shown: {found.detail}")
@@ -83,9 +83,8 @@ def examine_statistic(f: Any, require: str | Iterable[str] = (), **options: Unpa
     if isinstance(f, str):
         f = statistic_named(f)
     subject = subject_of(f.definition if isinstance(f, Statistic) else f, options)
-    shape = subject.probe(x := subject.ordinary()).shape
-    if shape != (subject.channels,):
-        reason = f"a set shaped {x.shape} gave {shape}. For other functions of a set, use check_layer"
+    if subject.shape != (subject.channels,):
+        reason = f"{subject.channels} channels gave the shape {subject.shape}. For other functions, use check_layer"
         yield Evidence("one number a channel", "FAILS", reason, ClaimError("one number a channel", reason))
         return
     if not isinstance(f, Statistic):

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 
 from minstats.core.backend import Array
 from minstats.testing.evidence import Evidence
+from minstats.testing.options import EXAMPLES, CheckOptions, set_options, subject_of
+from minstats.testing.replay import Example
 from minstats.testing.rounding import Mismatch, agree, largest
-from minstats.testing.search import EXAMPLES, CheckOptions, Example, search, set_options, subject_of
+from minstats.testing.search import search
 from minstats.testing.strategies import permutations, sets
 from minstats.testing.subject import Subject
 from minstats.testing.transforms import scalings, translations
@@ -22,9 +24,7 @@ Change = Callable[[Array], Array]
 def drawn_sets(subject: Subject, options: CheckOptions, fewest: int = 1) -> st.SearchStrategy[Array]:
     if "x" in options.get("example", {}):
         return st.just(options["example"]["x"])
-    return sets(
-        subject.channels, **{"min_points": min(fewest, options.get("max_points", fewest))} | set_options(options)
-    )
+    return sets(subject.channels, **set_options(options, fewest))
 
 
 def one_set(subject: Subject, options: CheckOptions, **others: st.SearchStrategy[Any]) -> st.SearchStrategy[Example]:
@@ -66,7 +66,7 @@ def check_symmetry(
     subject = Subject(f, subject.channels, training=True, dropout=False)
     if subject.is_random():
         return replace(found, detail=f"{found.detail}; not in training mode, where it is random")
-    fewest = min(2, options.get("max_points", 2))  # A norm over one point has no variance.
+    fewest = set_options(options, 2)["min_points"]  # A norm over one point has no variance.
     fewer = options.get("examples", EXAMPLES) // 3 + 1
     more = tried(subject, {"min_points": fewest, **options, "training": True, "examples": fewer})
     return replace(found, detail=f"{found.detail}; in training mode, {more.detail}")

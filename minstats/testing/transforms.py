@@ -47,9 +47,9 @@ class Rotation(Transform):
     """
 
     def of(self, x: Array) -> Array:
-        for (i, j), angle in zip(combinations(range(x.shape[-1]), 2), np.radians(self.values), strict=False):
-            u, v = x[..., i].copy(), x[..., j].copy()
-            x[..., i], x[..., j] = np.cos(angle) * u - np.sin(angle) * v, np.sin(angle) * u + np.cos(angle) * v
+        for plane, angle in zip(combinations(range(x.shape[-1]), 2), np.radians(self.values), strict=False):
+            cos, sin = np.cos(angle), np.sin(angle)
+            x[..., plane] = x[..., plane] @ [[cos, sin], [-sin, cos]]
         return x
 
 
@@ -72,7 +72,7 @@ class Reflection(Transform):
 
     def of(self, x: Array) -> Array:
         normal = np.array(self.values[: x.shape[-1]], float)
-        return x - 2 * (x * normal).sum(axis=-1, keepdims=True) * normal / (normal @ normal or 1)
+        return x - 2 * x @ np.outer(normal, normal) / (normal @ normal or 1)
 
 
 class Translation(Transform):

@@ -57,9 +57,9 @@ def folder(tmp_path, monkeypatch):
 def test_a_correct_statistic(capsys, folder):
     assert command.run("mine.py:midrange") == 0
     out = " ".join(capsys.readouterr().out.split())
-    assert "shift rule holds f(x + t) = f(x) + t;" in out
+    assert "shift rule no counterexample f(x + t) = f(x) + t;" in out
     assert "backend agreement skipped the cupy backend needs CuPy" in out
-    assert out.endswith("9 hold, 1 skipped")
+    assert out.endswith("9 with no counterexample, 1 skipped")
     assert not (folder / ".hypothesis").exists()
 
 
@@ -67,7 +67,7 @@ def test_a_faulty_statistic_gets_the_whole_table_and_a_counterexample(capsys):
     assert command.run("mine.py:first") == 1
     out = " ".join(capsys.readouterr().out.split())
     assert "permutation invariance FAILS" in out
-    assert "batch independence holds" in out
+    assert "batch independence no counterexample" in out
     assert "check_permutation_invariant(f, example=example)" in out
 
 
@@ -80,7 +80,7 @@ def test_nothing_checked_is_no_pass(capsys, name, claim):
 
 def test_a_layer(capsys):
     assert command.run("mine.py:Centre") == 0
-    assert "permutation equivariance holds" in " ".join(capsys.readouterr().out.split())
+    assert "permutation equivariance no counterexample" in " ".join(capsys.readouterr().out.split())
 
 
 def test_layers_and_builders_are_built():
@@ -93,7 +93,7 @@ def test_one_failure_among_the_papers_claims_fails_the_command(capsys, monkeypat
     claims = {"true": lambda: check_permutation_invariant("max"), "false": lambda: check_permutation_invariant(abs)}
     monkeypatch.setattr(command, "SECTIONS", {"Claims": claims})
     assert command.run(None) == 1
-    assert capsys.readouterr().out.endswith("1 hold, 1 failed\n")
+    assert capsys.readouterr().out.endswith("1 with no counterexample, 1 failed\n")
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_one_failure_among_the_papers_claims_fails_the_command(capsys, monkeypat
         ("missing.py:f", "missing.py: no such file"),
         ("mine.py:nothing", "it has midrange, first"),
         ("broken.py:f", "broken.py raised ZeroDivisionError"),
-        ("mine.py:fifth_column", r"IndexError on a set shaped \(17, 3\)"),
+        ("mine.py:fifth_column", r"on a set shaped \(17, 3\) it raised IndexError"),
         ("mine.py:Awkward", "cannot build Awkward"),
     ],
 )

@@ -1,9 +1,9 @@
 """Where Theorem 1 stops. Each result has a control beside it, in which the missing condition is met."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import comb
 
 from minstats.core.backend import Array
 from minstats.core.layers import Linear, ReLU, Sequential
@@ -15,6 +15,9 @@ from minstats.testing.convergence import SIZES, Convergence, measure_convergence
 from minstats.testing.evidence import Evidence, concluding
 from minstats.testing.populations import Coin, Distribution, Exponential, Gaussian, Pareto, TwoHalves, Uniform
 
+USUAL_RATE = -0.5  # That of a mean, by the central limit theorem.
+CENTRED = Uniform(-1, 1)
+
 
 def is_refuted(found: Convergence) -> bool:
     return found.verdict[0] == "FAILS"
@@ -23,13 +26,10 @@ def is_refuted(found: Convergence) -> bool:
 def extremes_drift(name: str = "max") -> Evidence:
     """P(max < t) = F(t)^n, so the median of a Gaussian's max is its quantile 2^(-1/n), which has no bound."""
     distance = measure_convergence(name, Gaussian(), limit=np.zeros(1), sizes=SIZES, channels=1)
-    expected = [Gaussian().quantile(0.5 ** (1 / n)) for n in distance.sizes]
+    expected = Gaussian().quantile(0.5 ** np.divide(1, SIZES))
     # A median of 200 maxima has a standard error below 0.04.
     follows = np.allclose(distance.medians, expected, rtol=0, atol=0.16)
-    detail = (
-        f"|{name}| goes from {distance.medians[0]:.2f} to {distance.medians[-1]:.2f} between {distance.sizes[0]} "
-        f"and {distance.sizes[-1]} points; the closed form gives {expected[0]:.2f} and {expected[-1]:.2f}"
-    )
+    detail = f"at {SIZES} points, |{name}| is {distance.medians.round(2)}; the closed form gives {expected.round(2)}"
     return concluding("drift", follows and is_refuted(measure_convergence(name, Gaussian())), detail)
 
 
@@ -40,7 +40,7 @@ def extremes_converge_on_bounded_support() -> Evidence:
 
 def median_needs_to_be_unique() -> Evidence:
     """The sample's median lies in whichever half drew more points, and that stays a toss of a coin."""
-    apart, touching = measure_convergence("median", TwoHalves(1)), measure_convergence("median", Uniform(-1, 1))
+    apart, touching = measure_convergence("median", TwoHalves(1)), measure_convergence("median", CENTRED)
     detail = f"{apart}. With no gap between the halves, the chance ends at {touching.chances[-1]:.2f}"
     return concluding("no settling", is_refuted(apart) and touching.settles(), detail)
 
@@ -65,9 +65,10 @@ def of_the_mean(activation: Callable[[Array], Array]) -> StatsConv:
 def the_rate_needs_a_slope() -> Evidence:
     """A cube root is continuous, but has no slope at 0. There it turns an error of n^-1/2 into one of n^-1/6."""
     layer = of_the_mean(lambda x: root(x, 3))
-    at_zero, beside = (measure_convergence(layer, data, sizes=SIZES) for data in (Uniform(-1, 1), Uniform(0, 2)))
+    at_zero, beside = (measure_convergence(layer, data, sizes=SIZES) for data in (CENTRED, Uniform(0, 2)))
     detail = f"the slope for a mean's cube root is {at_zero.slope:.2f} at 0, and {beside.slope:.2f} at 1"
-    return concluding("rate", at_zero.has_rate(-1 / 6) and not at_zero.has_rate(-0.5) and beside.has_rate(-0.5), detail)
+    as_expected = at_zero.has_rate(-1 / 6) and not at_zero.has_rate(USUAL_RATE) and beside.has_rate(USUAL_RATE)
+    return concluding("rate", as_expected, detail)
 
 
 def heavy_tails_break_high_moments() -> Evidence:
@@ -80,12 +81,8 @@ def heavy_tails_break_high_moments() -> Evidence:
 def a_step_at_the_limit_breaks_the_theorem() -> Evidence:
     """A step is continuous almost everywhere, as the paper asks. But step(mean) of a centred set is 0 or 1 for ever."""
     layer = of_the_mean(lambda x: 1.0 * (x > 0))
-    at_limit, beside = measure_convergence(layer, Uniform(-1, 1)), measure_convergence(layer, Uniform(-0.9, 1.1))
-    detail = (
-        f"the output misses its limit in {at_limit.chances[0]:.0%} of sets of {at_limit.sizes[0]} points and "
-        f"{at_limit.chances[-1]:.0%} of {at_limit.sizes[-1]}; with the mean 0.1 from the step, "
-        f"in {beside.chances[0]:.0%} and {beside.chances[-1]:.0%}"
-    )
+    at_limit, beside = measure_convergence(layer, CENTRED), measure_convergence(layer, Uniform(-0.9, 1.1))
+    detail = f"{at_limit}. With the mean 0.1 from the step, the chance ends at {beside.chances[-1]:.2f}"
     return concluding("no settling", is_refuted(at_limit) and beside.settles(), detail)
 
 
@@ -104,7 +101,8 @@ def the_rate_has_conditions() -> Evidence:
         for name, distribution in cases.values()
     ]
     detail = "slopes: " + ", ".join(f"{name} {each.slope:.2f}" for name, each in zip(cases, found, strict=True))
-    as_expected = [each.has_rate(-0.5) for each in found] == [True, False, False] and found[-1].has_rate(-1)
+    *_, coin = found
+    as_expected = [each.has_rate(USUAL_RATE) for each in found] == [True, False, False] and coin.has_rate(-1)
     return concluding("conditions of the rate", as_expected, detail)
 
 
@@ -113,13 +111,15 @@ def bias_vanishes_as_one_over_n() -> Evidence:
 
     n tosses of a coin have only n + 1 outcomes, so the expectation is a finite sum and needs no sampling.
     """
+    from scipy.stats import binom  # It is slow to import, and nothing else needs it.
+
     coin = Coin(0.3)
-    mu = [1, 0, *(coin.moment(k) for k in range(2, 7))]
-    limit = np.array([math.comb(k, 2) * mu[k - 2] * mu[2] - k * mu[k] for k in range(2, 7)])
+    mu, k = np.array([1, 0, *map(coin.moment, range(2, 7))]), np.arange(2, 7)
+    limit = comb(k, 2) * mu[k - 2] * mu[2] - k * mu[k]
 
     def distance(n: int) -> float:
         outcomes = Sets.of(np.tri(n + 1, n, -1)[..., None])  # Set j has j ones.
-        chances = np.array([math.comb(n, j) * coin.p**j * (1 - coin.p) ** (n - j) for j in range(n + 1)])
+        chances = binom.pmf(range(n + 1), n, coin.p)
         bias = chances @ statistics(outcomes, NINE[1:6])[..., 0] - mu[2:]
         return float(np.abs(n * bias / limit - 1).max())
 

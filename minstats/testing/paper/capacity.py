@@ -30,12 +30,11 @@ def one_statistic_collides(name: str) -> Evidence:
 
 def moments_determine_a_set() -> Evidence:
     """n moments give the power sums, and Newton's identities give from those the polynomial whose roots are the set."""
-    sizes = (2, 3, 4, 5)
-    enough, fewer = ([find_collision(NINE[: n - k], n, 1, tries=8) is None for n in sizes] for k in (0, 1))
-    detail = (
-        f"of the sizes 2 to 5, {4 - sum(enough)} have a collision under n moments, and {4 - sum(fewer)} under n - 1"
-    )
-    return concluding("moments", all(enough) and not any(fewer), detail)
+    sizes = [2, 3, 4, 5]
+    enough = [n for n in sizes if find_collision(NINE[:n], n, 1, tries=8)]
+    fewer = [n for n in sizes if find_collision(NINE[: n - 1], n, 1, tries=8)]
+    detail = f"of the sizes 2 to 5, {len(enough)} have a collision under n moments, and {len(fewer)} under n - 1"
+    return concluding("moments", (enough, fewer) == ([], sizes), detail)
 
 
 def channels_need_mixing() -> Evidence:
@@ -73,11 +72,11 @@ def one_outlier_moves_a_net() -> Evidence:
     """A ReLU layer passes a far point on, so the net is as robust as the least robust of its statistics."""
     nets = {name: Sequential(per_point_layer(3, 8), Pool(name)) for name in ("median", "mean", "max", "moment6")}
     moves = {name: abs(influence_curve(net, [10, 100])).max(axis=1) / 202 for name, net in nets.items()}
-    growth = {name: far / near for name, (near, far) in moves.items()}
+    median, mean, maximum, moment6 = (far / near for near, far in moves.values())  # How each move grows.
     detail = "a point at 10 and at 100 among 201 moves a layer's " + ", ".join(
         f"{name} by {near:.2g} and {far:.2g}" for name, (near, far) in moves.items()
     )
-    as_expected = growth["median"] < 2 < min(growth["mean"], growth["max"]) and growth["moment6"] > 1e5
+    as_expected = median < 2 < min(mean, maximum) and moment6 > 1e5
     return concluding("influence", as_expected, detail)
 
 

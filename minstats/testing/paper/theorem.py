@@ -1,5 +1,6 @@
 """Theorem 1, on layers and distributions that Hypothesis draws."""
 
+import numpy as np
 from hypothesis import strategies as st
 
 from minstats.core.statistic import NINE
@@ -60,10 +61,9 @@ def check_theorem_1(combine: str = "reduce", *, rate: bool = False, examples: in
             raise
 
     explore(theorem_cases(combine, smooth=rate), test, examples, seed)
-    first, last = (sum(each.chances[i] for each in found) / len(found) for i in (0, -1))
+    first, last = np.mean([each.chances[[0, -1]] for each in found], axis=0)
     detail = f"P(error > epsilon) goes from {first:.2f} to {last:.3f} as n goes from {SIZES[0]} to {SIZES[-1]}"
     if rate:
-        intervals = [each.interval() for each in found]
-        low, high = min(low for low, _ in intervals), max(high for _, high in intervals)
-        detail = f"mean slope {sum(each.slope for each in found) / len(found):.2f}, all in [{low:.2f}, {high:.2f}]"
+        ends = [each.interval() for each in found]
+        detail = f"mean slope {np.mean(ends):.2f}, all in [{np.min(ends):.2f}, {np.max(ends):.2f}]"
     return Evidence("Theorem 1", "holds", f"{len(found)} layers and distributions: {detail}")

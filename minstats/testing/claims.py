@@ -148,7 +148,7 @@ def hunt(
         return evidence
     # Float32 can round a loose case into a tight one, so it counts only where nothing else was tried.
     *_, example, clouds = max(found, key=lambda case: (case.clouds[0].itemsize, case.height))
-    a, b = tightest_entry(partial(sides, example), clouds)[1]
+    _, (a, b) = tightest_entry(partial(sides, example), clouds)
     detail = f"{evidence.detail}; in the tightest case, {what} are {a:.4g} and {b:.4g}"
     return replace(evidence, detail=detail, tightest=example, ratio=float(a / b))
 

@@ -146,7 +146,7 @@ def check_backends_agree(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
         raise SkipTest("it takes no CuPy arrays")
 
     def test(clouds: list[Array]) -> str:
-        outcome = agree("the outputs", subject.outputs, lambda c: subject.outputs(c, backend="cupy"), clouds)
+        outcome = agree("the outputs", subject.outputs, partial(subject.outputs, backend="cupy"), clouds)
         try:
             loss = Loss(subject, clouds, "explicit", PERTURBATION)
             second = loss.compare("the gradients", partial(loss.gradients, engine="explicit", backend="cupy"))

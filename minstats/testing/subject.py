@@ -38,7 +38,9 @@ class EachSet(Module):
         )
 
     def forward(self, x: Sets, training: bool, rng: Any) -> list[Array]:
-        return [self.op(cloud) for cloud in x.clouds()]
+        if untraced(x.points) is x.points and not self.op.explicit_form:
+            return list(map(self.op.definition, x.clouds()))  # The op would pass on a copy, and hide a change to it.
+        return list(map(self.op, x.clouds()))
 
 
 class OnArrays(Module):
@@ -48,7 +50,7 @@ class OnArrays(Module):
         self.net = net
 
     def forward(self, x: Sets, training: bool, rng: Any) -> list[Array]:
-        return [y for batch in foreign.stacked(x) for y in self.net(batch, training, rng)]
+        return [y for batch in foreign.stacked(x) for y in self.net(batch, training=training, rng=rng)]
 
 
 class Pooled(Module):
@@ -141,7 +143,7 @@ class Subject:
         """One output for each set. Every call starts from the same random numbers and running statistics."""
         for array, original in self.buffers:
             array[...] = original
-        y = net(x, self.training, np.random.default_rng(seed))
+        y = net(x, training=self.training, rng=np.random.default_rng(seed))
         return y.clouds() if isinstance(y, Sets) else [y[i] for i in range(len(x))]
 
     @without_warnings()
@@ -171,7 +173,8 @@ class Subject:
         return self.outputs(self._with_others(cloud))[0]
 
     def is_random(self) -> bool:
-        return not np.array_equal(self.probe(self.ordinary()), self.probe(self.ordinary(), seed=1), equal_nan=True)
+        x = self.ordinary()
+        return not np.array_equal(self.probe(x), self.probe(x, seed=1), equal_nan=True)
 
     def ordinary(self, n: int = 17) -> Array:
         """A set with nothing hard about it."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from typing import Any, Unpack
 
 import numpy as np
@@ -176,7 +177,8 @@ def check_permutation_equivariant(f: Any, **options: Unpack[CheckOptions]) -> Ev
     def test(subject: Subject, x: Array, order: Array) -> str:
         if subject(x).shape[:1] != (len(x),):
             raise Mismatch("the output has no row for each point")
-        return commutes("f(x[order]) and f(x)[order]", subject, x, lambda x: x[order], lambda y: y[order])
+        reorder = itemgetter(order)
+        return commutes("f(x[order]) and f(x)[order]", subject, x, reorder, reorder)
 
     return check_symmetry("permutation equivariance", "check_permutation_equivariant", f, set_and_order, test, options)
 

@@ -62,7 +62,7 @@ def check_theorem_1(combine: str = "reduce", *, rate: bool = False, examples: in
 
     explore(theorem_cases(combine, smooth=rate), test, examples, seed)
     first, last = np.mean([each.chances[[0, -1]] for each in found], axis=0)
-    detail = f"P(error > epsilon) goes from {first:.2f} to {last:.3f} as n goes from {SIZES[0]} to {SIZES[-1]}"
+    detail = f"P(error > epsilon) goes from {first:.2f} to {last:.3f} as n goes from {min(SIZES)} to {max(SIZES)}"
     if rate:
         ends = [each.interval() for each in found]
         detail = f"mean slope {np.mean(ends):.2f}, all in [{np.min(ends):.2f}, {np.max(ends):.2f}]"

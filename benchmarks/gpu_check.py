@@ -64,6 +64,7 @@ def ops(rng: Any) -> dict[str, ms.Module]:
         "batch norm": ms.BatchNorm(CHANNELS),
         "batch norm with relu": ms.Sequential(own_only, ms.BatchNorm(CHANNELS - 1, activation="relu")),
         **{f"StatsConv {c}": ms.StatsConv(CHANNELS, 6, c, rng=rng, norm=True) for c in ("cat", "sum", "reduce")},
+        "StatsConv with roots": ms.StatsConv(CHANNELS, 6, rng=rng, roots=True),
     }
 
 
@@ -87,7 +88,8 @@ def results(module: ms.Module, x: ms.Sets, backend: str, engine: str, gradients:
     parameters, found = net.parameters(), {}
 
     def output(net: ms.Module, x: ms.Sets, training: bool) -> Array:
-        y = net(x, training, np.random.default_rng(0))  # The host's generator: both backends drop the same values.
+        rng = np.random.default_rng(0)  # The host's generator: both backends drop the same values.
+        y = net(x, training=training, rng=rng)
         return y.broadcast().points if isinstance(y, ms.Sets) else y
 
     def loss(arrays: dict[str, Array]) -> Array:

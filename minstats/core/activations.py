@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from minstats.core.backend import Array, array_module
+from minstats.core.guards import elementwise
 from minstats.core.op import Op, namespace, untraced
 from minstats.core.tape import Backward
 from minstats.errors import MinstatsError
@@ -27,7 +28,7 @@ def relu(x: Array) -> Array:
     >>> ms.relu(np.array([-1.0, 2.0])).tolist()
     [0.0, 2.0]
     """
-    return x * (untraced(x) > 0)
+    return namespace(x).where(untraced(x) <= 0, 0, x)
 
 
 @relu.explicit
@@ -80,6 +81,7 @@ def tanh(x: Array) -> Array:
 
 
 @tanh.explicit
+@elementwise
 def tanh_explicit(x: Array) -> tuple[Array, Backward]:
     """dy/dx = 1 - y^2."""
     y = tanh.definition(x)
@@ -88,7 +90,7 @@ def tanh_explicit(x: Array) -> tuple[Array, Backward]:
 
 @Op
 def sigmoid(x: Array) -> Array:
-    """Return 1 / (1 + e^-x). It is written with tanh, which cannot overflow.
+    """Return 1 / (1 + e^-x). Below 0 it is written as e^x / (1 + e^x), so that nothing overflows.
 
     Parameters
     ----------
@@ -100,17 +102,21 @@ def sigmoid(x: Array) -> Array:
     >>> ms.sigmoid(np.array([-1000.0, 0.0])).tolist()
     [0.0, 0.5]
     """
-    return (1 + namespace(x).tanh(x / 2)) / 2
+    xp, is_negative = namespace(x), untraced(x) < 0
+    e = xp.exp(xp.where(is_negative, x, -x))
+    return xp.where(is_negative, e, 1) / (1 + e)
 
 
 @sigmoid.explicit
+@elementwise
 def sigmoid_explicit(x: Array) -> tuple[Array, Backward]:
-    """dy/dx = y (1 - y)."""
+    """dy/dx = y (1 - y), and 1 - y = sigmoid(-x) keeps its digits where y is near 1."""
     y = sigmoid.definition(x)
-    return y, lambda upstream: upstream * y * (1 - y)
+    return y, lambda upstream: upstream * y * sigmoid.definition(-x)
 
 
 GELU_A, GELU_B = math.sqrt(2 / math.pi), 0.044715
+GELU_LIMIT = 10  # Beyond this, t is exactly 1 or -1. Stopping there keeps x^3 from overflowing.
 
 
 @Op
@@ -127,14 +133,23 @@ def gelu(x: Array) -> Array:
     >>> ms.gelu(np.array([-1.0, 1.0])).round(2).tolist()
     [-0.16, 0.84]
     """
-    return x * (1 + namespace(x).tanh(GELU_A * (x + GELU_B * x * x * x))) / 2
+    xp = namespace(x)
+    c = xp.clip(x, -GELU_LIMIT, GELU_LIMIT)
+    t = xp.tanh(GELU_A * (c + GELU_B * c * c * c))
+    return xp.maximum(x, -GELU_LIMIT) * ((1 + t) / 2)
 
 
 @gelu.explicit
+@elementwise
 def gelu_explicit(x: Array) -> tuple[Array, Backward]:
     """By the product rule, dy/dx = (1 + t) / 2 + x (1 - t^2) a (1 + 3 b x^2) / 2."""
-    t = array_module(x).tanh(GELU_A * (x + GELU_B * x * x * x))
-    return x * (1 + t) / 2, lambda g: g * (1 + t + x * (1 - t * t) * GELU_A * (1 + 3 * GELU_B * x * x)) / 2
+
+    def backward(upstream: Array) -> Array:
+        c = x.clip(-GELU_LIMIT, GELU_LIMIT)
+        t = array_module(x).tanh(GELU_A * (c + GELU_B * c * c * c))
+        return upstream * (1 + t + c * (1 - t * t) * GELU_A * (1 + 3 * GELU_B * c * c)) / 2
+
+    return gelu.definition(x), backward
 
 
 @Op
@@ -165,6 +180,7 @@ def exp(x: Array) -> Array:
 
 
 @exp.explicit
+@elementwise
 def exp_explicit(x: Array) -> tuple[Array, Backward]:
     """dy/dx = y."""
     y = exp.definition(x)
@@ -189,6 +205,7 @@ def log(x: Array) -> Array:
 
 
 @log.explicit
+@elementwise
 def log_explicit(x: Array) -> tuple[Array, Backward]:
     """dy/dx = 1 / x."""
     return log.definition(x), lambda upstream: upstream / x

@@ -3,46 +3,17 @@
 It follows a value by wrapping it in a *box*, as the tape wraps one in `Traced`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from minstats.core.backend import Array, is_boxed, on_gpu, unboxed
-from minstats.core.tape import Backward, Tape, snapshot, unbroadcast, value_of
+from minstats.core.autograd_repairs import node_type
+from minstats.core.backend import Array, is_array, is_boxed, on_gpu, unboxed
+from minstats.core.guards import snapshot
+from minstats.core.tape import Backward, Tape, value_of
 from minstats.errors import MinstatsError
-
-# autograd's rules for these are silently wrong with a negative axis, with fewer counts than axes, and with a list of
-# truth values. Each is right once the same arguments are written in another way.
-REWRITTEN: dict[str, Callable[..., tuple[Any, ...]]] = {
-    "transpose": lambda x, axes=None: (x, None if axes is None else np.mod(axes, x.ndim)),
-    "repeat": lambda x, repeats, axis=None: (x, repeats, None if axis is None else axis % x.ndim),
-    "tile": lambda x, reps: (x, (1,) * (x.ndim - np.size(reps)) + tuple(np.atleast_1d(reps))),
-    "__getitem__": lambda x, index: (x, np.array(index) if isinstance(index, list) and index else index),
-}
-
-
-@cache
-def _node_type() -> Any:
-    """autograd's record of one call, with its mistakes put right. Other users of autograd are not affected."""
-    from autograd.extend import VJPNode
-    from autograd.tracer import notrace_primitives
-
-    class Node(VJPNode):  # type: ignore[misc]
-        vjp: Backward
-
-        def __init__(self, value: Array, function: Any, args: Any, options: Any, boxed: Any, parents: Any) -> None:
-            args, options = [x if i in boxed else snapshot(x) for i, x in enumerate(args)], snapshot(options)
-            if function.__name__ in REWRITTEN:
-                args, options = REWRITTEN[function.__name__](*args, **options), {}
-            super().__init__(value, function, args, options, boxed, parents)
-            if function.__name__ == "where":  # Its rule forgets that a branch may have been broadcast.
-                rule = self.vjp
-                self.vjp = lambda g: map(unbroadcast, rule(g), [np.shape(args[i]) for i in boxed])
-
-    notrace_primitives[Node] = notrace_primitives[VJPNode]
-    return Node
 
 
 def value_and_backward(function: Callable[[list[Array]], Array], arrays: list[Array]) -> tuple[Array, Backward]:
@@ -55,7 +26,7 @@ def value_and_backward(function: Callable[[list[Array]], Array], arrays: list[Ar
     from autograd.core import backward_pass
     from autograd.tracer import trace
 
-    value, end = trace(_node_type().new_root(), lambda boxes: function(list(boxes)), tuple(arrays))
+    value, end = trace(node_type().new_root(), lambda boxes: function(list(boxes)), tuple(arrays))
 
     def backward(upstream: Array) -> tuple[Array, ...]:
         gradients = map(np.zeros_like, arrays) if end is None else backward_pass(upstream, end)
@@ -80,13 +51,22 @@ def _gradient_hook() -> Any:
     """hook(x, callback) is x. In the backward pass, x's gradient goes through `callback`."""
     from autograd.extend import defvjp, primitive
 
-    hook = primitive(lambda x, callback: x)
+    @primitive  # type: ignore[untyped-decorator]
+    def hook(x: Array, callback: Backward) -> Array:
+        return x
+
     defvjp(hook, lambda value, x, callback: callback)
     return hook
 
 
-def checked_call(name: str, definition: Callable[..., Array], inputs: list[Array]) -> Array:
-    """definition(*inputs), with the ways in which a user's definition goes wrong turned into messages."""
+def checked_call(name: str, definition: Callable[..., Array], inputs: Sequence[Array]) -> Array:
+    """definition(*inputs), with the ways in which a user's definition goes wrong turned into messages.
+
+    The definition gets arrays of its own, so that `x += 1` in it changes none of the caller's, traced or not.
+    """
+    inputs = [snapshot(x) if is_array(x) else x for x in inputs]
+    if not any(map(is_boxed, inputs)):
+        return definition(*inputs)
     upstream_was_finite = []
 
     def at_output(gradient: Array) -> Array:
@@ -104,8 +84,12 @@ def checked_call(name: str, definition: Callable[..., Array], inputs: list[Array
     advice = "use minstats.sort, median, quantile or root, and take other functions from minstats.namespace(x)"
     try:
         value = definition(*(_gradient_hook()(x, at_input) if is_boxed(x) else x for x in inputs))
-    except (NotImplementedError, TypeError) as error:
+    except (NotImplementedError, TypeError, AttributeError, AssertionError) as error:
         raise MinstatsError(f"autograd cannot follow {name} ({error}): {advice}") from error
+    if isinstance(unboxed(value), list | tuple):
+        raise MinstatsError(
+            f"an op returns one array, but {name} returned several: stack them, or write an op for each"
+        )
     if np.asarray(unboxed(value)).dtype == object:
         raise MinstatsError(f"{name} calls a NumPy function that autograd cannot follow: {advice}")
     return _gradient_hook()(value, at_output)

@@ -8,17 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from minstats.core.backend import is_array
 from minstats.errors import MinstatsError
 
-# What the enclosing module was called with. A context variable, so that it reaches no later call and no other thread.
-enclosing: ContextVar[tuple[bool, Any]] = ContextVar("training and rng", default=(False, None))
+# These are context variables, so that they reach no later call and no other thread.
+# The module whose `forward` is running, with its `training` and `rng`:
+enclosing: ContextVar[tuple[Any, bool, Any]] = ContextVar("enclosing", default=(None, False, None))
+# The ids of the parts of the net whose gradient is being taken:
+differentiated: ContextVar[frozenset[int]] = ContextVar("differentiated", default=frozenset())
 
 
 def call_forward(module: Any, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """Run module.forward(*inputs, **options). A `training` or `rng` that is left out is the enclosing module's."""
     positional, keywords = parameter_names(type(module).forward)
     given = dict(zip(positional, inputs, strict=False)) | options
-    training, rng = enclosing.get()
+    caller, training, rng = enclosing.get()
+    check_is_held(module, caller)
     if given.get("training") is not None:
         training = checked_training(given["training"], module)
     if given.get("rng") is not None:
@@ -33,7 +38,7 @@ def call_forward(module: Any, inputs: tuple[Any, ...], options: dict[str, Any]) 
         else:  # Only the inner layers need it.
             options.pop(name, None)
 
-    token = enclosing.set((training, rng))
+    token = enclosing.set((module, training, rng))
     try:
         return module.forward(*arguments, **options)
     finally:
@@ -59,3 +64,16 @@ def checked_training(training: Any, module: Any) -> bool:
             "A module takes the inputs that its forward names"
         )
     return bool(training)
+
+
+def check_is_held(module: Any, caller: Any) -> None:
+    """A layer that the net calls, and does not hold where `parameters` looks, would be neither trained nor saved."""
+    parts = differentiated.get()
+    if id(module) in parts or id(caller) not in parts:
+        return
+    if any(map(is_array, module.parameters().values())):  # A copy made in `forward` has only traced ones.
+        raise MinstatsError(
+            f"{type(caller).__name__} calls a {type(module).__name__} that is no part of the net, and so would not be "
+            "trained. Set it as an attribute in __init__, alone or in a list, tuple or dict. "
+            "To leave it untrained, name that attribute in buffers"
+        )

@@ -2,22 +2,26 @@
 
 import warnings
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import numpy as np
+
 from minstats.core import autograd_bridge, tape
-from minstats.core import functions as functions  # Importing it fills the tape's table of NumPy's functions.
-from minstats.core.backend import Array, array_module
-from minstats.core.module import Module, plain_values, traced_copy
+from minstats.core import contractions as contractions  # Importing these registers NumPy's functions for the tape.
+from minstats.core import reductions as reductions
+from minstats.core.backend import Array, array_module, on_gpu
+from minstats.core.guards import NESTED, snapshot
+from minstats.core.module import Module
 from minstats.core.replacements import FAST, Replacements, replaceable, using
 from minstats.core.sets import Sets
+from minstats.core.tracing import plain_values, reserved, traced_parameters
 from minstats.errors import MinstatsError, MinstatsWarning
 
 # "explicit" and "textbook" both play hand-derived gradients from the tape, with and without the fast replacements.
 ENGINES: dict[str, Replacements] = {"explicit": FAST, "textbook": {}, "autograd": {}}
 
 
-def value_and_grad(function: Callable[..., Array], engine: str = "explicit") -> Callable[..., tuple[Any, Any]]:
+def value_and_grad(function: Callable[..., Any], engine: str = "explicit") -> Callable[..., tuple[Any, Any]]:
     """Turn a function that returns one number into one that also returns its gradient in the first argument.
 
     For a module, the gradient is a dict like its `parameters()`. For an array, a dict of arrays or `Sets`,
@@ -41,53 +45,79 @@ def value_and_grad(function: Callable[..., Array], engine: str = "explicit") -> 
         raise MinstatsError(f"unknown engine {engine!r}: choose explicit, textbook or autograd")
     differentiate = autograd_bridge.differentiate if engine == "autograd" else tape.differentiate
 
-    def both(first: Any, *others: Any, **options: Any) -> tuple[Array, Any]:
-        arrays, argument_from, gradient_from = _take_apart(first)
-        if any(tape.array_of(array) is not array for array in arrays):
-            raise MinstatsError(tape.NESTED)
-        if not all(getattr(array, "dtype", None) in ("float32", "float64") for array in arrays):
-            raise MinstatsError("gradients are taken of a module, Sets, or arrays of float32 or float64")
-
-        returned: Any = None
+    def both(first: Any, *others: Any, **options: Any) -> tuple[Any, Any]:
+        is_net = isinstance(first, Module)
+        value = None
 
         def loss_of(traced: list[Array]) -> Array:
-            nonlocal returned
-            with argument_from(traced) as argument:
-                result = function(argument, *others, **options)
-            loss = result[0] if isinstance(result, tuple) and result else result
-            returned = plain_values(result)
-            if not isinstance(loss, int | float) and getattr(loss, "shape", None) != ():
-                given = f"an array shaped {loss.shape}" if hasattr(loss, "shape") else repr(loss)
-                raise MinstatsError(f"a gradient needs one number to start from, not {given}")
-            if not isinstance(loss, tape.Traced):
-                message = "the function makes no use of its first argument, so the gradient is zero"
-                warnings.warn(message, MinstatsWarning, stacklevel=2)
-            return loss
+            nonlocal value
+            if is_net:
+                with traced_parameters(first, holders, arrays, traced):
+                    result = function(first, *others, **options)
+            else:
+                result = function(_like(first, named, traced), *others, **options)
+            value = plain_values(result, traced)
+            return _loss_in(result)
 
-        with using(ENGINES[engine]):
-            _, gradients = differentiate(loss_of, arrays)
+        with using(ENGINES[engine]), reserved(first if is_net else None) as holders:
+            named = _arrays_in(first)
+            arrays = list(named.values())
+            # The function may change the caller's arrays before a backward has read them, so copies are traced.
+            copies = copies_like(arrays, arrays) if is_net else snapshot(arrays)
+            loss, gradients = differentiate(loss_of, copies)
             found = [array_module(x).zeros_like(x) if g is None else g for x, g in zip(arrays, gradients, strict=True)]
-            return returned, gradient_from(copies_like(arrays, found))
+            found = copies_like(arrays, found)
+        _check_finite(loss, dict(zip(named, found, strict=True)))
+        return value, _like(first, named, found)
 
     return both
 
 
-def _take_apart(x: Any) -> tuple[list[Array], Callable[..., AbstractContextManager[Any]], Callable[..., Any]]:
-    """The arrays in x, how to make x again from traced ones, and how to present their gradients."""
-    if isinstance(x, Sets):
-        arrays = [x.points] if x.shared is None else [x.points, x.shared]
-        return arrays, lambda new: nullcontext(x.holding(*new)), lambda new: x.holding(*new)
-    if not isinstance(x, Module | dict):
-        return [x], lambda new: nullcontext(new[0]), lambda new: new[0]
-    named = x.parameters() if isinstance(x, Module) else x
-    arrays = list(named.values())
-
-    def by_name(new: list[Array]) -> dict[str, Array]:
-        return dict(zip(named, new, strict=True))
-
+def _arrays_in(x: Any) -> dict[str, Array]:
+    """The arrays whose gradient is wanted, by name."""
     if isinstance(x, Module):
-        return arrays, lambda new: traced_copy(x, arrays, new), by_name
-    return arrays, lambda new: nullcontext(by_name(new)), by_name
+        named = x.parameters()
+    elif isinstance(x, Sets):
+        named = {"points": x.points} if x.shared is None else {"points": x.points, "shared": x.shared}
+    else:
+        named = x if isinstance(x, dict) else {"the argument": x}
+    for array in named.values():
+        if tape.array_of(array) is not array:
+            raise MinstatsError(NESTED)
+        if getattr(array, "dtype", None) not in (np.float32, np.float64):
+            raise MinstatsError("gradients are taken of a module, Sets, or arrays of float32 or float64")
+    return dict(named)
+
+
+def _like(x: Any, named: dict[str, Array], arrays: list[Array]) -> Any:
+    """Other arrays in the form that x has. For a module, that is a dict like its parameters."""
+    if isinstance(x, Module | dict):
+        return dict(zip(named, arrays, strict=True))
+    return x.holding(*arrays) if isinstance(x, Sets) else arrays[0]
+
+
+def _loss_in(result: Any) -> Array:
+    loss = result[0] if isinstance(result, tuple) and result else result
+    if not isinstance(loss, int | float) and getattr(loss, "shape", None) != ():
+        given = f"an array shaped {loss.shape}" if hasattr(loss, "shape") else repr(loss)
+        raise MinstatsError(f"a gradient needs one number to start from, not {given}")
+    if not isinstance(loss, tape.Traced):
+        message = "the function makes no use of its first argument, so the gradient is zero"
+        warnings.warn(message, MinstatsWarning, stacklevel=2)
+    return loss
+
+
+def _check_finite(loss: Array, gradients: dict[str, Array]) -> None:
+    """A loss that is not finite shows by itself that something went wrong. A GPU would have to be waited for."""
+    if on_gpu(loss) or not np.isfinite(loss):
+        return
+    for name, gradient in gradients.items():
+        if not on_gpu(gradient) and np.count_nonzero(np.isfinite(gradient)) < gradient.size:
+            raise MinstatsError(
+                f"the gradient of {name} is not finite, though the loss is. If it stopped being finite during "
+                "training, try a lower learning rate (lr), fewer high moments, or float64. If an infinity or NaN goes "
+                "through a product or a reduction, replace it with where before that step"
+            )
 
 
 @replaceable

@@ -1,14 +1,14 @@
 """Softmax, and losses. A loss is a mean: over the rows of an array, or over all the points of `Sets`."""
 
+import math
 from typing import Any
-
-import numpy as np
 
 from minstats.core.activations import sigmoid
 from minstats.core.backend import Array, array_module, on_gpu
-from minstats.core.functions import primitive
+from minstats.core.guards import elementwise
 from minstats.core.op import Op, namespace, untraced
-from minstats.core.sets import Sets
+from minstats.core.primitive import primitive
+from minstats.core.sets import Sets, as_array, concatenate
 from minstats.core.tape import Backward, array_of
 from minstats.errors import MinstatsError
 
@@ -19,9 +19,13 @@ def as_rows(output: Array, targets: Array) -> tuple[Array, Array]:
         if isinstance(targets, list | tuple):
             if [len(each) for each in targets] != output.sizes.tolist():
                 raise MinstatsError("each set needs one target for each of its points")
-            targets = array_module(targets[0]).concatenate(targets)
+            targets = concatenate(targets)
+        elif isinstance(targets, Sets):
+            if targets.sizes.tolist() != output.sizes.tolist():
+                raise MinstatsError("each set needs one target for each of its points")
+            targets = targets.broadcast().points.T
         output = output.broadcast().points.T
-    return output, targets if on_gpu(targets) else np.asarray(targets)
+    return output, as_array(targets)
 
 
 @Op
@@ -84,6 +88,8 @@ def cross_entropy(scores: Array, labels: Array, smoothing: float = 0.0) -> Array
     >>> round(float(ms.cross_entropy(np.zeros((3, 2)), [0, 1, 1])), 3)  # log(2)
     0.693
     """
+    if not 0 <= smoothing <= 1:
+        raise MinstatsError(f"smoothing is a share of each label, from 0 to 1, not {smoothing}")
     scores, labels = as_rows(scores, labels)
     if scores.ndim > 2:  # A row for each point of each set.
         if labels.ndim > 1 and labels.shape not in (scores.shape[:-1], (*scores.shape[:-1], 1)):
@@ -123,10 +129,13 @@ def softmax_loss_explicit(z: Array, *, labels: Array, smoothing: float) -> tuple
 
 
 def targets_like(output: Array, targets: Array) -> Array:
-    """The targets in the output's shape and dtype, on its backend. They are never broadcast."""
+    """The targets as floats like the output: in its shape and dtype, and on its backend. They are never broadcast."""
     if [n for n in targets.shape if n != 1] != [n for n in output.shape if n != 1]:
         raise MinstatsError(f"an output shaped {output.shape} cannot be compared with targets shaped {targets.shape}")
-    return array_module(array_of(output)).asarray(targets, output.dtype).reshape(output.shape)
+    dtype = output.dtype if output.dtype.kind == "f" else "float64"
+    if array_of(targets) is not targets:  # Traced targets get a gradient too.
+        return targets.astype(dtype).reshape(output.shape)
+    return array_module(array_of(output)).asarray(targets, dtype).reshape(output.shape)
 
 
 def mean_squared_error(output: Array, targets: Array) -> Array:
@@ -138,8 +147,8 @@ def mean_squared_error(output: Array, targets: Array) -> Array:
     ----------
     output : array or Sets
         The net's output.
-    targets : array
-        The true value of each number in the output.
+    targets : array or Sets
+        The true value of each number in the output. They may be traced too, as when two outputs should agree.
 
     Examples
     --------
@@ -167,14 +176,22 @@ def binary_cross_entropy(scores: Array, targets: Array) -> Array:
     500.0
     """
     scores, targets = as_rows(scores, targets)
-    if targets.dtype.kind not in "biuf" or not (on_gpu(targets) or 0 <= targets.min() <= targets.max() <= 1):
+    values = array_of(targets)
+    if values.dtype.kind not in "biuf" or not (on_gpu(values) or 0 <= values.min() <= values.max() <= 1):
         raise MinstatsError("binary_cross_entropy needs targets between 0 and 1")
     z = scores if scores.dtype.kind == "f" else scores.astype("float64")
-    return logistic_loss(z, t=targets_like(z, targets)).mean()
+    return logistic_loss(z, targets_like(z, targets)).mean()
 
 
 @primitive
-def logistic_loss(z: Array, *, t: Array) -> Any:
-    """-log(p) = log(1 + e^-z) and -log(1 - p) = log(1 + e^z), which logaddexp finds without overflow. dz = p - t."""
-    xp = namespace(z)
-    return t * xp.logaddexp(0, -z) + (1 - t) * xp.logaddexp(0, z), lambda g: g * (sigmoid(z) - t)
+@elementwise
+def logistic_loss(z: Array, t: Array) -> Any:
+    """-log(p) = log(1 + e^-z) and -log(1 - p) = log(1 + e^z), which logaddexp finds without overflow.
+
+    dz = p - t,    dt = -z.
+    """
+    xp = namespace(z, t)
+    is_certain_and_right = (abs(array_of(z)) == math.inf) & ((array_of(z) > 0) == array_of(t))
+    finite = xp.where(is_certain_and_right, 0, z)  # Such an answer costs nothing, where the formula has 0 * inf.
+    loss = t * xp.logaddexp(0, -finite) + (1 - t) * xp.logaddexp(0, finite)
+    return xp.where(is_certain_and_right, 0, loss), lambda g: g * (sigmoid(z) - t), lambda g: -g * z

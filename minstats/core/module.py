@@ -1,8 +1,6 @@
 """A module is a function with trainable arrays."""
 
-import copy
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from itertools import combinations
 from typing import Any, ClassVar, Self
 
@@ -10,14 +8,13 @@ import numpy as np
 
 from minstats.core.backend import Array, float_type, is_array, overlap, to_backend
 from minstats.core.calling import call_forward
-from minstats.core.op import untraced
+from minstats.core.holders import HasParts, copy_with, items_of
 from minstats.core.replacements import replaceable
-from minstats.core.sets import Sets
 from minstats.core.tape import array_of
 from minstats.errors import MinstatsError
 
 
-class Module:
+class Module(HasParts):
     """The base class of every layer and net.
 
     A subclass sets arrays and other modules as attributes, alone or in lists or dicts, and writes `forward`.
@@ -67,7 +64,7 @@ class Module:
     def replacing(self, old: list[Array], new: list[Array]) -> Self:
         """A copy with new arrays in place of the old ones. It shares the others with this module."""
         swaps = {id(before): after for before, after in zip(old, new, strict=True)}
-        result: Self = _rebuild(self, lambda part: swaps.get(id(part), part), {})
+        result: Self = copy_with(self, lambda part: swaps.get(id(part), part))
         return result
 
     def map(self, function: Callable[[Array], Array]) -> Self:
@@ -80,40 +77,13 @@ class Module:
         return self.map(lambda array: array.astype(float_type(dtype)))
 
     def to(self, backend: str) -> Self:
-        """Return a copy on the backend "numpy" or "cupy"."""
-        return self.map(lambda array: to_backend(array.copy(), backend))
+        """Return a copy on the backend "numpy" or "cupy". Masks and indices move with the parameters."""
+        _separate(self.state())
+        arrays = [part for _, part in walk(self) if not isinstance(part, Module) and part.dtype.kind in "biuf"]
+        return self.replacing(arrays, [to_backend(array.copy(), backend) for array in arrays])
 
 
-_HOLDERS = (Module, list, tuple, dict)
-
-
-@contextmanager
-def traced_copy(net: Module, arrays: list[Array], traced: list[Array]) -> Iterator[Module]:
-    """A copy of the net with traced parameters. What `forward` assigns on the copy is then assigned on the net."""
-    swaps = {id(array): each for array, each in zip(arrays, traced, strict=True)}
-    copies: dict[int, tuple[Module, Module]] = {}
-    result = _rebuild(net, lambda part: swaps.get(id(part), part), copies)
-    before = {key: dict(vars(twin)) for key, (_, twin) in copies.items()}
-    yield result
-    for key, (module, twin) in copies.items():
-        for name, value in vars(twin).items():
-            if name not in module.buffers and value is before[key].get(name, ...):
-                continue
-            if name not in module.buffers and any(_is_floats(part) for _, part in walk([value])):
-                raise MinstatsError(
-                    f"{type(module).__name__} assigned floats to self.{name} while its gradient was being taken. "
-                    f'Make parameters in __init__, and declare any other array with buffers = ("{name}",)'
-                )
-            setattr(module, name, plain_values(value))
-
-
-def plain_values(part: Any) -> Any:
-    """The same containers, with a plain array in place of each traced one."""
-
-    def plain(x: Any) -> Any:
-        return x.map(untraced) if isinstance(x, Sets) else untraced(x)
-
-    return _rebuild(part, plain, {})
+_CONTAINERS = (Module, list, tuple, dict)
 
 
 def _is_floats(part: Any) -> bool:
@@ -136,33 +106,22 @@ def _separate(arrays: dict[str, Array]) -> dict[str, Array]:
     return arrays
 
 
-def walk(part: Any, prefix: str = "", buffers: bool = True) -> list[tuple[str, Any]]:
+def walk(part: Any, prefix: str = "", buffers: bool = True, around: tuple[int, ...] = ()) -> list[tuple[str, Any]]:
     """Every module and array within a module or a container, each under its dotted name."""
+    if id(part) in around:  # A layer may refer back to the net around it.
+        return []
     found = []
+    skipped: tuple[str, ...] = ()
     if isinstance(part, Module):
         found.append((prefix, part))
-        part = {name: child for name, child in vars(part).items() if buffers or name not in part.buffers}
-    for name, child in part.items() if isinstance(part, dict) else enumerate(part):
-        if isinstance(child, _HOLDERS):
-            found += walk(child, f"{prefix}{name}.", buffers)
+        if not buffers:
+            skipped = part.buffers
+    around = (*around, id(part))
+    for name, child in items_of(part):
+        if name in skipped:
+            continue
+        if isinstance(child, _CONTAINERS):
+            found += walk(child, f"{prefix}{name}.", buffers, around)
         elif isinstance(child, np.ndarray) or (hasattr(child, "shape") and is_array(array_of(child))):
             found.append((f"{prefix}{name}.", child))
     return found
-
-
-def _rebuild(part: Any, change: Callable[[Any], Any], copies: dict[int, tuple[Module, Module]]) -> Any:
-    """A copy of the modules and containers, with `change` applied to all else. A module used twice is copied once."""
-    if not isinstance(part, _HOLDERS):
-        return change(part)
-    if isinstance(part, Module):
-        if id(part) not in copies:
-            twin = copy.copy(part)
-            copies[id(part)] = part, twin
-            vars(twin).update({name: _rebuild(child, change, copies) for name, child in vars(part).items()})
-        return copies[id(part)][1]
-    if isinstance(part, dict):
-        mapping = copy.copy(part)
-        mapping.update({name: _rebuild(child, change, copies) for name, child in part.items()})
-        return mapping
-    make = getattr(part, "_make", type(part))  # _make: a named tuple.
-    return make([_rebuild(child, change, copies) for child in part])

@@ -2,17 +2,18 @@
 
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from minstats.core.autograd_bridge import checked_call, value_and_backward
 from minstats.core.backend import Array, is_boxed, on_gpu
+from minstats.core.dispatch import Dispatching
+from minstats.core.guards import snapshot
 from minstats.core.replacements import active, replaceable
-from minstats.core.tape import Backward, Traced, array_of, dispatch, never_played, record, snapshot, value_of, values_of
+from minstats.core.tape import Backward, Traced, array_of, never_played, record, value_of, values_of
 
 Explicit = Callable[..., tuple[Array, Backward]]
 
@@ -40,7 +41,7 @@ def namespace(*arrays: Array) -> Any:
 
     Parameters
     ----------
-    *arrays : array
+    *arrays : array or Sets
         The arrays that the functions will be given.
 
     Examples
@@ -48,28 +49,12 @@ def namespace(*arrays: Array) -> Any:
     >>> ms.value_and_grad(lambda x: ms.namespace(x).sqrt(x).sum())(np.array([4.0]))[1].tolist()
     [0.25]
     """
-    if any(map(is_boxed, arrays)):
+    values = [x if isinstance(x, Traced) else getattr(x, "points", x) for x in arrays]  # `Sets` have points.
+    if any(map(is_boxed, values)):
         return importlib.import_module("autograd.numpy")
-    return Dispatching(sys.modules["cupy"]) if any(on_gpu(value_of(x)) for x in arrays) else np
-
-
-class Dispatching:
-    """CuPy, or one of its functions. It hands a call with a traced argument to the tape, as NumPy does by itself."""
-
-    def __init__(self, inner: Any, name: str = "") -> None:
-        self._inner, self._name = inner, name
-
-    def __getattr__(self, name: str) -> Any:
-        found = getattr(self._inner, name)
-        is_function = callable(found) and not isinstance(found, type)
-        wrapped = Dispatching(found, f"{self._name}.{name}".lstrip("."))
-        return wrapped if is_function or isinstance(found, ModuleType) else found
-
-    def __call__(self, *arguments: Any, **options: Any) -> Array:
-        lists = (x if isinstance(x, list | tuple) else [x] for x in (*arguments, *options.values()))
-        if any(isinstance(x, Traced) for each in lists for x in each):
-            return dispatch(self._name, *arguments, **options)
-        return self._inner(*arguments, **options)
+    if any(on_gpu(value_of(x)) for x in values):
+        return Dispatching(sys.modules["cupy"])
+    return np
 
 
 class Op:
@@ -108,26 +93,32 @@ class Op:
         return form
 
     def __call__(self, *inputs: Array, **settings: Any) -> Array:
-        traced = [i for i, x in enumerate(inputs) if isinstance(x, Traced)]
-        values, settings = (values_of(inputs), snapshot(settings)) if traced else (list(inputs), settings)
-        definition = partial(self.definition, **settings)
-        if any(map(is_boxed, values)):  # The autograd engine follows the definition.
-            value = definition(*values) if self.explicit_form else checked_call(self.name, definition, values)
-            return record(value, inputs, never_played) if traced else value
-        if self.explicit_form:  # The other engines put the hand-derived backward on their tape.
-            form = active.get().get(self.explicit_form, self.explicit_form)
-            value, backward = form(*values, **settings)
-            return record(value, inputs, backward) if traced else value
-        if not traced:
-            return definition(*values)
+        if not any(isinstance(x, Traced) for x in inputs):
+            return self._evaluate(inputs, settings)[0]
+        values, settings = values_of(inputs), snapshot(settings)
+        if self.explicit_form or any(map(is_boxed, values)):
+            value, backward = self._evaluate(values, settings)
+            return record(value, inputs, backward)
 
         # A definition alone, on the tape: autograd derives the backward of this one op.
+        traced = [i for i, x in enumerate(inputs) if isinstance(x, Traced)]
+
         def of_traced(boxes: list[Array]) -> Array:
-            swapped = dict(zip(traced, boxes, strict=True))
-            return checked_call(self.name, definition, [swapped.get(i, x) for i, x in enumerate(values)])
+            box_at = dict(zip(traced, boxes, strict=True))
+            return self._evaluate([box_at.get(i, x) for i, x in enumerate(values)], settings)[0]
 
         value, backward = value_and_backward(of_traced, [values[i] for i in traced])
         return record(value, [inputs[i] for i in traced], backward)
+
+    def _evaluate(self, values: Sequence[Array], settings: dict[str, Any]) -> tuple[Array, Backward]:
+        """The op's value, and its hand-derived backward unless autograd is following the definition."""
+        if not self.explicit_form:
+            return checked_call(self.name, partial(self.definition, **settings), values), never_played
+        if any(map(is_boxed, values)):
+            return self.definition(*values, **settings), never_played
+        form = active.get().get(self.explicit_form, self.explicit_form)
+        value, backward = form(*values, **settings)
+        return value, backward
 
     def __reduce__(self) -> Any:
         """joblib copies a module's own ops by name, as it does functions."""

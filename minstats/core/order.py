@@ -75,8 +75,13 @@ def values_around(x: Array, q: float) -> list[Array]:
 def mean_of_ties(x: Array, value: Array) -> Array:
     """`value`, written as the mean of the points that have it, so that autograd shares its gradient among them."""
     tied = (untraced(x) == value).astype(value.dtype)
-    change = x - untraced(x)  # Zero, but with the gradient of x.
-    return value + (change * tied).sum(axis=0) / tied.sum(axis=0)
+    return value + (change_in(x) * tied).sum(axis=0) / tied.sum(axis=0)
+
+
+def change_in(x: Array) -> Array:
+    """Zero, but with the gradient of x. Infinite points are left out, since inf - inf is NaN."""
+    x = namespace(x).where(abs(untraced(x)) == np.inf, 0, x)
+    return x - untraced(x)
 
 
 @Op
@@ -102,7 +107,7 @@ def sort(x: Array) -> Array:
     edge = np.ones_like(ordered[:1], bool)
     first = np.maximum.accumulate(np.where(np.vstack([edge, rises]), rows, 0))
     last = np.minimum.accumulate(np.where(np.vstack([rises, edge]), rows, len(x))[::-1])[::-1]
-    change = (x - plain)[order, channels].astype(np.float64)
+    change = change_in(x)[order, channels].astype(np.float64)
     running = namespace(x).cumsum(change.T, axis=1).T
     mean_change = (running[last, channels] - running[first, channels] + change[first, channels]) / (last - first + 1)
     return ordered + mean_change.astype(plain.dtype)

@@ -5,6 +5,7 @@
 
 #define KERNEL extern "C" __global__ void
 #define FULL_BLOCK __launch_bounds__(1024)  // Keeps the registers few enough for 32 warps.
+#define LARGEST ((T)(sizeof(T) == 4 ? 3.4028234663852886e38 : 1.7976931348623157e308))
 #define WARP_NUMBER ((long long)blockIdx.x * blockDim.y + threadIdx.y)
 #define EACH_POINT(i) for (int i = threadIdx.x; i < n; i += warpSize)
 #define EACH_IN_BLOCK(i) for (long long i = threadIdx.y * warpSize + threadIdx.x; i < n; i += blockDim.y * warpSize)
@@ -56,7 +57,8 @@ __device__ T value_of_rank(const T* x, int n, int rank, T low, T high) {
     if (rank == n - 1) return high;
     while (low < high) {
         T cut = low / 2 + high / 2, below = low, above = high;
-        if (cut < low || cut >= high) cut = low;  // Rounding, between neighbouring numbers.
+        if (cut > LARGEST) cut = LARGEST;  // One pass then drops all the infinite points.
+        if (!(low <= cut && cut < high)) cut = low;  // Rounding between neighbouring numbers, or -inf + inf.
         int count = 0;
         EACH_POINT(i) {
             count += x[i] <= cut;
@@ -87,13 +89,14 @@ KERNEL one_pass(BATCH, PLAN, const long long* ranks, const T* shared, T* table) 
 
     // Centre twice, as core/moments.py does. Then m_k = mean(c^k).
     const T rough = sum_about(x, n, 0) / n, rest = sum_about(x, n, rough) / n;
-    T sums[HIGHEST + 1] = {}, low = x[0], high = x[0];
+    T sums[HIGHEST + 1] = {}, low = x[0], high = x[0], any_nan = 0;
     EACH_POINT(i) {
         const T c = x[i] - rough - rest;
         T power = c;
         for (int k = 2; k <= HIGHEST; k++) sums[k] += power *= c;
         if (x[i] < low) low = x[i];
         if (x[i] > high) high = x[i];
+        if (x[i] != x[i]) any_nan = x[i];
     }
     if (writes) row[0] = HIGHEST == 1 && rest != rest ? rough : rough + rest;  // An infinite mean stays so.
     for (int k = 2; k <= HIGHEST; k++) {
@@ -102,10 +105,10 @@ KERNEL one_pass(BATCH, PLAN, const long long* ranks, const T* shared, T* table) 
     }
 
     low = warp_min(low), high = warp_max(high);
-    const T not_finite = 0 * rough;  // NaN if any point is not finite, and then every rank is too.
+    any_nan = warp_sum(any_nan);  // NaN if any point is, and then every rank is too.
     for (int r = HIGHEST; r < row_count; r++) {
         const int rank = ranks[(r - HIGHEST) * sets + set];
-        const T value = not_finite == 0 ? value_of_rank(x, n, rank, low, high) : not_finite;
+        const T value = any_nan == 0 ? value_of_rank(x, n, rank, low, high) : any_nan;
         if (writes) row[r] = value;
     }
 

@@ -103,7 +103,8 @@ def built_in_explicit(
         return gradient, None if shared is None else plan.multiples @ upstream[..., own:]
 
     kept = for_each(blocks, forward)
-    ranked += 0 * m[0]  # A sort puts NaN last, where the min and the median would not notice it.
+    if np.isnan(m[0]).any():  # A sort puts NaN last, where the min and the median would not notice it.
+        ranked[:, np.logical_or.reduceat(np.isnan(points), layout.starts[:-1], axis=1)] = np.nan
     table = np.empty((len(layout), len(chosen), own + (0 if shared is None else shared.shape[1])), points.dtype)
     table[..., :own] = ((rows[plan.first] + rows[plan.second]) * plan.weight).transpose(2, 0, 1)
     if shared is not None:

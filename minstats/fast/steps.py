@@ -19,7 +19,8 @@ def one_copy(arrays: list[Array], gradients: list[Array]) -> list[Array]:
     """The gradients as views of one new array."""
     if len({(type(x), x.dtype) for x in arrays}) != 1:
         return plain(copies_like)(arrays, gradients)
-    named = {str(i): array_module(arrays[0]).asarray(g, arrays[0].dtype) for i, g in enumerate(gradients)}
+    xp, dtype = array_module(arrays[0]), arrays[0].dtype
+    named = {str(i): xp.asarray(g, dtype) for i, g in enumerate(gradients)}
     return list(pieces_like(flatten(named.values()), named).values())
 
 

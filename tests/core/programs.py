@@ -31,6 +31,12 @@ EXPRESSIONS = [
     "v[a.argmax(axis=1)]", "v[xp.argmin(a, axis=1)]", "v[xp.argsort(a, axis=1)]", "v[v.argsort()]",
     "a * a.astype('int64').astype(a.dtype)", "a * xp.ones_like(a) + xp.zeros_like(v)", "a.reshape(xp.shape(a)[::-1])",
     "(a * a + 1) ** xp.arange(4, dtype=a.dtype)", "v ** xp.ones((3, 1), a.dtype)", "(s - v) / (column * column + 1)",
+    "xp.sin(a) * xp.cos(v)", "xp.square(a)", "xp.pow(a, 2)", "xp.true_divide(a, 2)", "(a * a) ** 0.5", "xp.amax(a, 0)",
+    "xp.amin(a)", "xp.linalg.norm(s, axis=-1)", "xp.linalg.norm(a, 1, 0)", "xp.einsum('ijk,jk->ki', s, a)",
+    "xp.einsum('...k->...', s)", "xp.dot(s, a.T)", "xp.expand_dims(a, 1)", "xp.squeeze(column)", "s.T.ravel()",
+    "xp.copy(a.T)", "a.flatten()", "xp.repeat(a, 2, -1)", "xp.broadcast_to(column, (2, 3, 4))", "xp.concat(s)",
+    "xp.take_along_axis(a, xp.argsort(a, 1), 1)", "xp.permute_dims(s, (1, 0, 2))", "a * (np.float32(0.25) < a)",
+    "a * xp.sign(a) * xp.isfinite(a) * ~xp.isnan(a)",
     "s @ v", "a.T @ s", "ms.LayerNorm(4).astype(s.dtype).map(xp.asarray)(s)",
 ]  # fmt: skip
 
@@ -43,7 +49,7 @@ def arrays_for(seed, tied=False, dtype="float64"):
 
 
 def evaluate(expression, arrays):
-    return eval(expression, {"ms": ms, "xp": ms.namespace(arrays["a"]), **arrays})
+    return eval(expression, {"ms": ms, "np": np, "inf": np.inf, "xp": ms.namespace(arrays["a"]), **arrays})
 
 
 def weighted_sum(y):
@@ -90,6 +96,11 @@ STEPS = {
         "xp.where(x > 0.1, x, y)", "xp.where(y < 0.1, 1.0, x)", "x * (y >= 0.1)",
         "xp.stack([x, x * y.max()], axis)", "xp.concatenate([x, x.min(axis, keepdims=True)], axis)",
         "x.T", "x.transpose(*range(1 - x.ndim, 0), 0) if x.ndim > 1 else x", "x.swapaxes(axis, 0)", "x.reshape(-1)",
+        "xp.sin(x) * xp.cos(y)", "xp.square(x)", "xp.linalg.norm(x, axis=axis)", "xp.repeat(x, 2, axis)[:3]",
+        "x.copy()",
+        "xp.einsum('...,...->...', x, y)", "xp.dot(x, x.reshape(-1)[: x.shape[-1]])",
+        "xp.expand_dims(x, axis).squeeze()",
+        "xp.take_along_axis(x, x.argsort(axis), axis)", "xp.broadcast_to(x, (2, *x.shape))[-1]",
         "x[::-1]", "x[..., :2]", "x[None]", "x[[0, 0, -1]]", "x.reshape(-1)[x.reshape(-1).argsort()[:3]]",
     ]
 } | {step.__name__: step for step in (reused_constant, reused_index, in_place)}  # fmt: skip

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import minstats as ms
-from minstats.core import tape
+from minstats.core import dispatch
 from tests.core.programs import EXPRESSIONS, arrays_for, evaluate, programs, run, weighted_sum
 
 ENGINES = ["explicit", "textbook", "autograd"]
@@ -49,16 +49,16 @@ def test_each_function(expression):
 
 
 def test_the_expressions_reach_the_whole_table(monkeypatch):
-    reached, names = set(), set(tape.FUNCTIONS)
+    reached, names = set(), set(dispatch.FUNCTIONS)
 
     def noting(name, function, *arguments, **options):
         reached.add(name)
         return function(*arguments, **options)
 
     for name in names:
-        monkeypatch.setitem(tape.FUNCTIONS, name, partial(noting, name, tape.FUNCTIONS[name]))
+        monkeypatch.setitem(dispatch.FUNCTIONS, name, partial(noting, name, dispatch.FUNCTIONS[name]))
     ms.value_and_grad(lambda arrays: sum(evaluate(each, arrays).sum() for each in EXPRESSIONS))(arrays_for(0))
-    assert names - reached == {"abs"}  # NumPy calls it absolute, and CuPy's is tested with the stand-in.
+    assert names - reached == {"abs", "pow", "true_divide", "concat", "permute_dims"}  # CuPy's own names for five.
 
 
 @settings(max_examples=200)
@@ -101,10 +101,11 @@ def test_comparisons_and_ranks_are_plain_arrays(engine):
 
 
 REFUSED = [
-    "xp.sin(x)", "xp.median(x)", "xp.linalg.norm(x)", "xp.repeat(x, 2, -1)", "x.cumsum()", "x.sqrt()", "x % 2",
-    "np.asarray(x)", "np.array([x, x])", "np.add.reduce(x)", "np.add(x, 1, out=np.empty(3))", "np.ones(3).__iadd__(x)",
+    "xp.tan(x)", "xp.median(x)", "xp.linalg.norm(x[None], 2)", "np.emath.sqrt(x)", "xp.tile(x, 2)", "x.cumsum()",
+    "x.sqrt()", "x % 2",
+    "np.asarray(x)", "np.array([x, x])", "np.add.reduce(x)", "x.astype(complex)",
     "np.exp(x, where=True)", "x.sum(where=True)", "x.max(0, None, True)", "x.var(dtype=float)", "x * [x[0], 1, 2]",
-    "x if x[0] else -x", "x ** x", "2 ** x", "x * float(x[0])", "(x * 1).__setitem__(0, 1)",
+    "x if x[0] else -x", "x ** x", "2 ** x", "x * float(x[0])",
     "x * int(x[0])", "abs(x * 1j)", "x * np.ma.array([1, 2, 3], mask=[0, 1, 0])",
 ]  # fmt: skip
 
@@ -114,6 +115,22 @@ REFUSED = [
 def test_what_would_lose_the_gradient_is_refused_with_the_way_out(expression, engine):
     with pytest.raises((TypeError, AttributeError), match=re.escape("wrap it in minstats.Op")):
         ms.value_and_grad(lambda x: eval(expression, {"x": x, "np": np, "xp": ms.namespace(x)}), engine)(np.ones(3))
+
+
+@each_engine
+@pytest.mark.parametrize(
+    ("expression", "advice"),
+    [
+        ("np.add(x, 1, out=np.empty(3))", "write a = a + x"),
+        ("np.ones(3).__iadd__(x)", "write a = a + x"),
+        ("(x * 1).__setitem__(0, 1)", "choose them with where"),
+        ("np.einsum('ii', x[:, None] * x)", "pick it by indexing"),
+        ("ms.Op(lambda x: (x, x))(x)", "write an op for each"),
+    ],
+)
+def test_what_an_op_could_not_do_either_gets_other_advice(expression, advice, engine):
+    with pytest.raises((TypeError, ms.MinstatsError), match=re.escape(advice)):
+        ms.value_and_grad(lambda x: eval(expression, {"x": x, "np": np, "ms": ms}), engine)(np.ones(3))
 
 
 def with_a_reused_constant(xp, s, v):

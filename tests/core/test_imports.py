@@ -14,12 +14,14 @@ PACKAGE = Path(ms.__file__).parent
 LEVELS = [
     ["errors"],
     ["core.backend", "core.layout", "core.replacements", "core.calling"],
-    ["core.tape", "core.autograd_bridge", "core.op"],
+    ["core.guards", "core.dispatch", "core.tape", "core.autograd_repairs", "core.autograd_bridge", "core.op"],
+    ["core.primitive", "core.holders"],
     ["core.sets"],
     [f"core.{name}" for name in ("moments", "order", "statistic", "pooling", "roots")]
     + [f"core.{name}" for name in ("linear", "activations", "normalization", "functions", "losses", "neighbourhood")],
+    ["core.reductions", "core.indexing", "core.contractions"],
     ["core.searching"],
-    ["core.module", "core.layers", "core.statsconv", "core.gradients", "core.optimizers"],
+    ["core.module", "core.tracing", "core.layers", "core.statsconv", "core.gradients", "core.optimizers"],
     ["core.nets"],
     ["fast"],
     ["transforms"],

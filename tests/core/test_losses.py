@@ -88,3 +88,32 @@ def test_binary_cross_entropy_takes_sets_and_checks_its_targets():
     for targets, message in [([-1, 1, 1], "between 0 and 1"), ([0, 1, np.nan], "between"), ([0, 1], "shaped")]:
         with pytest.raises(ms.MinstatsError, match=message):
             ms.binary_cross_entropy(x, np.array(targets))
+
+
+@pytest.mark.parametrize("engine", ["explicit", "textbook", "autograd"])
+def test_a_certain_and_right_answer_costs_nothing(engine):
+    loss, gradient = ms.value_and_grad(ms.binary_cross_entropy, engine)(np.array([-np.inf, np.inf, 0]), [0, 1, 1])
+    np.testing.assert_allclose([loss, *gradient], [np.log(2) / 3, 0, 0, -0.5 / 3])
+
+
+@pytest.mark.parametrize("engine", ["explicit", "textbook", "autograd"])
+@pytest.mark.parametrize("form", [lambda x: x, lambda x: ms.Sets.of([x[:1], x[1:]])])
+@pytest.mark.parametrize(
+    ("loss", "to_targets"),
+    [(ms.mean_squared_error, lambda z, t: 2 * (t - z)), (ms.binary_cross_entropy, lambda z, t: -z)],
+)
+def test_traced_targets_get_a_gradient(loss, to_targets, form, engine):
+    z, t = np.random.default_rng(0).random((2, 3, 2))
+    value, gradient = ms.value_and_grad(lambda t: loss(form(z), form(t)), engine)(t)
+    assert value == pytest.approx(loss(z, t))
+    np.testing.assert_allclose(gradient, to_targets(z, t) / t.size)
+
+
+def test_targets_are_not_rounded_to_an_output_of_whole_numbers():
+    assert ms.mean_squared_error(np.array([1, 2]), [1.5, 2.5]) == 0.25
+
+
+@pytest.mark.parametrize("smoothing", [10, -0.1, np.nan])
+def test_smoothing_is_a_share(smoothing):
+    with pytest.raises(ms.MinstatsError, match="from 0 to 1"):
+        ms.cross_entropy(np.zeros((1, 2)), [0], smoothing)

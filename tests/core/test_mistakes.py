@@ -14,7 +14,7 @@ CLOUDS = [np.eye(3), np.ones((2, 3))]
 def test_a_loss_that_ignores_its_net(engine):
     net = ms.Linear(3, 2, rng=np.random.default_rng(0))
     with pytest.warns(ms.MinstatsWarning, match="no use of its first argument"):
-        ms.value_and_grad(lambda other: net(CLOUDS[0]).sum(), engine)(net)
+        ms.value_and_grad(lambda other: net(CLOUDS[0]).sum(), engine)(net.to("numpy"))
     with pytest.raises(ms.MinstatsError, match="not None"):
         ms.value_and_grad(lambda net: None, engine)(net)
 

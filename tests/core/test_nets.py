@@ -105,9 +105,9 @@ def test_each_engine_runs_only_its_own_forms(name):
     assert ("core", "quantile_explicit.<locals>.<lambda>") in textbook - explicit
     assert {package for package, _ in textbook | autograd} == {"core"}
     # Ops and the table's primitives have their hand-derived backwards inside them.
-    backward = r"_explicit.<locals>.(backward|<lambda>)|primitive.<locals>.call.<locals>.<lambda>|never_played"
+    backward = r"_explicit.<locals>.(backward|<lambda>)|primitive.<locals>.call.<locals>.backward|never_played"
     assert [f for _, f in autograd if re.search(backward, f)] == []
-    assert ("core", "primitive.<locals>.call.<locals>.<lambda>") in textbook
+    assert ("core", "primitive.<locals>.call.<locals>.backward") in textbook
 
 
 @each_net

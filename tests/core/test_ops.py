@@ -15,6 +15,7 @@ from minstats.core.linear import affine, pointwise
 from minstats.core.losses import softmax_loss
 from minstats.core.normalization import batch_norm, rescale
 from minstats.core.replacements import FAST
+from minstats.core.roots import soft_root
 from minstats.core.sets import copy_to_points, joined
 from minstats.core.statistic import BUILT_IN, as_statistics
 from minstats.fast.global_branch import rectified_branch
@@ -56,6 +57,7 @@ CASES = [
     (ms.softmax, [(4, 3)], {}),
     (ms.softmax, [(4, 3)], {"axis": 0}),
     (ms.sort, [(5, 3)], {}),
+    (soft_root, [(2, 3, 4)], {"k": np.array([[1], [2], [4]], "float32")}),
 ]
 each_op = pytest.mark.parametrize(("op", "shapes", "settings"), CASES, ids=[case[0].name for case in CASES])
 

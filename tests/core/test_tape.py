@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import minstats as ms
+from minstats.core.contractions import matrix_product
+from minstats.core.gradients import ENGINES
+from minstats.core.replacements import FAST
 
 each_engine = pytest.mark.parametrize("engine", ["explicit", "textbook", "autograd"])
 M = np.arange(1, 13, dtype=np.float32).reshape(3, 4)
@@ -88,3 +91,18 @@ def test_bad_calls_are_refused(engine):
         ms.value_and_grad(lambda x: x.sum(), engine)(np.arange(3))
     with pytest.raises(ms.MinstatsError, match="unknown engine"):
         ms.value_and_grad(sum, engine.upper())
+
+
+def test_a_primitive_may_be_replaced_on_the_default_engine_alone(monkeypatch):
+    monkeypatch.setitem(FAST, matrix_product, lambda a, b: (a @ b, np.zeros_like, None))
+    found = [ms.value_and_grad(lambda x: (x @ np.eye(1)).sum(), e)(np.ones((1, 1)))[1].item() for e in ENGINES]
+    assert dict(zip(ENGINES, found, strict=True)) == {"explicit": 0, "textbook": 1, "autograd": 1}
+
+
+@each_engine
+def test_a_traced_value_is_of_no_use_after_its_call(engine):
+    kept = []
+    ms.value_and_grad(lambda x: kept.append(x) or x.sum(), engine)(np.ones(2))
+    assert ms.untraced(kept[0]).tolist() == [1, 1]
+    with pytest.raises(ms.MinstatsError, match="after its own had ended"):
+        kept[0] * 2

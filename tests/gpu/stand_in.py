@@ -18,7 +18,7 @@ counts = Counter()  # Of "reads" (the host waits for the device), "uploads" and 
 UFUNCS = (
     "absolute add cos divide equal exp floor_divide greater greater_equal invert isfinite isnan less less_equal log "
     "matmul maximum minimum multiply negative not_equal power remainder sign sin sqrt subtract tanh "
-    "abs logaddexp bitwise_and bitwise_or"
+    "abs logaddexp bitwise_and bitwise_or pow square true_divide"
 )
 FUNCTIONS = {
     "arange": "dtype", "ascontiguousarray": "dtype", "broadcast_to": "", "concatenate": "axis out", "cumsum": "axis",
@@ -27,6 +27,10 @@ FUNCTIONS = {
     "sum": "axis keepdims", "where": "", "zeros": "dtype", "zeros_like": "dtype",
     "argmax": "axis", "argmin": "axis", "argsort": "axis", "clip": "", "max": "axis keepdims", "min": "axis keepdims",
     "mean": "axis keepdims", "std": "axis ddof keepdims", "var": "axis ddof keepdims", "transpose": "axes",
+    "concat": "axis", "permute_dims": "axes",
+    "amax": "axis keepdims", "amin": "axis keepdims", "copy": "", "dot": "",
+    "ravel": "", "repeat": "repeats axis", "squeeze": "axis",
+    "take_along_axis": "axis", "reshape": "", "swapaxes": "axis1 axis2",
 }  # fmt: skip
 METHODS = {
     "all": "axis", "any": "axis", "argmax": "axis", "argsort": "axis", "astype": "copy", "clip": "min max out",
@@ -58,7 +62,7 @@ def bare_index(index):
     if isinstance(index, tuple):
         return tuple(map(bare_index, index))
     if isinstance(index, np.ndarray | list):
-        index = asarray(index)
+        index = asarray(index, None if np.size(index) else int)
     if isinstance(index, ndarray) and index.dtype == bool:
         counts["reads"] += 1
     return bare(index)
@@ -228,6 +232,8 @@ class RawKernel:
         emulator.run(self.code, self.name, *shape, bare(args))
 
 
+linalg = ModuleType("cupy.linalg")
+linalg.norm = partial(call, np.linalg.norm, "ord axis keepdims")
 cupy = ModuleType("cupy")
 vars(cupy).update(
     {name: ufunc(name) for name in UFUNCS.split()},
@@ -237,6 +243,8 @@ vars(cupy).update(
     asarray=asarray,
     may_share_memory=lambda a, b: np.may_share_memory(bare(a), bare(b)),
     shares_memory=lambda a, b: call(np.shares_memory, "", a, b),
+    einsum=partial(call, np.einsum, "optimize"),
+    linalg=linalg,
     RawKernel=RawKernel,
     is_available=lambda: True,
     random=SimpleNamespace(default_rng=default_rng),

@@ -107,7 +107,14 @@ def test_a_point_that_is_not_finite_spoils_only_its_own_set_and_channel(flaw, ch
     found = on_device(clouds, chosen)
     with np.errstate(invalid="ignore"):
         np.testing.assert_allclose(found, ms.statistics(clouds, chosen), rtol=1e-12)
-    assert (~np.isfinite(found)).sum() == found.shape[1]
+    assert np.isfinite(found[0]).all()
+    assert np.isfinite(found[1, :, 1:]).all()
+
+
+@pytest.mark.parametrize("flaws", [[np.nan], [np.inf], [-np.inf], [np.inf, -np.inf], [np.inf] * 30, [np.inf, np.nan]])
+def test_order_statistics_of_infinite_points_are_numpys(flaws):
+    x = np.concatenate([flaws, np.random.default_rng(0).normal(size=41 - len(flaws))])[:, None]
+    np.testing.assert_array_equal(on_device([x], "min,median,max")[0, :, 0], [x.min(), np.median(x), x.max()])
 
 
 def test_an_overflowing_moment_leaves_the_other_statistics_alone():

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import minstats as ms
+from tests.core.calls import CALLS
 from tests.core.programs import EXPRESSIONS, arrays_for, evaluate, programs, run, weighted_sum
 from tests.gpu.stand_in import counts
 
@@ -22,7 +23,7 @@ def test_muon_stays_on_the_device_and_agrees_with_numpy(cupy):
         return net.parameters()
 
     found = trained(cupy)
-    assert counts["reads"] == 0
+    assert counts["reads"] == 2  # The optimiser checks each step's gradient.
     for name, expected in trained(np).items():
         np.testing.assert_allclose(found[name].get(), expected, rtol=1e-10, atol=1e-14)
 
@@ -58,11 +59,39 @@ def test_random_programs(cupy):
     check()
 
 
+@pytest.mark.parametrize("kind", CALLS)
+def test_every_form_of_a_call(cupy, kind):
+    @settings(max_examples=30)
+    @given(CALLS[kind])
+    def check(expression):
+        assert_agrees(cupy, lambda arrays: weighted_sum(evaluate(expression, arrays)), arrays_for(0))
+
+    check()
+
+
+def test_masks_and_indices_move_with_the_net(cupy):
+    class Masked(ms.Module):
+        def __init__(self):
+            self.gain, self.mask, self.order = np.ones(3), np.array([True, False, True]), np.array([2, 0, 1])
+
+        def forward(self, x):
+            return x * self.gain * self.mask + self.order
+
+    net = Masked().to("cupy")
+    assert net(cupy.ones(3)).get().tolist() == net.to("numpy").astype("float32")(np.ones(3)).tolist() == [3, 0, 2]
+
+
+def test_the_namespace_of_sets_is_that_of_their_points(cupy):
+    x = ms.Sets.of([np.ones((4, 3))])
+    assert ms.namespace(x) is np
+    assert ms.value_and_grad(lambda x: (x.points * ms.namespace(x).ones(4)).sum())(x.to("cupy"))[0].get() == 12
+
+
 def test_a_constants_namespace_serves_traced_arrays_and_is_otherwise_cupy(cupy):
     xp = ms.namespace(cupy.ones(2))
     assert ms.value_and_grad(lambda x: xp.exp(x).sum())(xp.zeros(2))[1].get().tolist() == [1, 1]
     assert (xp.ndarray, xp.cuda.runtime.getDevice()) == (cupy.ndarray, 0)
-    for refused in (xp.sin, lambda x: xp.add.at(x, 0, 1)):
+    for refused in (xp.cumsum, lambda x: xp.add.at(x, 0, 1)):
         with pytest.raises(TypeError, match=r"minstats\.Op"):
             ms.value_and_grad(refused)(xp.zeros(2))
 

@@ -3,9 +3,10 @@
 import ast
 import inspect
 import re
+from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import pytest
 
@@ -20,16 +21,17 @@ ARRAY_MODULE = re.compile(r"(?:(?:[\w.]+\.)?xp|cupy|(?:array_module|backend_name
 
 
 def keywords_of(function):
-    """Compiled functions have no signature, but their docstrings begin with one."""
-    try:
-        return set(inspect.signature(function).parameters)
-    except ValueError:
-        return set(re.findall(r"\w+", function.__doc__.strip().splitlines()[0]))
+    """Where Python knows no signature, or only **kwargs, the docstring's first line has it."""
+    with suppress(ValueError):
+        parameters = set(inspect.signature(function).parameters)
+        if parameters != {"operands", "kwargs"}:
+            return parameters
+    return set(re.findall(r"\w+", function.__doc__.strip().splitlines()[0]))
 
 
 def public_names(namespace, prefix=""):
     for name, value in vars(namespace).items():
-        if isinstance(value, SimpleNamespace):
+        if isinstance(value, ModuleType | SimpleNamespace):
             yield from public_names(value, f"{prefix}{name}.")
         elif not name.startswith("_"):
             yield prefix + name

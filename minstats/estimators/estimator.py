@@ -22,15 +22,13 @@ from minstats.storage.checkpoint import Checkpoint
 from minstats.training.assessment import assess, count_trained_on
 from minstats.training.examples import Examples
 from minstats.training.explanation import attributions, last_features
-from minstats.training.fit import continued, fit, new_model
 from minstats.training.inference import Predictor, collect
 from minstats.training.model import Model
 from minstats.training.settings import Settings
-from minstats.training.split import joined_groups
 from minstats.training.task import Task
 from minstats.training.up_axis import in_given_columns, stood_upright, unfamiliar
-from minstats.training.validation import cross_validate, finish, folds_of, held_out_sets, validate
-from minstats.training.warm_start import as_built, warm_settings, warn_of_absent_classes
+from minstats.training.validation import fit_and_score
+from minstats.training.warm_start import as_built, warm_settings, warm_task
 from minstats.training.weights import without_weightless
 
 Axis = str | None
@@ -42,6 +40,7 @@ class Estimator:
     """Its attributes are the fields of `Settings` and, once fitted, those of `Model` with a trailing underscore."""
 
     task: ClassVar[type[Task]]
+    model_: Model
     _built_with: Settings  # Those that the fitted model was made with. The user may have changed some since.
     __signature__ = inspect.signature(Settings)
 
@@ -89,9 +88,10 @@ class Estimator:
         resume : bool
             Whether to go on from that file.
         """
-        settings, start = self.settings, vars(self).get("model_") if self.warm_start else None
+        settings, start = self.settings, None
         self.task.check_settings(settings)
-        if start:
+        if self.warm_start and self.__sklearn_is_fitted__():
+            start = self.model_
             settings = warm_settings(start, self._built_with, settings)
         places, given = without_weightless(
             clouds, sample_weight, names, labels=labels, categories=categories, groups=groups
@@ -100,28 +100,12 @@ class Estimator:
             settings, self.task, start, channels=channels, validation=validation, **given
         )
         data = replace(data, places=places)
-        if start:
-            task = start.task.continued(start.choices, data, settings)
-            warn_of_absent_classes(start, settings, data)
-        else:
-            task = self.task.of(data, settings)
+        task = warm_task(start, settings, data) if start else self.task.of(data, settings)
         settings, data, held = in_tiles(settings, task, data, held)
         file = Checkpoint(checkpoint, settings, task, data, held)
-        data = replace(data, groups=joined_groups(data.groups, data.fingerprints))  # Copies stay on one side.
-
-        model = file.read() if resume else None
-        held_out = model.held_out if model else [] if held else held_out_sets(settings, task, data, start)
-        is_held, folds = np.isin(data.places, held_out), folds_of(settings, task, data, start)
-        training, held = data.take(~is_held), held or data.take(is_held)
+        resumed = file.read() if resume else None
         try:
-            model = model or (continued(start, settings, training) if start else new_model(settings, task, training))
-            model.held_out, model.schema = held_out, schema
-            fit(model, settings, training, held, before=file.restore, after_epoch=file.save)
-            if settings.folds:
-                cross_validate(model, settings, data, folds, start)
-            else:
-                validate(model, settings, held)
-            finish(model, settings, training)
+            model = fit_and_score(settings, task, data, held, start, resumed, schema, file.restore, file.save)
         finally:
             buffers.release()
         self.model_, self._built_with = model, self.settings
@@ -240,14 +224,16 @@ class Estimator:
         """Train the model as `fit` does, and return the `transform` of the same sets."""
         return self.fit(clouds, labels, **keywords).transform(clouds, categories=keywords.get("categories"))
 
-    def unfamiliar(self, clouds: Any, *, up: Axis = None) -> list[str | None]:
+    def unfamiliar(self, clouds: Any, *, categories: Any = None, up: Axis = None) -> list[str | None]:
         """Say for each set how it is unlike the training data, or give None if it is like it.
 
-        The prediction for an unfamiliar set is only a guess. Which axis is up is judged of all the sets together.
+        The prediction for an unfamiliar set is only a guess. Which axis is up is judged of all the sets together. A
+        model that was trained with `categories` needs them only for that.
         """
-        known = self._fitted().categories
-        kinds = None if known is None else known[:1].repeat(len(clouds))
-        return unfamiliar(self._fitted(), self.settings, self._examples(clouds, kinds, None, up, warn=False))
+        model, ask_net = self._fitted(), True
+        if categories is None and model.categories is not None:
+            categories, ask_net = model.categories[:1].repeat(len(clouds)), False
+        return unfamiliar(model, self.settings, self._examples(clouds, categories, None, up, warn=False), ask_net)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one safetensors file with everything that prediction needs."""

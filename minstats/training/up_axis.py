@@ -104,10 +104,12 @@ def with_probe(model: Model, settings: Settings, data: Examples) -> Familiarity:
     return replace(model.familiarity, up_probe=fit_probe(features), up_threshold=max(threshold, LEAST_LEAD))
 
 
-def unfamiliar(model: Model, settings: Settings, data: Examples) -> list[str | None]:
+def unfamiliar(model: Model, settings: Settings, data: Examples, ask_net: bool = True) -> list[str | None]:
     """For each set, how it is unlike the training data, or None."""
     assert model.familiarity
     reasons = model.familiarity.of_sets(model, data)
+    if not ask_net:
+        return reasons
     # Another up axis can be why a measure is out of range. Sets that pass the measures are the better witnesses.
     passes = np.array([reason is None for reason in reasons])
     up = apparent_up(model, settings, data.take(passes) if passes.any() else data)

@@ -6,20 +6,61 @@ import numpy as np
 
 from minstats.core.backend import Array
 from minstats.data.messages import Message
+from minstats.data.schema import Schema
 from minstats.errors import MinstatsError
 from minstats.training.assessment import Assessment, count_trained_on
 from minstats.training.blend import Blend, BlendSearch
 from minstats.training.examples import Examples
-from minstats.training.fit import continued, fit, new_model
+from minstats.training.fit import Hook, continued, fit, new_model
 from minstats.training.inference import Predictor, collect
 from minstats.training.model import Model
 from minstats.training.settings import Settings
-from minstats.training.split import FOLDS, make_folds, validation_mask
+from minstats.training.split import FOLDS, joined_groups, make_folds, validation_mask
 from minstats.training.task import Task
 from minstats.training.up_axis import with_probe
 from minstats.transforms.sampling import CHUNK, thin
 
 BLEND_NUMBERS = 200_000  # The blend is chosen on rows with about so many outputs between them.
+
+
+def fit_and_score(
+    settings: Settings,
+    task: Task,
+    data: Examples,
+    validation: Examples | None,
+    start: Model | None,
+    resumed: Model | None,
+    schema: Schema | None,
+    before: Hook,
+    after_epoch: Hook,
+) -> Model:
+    """A whole run. `start` is the model of a warm start, and `resumed` is that of a checkpoint."""
+    data = replace(data, groups=joined_groups(data.groups, data.fingerprints))  # Copies stay on one side.
+    folds = folds_of(settings, task, data, start)
+    if resumed:
+        held_out = resumed.held_out
+    elif validation:
+        held_out = []
+    else:
+        held_out = held_out_sets(settings, task, data, start)
+    is_held = np.isin(data.places, held_out)
+    training, validation = data.take(~is_held), validation or data.take(is_held)
+
+    model = resumed or untrained(settings, task, training, start)
+    model.held_out, model.schema = held_out, schema
+    fit(model, settings, training, validation, before, after_epoch)
+    if settings.folds:
+        cross_validate(model, settings, data, folds, start)
+    else:
+        validate(model, settings, validation)
+    model.fingerprints = np.union1d(model.fingerprints, training.origins)  # A scene is scored whole, not as tiles.
+    model.familiarity = with_probe(model, settings, training)
+    return model
+
+
+def untrained(settings: Settings, task: Task, training: Examples, start: Model | None) -> Model:
+    """The model that a run or a fold begins with."""
+    return continued(start, settings, training) if start else new_model(settings, task, training)
 
 
 def is_new(data: Examples, start: Model | None) -> Array:
@@ -55,12 +96,6 @@ def folds_of(settings: Settings, task: Task, data: Examples, start: Model | None
     return folds
 
 
-def finish(model: Model, settings: Settings, training: Examples) -> None:
-    """Add what only the final model needs, and that of a fold does not."""
-    model.fingerprints = np.union1d(model.fingerprints, training.origins)  # A scene is scored whole, not as tiles.
-    model.familiarity = with_probe(model, settings, training)
-
-
 def validate(model: Model, settings: Settings, data: Examples) -> None:
     """Choose the model's blend on sets that it did not train on, and score it there."""
     model.blend = Blend(1 / 2 if settings.kernel == "blend" else 0)
@@ -79,7 +114,7 @@ def cross_validate(model: Model, settings: Settings, data: Examples, folds: Arra
     for fold in range(folds.max() + 1):
         settings.say(f"cross-validation: fold {fold + 1} of {folds.max() + 1}")
         training, held = data.take(folds != fold), data.take(folds == fold)
-        own = continued(start, quiet, training) if start else new_model(quiet, model.task, training)
+        own = untrained(quiet, model.task, training, start)
         own.schedule = model.schedule
         fit(own, quiet, training, held)
         parts.append((fold_of_row == fold, estimates_of(own, quiet, own.measured(held, quiet))))

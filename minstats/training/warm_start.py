@@ -11,6 +11,7 @@ from minstats.training.classes import ClassTask
 from minstats.training.examples import Examples
 from minstats.training.model import Model
 from minstats.training.settings import Settings, difference
+from minstats.training.task import Task
 
 # These belong to one run. Every other setting, including any that is added later, is part of the model.
 OF_A_RUN = (
@@ -37,11 +38,11 @@ def warm_settings(start: Model, built_with: Settings, settings: Settings) -> Set
     return replace(settings, tile=own_tile)
 
 
-def warn_of_absent_classes(start: Model, settings: Settings, data: Examples) -> None:
-    """Training teaches a net that a class which never occurs is impossible."""
-    if not isinstance(start.task, ClassTask):
-        return
-    is_absent = ~np.isin(np.arange(start.task.outputs), start.task.truth(data, settings))
-    if is_absent.any():
-        absent = listing(start.task.classes[is_absent])
-        notice(f"the model will forget the classes that the new data lacks ({absent}): pass some of their sets too")
+def warm_task(start: Model, settings: Settings, data: Examples) -> Task:
+    """The model's task, for these sets. A warning names any class that they lack, which training would unlearn."""
+    task = start.task.continued(start.choices, data, settings)
+    if isinstance(task, ClassTask):
+        absent = task.classes[~np.isin(np.arange(task.outputs), task.truth(data, settings))]
+        if len(absent):
+            notice(f"the model will forget the classes that the new data lacks ({listing(absent)}): add some such sets")
+    return task

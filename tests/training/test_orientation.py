@@ -86,6 +86,13 @@ def test_the_up_axis_is_named_and_can_be_given(estimator, tmp_path):
         model.predict(fresh, up="w")
 
 
+def test_a_net_that_is_told_categories_is_asked_about_the_up_axis_only_with_them():
+    (clouds, labels), kinds = wedges(80, 0), np.arange(80) // 2 % 2
+    model = ms.SetClassifier(orientation="keep", **TINY).fit(clouds[:60], labels[:60], categories=kinds[:60])
+    assert all(model.unfamiliar(lying(clouds[60:]), categories=kinds[60:]))
+    assert not any(model.unfamiliar(lying(clouds[60:])))
+
+
 def test_clouds_that_lay_every_way_in_training_are_never_said_to_have_another_up_axis():
     (clouds, labels), turns = wedges(200, 0), Rotation.random(200, 0).as_matrix()
     clouds = [x @ turn for x, turn in zip(clouds, turns, strict=True)]

@@ -64,7 +64,8 @@ SETTINGS = """
     points : int, optional
         The most points of a set that the net sees at a time.
     kernel : {"auto", "blend", "none"}
-        Whether the net is blended with its baseline, a kernel ridge regression. Under "auto", only the small net is.
+        Whether the net is blended with its baseline, ridge regression on random features. Under "auto", only the
+        small net is.
     augment : str or list
         "auto", "none", or a list of "auto", "resample", "jitter", "clutter", "uneven", "rotate", "mirror", "scale",
         "stretch", "tilt" and "shift". The list may also hold transforms, and functions `(cloud, rng) -> cloud`.

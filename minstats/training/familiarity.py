@@ -103,7 +103,7 @@ class Familiarity:
             reasons[x.source] = self.reasons(x, model.choices, missing)
         return list(reasons)
 
-    def reasons(self, x: T.Clouds, choices: Choices, missing: Array = None) -> list[str | None]:
+    def reasons(self, x: T.Clouds, choices: Choices, missing: Array) -> list[str | None]:
         """The same for cleaned clouds, each of which has lost so many `missing` returns."""
         values, (low, high) = self.measures(x, choices, upper_bound=True), self.limits
         # The mean and deviation of a small set are less certain than the training sets', and get that much more room.

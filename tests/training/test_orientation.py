@@ -88,7 +88,8 @@ def test_the_up_axis_is_named_and_can_be_given(estimator, tmp_path):
 
 def test_a_net_that_is_told_categories_is_asked_about_the_up_axis_only_with_them():
     (clouds, labels), kinds = wedges(80, 0), np.arange(80) // 2 % 2
-    model = ms.SetClassifier(orientation="keep", **TINY).fit(clouds[:60], labels[:60], categories=kinds[:60])
+    model = ms.SetClassifier(orientation="keep", **TINY | {"width": 8})
+    model.fit(clouds[:60], labels[:60], categories=kinds[:60])
     assert all(model.unfamiliar(lying(clouds[60:]), categories=kinds[60:]))
     assert not any(model.unfamiliar(lying(clouds[60:])))
 

@@ -24,7 +24,7 @@ class Autoencoder(ms.Module):
 def chamfer(a, b):
     """The mean distance from a point of one cloud to the nearest point of the other, in both directions."""
     xp = ms.namespace(a)
-    distances = xp.sqrt(((a[:, :, None] - b[:, None]) ** 2).sum(axis=-1))  # (sets, points of a, points of b)
+    distances = xp.linalg.norm(a[:, :, None] - b[:, None], axis=-1)  # (sets, points of a, points of b)
     return distances.min(axis=2).mean() + distances.min(axis=1).mean()
 
 

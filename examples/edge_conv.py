@@ -18,7 +18,7 @@ class EdgeConv(ms.Module):
         xp = ms.namespace(x)
         sets = xp.arange(len(x))[:, None, None]
         neighbours = x[sets, ms.nearest_neighbours(x, self.k)]  # (sets, points, k, channels)
-        centres = xp.stack([x] * self.k, axis=2)
+        centres = xp.broadcast_to(x[:, :, None], neighbours.shape)
         return self.dense(xp.concatenate([centres, neighbours - centres], axis=-1)).max(axis=2)
 
 

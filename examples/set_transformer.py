@@ -22,10 +22,10 @@ class AttentionBlock(ms.Module):
     def forward(self, queries, keys, mask=None):
         xp = ms.namespace(keys)
         q, k, v = by_head(self.query(queries)), by_head(self.key(keys)), by_head(self.value(keys))
-        scores = q.transpose(0, 2, 1, 3) @ k.transpose(0, 2, 3, 1) / (WIDTH / HEADS) ** 0.5
+        scores = xp.einsum("sqhc,skhc->shqk", q, k) / (WIDTH / HEADS) ** 0.5  # (sets, heads, queries, keys)
         if mask is not None:
             scores = xp.where(mask[:, None, None], scores, -np.inf)  # The padding gets the weight 0.
-        means = (ms.softmax(scores) @ v.transpose(0, 2, 1, 3)).transpose(0, 2, 1, 3)
+        means = xp.einsum("shqk,skhc->sqhc", ms.softmax(scores), v)
         h = self.first_norm(queries + means.reshape(queries.shape))
         return self.second_norm(h + self.dense(h))
 
@@ -43,7 +43,7 @@ class AttentionPool(ms.Module):
         self.attend = AttentionBlock(rng)
 
     def forward(self, x, mask):
-        queries = ms.namespace(x).stack([self.queries] * len(x))
+        queries = ms.namespace(x).broadcast_to(self.queries, (len(x), *self.queries.shape))
         return self.attend(queries, x, mask)
 
 

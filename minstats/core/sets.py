@@ -238,7 +238,8 @@ def pack_list(clouds: list[Array], dtype: Any) -> tuple[Array, list[int]]:
     """The points of some (n, C) arrays as (channels, points), and the size of each set."""
     check_clouds(clouds)
     dtype = packed_type(clouds, dtype)
-    points = concatenate(*(cloud.T.astype(dtype) for cloud in clouds), axis=1)
+    converted = [cloud if cloud.dtype == dtype else cloud.astype(dtype) for cloud in clouds]
+    points = concatenate(*(cloud.T for cloud in converted), axis=1)
     return points, [len(cloud) for cloud in clouds]
 
 

@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -114,3 +116,22 @@ def test_each_of_many_traced_clouds_gets_its_own_gradient(engine):
         clouds
     )
     np.testing.assert_equal(gradients, clouds)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    "unpack", [lambda h: h, list, lambda h: ms.Sets.of(h).clouds()], ids=["array", "list", "clouds"]
+)
+def test_the_gradient_of_packing_takes_time_linear_in_the_number_of_sets(unpack, engine):
+    gradient = ms.value_and_grad(lambda h: ms.Sets.of(unpack(h)).points.sum(), engine)
+
+    def seconds(sets, repeats):
+        batch, start = np.ones((sets, 64, 128), "float32"), time.process_time()
+        for _ in range(repeats):
+            gradient(batch)
+        return time.process_time() - start
+
+    # Both do the same work if the time is linear. If it is quadratic, the first does 32 times as much.
+    few_large = min(seconds(512, 1) for _ in range(2))
+    many_small = min(seconds(16, 32) for _ in range(2))
+    assert few_large < 5 * many_small + 0.05  # The addition allows for a coarse clock.

@@ -21,9 +21,10 @@ USUAL_MOLECULE = 24  # Atoms. The more points a set has, the likelier it is to b
 EXACT = 0.1  # A number can always be more exact, so where units do not vary, its prices are this much lower.
 # Scans often stand upright, and molecules hardly ever do. A trial overrates turning shapes about the up axis, because a
 # net learns the few ways that they face more easily than it learns unstable axes. So that must be clearly better.
+# So must the compass heading of a scene: another survey has another, and turned tiles are more data for a net.
 ORIENTATION: dict[str, dict[str, float]] = {
     "shapes": {"none": 0, "axes": 0.03, "keep": 0.06, "upright": 0.135},
-    "scenes": {"none": 0, "axes": 0.03, "upright": 0.06, "keep": 0.09},
+    "scenes": {"none": 0, "axes": 0.03, "upright": 0.06, "keep": 0.21},
     "molecules": {"none": 0, "axes": 0.075, "upright": 0.15, "keep": 0.225},
     "table": {"none": 0, "axes": 0, "upright": 0, "keep": 0},
 }

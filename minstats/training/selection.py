@@ -18,7 +18,6 @@ from minstats.training.examples import Examples
 from minstats.training.prices import price_of
 from minstats.training.scenes import plan_of, tiles_of
 from minstats.training.settings import Settings
-from minstats.training.split import FOLDS
 from minstats.training.task import Task
 from minstats.training.trial import trial_errors
 
@@ -27,6 +26,7 @@ STANDARD_ERRORS = 2.5  # A gain of so many is no luck.
 CHEAP = 0.15  # Below this price, a wrong choice risks less, and fewer standard errors will do.
 EVIDENCE = 9  # The square of three standard errors.
 POOR = 0.15  # An error above this is spread over many sets, as a likelihood ratio assumes.
+FEWEST_TILES = 32  # A net learns fewer by heart, which a trial does not show.
 CLOSE = 0.9  # A pipeline that lost, though it had under this share of the winner's error, is named to the user.
 
 
@@ -128,7 +128,7 @@ def choose_tile(settings: Settings, task: Task, scenes: Examples) -> float:
     for factor in (1, 2, 3):
         width = float(f"{factor * narrowest:.3g}")
         trials = Trials(settings, task, tiles_of(scenes, width))
-        if not errors or len(trials.data) > FOLDS:
+        if not errors or len(trials.data) >= FEWEST_TILES:
             (start,) = trials.candidates.starts()
             errors[width] = np.average(trials.errors(start), weights=trials.data.counts)
     return min(errors, key=errors.__getitem__)

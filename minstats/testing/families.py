@@ -26,7 +26,10 @@ def sets_among(points: Iterable[Any], n: int) -> Iterator[Array]:
 
 
 def regular_shapes(channels: int) -> list[Array]:
-    """The corners of some regular polygons and of the five regular solids, with channels cut off or added as zeros."""
+    """The corners of some regular polygons and of the five regular solids, and then the same with their centres.
+
+    Channels are cut off, or added as zeros.
+    """
     cube = np.array(list(product((1, -1), repeat=3)))
 
     def corners(*corner: float) -> Array:
@@ -38,7 +41,8 @@ def regular_shapes(channels: int) -> list[Array]:
     angles = (np.linspace(0, 2 * np.pi, n, endpoint=False) for n in POLYGONS)
     polygons = (np.column_stack([np.cos(angle), np.sin(angle)]).round(15) for angle in angles)
     shapes = *polygons, tetrahedron, octahedron, cube, icosahedron, dodecahedron
-    return [x @ np.eye(x.shape[1], channels) for x in shapes]
+    with_centres = (np.pad(x, [(0, 1), (0, 0)]) for x in shapes)
+    return [x @ np.eye(x.shape[1], channels) for x in (*shapes, *with_centres)]
 
 
 def clumps(rng: np.random.Generator, shape: Shape, ends: list[int], places: list[int]) -> Array:

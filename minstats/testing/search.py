@@ -133,17 +133,18 @@ class FixedSets:
     def try_small(self) -> Iterator[str]:
         """Ties live on grids and on regular shapes, and a counterexample there is as small as can be."""
         where, points = grid(self.channels)
+        count = len(self.names)
         cases: list[tuple[Array, ...]] = []
         for n in range(self.fewest, self.most + 1):
-            if len(cases) + comb(len(points), n, repetition=True) ** len(self.names) > SMALL_SETS * self.effort:
+            if len(cases) + comb(len(points), n, repetition=True) ** count > SMALL_SETS * self.effort:
                 break
-            cases += product(sets_among(points, n), repeat=len(self.names))
+            cases += product(sets_among(points, n), repeat=count)
         for clouds in cases:
             self.run(next(self.drawn), clouds)
         if cases:
             true = support(self.trials.outcomes)
             share = "all" if true == len(cases) else f"{true:,} of the"
-            what = "sets" if len(self.names) == 1 else "choices of equally large sets"
+            what = "sets" if count == 1 else "choices of equally large sets"
             yield f"true of {share} {len(cases):,} {what} of {self.fewest} to {len(clouds[0])} points {where}"
         for x in regular_shapes(self.channels):
             if self.fewest <= len(x) <= self.most:

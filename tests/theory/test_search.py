@@ -97,9 +97,10 @@ def test_a_set_on_which_a_claim_is_undefined_is_not_counted_as_true():
 
 
 def test_the_regular_shapes_are_regular():
-    shapes = regular_shapes(3)
+    shapes, with_centres = regular_shapes(3)[:11], regular_shapes(3)[11:]
     assert [len(x) for x in shapes[-5:]] == [4, 6, 8, 12, 20]
-    for x in shapes:
+    for x, centred_too in zip(shapes, with_centres, strict=True):
+        np.testing.assert_allclose(centred_too, [*x, x.mean(axis=0)], atol=1e-12)
         assert np.ptp(np.sort(cdist(x, x), axis=1), axis=0).max() < 1e-12  # Every corner sees the same distances.
         assert pdist(x).min() > 0.5
 

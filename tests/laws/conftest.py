@@ -2,6 +2,8 @@ import pytest
 
 
 @pytest.fixture
-def short_epochs(monkeypatch):
-    """The laws need no model that has learned anything, so an epoch need not repeat its few sets."""
+def quick_fits(monkeypatch):
+    """The laws need no model that has learned much, so an epoch has few steps, and the baseline few units."""
     monkeypatch.setattr("minstats.transforms.batches.FEWEST_STEPS", 2)
+    monkeypatch.setattr("minstats.training.baseline.SET_UNITS", 64)
+    monkeypatch.setattr("minstats.training.baseline.POINT_UNITS", 32)

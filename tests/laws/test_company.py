@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.laws.labelled_sets import answers, examples, for_each_task, pipelines, studies
 
-pytestmark = pytest.mark.usefixtures("short_epochs")
+pytestmark = pytest.mark.usefixtures("quick_fits")
 ODD_COMPANY = [
     lambda cloud: cloud[4:5],
     lambda cloud: 0 * cloud,

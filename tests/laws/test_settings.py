@@ -15,7 +15,7 @@ import minstats as ms
 from minstats import transforms as T
 from tests.laws.labelled_sets import CHOSEN, TINY, behaviour, examples, for_each_task, studies
 
-pytestmark = [pytest.mark.usefixtures("short_epochs"), pytest.mark.filterwarnings("ignore::minstats.MinstatsWarning")]
+pytestmark = [pytest.mark.usefixtures("quick_fits"), pytest.mark.filterwarnings("ignore::minstats.MinstatsWarning")]
 
 
 def own_pipeline(k):

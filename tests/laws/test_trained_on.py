@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import minstats as ms
 from tests.laws.labelled_sets import CHOSEN, TINY, Study, examples, for_each_task, pipelines, studies
 
-pytestmark = [pytest.mark.usefixtures("short_epochs"), pytest.mark.filterwarnings("ignore::minstats.MinstatsWarning")]
+pytestmark = [pytest.mark.usefixtures("quick_fits"), pytest.mark.filterwarnings("ignore::minstats.MinstatsWarning")]
 
 
 @contextmanager

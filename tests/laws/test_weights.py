@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.laws.labelled_sets import TINY, Study, behaviour, examples, for_each_task, pipelines, studies
 
-pytestmark = [pytest.mark.usefixtures("short_epochs"), pytest.mark.filterwarnings("ignore::minstats.MinstatsWarning")]
+pytestmark = [pytest.mark.usefixtures("quick_fits"), pytest.mark.filterwarnings("ignore::minstats.MinstatsWarning")]
 SPLITS = [{"holdout": 0.3}, {"holdout": 0}, {"folds": 2}]
 
 

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from minstats.training.loop import train
     from minstats.transforms import Batches
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "NINE", "SGD", "Activation", "Adam", "BatchNorm", "Batches", "Dropout", "LayerNorm", "Linear", "MinstatsError",
     "MinstatsWarning", "Module", "Muon", "Op", "Pool", "ReLU", "Residual", "Sequential", "SetClassifier",

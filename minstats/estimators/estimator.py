@@ -20,7 +20,7 @@ from minstats.fast import buffers
 from minstats.storage import modelfile
 from minstats.storage.checkpoint import Checkpoint
 from minstats.training.assessment import assess, count_trained_on
-from minstats.training.examples import Examples
+from minstats.training.examples import Examples, digest
 from minstats.training.explanation import attributions, last_features
 from minstats.training.inference import Predictor, collect
 from minstats.training.model import Model
@@ -103,7 +103,14 @@ class Estimator:
         task = warm_task(start, settings, data) if start else self.task.of(data, settings)
         settings, data, held = in_tiles(settings, task, data, held)
         file = Checkpoint(checkpoint, settings, task, data, held)
-        resumed = file.read() if resume else None
+
+        def digest_with_weightless() -> str:
+            every = {"clouds": clouds, "labels": labels, "categories": categories, "groups": groups, "names": names}
+            every |= {"weights": sample_weight, "channels": channels, "validation": validation}
+            whole = training_examples(settings, self.task, start, **every)[0]
+            return digest(in_tiles(settings, task, whole, None)[1], held)
+
+        resumed = file.read(digest_with_weightless) if resume else None
         try:
             model = fit_and_score(settings, task, data, held, start, resumed, schema, file.restore, file.save)
         finally:

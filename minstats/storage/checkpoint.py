@@ -1,6 +1,7 @@
 """Saving a run after each epoch, and taking it up again exactly."""
 
 import os
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -28,8 +29,8 @@ class Checkpoint:
         """What a run that resumes must have in common with the earlier one."""
         return self.settings.in_full() | {"task": self.task.name, "data": digest(self.data, self.validation)}
 
-    def read(self) -> Model | None:
-        """The model as the earlier run left it, if there was one."""
+    def read(self, digest_with_weightless: Callable[[], str]) -> Model | None:
+        """The model as the earlier run left it, if there was one. Format 3's digest took in the sets of weight 0."""
         if self.path is None:
             raise MinstatsError("resume needs the checkpoint to resume from")
         if not os.path.exists(self.path):
@@ -41,6 +42,8 @@ class Checkpoint:
             record = migration.convert_checkpoint(version, record, self.tensors, self)
         if version < FORMAT:  # Those did not record the arguments of the user's steps.
             record["identity"] = self.identity | record["identity"]
+            if record["identity"]["data"] == digest_with_weightless():
+                record["identity"]["data"] = self.identity["data"]
         if change := difference(record["identity"], self.identity):
             hint = record.get("hint", "") if "training data" in change else ""
             raise MinstatsError(f"{self.path}: cannot resume: that run had {change}{hint}")

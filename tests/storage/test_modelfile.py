@@ -209,6 +209,16 @@ def test_a_frozen_checkpoint_of_format_3_resumes(name, tmp_path):
     assert history[0] == first and history[1]["loss"] < first["loss"]
 
 
+@pytest.mark.filterwarnings("ignore::minstats.MinstatsWarning")
+def test_a_checkpoint_of_format_3_with_sets_of_weight_0_resumes_with_the_same_weights_only(tmp_path):
+    old = shutil.copy(folder_of(3) / "checkpoint-weightless.safetensors", tmp_path)
+    (first,) = container.read_container(old, "checkpoint")[1]["history"]
+    with pytest.raises(ms.MinstatsError, match="other training data"):
+        frozen_2.fit("classify-table", epochs=2, checkpoint=old, resume=True, sample_weight=np.arange(16) % 5)
+    model = frozen_2.fit("classify-table", epochs=2, checkpoint=old, resume=True, sample_weight=np.arange(16) % 3)
+    assert model.history_[0] == first and len(model.history_) == 2
+
+
 @pytest.mark.parametrize("version", ANSWERS)
 def test_a_frozen_run_of_the_command_reads_new_files_as_it_did(version, tmp_path, monkeypatch):
     monkeypatch.setenv("MINSTATS_CACHE", str(tmp_path / "cache"))

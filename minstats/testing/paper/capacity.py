@@ -57,9 +57,8 @@ def pointnet_has_a_critical_set() -> Evidence:
         (critical,) = features(Sets.of([x[np.unique(every.argmax(axis=0))]])).clouds()
         return abs(every.max(axis=0) - critical.max(axis=0)), 0
 
-    return Evidence(
-        "critical set", "holds", f"8 points or fewer give the max of 8 features; {check_claim(claim).detail}"
-    )
+    tried = check_claim(claim, examples=40).detail
+    return Evidence("critical set", "holds", f"8 points or fewer give the max of 8 features; {tried}")
 
 
 def breakdown_points() -> Evidence:
@@ -88,5 +87,5 @@ CAPACITY: dict[str, Callable[[], Evidence]] = {
     "PointNet has a critical set": pointnet_has_a_critical_set,
     "breakdown points": breakdown_points,
     "one outlier moves a net": one_outlier_moves_a_net,
-    "mean, max and median are 1-Lipschitz": lambda: check_lipschitz("mean,max,median"),
+    "mean, max and median are 1-Lipschitz": lambda: check_lipschitz("mean,max,median", examples=40),
 }

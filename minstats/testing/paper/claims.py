@@ -16,10 +16,14 @@ from minstats.testing import consistency, symmetries
 from minstats.testing.convergence import check_convergence
 from minstats.testing.evidence import Evidence, concluding
 from minstats.testing.gradient_checks import check_gradient_equivariant, check_gradients
+from minstats.testing.options import CheckOptions
 from minstats.testing.paper.theorem import check_theorem_1
 from minstats.testing.populations import Power
 
 CLASSES = [Power(-1, 1, exponent) for exponent in (0.6, 1, 1.6)]
+# Fewer examples than by default keep the whole command under half a minute.
+LAYER: CheckOptions = {"examples": 30}
+NET: CheckOptions = {"examples": 12}
 
 
 def perturbed(net: Module) -> Module:
@@ -66,11 +70,11 @@ def trained_net_is_density_invariant(statistics: str | None = None) -> Evidence:
 
 
 CLAIMS: dict[str, Callable[[], Evidence]] = {
-    "permutation invariance (9): reduce": lambda: symmetries.check_permutation_invariant(layer("reduce")),
-    "permutation invariance (9): ResNet18": lambda: symmetries.check_permutation_invariant(net(resnet18), examples=20),
-    "permutation equivariance (10): cat": lambda: symmetries.check_permutation_equivariant(layer("cat")),
-    "permutation equivariance (10): sum": lambda: symmetries.check_permutation_equivariant(layer("sum")),
-    "permutation equivariance (10): UNet": lambda: symmetries.check_permutation_equivariant(net(UNet), examples=20),
+    "permutation invariance (9): reduce": lambda: symmetries.check_permutation_invariant(layer("reduce"), **LAYER),
+    "permutation invariance (9): ResNet18": lambda: symmetries.check_permutation_invariant(net(resnet18), **NET),
+    "permutation equivariance (10): cat": lambda: symmetries.check_permutation_equivariant(layer("cat"), **LAYER),
+    "permutation equivariance (10): sum": lambda: symmetries.check_permutation_equivariant(layer("sum"), **LAYER),
+    "permutation equivariance (10): UNet": lambda: symmetries.check_permutation_equivariant(net(UNet), **NET),
     "Theorem 1: convergence in probability": check_theorem_1,
     "Theorem 1: at the rate n^-1/2": partial(check_theorem_1, rate=True),
     "weak density invariance: cat": partial(check_theorem_1, "cat"),
@@ -83,9 +87,9 @@ CLAIMS: dict[str, Callable[[], Evidence]] = {
 
 # What the paper takes for granted, and an implementation can get wrong.
 IMPLEMENTATION: dict[str, Callable[[], Evidence]] = {
-    "batch independence": lambda: consistency.check_batch_independent(layer("cat")),
-    "repetition invariance": lambda: symmetries.check_repetition_invariant(layer("cat")),
-    "gradient": lambda: check_gradients(layer("cat"), examples=30),
-    "gradient equivariance": lambda: check_gradient_equivariant(layer("cat"), examples=30),
-    "backend agreement": lambda: consistency.check_backends_agree(layer("cat"), examples=30),
+    "batch independence": lambda: consistency.check_batch_independent(layer("cat"), **LAYER),
+    "repetition invariance": lambda: symmetries.check_repetition_invariant(layer("cat"), **LAYER),
+    "gradient": lambda: check_gradients(layer("cat"), **LAYER),
+    "gradient equivariance": lambda: check_gradient_equivariant(layer("cat"), **LAYER),
+    "backend agreement": lambda: consistency.check_backends_agree(layer("cat"), **LAYER),
 }

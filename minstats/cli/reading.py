@@ -34,7 +34,7 @@ class Input:
         result = getattr(model, method)(
             self.clouds, names=self.names, categories=self.categories, up=self.up, warn=False, **keywords
         )
-        reasons = [reason or "" for reason in model.unfamiliar(self.clouds, up=self.up)]
+        reasons = [reason or "" for reason in model.unfamiliar(self.clouds, categories=self.categories, up=self.up)]
         if marked := [pair for pair in zip(self.names, reasons, strict=True) if pair[1]]:
             notice(str(UnfamiliarWarning(*marked[0], len(marked) - 1)))
         return result, reasons

@@ -47,10 +47,15 @@ def _worker(process: int, number: int) -> SimpleQueue[Callable[[], None]]:
     return inbox
 
 
-def _allowed_threads() -> int:
-    """Where threadpoolctl knows no BLAS, as with Accelerate. joblib limits its workers through this variable too."""
+def thread_limit() -> int:
+    """The number in OMP_NUM_THREADS, or 0 if there is none. joblib limits its workers through this variable too."""
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return int(limit) if limit.isdecimal() and int(limit) else os.cpu_count() or 1
+    return int(limit) if limit.isdecimal() else 0
+
+
+def _allowed_threads() -> int:
+    """Where threadpoolctl knows no BLAS, as with Accelerate."""
+    return thread_limit() or os.cpu_count() or 1
 
 
 @contextmanager
@@ -70,6 +75,18 @@ def own_threads() -> Iterator[None]:
         _in_use.release()
 
 
+@contextmanager
+def sharing_cores(processes: int) -> Iterator[None]:
+    """Use only one process's share of our threads, while so many processes work."""
+    global _threads
+    with own_threads():
+        before, _threads = _threads, max(_threads // processes, 1)
+        try:
+            yield
+        finally:
+            _threads = before
+
+
 def threaded(function: Callable[..., Any]) -> Callable[..., Any]:
     """The function inside `own_threads`. Within a net, where they are taken already, that costs next to nothing."""
     taking = own_threads()(function)
@@ -84,6 +101,11 @@ def set_ufunc_buffer(length: int) -> None:
     np.setbufsize(8192 if length < SHORT_ROW else SHORT_ROW)  # It lasts as long as the thread's copy of the context.
 
 
+def one_by_one(items: Sequence[Item], work: Callable[[Item], Any]) -> list[Any]:
+    """In the place of `for_each`, for work that threads must not share."""
+    return [work(item) for item in items]
+
+
 def for_each(items: Sequence[Item], work: Callable[[Item], Any]) -> list[Any]:
     """[work(item) for item in items], on several threads."""
     if not _in_use.locked():
@@ -92,14 +114,19 @@ def for_each(items: Sequence[Item], work: Callable[[Item], Any]) -> list[Any]:
     if len(items) == 1:
         return [contextvars.copy_context().run(work, items[0])]
     results: list[Any] = [None] * len(items)
-    waiting = iter(range(len(items)))
+
+    def do(i: int) -> None:
+        results[i] = work(items[i])
+
+    # Inside another `for_each`, a `drain` may wait long for a busy thread. A spent iterator keeps no arrays alive.
+    waiting = iter([partial(do, i) for i in range(len(items))])
     finished: SimpleQueue[BaseException | None] = SimpleQueue()
 
     def drain() -> None:
         set_ufunc_buffer(SHORT_ROW)
         try:
-            for i in waiting:
-                results[i] = work(items[i])
+            for job in waiting:
+                job()
                 finished.put(None)
         except BaseException as error:
             finished.put(error)

@@ -4,7 +4,9 @@ It is an untrained net with a fitted last layer. It sees the same input as the r
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -53,14 +55,16 @@ class Rows:
     targets: Array
 
     @staticmethod
-    def of(task: Task, data: Examples, pipeline: T.Compose, parts: list[T.Clouds], most_points: int) -> "Rows":
+    def of(task: Task, data: Examples, pipeline: T.Compose, parts: Iterator[T.Clouds], most_points: int) -> "Rows":
         """Summarise the net's input, which comes in parts. A segmenter keeps about `most_points` of its points."""
         if not task.per_point:
-            of_sets = SetSummary.of(parts[0], pipeline)
-            sets = np.concatenate([x.source for x in parts])
-            return Rows(of_sets, np.vstack([of_sets(x) for x in parts]), sets, sets, task.targets(data)[sets])
+            first = next(parts)
+            of_sets = SetSummary.of(first, pipeline)
+            summaries = [(x.source, of_sets(x)) for x in chain([first], parts)]
+            sets, features = map(np.concatenate, zip(*summaries, strict=True))
+            return Rows(of_sets, features, sets, sets, task.targets(data)[sets])
 
-        x = T.Clouds.joined(parts)
+        x = T.Clouds.joined(list(parts))
         sets = x.source[x.layout.owner]
         first_places = np.cumsum([0, *map(len, data.labels)])
         places = first_places[sets] + x.rows
@@ -107,25 +111,24 @@ def fit_baseline(
     return Baseline(rows.summary, ridge)
 
 
-def samples_of(task: Task, batches: T.Batches, pipeline: T.Compose, prepared: T.Clouds) -> list[T.Clouds]:
-    """Return the net's input for some of the sets: once without the augmentations that are noise, and perhaps with."""
+def samples_of(task: Task, batches: T.Batches, pipeline: T.Compose, prepared: T.Clouds) -> Iterator[T.Clouds]:
+    """Yield the net's input for some of the sets: once without the augmentations that are noise, and perhaps with."""
     sets = thin(np.arange(len(prepared)), MOST_SEGMENTED_SETS if task.per_point else MOST_SETS)
     points = points_to_describe(MOST_LABELLED_POINTS, len(sets)) if task.per_point else batches.points
     neighbourhoods = pipeline.find(T.Neighbourhoods)
     view = T.Sample(neighbourhoods.view if neighbourhoods else points)
     rng = np.random.default_rng(0)
 
-    def drawn(sets: Array, augment: list[T.Transform]) -> list[T.Clouds]:
+    def drawn(sets: Array, augment: list[T.Transform]) -> Iterator[T.Clouds]:
         steps = T.Compose([view, *augment, pipeline.repeated.without(T.Sample), T.Sample(points)])
-        parts = (prepared.select(sets[some]) for some in chunks(prepared.sizes[sets]))
-        return [steps.apply(replace(x, needed=points), rng) for x in parts]
+        parts = (prepared.select(sets[some]) for some in chunks(prepared.sizes[sets], len(prepared.points)))
+        return (steps.apply(replace(x, needed=points), rng) for x in parts)
 
-    samples = drawn(sets, [step for step in batches.augment if not step.is_noise])
+    yield from drawn(sets, [step for step in batches.augment if not step.is_noise])
     can_differ = bool(batches.augment) or prepared.sizes.max() > points
     repeats = ENOUGH_SAMPLES // len(sets) - 1
     if can_differ and repeats > 0 and not task.per_point:
-        samples += drawn(sets.repeat(repeats), batches.augment)
-    return samples
+        yield from drawn(sets.repeat(repeats), batches.augment)
 
 
 def platt_scaling(predicted: Array, one_hot: Array, weights: Array) -> tuple[float, Array]:

@@ -13,9 +13,10 @@ from minstats.training.examples import Examples
 from minstats.training.inference import Predictor
 from minstats.training.model import Model
 from minstats.training.settings import Settings
-from minstats.transforms.sampling import chunks, thin
+from minstats.transforms.sampling import USUAL_CHANNELS, chunks, thin
 
 VALIDATION_POINTS, TRAINING_POINTS = 50_000, 12_000
+FEWEST_SETS = 16
 
 
 class Curves:
@@ -34,13 +35,15 @@ class Curves:
     def _prepared(self, data: Examples, total: int) -> tuple[Examples, list[T.Clouds]]:
         """Sets from all through the data, and one sample of each, with about `total` points between them."""
         pipeline, points = self.model.pipeline, self.model.choices.points
-        data = data.take(thin(np.arange(len(data)), max(int(total / data.counts.clip(32, points).mean()), 16)))
+        width = max(len(pipeline.names) / USUAL_CHANNELS, 1)
+        sets = int(total / width / data.counts.clip(32, points).mean())
+        data = data.take(thin(np.arange(len(data)), max(sets, FEWEST_SETS)))
         x = replace(pipeline.prepare(data.clouds, data.categories), needed=points)
         x = T.Sample(points).apply(pipeline.repeated.apply(x))
         if self.model.task.per_point:
             rows = np.split(x.rows, x.starts[1:])
             data = data.with_clouds(rows, [labels[own] for labels, own in zip(data.labels, rows, strict=True)])
-        return data, [x.select(sets) for sets in chunks(x.sizes)]
+        return data, [x.select(sets) for sets in chunks(x.sizes, len(x.points))]
 
     def scores(self) -> dict[str, float | None]:
         validation = self._metrics(*self.validation) if self.validation else {}

@@ -58,14 +58,17 @@ def _of_set(predictor: Predictor, one: Examples, weights: Array) -> Array:
     prepared = next(pipeline.once.in_chunks(one.clouds, one.categories))
     steps = int(np.clip(POINTS / len(cloud), FEWEST_STEPS, MOST_STEPS))
     of_points, of_set = _sources(pipeline, prepared)
-    later = [replace(step, frames=1) if isinstance(step, T.PrincipalAxes) else step for step in pipeline.repeated.steps]
+    later = [
+        replace(step, frames=1, points=None) if isinstance(step, T.PrincipalAxes) else step
+        for step in pipeline.repeated.steps
+    ]
 
     shares, visits, count = np.zeros(cloud.shape), np.zeros(len(cloud)), 0
     for samples in pipeline.with_steps([*later, T.Sample(model.choices.points)]).variants(prepared):
         size = int(samples.sizes[0])
         is_dealt = "resample" in model.augment and not per_point
         parts = min(math.ceil(size / max(model.choices.points / SAMPLES, FEWEST_POINTS)), SAMPLES) if is_dealt else 1
-        for path in chunks(np.full(len(samples) * steps, size)):
+        for path in chunks(np.full(len(samples) * steps, size), len(samples.points)):
             x, a = samples.select(path // steps), np.repeat((path % steps + 0.5) / steps, parts)
             if parts > 1:
                 columns = np.repeat(x.starts, size) + rng.permuted(positions(x.sizes).reshape(-1, size), axis=1).ravel()

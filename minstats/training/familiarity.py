@@ -18,7 +18,7 @@ from minstats.training.examples import Examples
 from minstats.training.scenes import typical_tile
 from minstats.transforms.augmentations import FEWEST_POINTS
 from minstats.transforms.compose import MOST_POINTS
-from minstats.transforms.sampling import thin
+from minstats.transforms.sampling import affordable_points, thin
 from minstats.transforms.standard_scores import location_and_scale
 
 MOST_SETS = 1000
@@ -38,15 +38,21 @@ class Familiarity:
     @staticmethod
     def of(model: Any, data: Examples) -> "Familiarity":
         choices, some = model.choices, data.take(thin(np.arange(len(data)), MOST_SETS))
-        x, groups = (
-            cleaning(model.pipeline).prepare(some.clouds, some.categories),
-            np.unique(some.groups, return_inverse=True)[1],
-        )
+        groups = np.unique(some.groups, return_inverse=True)[1]
         self = Familiarity(None, None, min(choices.points, int(data.counts.max())))
-        count, size, pairs, channels = np.split(self.measures(x, choices), [1, 2, 3], axis=1)
-        deviations = np.median([cloud.std(axis=0) for cloud in own_values(x, choices, MOST_POINTS // 16)], axis=0)
+        sample_points = affordable_points(some.counts, len(model.pipeline.names), 64)
+
+        def of_chunk(x: T.Clouds) -> tuple[Array, ...]:
+            x = T.Sample(MOST_POINTS).apply(x)
+            deviations = np.array([cloud.std(axis=0) for cloud in own_values(x, choices, MOST_POINTS // 16)])
+            return x.source, self.measures(x, choices), deviations, np.vstack(own_values(x, choices, sample_points))
+
+        found = cleaning(model.pipeline).map_chunks(of_chunk, some.clouds, some.categories)
+        sources, measures, own_deviations, points = map(np.concatenate, zip(*found, strict=True))
+        count, size, pairs, channels = np.split(measures[sources.argsort()], [1, 2, 3], axis=1)
+        deviations = np.median(own_deviations, axis=0)
         self.deviations = rounded_up(deviations, step_for(deviations))
-        scale = np.tile(location_and_scale(np.vstack(own_values(x, choices, 64)).T)[1], 2)
+        scale = np.tile(location_and_scale(points.T)[1], 2)
         few = 20 / (groups.max() + 1)  # Few sets show less of the range.
         self.limits = np.hstack(
             [
@@ -58,7 +64,7 @@ class Familiarity:
         )
         # Among sets of one size, a total cannot be told from a mean. Otherwise, unless the net is told the number of
         # points, any will do that is enough to show a distribution.
-        is_bare_shape = choices.kind == "shapes" and len(x.names) == len(x.spatial)
+        is_bare_shape = choices.kind == "shapes" and len(model.pipeline.names) == len(model.pipeline.spatial)
         if "input" not in choices.count and (np.ptp(data.counts) or is_bare_shape or not model.task.has_totals):
             self.limits[:, 0] = math.log(min(data.counts.min() / (2 + 4 * few), FEWEST_POINTS - 0.5)), np.inf
         return self

@@ -65,13 +65,11 @@ def fit(
     after_epoch: Hook = lambda model, optimizer: None,
 ) -> None:
     """Train the model's net and its baseline. The two hooks let a checkpoint restore and save the optimiser."""
-    task, data, points = model.task, model.measured(data, settings), model.choices.points
-    pipeline = model.pipeline.keeping_outliers() if task.per_point else model.pipeline
-    prepared = pipeline.prepare(data.clouds, data.categories, max(4 * points, MOST_POINTS))
+    task, data = model.task, model.measured(data, settings)
+    augment = safe_augmentations(settings.augment, model.choices, has_sums(model))
+    prepared, pipeline = prepare(model, data, augment)
 
-    draws, augment = task.draws(data, settings), safe_augmentations(settings.augment, model.choices, has_sums(model))
-    usual_size = float(np.median(data.counts))
-    model.schedule = schedule = model.schedule or Schedule.of(settings, model.choices, draws.sum(), usual_size)
+    model.schedule = schedule = model.schedule or schedule_of(model, settings, data)
     model.augment, model.net = tuple(map(name_of, augment)), model.net.astype(settings.dtype).to(settings.backend)
     batches = T.Batches(
         prepared,
@@ -79,9 +77,9 @@ def fit(
         pipeline,
         per_point=task.per_point,
         augment=build_augmentations(augment, model.up, task.per_point),
-        points=points,
+        points=model.choices.points,
         batch_size=schedule.batch_size,
-        weights=draws,
+        weights=task.draws(data, settings),
         seed=settings.seed,
         backend=settings.backend,
     )
@@ -97,9 +95,26 @@ def fit(
     options = {"engine": settings.engine, "history": model.history, "verbose": settings.verbose}
     train(net, task.loss(settings), batches, optimizer, epochs=schedule.epochs, after_epoch=record, **options)  # type: ignore[arg-type]
     model.net = model.net.to("numpy")
-    model.baselines = [fit_baseline(task, settings, data, batches, model.pipeline, prepared)]
+    model.baselines = [fit_baseline(task, settings, data, batches, pipeline, prepared)]
     model.familiarity = Familiarity.of(model, data).including(model.familiarity)
     model.fingerprints = np.union1d(model.fingerprints, data.fingerprints)
+
+
+def schedule_of(model: Model, settings: Settings, data: Examples) -> Schedule:
+    data = model.measured(data, settings)
+    draws, usual_size = model.task.draws(data, settings).sum(), float(np.median(data.counts))
+    return Schedule.of(settings, model.choices, draws, usual_size)
+
+
+def prepare(model: Model, data: Examples, augment: list[Any]) -> tuple[T.Clouds, T.Compose]:
+    """Return the training sets after all that need be done only once, and a pipeline that repeats the rest."""
+    pipeline = model.pipeline.keeping_outliers() if model.task.per_point else model.pipeline
+    most, later = max(4 * model.choices.points, MOST_POINTS), pipeline.repeated.without(T.Sample).steps
+    keeps_values = all(item == "resample" for item in augment)
+    if keeps_values and all(type(step) is T.Standardize for step in later):
+        # A table's standard scores are the same in every step, and in float32 they take half the memory.
+        return pipeline.prepare(data.clouds, data.categories, most, later), pipeline.without(T.Standardize)
+    return pipeline.prepare(data.clouds, data.categories, most), pipeline
 
 
 def fit_pipeline(pipeline: T.Compose, data: Examples) -> None:

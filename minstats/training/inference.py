@@ -21,6 +21,7 @@ from minstats.training.model import Model
 from minstats.training.scenes import blended
 from minstats.training.settings import Settings
 from minstats.transforms.sampling import random_parts
+from minstats.transforms.transform import are_built_in
 
 Stream = Iterator[tuple[Array, Array]]  # Some of a task's rows, and a value for each, until every row has had its turn.
 Net = Callable[[Sets], Any]
@@ -83,12 +84,15 @@ class Predictor:
             return to_numpy(output.broadcast().points).T if isinstance(output, Sets) else to_numpy(output)
 
     def _of_sets(self, data: Examples) -> Stream:
+        shared = self.settings.backend == "numpy" and is_built_in(self.net) and are_built_in(self.pipeline.steps)
+        return self.pipeline.once.map_chunks(self._of_chunk, data.clouds, data.categories, shared)
+
+    def _of_chunk(self, x: T.Clouds) -> tuple[Array, Array]:
         """A set that is larger than training's samples gets the mean over samples that have all of its points."""
-        for x in self.pipeline.once.in_chunks(data.clouds, data.categories):
-            samples = self.pipeline.repeated.variants(replace(x, source=np.arange(len(x))))
-            outputs = mean_by_source([(each.source, self._of_input(self.models, each)) for each in samples], len(x))
-            stored = [baseline(x, self.model.pipeline)[:, None] for baseline in self.stored_baselines]
-            yield x.source, np.hstack([outputs, *stored])
+        samples = self.pipeline.repeated.variants(replace(x, source=np.arange(len(x))))
+        outputs = mean_by_source([(each.source, self._of_input(self.models, each)) for each in samples], len(x))
+        stored = [baseline(x, self.model.pipeline)[:, None] for baseline in self.stored_baselines]
+        return x.source, np.hstack([outputs, *stored])
 
     def _of_input(self, models: Sequence[Net], x: T.Clouds) -> Array:
         """The outputs of the net, and of any baseline that takes the same input, as (rows, models, outputs)."""
@@ -129,7 +133,8 @@ class Predictor:
                 yield x.source[x.layout.owner], x.rows, self._at_points([self.models] * len(frames), frames)
 
     def _frames(self, x: T.Clouds) -> list[T.Clouds]:
-        return list((self.pipeline.repeated.find(T.PrincipalAxes) or T.Compose()).variants(x))
+        axes = self.pipeline.repeated.find(T.PrincipalAxes)
+        return list(replace(axes, points=None).variants(x)) if axes else [x]  # Every frame labels every point.
 
     def _in_parts(self, x: T.Clouds, kept: Array) -> Stream:
         """The outputs on random parts of one cloud's `kept` rows, and then on its strays, which go with one part."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from minstats.core.backend import Array
+from minstats.fast.threads import for_each
 
 
 def ridge(x: Array, y: Array, weights: Array, penalties: Sequence[float]) -> Array:
@@ -25,8 +26,10 @@ def ridge(x: Array, y: Array, weights: Array, penalties: Sequence[float]) -> Arr
 
 def held_out_predictions(x: Array, folds: Array, fit: Callable[[Array], Array]) -> Array:
     """Each row as predicted from the other folds, for each of the solutions that `fit` gives for a mask of rows."""
-    parts = []
-    for fold in np.unique(folds):
+
+    def of_fold(fold: int) -> Array:
         solutions = fit(folds != fold).astype(x.dtype)
-        parts.append(x[folds == fold] @ solutions[:, :-1] + solutions[:, -1:])
+        return x[folds == fold] @ solutions[:, :-1] + solutions[:, -1:]
+
+    parts = for_each(np.unique(folds).tolist(), of_fold)
     return np.concatenate(parts, axis=1)[:, np.argsort(folds, kind="stable").argsort()]

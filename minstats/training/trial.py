@@ -25,7 +25,8 @@ def trial_errors(settings: Settings, task: Task, data: Examples, sorted_clouds: 
     first_samples = np.unique(x.source, return_index=True)[1]
     data = replace(data, counts=x.counts[first_samples])
     task = task.for_training(choices, data, settings)
-    rows = Rows.of(task, data, pipeline, [x.select(sets) for sets in chunks(x.sizes)], LABELLED_POINTS)
+    parts = (x.select(sets) for sets in chunks(x.sizes, len(x.points)))
+    rows = Rows.of(task, data, pipeline, parts, LABELLED_POINTS)
     folds = rows.folds(task, data)
     if not np.ptp(folds):
         return np.ones(len(data))

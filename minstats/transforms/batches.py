@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from minstats.core.backend import Array
+from minstats.core.backend import Array, on_gpu
 from minstats.core.sets import Sets
 from minstats.errors import MinstatsError
+from minstats.fast.threads import for_each, one_by_one
 from minstats.transforms.augmentations import RandomResample
 from minstats.transforms.checks import check_whole_number, checked_weights, one_each
 from minstats.transforms.clouds import Clouds
@@ -18,7 +19,7 @@ from minstats.transforms.compose import MOST_POINTS, Compose
 from minstats.transforms.neighbourhoods import Neighbourhoods
 from minstats.transforms.sampling import Sample, chunks, sample
 from minstats.transforms.targets import Targets, has_one_for_each_point
-from minstats.transforms.transform import EachCloud, Transform
+from minstats.transforms.transform import EachCloud, Transform, are_built_in
 
 FEWEST_STEPS = 16  # A small data set is passed through several times an epoch.
 VIEW_POINTS = 1 << 17  # Views are made for about so many points at a time.
@@ -164,22 +165,31 @@ class Batches:
     def _from_fresh_views(
         self, batches: list[Array], augment: list[Transform], resample: RandomResample | None, rng: Any
     ) -> Iterator[tuple[Sets, Array]]:
-        for some in chunks(np.array([len(sets) * self.points for sets in batches]), VIEW_POINTS):
+        sizes = np.array([len(sets) * self.points for sets in batches])
+        for some in chunks(sizes, len(self.clouds.points), VIEW_POINTS):
             views = self._views(np.concatenate([batches[i] for i in some]), augment, self.points, rng).to(self.backend)
             ends = np.cumsum([len(batches[i]) for i in some])
             yield from (self._batch(views, sets, resample, rng) for sets in np.split(np.arange(len(views)), ends[:-1]))
 
     def _all_views(self, number: int) -> Clouds:
         rng, needed = np.random.default_rng([self.seed, 3, number]), self.points + SPARE_POINTS
-        parts = [self._views(sets, self.augment, needed, rng) for sets in chunks(self.clouds.sizes, VIEW_POINTS)]
-        return Clouds.joined(parts).to(self.backend)
+        return self._views(np.arange(len(self.clouds)), self.augment, needed, rng).to(self.backend)
 
     def _views(self, sets: Array, augment: list[Transform], needed: int, rng: Any) -> Clouds:
-        size = self.neighbourhoods.view if self.neighbourhoods else needed
-        x = replace(sample(self.clouds, sets, np.minimum(self.clouds.sizes[sets], size), rng), needed=needed)
-        for step in augment:  # Without neighbourhoods, a view's density is that of the sample that a step draws.
-            x = step.apply(x, rng) if self.neighbourhoods or not isinstance(step, RandomResample) else x
-        return self.pipeline.apply(x, rng)
+        """A view of each of these sets. Each chunk has a generator of its own, so the threads' order cannot matter."""
+        sizes = np.minimum(self.clouds.sizes[sets], self.neighbourhoods.view if self.neighbourhoods else needed)
+        if not self.neighbourhoods:  # A view's density is then that of the sample that a step draws.
+            augment = [step for step in augment if not isinstance(step, RandomResample)]
+        steps = Compose([*augment, self.pipeline])
+        parts = chunks(sizes, len(self.clouds.points), VIEW_POINTS)
+        generators = [rng, *rng.spawn(len(parts) - 1)]
+
+        def of_part(i: int) -> Clouds:
+            x = sample(self.clouds, sets[parts[i]], sizes[parts[i]], generators[i])
+            return steps.apply(replace(x, needed=needed), generators[i])
+
+        each = for_each if are_built_in(steps.steps) and not on_gpu(self.clouds.points) else one_by_one
+        return Clouds.joined(each(range(len(parts)), of_part))
 
     def _batch(self, views: Clouds, sets: Array, resample: RandomResample | None, rng: Any) -> tuple[Sets, Array]:
         sets = sets[np.argsort(views.sizes[sets], kind="stable")]  # Sets of one size are worked on together.

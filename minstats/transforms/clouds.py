@@ -47,6 +47,8 @@ class Clouds(Sets):
         How many of the shared channels, at their end, are the one-hot category.
     needed : int or None
         If only so many points of a set will be used, a costly step may leave the others out.
+    turn : int
+        Which of a set's samples that step then takes. Successive ones have different points.
 
     Examples
     --------
@@ -68,6 +70,7 @@ class Clouds(Sets):
     radius: Array
     categories: int = 0
     needed: int | None = None
+    turn: int = 0
 
     @staticmethod
     def pack(clouds: Sequence[Array], names: Sequence[str], spatial: list[int], one_hot: Array = None) -> "Clouds":
@@ -94,11 +97,13 @@ class Clouds(Sets):
     @staticmethod
     def joined(parts: Sequence["Clouds"]) -> "Clouds":
         """The sets of all the parts, in turn."""
+        if len(parts) == 1:
+            return parts[0]
         names = [name for name in (*PER_SET, "points", "rows", "inlier") if getattr(parts[0], name) is not None]
         joined: dict[str, Any] = {
             name: np.concatenate([getattr(x, name) for x in parts], -(name == "points")) for name in names
         }
-        return replace(parts[0], layout=Layout(np.concatenate([x.sizes for x in parts])), **joined)
+        return replace(parts[0], layout=Layout(np.concatenate([x.sizes for x in parts]), parts[0].layout.xp), **joined)
 
     def to(self, backend: str) -> Self:
         """With what belongs to the points on that backend. What belongs to the sets stays on the host."""

@@ -1,6 +1,6 @@
 """A pipeline: steps in a row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
@@ -8,14 +8,16 @@ import numpy as np
 
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
+from minstats.fast.threads import MOST_THREADS, for_each, one_by_one
 from minstats.transforms.checks import as_list, checked_clouds, one_each
 from minstats.transforms.cleaning import MissingReturns, Strays, sorted_order
 from minstats.transforms.clouds import Clouds, channels_named
 from minstats.transforms.names import columns_of, matched_by_name, respelled, unnamed
-from minstats.transforms.sampling import Sample, chunks, thin
-from minstats.transforms.transform import Augmentation, Transform, learned
+from minstats.transforms.sampling import CHUNK, Sample, affordable_points, chunks, thin
+from minstats.transforms.transform import Augmentation, Transform, are_built_in, learned
 
 Step = TypeVar("Step", bound=Transform)
+Result = TypeVar("Result")
 MOST_SETS, MOST_POINTS = 400, 4096  # A pipeline is fitted on so many clouds, and on so many points of each.
 
 
@@ -106,8 +108,9 @@ class Compose(Transform):
         if channels is None and not self.spatial:  # A frame with no x and y is like an array with no names.
             self.spatial = self._first_channels()
 
-        thinned = [x[thin(sorted_order(x.T), MOST_POINTS)] if len(x) > MOST_POINTS else x for x in some]
         counts = np.array([len(cloud) for cloud in some])
+        most = affordable_points(counts, len(self.names), MOST_POINTS)
+        thinned = [x[thin(sorted_order(x.T), most)] if len(x) > most else x for x in some]
         self.fit_apply(replace(self.pack(thinned, kinds), counts=counts, needed=64))
         return self
 
@@ -181,16 +184,31 @@ class Compose(Transform):
 
     def in_chunks(self, clouds: Sequence[Array], categories: Any = None) -> Iterator[Clouds]:
         """The result for a few clouds at a time, which bounds the memory. Those of like size go together."""
-        sizes = np.array([len(cloud) for cloud in clouds])
-        order = np.argsort(sizes, kind="stable")
-        for sets in (order[places] for places in chunks(sizes[order].clip(32))):
-            kinds = None if categories is None else [categories[i] for i in sets]
-            yield self.apply(replace(self.pack([clouds[i] for i in sets], kinds), source=sets))
+        return self.map_chunks(lambda x: x, clouds, categories)
 
-    def prepare(self, clouds: Sequence[Array], categories: Any = None, most: int = MOST_POINTS) -> Clouds:
-        """The clouds after the steps that training runs only once, with at most so many points of each."""
-        parts = [Sample(most).apply(x) for x in self.once.in_chunks(clouds, categories)]
-        x = Clouds.joined(parts)
+    def map_chunks(
+        self, function: Callable[[Clouds], Result], clouds: Sequence[Array], categories: Any = None, shared: bool = True
+    ) -> Iterator[Result]:
+        """The function of each of the results of `in_chunks`. `shared` says whether threads may call it at once."""
+        self._check_fitted()
+        sizes = np.array([len(cloud) for cloud in clouds]).clip(32)  # Each set has a cost of its own too.
+        order = np.argsort([len(cloud) for cloud in clouds], kind="stable")
+
+        def of_chunk(sets: Array) -> Result:
+            kinds = None if categories is None else [categories[i] for i in sets]
+            return function(self.apply(replace(self.pack([clouds[i] for i in sets], kinds), source=sets)))
+
+        each = for_each if shared and are_built_in(self.steps) else one_by_one
+        for places in chunks(sizes[order], len(self.names), MOST_THREADS * CHUNK):
+            sets = order[places]
+            yield from each([sets[some] for some in chunks(sizes[sets], len(self.names))], of_chunk)
+
+    def prepare(
+        self, clouds: Sequence[Array], categories: Any = None, most: int = MOST_POINTS, then: Sequence[Transform] = ()
+    ) -> Clouds:
+        """The clouds after the steps that training runs only once, thinned to `most` points, and after any others."""
+        steps = self.with_steps([*self.once.steps, Sample(most), *then])
+        x = Clouds.joined(list(steps.in_chunks(clouds, categories)))
         return x if (np.diff(x.source) > 0).all() else x.select(x.source.argsort())
 
     def with_steps(self, steps: Sequence[Transform]) -> Self:

@@ -43,6 +43,9 @@ class PrincipalAxes(Transform):
         How many frames a prediction is averaged over.
     noise : float
         The deviation of the noise, relative to the moments' own scale.
+    points : int, optional
+        In a prediction, `Neighbourhoods` then describes only so many points in each frame, and other points in the
+        next. By default it describes every point in every frame.
 
     Examples
     --------
@@ -57,17 +60,20 @@ class PrincipalAxes(Transform):
     up: str | None = None
     frames: int = 4
     noise: float = 0.1
+    points: int | None = None
     after_augmenting = True
 
     def apply(self, x: Clouds, rng: Any = None) -> Clouds:
         return x.mapped(self.rotations(*shape_moments(x), rng and rng.normal(size=(len(x), 4, 3))))
 
     def variants(self, x: Clouds) -> Iterator[Clouds]:
-        yield (x := self.apply(x))
+        x = replace(self.apply(x), needed=self.points or x.needed)
+        yield x
         # The noise is the same for every set, and is added in the cloud's own frame, so it keeps the invariance.
         moments = shape_moments(x)
-        for noise in np.random.default_rng(0).normal(size=(self.frames - 1, 1, 4, 3)):
-            yield x.mapped(self.rotations(*moments, noise))
+        noises = np.random.default_rng(0).normal(size=(self.frames - 1, 1, 4, 3))
+        for frame, noise in enumerate(noises, 1):
+            yield replace(x.mapped(self.rotations(*moments, noise)), turn=frame if self.points else 0)
 
     def rotations(self, second: Array, third: Array, noise: Array = None) -> Array:
         """A matrix for each set, whose rows are its axes. Three rows of `noise` go to `second` and one to `third`."""

@@ -15,6 +15,9 @@ from minstats.transforms.standard_scores import location_and_scale, standardize
 from minstats.transforms.transform import Transform, generator_for_points, learned
 
 CHUNK = 1 << 15  # Points that are worked on at a time. No result depends on it.
+USUAL_CHANNELS = 32  # In a chunk, a point with more channels counts as several.
+SAMPLE_NUMBERS = 1 << 23  # A sample of the data, on which something is fitted or tried, has about so many at most.
+FEWEST_SAMPLED = 16  # However wide the sets, such a sample has so many points of each.
 
 
 @lru_cache(64)
@@ -44,19 +47,28 @@ def random_parts(items: Array, size: int) -> list[Array]:
     return np.array_split(np.random.default_rng(0).permutation(items), math.ceil(len(items) / size))
 
 
-def chunks(sizes: Array, points: int = CHUNK) -> list[Array]:
-    """The places of consecutive sets, with about so many points between them."""
-    ends = np.cumsum(sizes) - sizes
-    return np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(ends // points)) + 1)
+def chunks(sizes: Array, channels: int, points: int = CHUNK) -> list[Array]:
+    """The places of consecutive sets, with about so many points between them, or fewer if they have many channels."""
+    numbers = sizes * max(channels, USUAL_CHANNELS)
+    starts = np.cumsum(numbers) - numbers
+    chunk_of_set = starts // (points * USUAL_CHANNELS)
+    return np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(chunk_of_set)) + 1)
 
 
-def sample(x: Clouds, sets: Array, sizes: Array, rng: Any = None, turns: Array = None) -> Clouds:
+def affordable_points(sizes: Array, channels: int, most: int) -> int:
+    """Return how many points a sample may take of each of these sets: `most`, or fewer if that is too many numbers."""
+    while most > FEWEST_SAMPLED and np.minimum(sizes, most).sum() * channels > SAMPLE_NUMBERS:
+        most = most * 7 // 8
+    return most
+
+
+def sample(x: Clouds, sets: Array, sizes: Array, rng: Any = None, turns: Array = 0) -> Clouds:
     """A stratified sample of each of these sets, with its rare points first. Without `rng` it is always the same."""
     layout, xp = Layout(sizes, x.layout.xp), x.layout.xp
     rare = np.minimum(x.rare[sets], sizes // 2)
     others, zeros = x.sizes[sets] - rare, np.zeros_like(sizes)
     shift = rng.integers(others) if rng else zeros  # The ranges differ in size. This gives each point an equal chance.
-    table = [layout.starts[:-1], rare, sizes - rare, others, shift, x.starts[sets], zeros if turns is None else turns]
+    table = [layout.starts[:-1], rare, sizes - rare, others, shift, x.starts[sets], zeros + turns]
     first, rare, k, n, shift, start, turn = xp.asarray(np.array(table)).take(layout.owner, axis=1)
     j = xp.arange(len(k)) - first - rare  # It is negative at the rare points.
     u = xp.asarray(generator_for_points(rng).random(len(k))) if rng else fixed_uniform(int(sizes.max()))[j]
@@ -92,14 +104,14 @@ class Sample(Transform):
     def apply(self, x: Clouds, rng: Any = None) -> Clouds:
         if x.sizes.max() <= self.points:
             return x
-        return sample(x, np.arange(len(x)), np.minimum(x.sizes, self.points), rng)
+        return sample(x, np.arange(len(x)), np.minimum(x.sizes, self.points), rng, x.turn)
 
     def variants(self, x: Clouds) -> Iterator[Clouds]:
         sizes = np.minimum(x.sizes, self.points)
         rare = np.minimum(x.rare, sizes // 2)
         counts = np.ceil((x.sizes - rare) / (sizes - rare)).astype(int) if self.cover else np.ones_like(sizes)
         sets, turns = np.repeat(np.arange(len(x)), counts), np.concatenate(list(map(np.arange, counts)))
-        for some in chunks(sizes[sets]):  # Each further sample takes the next point of every range.
+        for some in chunks(sizes[sets], len(x.points)):  # Each further sample takes the next point of every range.
             yield sample(x, sets[some], sizes[sets[some]], turns=turns[some])
 
 

@@ -1,6 +1,6 @@
 """The base class of every step."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -84,6 +84,11 @@ class EachCloud(Augmentation):
         if self.keep_rows and len(result) != len(cloud):
             raise MinstatsError(f"an augmentation must keep the points that have the labels, {shapes}")
         return result
+
+
+def are_built_in(steps: Iterable[Transform]) -> bool:
+    """Return whether no step runs code of the user's. That may keep a state, so threads must not share it."""
+    return all(type(step).__module__.startswith("minstats.") and type(step) is not EachCloud for step in steps)
 
 
 def generator_for_points(rng: Any) -> Any:

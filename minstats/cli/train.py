@@ -19,6 +19,7 @@ from minstats.data.suffixes import stem_of
 from minstats.data.tiles import tiled
 from minstats.errors import MinstatsError
 from minstats.estimators import ESTIMATORS
+from minstats.fast.threads import thread_limit
 from minstats.report import draw_report
 from minstats.training.examples import Examples, digest, fingerprints
 from minstats.training.inputs import as_groups
@@ -26,6 +27,7 @@ from minstats.training.settings import Settings, difference
 from minstats.training.split import FOLDS, joined_groups
 
 FEW_SETS = {"classify": 200, "regress": 200, "segment": 30}  # A tenth of fewer is too little to score.
+EVERY_CORE = -1
 READING = (
     *("task", "features", "exclude", "set_column", "label_column", "groups", "columns", "labels", "covariates"),
     *("name_column", "points", "ignore_label", "tile"),
@@ -64,7 +66,7 @@ def _estimator(dataset: Dataset, options: Namespace) -> Any:
     are_few = len(train) < FEW_SETS[dataset.task] and "kind" not in dataset.recipe  # A scene becomes many sets.
     if list(dataset.loaders) == ["train"] and are_few and "holdout" not in settings:
         settings = {"folds": _usual_folds(train)} | settings
-    return ESTIMATORS[dataset.task](**settings, verbose=True)
+    return ESTIMATORS[dataset.task](**settings, n_jobs=thread_limit() or EVERY_CORE, verbose=True)
 
 
 def _usual_folds(train: Split) -> int | None:

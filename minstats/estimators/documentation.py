@@ -88,6 +88,9 @@ SETTINGS = """
         "cupy" runs the net on an NVIDIA GPU.
     dtype : {"float32", "float64"}
         The precision of the net.
+    n_jobs : int, optional
+        How many processes share the `folds` and the final fit. As in scikit-learn, -1 is one for each core, and the
+        default is 1 outside `joblib.parallel_config`. It changes no result, and is not saved. A GPU gets one process.
     verbose : bool
         Whether to print the choices and the progress on standard error.
 

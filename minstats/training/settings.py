@@ -67,6 +67,7 @@ class Settings:
     folds: int | None = None
     tile: float | str = "auto"
     dtype: str = "float32"
+    n_jobs: int | None = None
     verbose: bool = False
 
     def check(self, nets: Nets | None = None) -> None:
@@ -103,6 +104,8 @@ class Settings:
             if not (isinstance(value, kind) and low <= float(value) <= high):
                 what = "a whole number" if kind is Integral else "a number"
                 raise MinstatsError(f"{name} must be {what} from {low} to {high}, not {value!r}")
+        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs != 0):
+            raise MinstatsError(f"n_jobs must be a number of processes, or -1 for every core, not {self.n_jobs!r}")
         if self.engine == "autograd" and self.backend == "cupy":
             raise MinstatsError("autograd cannot trace CuPy arrays: use the explicit engine or the numpy backend")
         backend_named(self.backend)
@@ -153,6 +156,7 @@ class Settings:
     def portable(self) -> dict[str, Any]:
         """The settings as JSON holds them: a function of the user's goes by its name."""
         params = {name: value.item() if isinstance(value, np.generic) else value for name, value in vars(self).items()}
+        del params["n_jobs"]  # It belongs to a machine, and changes no result.
         params["dtype"] = np.dtype(self.dtype).name
         if callable(self.net):
             params["net"] = name_of(self.net)

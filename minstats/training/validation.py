@@ -1,6 +1,8 @@
 """What wraps around `fit`: holding sets out or cross-validating, and blending and scoring on those sets."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -8,13 +10,16 @@ from minstats.core.backend import Array
 from minstats.data.messages import Message
 from minstats.data.schema import Schema
 from minstats.errors import MinstatsError
+from minstats.fast.threads import own_threads
 from minstats.training.assessment import Assessment, count_trained_on
 from minstats.training.blend import Blend, BlendSearch
 from minstats.training.examples import Examples
-from minstats.training.fit import Hook, continued, fit, new_model
+from minstats.training.fit import Hook, continued, fit, new_model, schedule_of
 from minstats.training.inference import Predictor, collect
 from minstats.training.model import Model
+from minstats.training.schedule import Schedule
 from minstats.training.settings import Settings
+from minstats.training.side_by_side import Job, process_count, side_by_side
 from minstats.training.split import FOLDS, joined_groups, make_folds, validation_mask
 from minstats.training.task import Task
 from minstats.training.up_axis import with_probe
@@ -23,6 +28,7 @@ from minstats.transforms.sampling import CHUNK, thin
 BLEND_NUMBERS = 200_000  # The blend is chosen on rows with about so many outputs between them.
 
 
+@own_threads()  # BLAS's own threads would round differently for each number of them.
 def fit_and_score(
     settings: Settings,
     task: Task,
@@ -48,10 +54,12 @@ def fit_and_score(
 
     model = resumed or untrained(settings, task, training, start)
     model.held_out, model.schema = held_out, schema
-    fit(model, settings, training, validation, before, after_epoch)
+    model.schedule = model.schedule or schedule_of(model, settings, training)
+    final_fit = partial(fit, model, settings, training, validation, before, after_epoch)
     if settings.folds:
-        cross_validate(model, settings, data, folds, start)
+        cross_validate(model, settings, data, folds, start, final_fit)
     else:
+        final_fit()
         validate(model, settings, validation)
     model.fingerprints = np.union1d(model.fingerprints, training.origins)  # A scene is scored whole, not as tiles.
     model.familiarity = with_probe(model, settings, training)
@@ -105,26 +113,49 @@ def validate(model: Model, settings: Settings, data: Examples) -> None:
         blend_and_score(model, settings, data, estimates_of(model, settings, data), copies)
 
 
-def cross_validate(model: Model, settings: Settings, data: Examples, folds: Array, start: Model | None) -> None:
-    """Score each set by a model that never saw it, nor made its choices with it. `start` is that of a warm start."""
-    quiet = replace(settings, verbose=False)
+def cross_validate(
+    model: Model, settings: Settings, data: Examples, folds: Array, start: Model | None, final_fit: Job
+) -> None:
+    """Score each set by a model that never saw it, nor made its choices with it. `start` is that of a warm start.
+
+    `final_fit` trains the model itself, beside those of the folds.
+    """
+    count = int(folds.max()) + 1
+    processes = process_count(settings.n_jobs, 1 + count) if settings.backend == "numpy" else 1
+    if processes > 1:  # Their lines would get in the way of the final fit's.
+        settings.say(f"cross-validation: {count} folds are trained too, in {processes} processes in all")
+    of_folds = replace(settings, verbose=settings.verbose and processes == 1)
+    jobs = [partial(fit_fold, of_folds, model.task, model.schedule, data, folds, fold, start) for fold in range(count)]
+    estimates, histories = zip(*side_by_side([final_fit, *jobs], processes)[1:], strict=True)
+
     scored, scored_folds = data.take(folds >= 0), folds[folds >= 0]
     fold_of_row = np.repeat(scored_folds, list(map(len, scored.clouds)) if model.task.per_point else 1)
-    parts, histories = [], []
-    for fold in range(folds.max() + 1):
-        settings.say(f"cross-validation: fold {fold + 1} of {folds.max() + 1}")
-        training, held = data.take(folds != fold), data.take(folds == fold)
-        own = untrained(quiet, model.task, training, start)
-        own.schedule = model.schedule
-        fit(own, quiet, training, held)
-        parts.append((fold_of_row == fold, estimates_of(own, quiet, own.measured(held, quiet))))
-        histories.append(own.history)
+    parts = [(fold_of_row == fold, own) for fold, own in enumerate(estimates)]
     blend_and_score(model, settings, model.measured(scored, settings), collect(parts, len(fold_of_row)))
     for row, fold in zip(model.validation_sets or (), scored_folds.tolist(), strict=True):
         row["fold"] = fold + 1
     for entry, *others in zip(model.history, *histories, strict=True):  # The curves are the folds' means.
         for name in ("training_loss", "validation_loss", "validation_score"):
             entry[name] = float(np.mean([other[name] for other in others if other[name] is not None]))
+
+
+def fit_fold(
+    settings: Settings,
+    task: Task,
+    schedule: Schedule | None,
+    data: Examples,
+    folds: Array,
+    fold: int,
+    start: Model | None,
+) -> tuple[Array, list[dict[str, Any]]]:
+    """Train a model on the other folds. Return its estimates for this one, and its history."""
+    settings.say(f"cross-validation: fold {fold + 1} of {folds.max() + 1}")
+    quiet = replace(settings, verbose=False)
+    training, held = data.take(folds != fold), data.take(folds == fold)
+    model = untrained(quiet, task, training, start)
+    model.schedule = schedule
+    fit(model, quiet, training, held)
+    return estimates_of(model, quiet, model.measured(held, quiet)), model.history
 
 
 def estimates_of(model: Model, settings: Settings, data: Examples) -> Array:

@@ -1,0 +1,52 @@
+"""Running jobs of about the same length in several processes, through joblib."""
+
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from minstats.fast.threads import own_threads, sharing_cores
+
+Job = Callable[[], Any]
+
+
+def process_count(n_jobs: int | None, jobs: int) -> int:
+    """As in scikit-learn, -1 is every core, and None is 1 unless `joblib.parallel_config` says otherwise."""
+    from joblib import effective_n_jobs
+
+    return int(min(effective_n_jobs(n_jobs), jobs))
+
+
+def side_by_side(jobs: Sequence[Job], processes: int) -> list[Any]:
+    """Return the result of each job. The jobs are dealt out in turn to this process and to the other ones.
+
+    So the first job is never copied: it may change its arguments, show its progress and write files.
+    """
+    if processes == 1:
+        return [job() for job in jobs]
+    from joblib import Parallel, delayed
+
+    own, *others = (jobs[first::processes] for first in range(processes))
+    parallel = Parallel(processes, return_as="generator", batch_size=1, mmap_mode="c")
+    running = parallel(delayed(in_worker)(share, os.getpid()) for share in others)
+    results: list[Any] = [None] * len(jobs)
+    try:
+        with sharing_cores(processes):
+            results[::processes] = [job() for job in own]
+        for first, (theirs, messages) in enumerate(running, 1):
+            results[first::processes] = theirs
+            for message in messages:
+                warnings.warn(message, stacklevel=2)
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # After an error, joblib would report the jobs that it stops.
+            running.close()
+    return results
+
+
+def in_worker(jobs: Sequence[Job], parent: int) -> tuple[list[Any], list[Any]]:
+    """Return the jobs' results and their warnings, which the user's filters would not see in another process."""
+    if os.getpid() == parent:  # joblib was told to use threads.
+        return [job() for job in jobs], []
+    with own_threads(), warnings.catch_warnings(record=True, action="always") as caught:
+        results = [job() for job in jobs]
+    return results, [warning.message for warning in caught]

@@ -61,6 +61,7 @@ def ops(rng: Any) -> dict[str, ms.Module]:
         "squared error": Function(lambda x: ms.mean_squared_error(x.points[0], labels(x))),
         "linear": ms.Linear(CHANNELS, 5, rng=rng),
         "dropout": ms.Dropout(0.3),
+        "layer norm": ms.LayerNorm(CHANNELS),
         "batch norm": ms.BatchNorm(CHANNELS),
         "batch norm with relu": ms.Sequential(own_only, ms.BatchNorm(CHANNELS - 1, activation="relu")),
         **{f"StatsConv {c}": ms.StatsConv(CHANNELS, 6, c, rng=rng, norm=True) for c in ("cat", "sum", "reduce")},

@@ -20,6 +20,7 @@ SHARED = (
     "a parameter, or a traced array that shares memory with another, cannot be changed in place: "
     "write x = x + y in place of x += y"
 )
+UNCHANGING = {int, float, bool, str, type(None)}
 
 
 def refuse(what: str, error: type[Exception] = TypeError) -> NoReturn:
@@ -103,6 +104,8 @@ def fitted_in_place(result: Array, x: Array) -> Array:
 
 def snapshot(x: Any) -> Any:
     """A copy of a constant or an index. A backward runs later, when the caller may have changed the original."""
+    if type(x) in UNCHANGING:
+        return x
     if type(x) in (list, tuple):
         return type(x)(map(snapshot, x))
     if type(x) is dict:

@@ -122,7 +122,7 @@ def broadcast_to(x: Array, shape: Any) -> Array:
 @primitive
 def permuted(x: Array, *, axes: tuple[int, ...]) -> Any:
     """The inverse permutation moves the gradient back."""
-    return x.transpose(axes), lambda g: g.transpose(np.argsort(axes).tolist())
+    return x.transpose(axes), lambda g: g.transpose([axes.index(axis) for axis in range(len(axes))])
 
 
 @implements("transpose", "permute_dims")

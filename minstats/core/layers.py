@@ -9,7 +9,7 @@ from minstats.core.activations import as_activation, identity, relu
 from minstats.core.backend import Array, array_module, on_gpu
 from minstats.core.linear import linear
 from minstats.core.module import Module
-from minstats.core.normalization import EPSILON, RunningAverages, batch_norm, rescale, weighted_norm
+from minstats.core.normalization import EPSILON, RunningAverages, batch_norm, layer_norm, rescale, weighted_norm
 from minstats.core.op import Op, compose
 from minstats.core.replacements import replaceable
 from minstats.core.sets import Sets
@@ -174,8 +174,7 @@ class LayerNorm(Module):
         x = check_input(x, self.scale, self)
         if isinstance(x, Sets):
             return x.holding(self.forward(x.broadcast().points.T, training, rng).T)
-        c = x - x.mean(axis=-1, keepdims=True)
-        return c * ((c * c).mean(axis=-1, keepdims=True) + EPSILON) ** -0.5 * self.scale + self.shift
+        return layer_norm(x, self.scale, self.shift)
 
 
 class Dropout(Module):

@@ -1,10 +1,10 @@
-"""Batch normalisation of a (channels, values) array."""
+"""Batch normalisation of a (channels, values) array, and layer normalisation along an array's last axis."""
 
 from dataclasses import dataclass
 
 from minstats.core.backend import Array
 from minstats.core.op import Op, untraced
-from minstats.core.tape import Backward
+from minstats.core.tape import Backward, unbroadcast
 
 EPSILON = 1e-5
 
@@ -69,3 +69,33 @@ def rescale(x: Array, gain: Array, offset: Array) -> Array:
 def rescale_explicit(x: Array, gain: Array, offset: Array) -> tuple[Array, Backward]:
     """dx = gain g,    dgain = sum(g x),    doffset = sum(g)."""
     return rescale.definition(x, gain, offset), lambda g: (g * gain[:, None], (g * x).sum(axis=1), g.sum(axis=1))
+
+
+def standardized_rows(x: Array) -> tuple[Array, Array]:
+    """u = r (x - mean) along the last axis, and r = 1 / sqrt(variance + epsilon)."""
+    c = x - x.mean(axis=-1, keepdims=True)
+    r = ((c * c).mean(axis=-1, keepdims=True) + EPSILON) ** -0.5
+    return r * c, r
+
+
+@Op
+def layer_norm(x: Array, scale: Array, shift: Array) -> Array:
+    """y = scale u + shift, where u is x standardised along its last axis."""
+    u, _ = standardized_rows(x)
+    return u * scale + shift
+
+
+@layer_norm.explicit
+def layer_norm_explicit(x: Array, scale: Array, shift: Array) -> tuple[Array, Backward]:
+    """The gradient at u is h = scale g. From there x has the same three paths as in `batch_norm`:
+
+    dx = r (h - mean(h) - u mean(h u)),    dscale = sum(g u),    dshift = sum(g).
+    """
+    u, r = standardized_rows(x)
+
+    def backward(g: Array) -> tuple[Array, ...]:
+        h = g * scale
+        dx = r * (h - h.mean(axis=-1, keepdims=True) - u * (h * u).mean(axis=-1, keepdims=True))
+        return dx, unbroadcast(g * u, scale.shape), unbroadcast(g, shift.shape)
+
+    return u * scale + shift, backward

@@ -13,7 +13,7 @@ from minstats.core.backend import Array, is_boxed, on_gpu
 from minstats.core.dispatch import Dispatching
 from minstats.core.guards import snapshot
 from minstats.core.replacements import active, replaceable
-from minstats.core.tape import Backward, Traced, array_of, never_played, record, value_of, values_of
+from minstats.core.tape import Backward, Traced, array_of, never_played, tape_of, value_of
 
 Explicit = Callable[..., tuple[Array, Backward]]
 
@@ -93,12 +93,13 @@ class Op:
         return form
 
     def __call__(self, *inputs: Array, **settings: Any) -> Array:
-        if not any(isinstance(x, Traced) for x in inputs):
+        tape = tape_of(inputs)
+        if tape is None:
             return self._evaluate(inputs, settings)[0]
-        values, settings = values_of(inputs), snapshot(settings)
+        values, settings = tape.values_of(inputs), snapshot(settings)
         if self.explicit_form or any(map(is_boxed, values)):
             value, backward = self._evaluate(values, settings)
-            return record(value, inputs, backward)
+            return tape.record(value, inputs, backward)
 
         # A definition alone, on the tape: autograd derives the backward of this one op.
         traced = [i for i, x in enumerate(inputs) if isinstance(x, Traced)]
@@ -108,7 +109,7 @@ class Op:
             return self._evaluate([box_at.get(i, x) for i, x in enumerate(values)], settings)[0]
 
         value, backward = value_and_backward(of_traced, [values[i] for i in traced])
-        return record(value, [inputs[i] for i in traced], backward)
+        return tape.record(value, [inputs[i] for i in traced], backward)
 
     def _evaluate(self, values: Sequence[Array], settings: dict[str, Any]) -> tuple[Array, Backward]:
         """The op's value, and its hand-derived backward unless autograd is following the definition."""

@@ -13,7 +13,7 @@ import numpy as np
 from minstats.core.backend import Array, array_module, on_gpu
 from minstats.core.guards import as_operand, snapshot
 from minstats.core.replacements import active
-from minstats.core.tape import Traced, record, unbroadcast, value_of, values_of
+from minstats.core.tape import Traced, unbroadcast, value_of
 
 
 def primitive(form: Callable[..., Any]) -> Callable[..., Array]:
@@ -28,16 +28,17 @@ def primitive(form: Callable[..., Any]) -> Callable[..., Array]:
         traced = [x for x in operands if isinstance(x, Traced)]
         if not traced:
             return chosen(*operands, **settings)[0]
-        values = values_of(operands)
+        tape = traced[0].tape
+        values = tape.values_of(operands)
         if len(traced) < len(operands):  # A constant may come as a list.
             values = as_operands(*values)
         value, *backwards = chosen(*values, **snapshot(settings))
         rules = [(to_x, x.shape) for x, to_x in zip(operands, backwards, strict=True) if isinstance(x, Traced)]
 
         def backward(upstream: Array) -> tuple[Array, ...]:
-            return tuple(unbroadcast(to_x(upstream), shape) for to_x, shape in rules)
+            return tuple([unbroadcast(to_x(upstream), shape) for to_x, shape in rules])
 
-        return record(value, traced, backward)
+        return tape.record(value, traced, backward)
 
     return call
 

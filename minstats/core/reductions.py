@@ -10,6 +10,7 @@ from minstats.core.dispatch import implements
 from minstats.core.functions import sqrt
 from minstats.core.guards import refuse
 from minstats.core.primitive import primitive
+from minstats.core.tape import sum_over
 
 Axis = int | tuple[int, ...] | None
 
@@ -29,7 +30,7 @@ def reduced_shape(x: Array, axis: Axis) -> list[int]:
 @primitive
 def total(x: Array, *, axis: Axis, keepdims: bool) -> Any:
     xp, shape = array_module(x), x.shape
-    return x.sum(axis=axis, keepdims=keepdims), lambda g: xp.broadcast_to(kept(g, axis, keepdims), shape)
+    return sum_over(x, axis, keepdims), lambda g: xp.broadcast_to(kept(g, axis, keepdims), shape)
 
 
 @implements("sum")

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
-from inspect import unwrap
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -48,5 +47,5 @@ def replaces(function: Callable[..., Any]) -> Callable[[Function], Function]:
 
 
 def plain(function: Function) -> Function:
-    """A replaceable function as the core wrote it, for a replacement to call."""
-    return cast(Function, unwrap(function))
+    """A replaceable function, or the form of a primitive, as the core wrote it, for a replacement to call."""
+    return cast(Function, function.__wrapped__)  # type: ignore[attr-defined]

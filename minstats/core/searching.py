@@ -104,6 +104,7 @@ def farthest_points(cloud: Any, count: int, *, dimensions: int | None = None) ->
     return array_module(array_of(cloud)).asarray(rows)
 
 
+@replaceable
 def farthest(xyz: Array, count: int) -> Array:
     """Farthest-point sampling in each set of a (sets, n, dimensions) array. Of equally far rows, the earlier wins."""
 
@@ -121,6 +122,7 @@ def farthest(xyz: Array, count: int) -> Array:
     return np.stack(chosen, axis=1)
 
 
+@replaceable
 def order_by_values(points: Array) -> Array:
     """The order of each set's rows by their first channel, then by their second, and so on."""
     channels = np.moveaxis(points, -1, 0)

@@ -36,6 +36,15 @@ class Tape(list[tuple[list[int | None], Backward]]):
         self.append((sources, backward))
         return traced
 
+    def values_of(self, inputs: Sequence[Array]) -> list[Array]:
+        """What an op computes with: the values of its traced inputs, and snapshots of the others."""
+        self.guard.check_own(*inputs)
+        return [x.value if isinstance(x, Traced) else snapshot(x) for x in inputs]
+
+    def record(self, value: Array, inputs: Sequence[Array], backward: Backward) -> Traced:
+        """Write that `value` was made from these inputs."""
+        return self.write(value, [x.place if isinstance(x, Traced) else None for x in inputs], backward)
+
     def run(self, function: Callable[[list[Array]], Array], arrays: list[Array]) -> Array:
         """function(arrays), with the arrays traced on this tape."""
         with self.guard:
@@ -47,12 +56,13 @@ def never_played(upstream: Array) -> NoReturn:
     raise NotImplementedError
 
 
-def record(value: Array, inputs: Sequence[Array], backward: Backward) -> Traced:
-    """Write on the tape of the traced inputs that `value` was made from them."""
-    tape = next(x.tape for x in inputs if isinstance(x, Traced))
-    sources = [x.place if isinstance(x, Traced) else None for x in inputs]
-    traced: Traced = tape.write(value, sources, backward)
-    return traced
+def tape_of(inputs: Sequence[Array]) -> Tape | None:
+    """The tape of the first traced input, if there is one."""
+    for x in inputs:
+        if isinstance(x, Traced):
+            tape: Tape = x.tape
+            return tape
+    return None
 
 
 @replaceable
@@ -124,13 +134,18 @@ def add(a: Array, b: Array) -> Array:
     return a + b
 
 
+@replaceable
+def sum_over(x: Array, axis: int | tuple[int, ...] | None, keepdims: bool) -> Array:
+    return x.sum(axis=axis, keepdims=keepdims)
+
+
 def unbroadcast(gradient: Array, shape: tuple[int, ...]) -> Array:
     """Broadcasting copies a value, so its gradient sums over the copies."""
     if gradient.shape == shape:
         return gradient
     padded = (1,) * (gradient.ndim - len(shape)) + shape
     copied_axes = tuple(axis for axis, size in enumerate(padded) if size == 1)
-    return gradient.sum(axis=copied_axes).reshape(shape)
+    return sum_over(gradient, copied_axes, keepdims=True).reshape(shape)
 
 
 def value_of(x: Array) -> Array:
@@ -140,10 +155,3 @@ def value_of(x: Array) -> Array:
 def array_of(x: Array) -> Array:
     """The array behind x on any engine. It is x's own memory, and only for reading."""
     return unboxed(value_of(x))
-
-
-def values_of(inputs: Sequence[Array]) -> list[Array]:
-    """What an op on the tape computes with: the values of its traced inputs, and snapshots of the others."""
-    tape = next(x.tape for x in inputs if isinstance(x, Traced))
-    tape.guard.check_own(*inputs)
-    return [x.value if isinstance(x, Traced) else snapshot(x) for x in inputs]

@@ -4,25 +4,37 @@ Importing a module registers its replacements.
 """
 
 from minstats.fast import (
+    arithmetic,
     batched,
     cross_entropy,
     elementwise,
+    gathering,
     global_branch,
     kd_tree,
+    matrices,
     norms,
     products,
+    reductions,
+    rows,
+    searching,
     steps,
     wide_layer,
 )
 
 __all__ = [
+    "arithmetic",
     "batched",
     "cross_entropy",
     "elementwise",
+    "gathering",
     "global_branch",
     "kd_tree",
+    "matrices",
     "norms",
     "products",
+    "reductions",
+    "rows",
+    "searching",
     "steps",
     "wide_layer",
 ]

@@ -16,7 +16,9 @@ from minstats.fast.threads import for_each, set_ufunc_buffer
 BLOCK = 1 << 18  # Numbers in a block. Smaller ones fit the cache better, but threads then wait on each other.
 THREADED_SIZE = 1 << 17  # With fewer numbers than this, waking a thread costs more than it saves.
 LONG_ROW = 1 << 17
+LONG_RUN = 64  # From this length on, NumPy's innermost loops run at the speed of the processor's vector instructions.
 MANY_ROWS = 500  # With no more than these, `vecdot` and `@` keep the interpreter's lock, and other threads wait.
+FLOATS = (np.dtype("float32"), np.dtype("float64"))
 
 
 def block_count(numbers: int) -> int:
@@ -30,15 +32,29 @@ def cut(length: int, depth: int, like: Array) -> list[slice]:
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
 
 
+def has_rows(x: Any) -> bool:
+    """Whether x is a NumPy array of floats, not empty, in which each row along the last axis is one run of memory."""
+    return type(x) is np.ndarray and x.dtype in FLOATS and x.size > 0 and x.strides[-1:] == (x.itemsize,)
+
+
+def for_rows(work: Callable[..., Any], *arrays: Array) -> list[Any]:
+    """The results of `work` on blocks of arrays that are cut alike along their first axis."""
+    numbers = max([x.size for x in arrays])
+    if numbers < THREADED_SIZE:
+        return [work(*arrays)]
+
+    def on_block(rows: slice) -> Any:
+        set_ufunc_buffer(arrays[0].shape[-1])
+        return work(*[x[rows] for x in arrays])
+
+    length = len(arrays[0])
+    return for_each(cut(length, numbers // length, arrays[0]), on_block)
+
+
 def map_blocks(fill: Callable[..., Any], *arrays: Array) -> Array:
-    """The array that `fill(*arrays, out=...)` writes, block by block. The arrays have one shape and dtype."""
-    first = arrays[0]
-    out = empty(first.shape, first)
-    if first.size < THREADED_SIZE:
-        fill(*arrays, out=out)
-    else:
-        rows = cut(len(first), first.size // len(first), first)
-        for_each(rows, lambda part: fill(*(a[part] for a in arrays), out=out[part]))
+    """The array that `fill(*arrays, out)` writes, block by block. The arrays have one shape and dtype."""
+    out = empty(arrays[0].shape, arrays[0])
+    for_rows(fill, *arrays, out)
     return out
 
 
@@ -46,11 +62,13 @@ def row_dot(a: Array, b: Array) -> Array:
     """The sum of a * b along the last axis."""
     if on_gpu(a) or a.shape[-1] > LONG_ROW:  # On long rows, `sum` rounds far less than a dot product.
         return (a * b).sum(axis=-1)
-    return np.vecdot(a, b) if a.size > MANY_ROWS * a.shape[-1] else np.einsum("...n,...n->...", a, b)
+    if a.shape[-1] >= LONG_RUN and a.size > MANY_ROWS * a.shape[-1]:
+        return np.vecdot(a, b)
+    return np.einsum("...n,...n->...", a, b)
 
 
 @cache
-def _ones(dtype: Any) -> Array:
+def ones(dtype: Any) -> Array:
     return np.ones(LONG_ROW, dtype)
 
 
@@ -60,7 +78,16 @@ def row_sum(a: Array) -> Array:
         return a.sum(axis=-1)
     if not a.flags.c_contiguous:
         return np.einsum("...n->...", a)
-    return np.dot(a.reshape(-1, a.shape[-1]), _ones(a.dtype)[: a.shape[-1]]).reshape(a.shape[:-1])
+    return np.dot(a.reshape(-1, a.shape[-1]), ones(a.dtype)[: a.shape[-1]]).reshape(a.shape[:-1])
+
+
+def column_sum(a: Array) -> Array:
+    """The sum of a matrix's rows."""
+    return a.sum(axis=0) if len(a) > LONG_ROW else np.dot(ones(a.dtype)[: len(a)], a)
+
+
+def column_dot(a: Array, b: Array) -> Array:
+    return column_sum(a * b)
 
 
 @lru_cache(maxsize=64)

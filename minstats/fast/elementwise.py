@@ -1,4 +1,4 @@
-"""ReLU, addition and concatenation, into buffers that are used again."""
+"""ReLU and concatenation, into buffers that are used again."""
 
 import math
 from itertools import accumulate
@@ -9,8 +9,8 @@ from minstats.core.activations import relu_explicit
 from minstats.core.backend import Array, array_module, on_gpu
 from minstats.core.replacements import replaces
 from minstats.core.sets import joined_explicit
-from minstats.core.tape import Backward, add
-from minstats.fast.blocks import THREADED_SIZE, map_blocks
+from minstats.core.tape import Backward
+from minstats.fast.blocks import map_blocks
 from minstats.fast.buffers import empty
 
 
@@ -31,13 +31,6 @@ def where_positive(y: Array, upstream: Array, out: Array) -> None:
 def blocked_relu(x: Array) -> tuple[Array, Backward]:
     y = map_blocks(rectify, x)
     return y, lambda upstream: map_blocks(where_positive, y, upstream)
-
-
-@replaces(add)
-def blocked_add(a: Array, b: Array) -> Array:
-    if getattr(a, "size", 0) >= THREADED_SIZE and np.shape(b) == a.shape and b.dtype == a.dtype:
-        return map_blocks(array_module(a).add, a, b)
-    return a + b
 
 
 @replaces(joined_explicit)

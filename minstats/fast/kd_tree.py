@@ -21,7 +21,6 @@ def tree_of(xyz: Array) -> Any:
     return cKDTree(xyz, leafsize=24, balanced_tree=False, compact_nodes=False)
 
 
-@replaces(nearest)
 def nearest_by_tree(xyz: Array, queries: Array, k: int) -> Array:
     """A tree breaks ties in a way of its own. Where there are any, the core ranks the points within reach."""
     tree = tree_of(xyz)

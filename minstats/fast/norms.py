@@ -19,9 +19,10 @@ from minstats.core.op import Op, compose
 from minstats.core.replacements import plain, replaces
 from minstats.core.tape import Backward
 from minstats.fast import gpu
-from minstats.fast.blocks import cut, map_blocks, row_dot, row_sum
+from minstats.fast.blocks import cut, has_rows, map_blocks, row_dot, row_sum
 from minstats.fast.buffers import empty
 from minstats.fast.elementwise import rectify, where_positive
+from minstats.fast.rows import batch_norm_of_rows
 from minstats.fast.threads import for_each
 
 
@@ -31,6 +32,8 @@ def blocked_batch_norm(
 ) -> tuple[Array, Backward]:
     if on_gpu(x):
         return gpu.batch_norm(x, scale, shift, track, then_relu)
+    if has_rows(x.T) and not has_rows(x) and not then_relu:
+        return batch_norm_of_rows(x, scale, shift, track)
     channels, n = x.shape
     blocks = cut(channels, n, x)  # Channels do not mix, so a block of them is finished while it is in the cache.
     y = empty(x.shape, x)
@@ -71,6 +74,8 @@ def blocked_batch_norm(
 
 @replaces(rescale_explicit)
 def blocked_rescale(x: Array, gain: Array, offset: Array, *, then_relu: bool = False) -> tuple[Array, Backward]:
+    if has_rows(x.T) and not has_rows(x) and not then_relu:  # NumPy keeps a transposed array's order in memory.
+        return rescale_explicit(x, gain, offset)
     y = empty(x.shape, x)
 
     def forward(rows: slice) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from minstats.core.backend import Array
 from minstats.fast.blocks import Block, row_sum
+from minstats.fast.reductions import middle_extreme
 
 
 def order_statistics(x: Array, ranks: Array, block: Block) -> Array:
@@ -19,8 +20,7 @@ def extremes(x: Array, ends: list[str], block: Block) -> Array:
     found = []
     for end in ends:
         block.pad(x, np.inf if end == "min" else -np.inf)
-        place = x.argmin(axis=-1) if end == "min" else x.argmax(axis=-1)  # Faster than `min` and `max`.
-        found.append(np.take_along_axis(x, place[..., None], axis=-1)[..., 0])
+        found.append(middle_extreme(x.reshape(-1, x.shape[-1], 1), end).reshape(x.shape[:-1]))
     block.pad(x, np.nan)
     return np.stack(found)
 

@@ -1,5 +1,8 @@
 """What spans a whole step: its threads, and all the gradients or parameters at once."""
 
+import gc
+from collections.abc import Callable
+
 from minstats.core.backend import Array, array_module, on_gpu
 from minstats.core.gradients import copies_like
 from minstats.core.module import Module
@@ -10,8 +13,23 @@ from minstats.fast import gpu
 from minstats.fast.blocks import cut
 from minstats.fast.threads import for_each, own_threads, threaded
 
-replaces(differentiate)(threaded(plain(differentiate)))
 replaces(Module.__call__)(threaded(plain(Module.__call__)))
+
+
+@replaces(differentiate)
+@threaded
+def without_collections(function: Callable[[list[Array]], Array], arrays: list[Array]) -> tuple[Array, list[Array]]:
+    """Python's search for garbage waits until the tape is empty again.
+
+    A long tape is thousands of live objects, and would set off searches of the whole process that find nothing.
+    """
+    if not gc.isenabled():
+        return plain(differentiate)(function, arrays)
+    gc.disable()
+    try:
+        return plain(differentiate)(function, arrays)
+    finally:
+        gc.enable()
 
 
 @replaces(copies_like)

@@ -13,7 +13,7 @@ from minstats.core.activations import ACTIVATIONS
 from minstats.core.layout import Layout
 from minstats.core.linear import affine, pointwise
 from minstats.core.losses import softmax_loss
-from minstats.core.normalization import batch_norm, rescale
+from minstats.core.normalization import batch_norm, layer_norm, rescale
 from minstats.core.replacements import FAST
 from minstats.core.roots import soft_root
 from minstats.core.sets import copy_to_points, joined
@@ -51,6 +51,7 @@ CASES = [
     *((statistic, [(6, 3)], {}) for statistic in STATISTICS),
     *((op, [(3, 9), (3,), (3,)], {"track": ignore}) for op in (batch_norm, FUSED[ms.relu, batch_norm])),
     *((op, [(3, 9), (3,), (3,)], {}) for op in (rescale, FUSED[ms.relu, rescale])),
+    (layer_norm, [(2, 3, 5), (5,), (5,)], {}),
     (ms.exp, [(3, 9)], {}),
     (ms.log, [(3, 9)], {}),
     *((softmax_loss, [(3, 9)], {"labels": LABELS, "smoothing": smoothing}) for smoothing in (0.0, 0.2)),

@@ -1,0 +1,42 @@
+"""The nearest and the farthest points of a cloud, found with fewer and longer calls."""
+
+import numpy as np
+
+from minstats.core.backend import Array
+from minstats.core.replacements import plain, replaces
+from minstats.core.searching import farthest, nearest, order_by_values
+from minstats.fast.all_pairs import MOST_POINTS, smallest_squares
+from minstats.fast.kd_tree import nearest_by_tree
+
+ROUNDING = 1e-11  # The most by which `smallest_squares` errs in float64, as a share of the cloud's squared extent.
+
+
+@replaces(nearest)
+def nearest_by_size(xyz: Array, queries: Array, k: int) -> Array:
+    """A small cloud is searched through all its distances. Where rounding could decide, the core ranks the points."""
+    if len(xyz) > MOST_POINTS:
+        return nearest_by_tree(xyz, queries, k)
+    squares, found = smallest_squares(xyz, queries, min(k + 1, len(xyz)), np.float64)
+    extent = max(abs(xyz - xyz[0]).max(), abs(queries - xyz[0]).max())
+    is_clear = (np.diff(squares, axis=1) > ROUNDING * xyz.shape[1] * extent**2).all(axis=1)
+    found = found[:, :k]
+    if not is_clear.all():
+        found[~is_clear] = nearest_by_tree(xyz, queries[~is_clear], k)
+    return found
+
+
+@replaces(farthest)
+def farthest_by_planes(xyz: Array, count: int) -> Array:
+    """With each coordinate in a plane of its own, NumPy's loops run along the points and not along x, y and z."""
+    planes = np.ascontiguousarray(xyz.transpose(2, 0, 1))
+    return plain(farthest)(planes.transpose(1, 2, 0), count)
+
+
+@replaces(order_by_values)
+def order_by_first_channel(points: Array) -> Array:
+    """The later channels matter only where the first is tied."""
+    first = points[..., 0]
+    rising = np.sort(first)
+    if (rising[..., 1:] > rising[..., :-1]).all():
+        return first.argsort()
+    return plain(order_by_values)(points)

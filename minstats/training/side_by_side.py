@@ -1,9 +1,13 @@
 """Running jobs of about the same length in several processes, through joblib."""
 
 import os
+import threading
+import time
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
+
+from tqdm import tqdm
 
 from minstats.fast.threads import own_threads, sharing_cores
 
@@ -27,7 +31,8 @@ def side_by_side(jobs: Sequence[Job], processes: int) -> list[Any]:
     from joblib import Parallel, delayed
 
     own, *others = (jobs[first::processes] for first in range(processes))
-    parallel = Parallel(processes, return_as="generator", batch_size=1, mmap_mode="c")
+    start = {"initializer": start_worker, "initargs": (os.getpid(),)}
+    parallel = Parallel(processes, return_as="generator", batch_size=1, mmap_mode="c", **start)
     running = parallel(delayed(in_worker)(share, os.getpid()) for share in others)
     results: list[Any] = [None] * len(jobs)
     try:
@@ -41,6 +46,19 @@ def side_by_side(jobs: Sequence[Job], processes: int) -> list[Any]:
         with warnings.catch_warnings(action="ignore"):  # After an error, joblib would report the jobs that it stops.
             running.close()
     return results
+
+
+def start_worker(parent: int) -> None:
+    """Make a worker end when its parent is killed. Otherwise it would train on, and then wait for minutes."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix":  # Only there does an orphan get another parent.
+        threading.Thread(target=watch, daemon=True).start()
+    tqdm.set_lock(threading.RLock())  # Its usual lock is a semaphore, which a stopped worker would leave behind.
 
 
 def in_worker(jobs: Sequence[Job], parent: int) -> tuple[list[Any], list[Any]]:

@@ -1,6 +1,8 @@
 """The number of processes and of threads changes no result, and nothing that happens in one is lost."""
 
 import os
+import subprocess
+import sys
 import time
 import warnings
 
@@ -105,3 +107,13 @@ def test_an_error_here_does_not_wait_for_the_other_processes():
     with pytest.raises(ZeroDivisionError):
         side_by_side([lambda: 1 / 0, lambda: time.sleep(100)], 2)
     assert time.perf_counter() - started < 60
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX processes")
+def test_the_workers_end_when_their_parent_is_killed():
+    script = "import time; from minstats.training.side_by_side import side_by_side\n"
+    script += "side_by_side([lambda: time.sleep(100), lambda: (print(flush=True), time.sleep(100))], 2)"
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as parent:
+        assert parent.stdout.readline() == b"\n"
+        parent.kill()
+        parent.communicate(timeout=60)  # The pipe stays open as long as any worker lives.

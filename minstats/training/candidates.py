@@ -19,6 +19,7 @@ from minstats.training.task import Task
 from minstats.transforms.augmentations import FEWEST_POINTS
 from minstats.transforms.clouds import channels_named
 from minstats.transforms.compose import MOST_POINTS
+from minstats.transforms.sampling import affordable_points
 
 USUAL_POINTS = 512
 STARTS = {
@@ -40,9 +41,10 @@ def trial_sets(task: Task, data: Examples) -> tuple[Examples, T.Clouds]:
     if len(data) > most:
         data = data.take(hold_out(task.strata(data), shuffled_groups(np.arange(len(data))), most / len(data)))
     pipeline = T.Compose([T.Sort()], coordinates=0)
-    if data.counts.max() > 2 * MOST_POINTS:
-        pipeline.steps = [T.Sort(), T.RarePoints(2 * MOST_POINTS, one_in=2 * MOST_POINTS // 8)]
-    x = pipeline.fit(data.clouds, None, data.categories).prepare(data.clouds, data.categories, 2 * MOST_POINTS)
+    points = affordable_points(data.counts, data.clouds[0].shape[1], 2 * MOST_POINTS)
+    if data.counts.max() > points:
+        pipeline.steps = [T.Sort(), T.RarePoints(points, one_in=max(points // 8, 8))]
+    x = pipeline.fit(data.clouds, None, data.categories).prepare(data.clouds, data.categories, points)
     if task.per_point:  # From here on, a point's row is its place in its sample.
         labels = [own[rows] for own, rows in zip(data.labels, np.split(x.rows, x.starts[1:]), strict=True)]
         data, x = replace(data, labels=labels), replace(x, rows=T.clouds.positions(x.sizes))

@@ -1,5 +1,6 @@
 """The pipeline and the augmentations that some choices stand for."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -48,7 +49,9 @@ def build_pipeline(choices: Choices, per_point: bool, largest: int, up: str, dty
     view = view if choices.kind == "molecules" else min(view, largest)
     steps += [T.Sample(view)] if choices.neighbours and not per_point else []
     if choices.orientation in ("axes", "upright") and choices.kind != "scenes":
-        steps += [T.PrincipalAxes(axis)]
+        # A net that pools needs each point in only one of the frames, so they share the points out.
+        share = max(math.ceil(view / T.PrincipalAxes.frames), choices.points)
+        steps += [T.PrincipalAxes(axis, points=share)]
     if choices.neighbours:
         radius: Any = "density" if not choices.every_point else "absolute" if choices.has_size else "relative"
         steps += [T.Neighbourhoods(choices.neighbours, view, radius, choices.orientation == "none", dtype=dtype)]

@@ -1,1 +1,1 @@
-"""minstats beside PyTorch and beside the floor: `python -m benchmarks.speed --help`."""
+"""The speed of minstats beside PyTorch, and its memory: `python -m benchmarks.speed --help`."""

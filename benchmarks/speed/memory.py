@@ -1,18 +1,22 @@
 """The peak memory of training steps. Each figure comes from a process of its own."""
 
 import sys
+from collections.abc import Iterator
+from typing import Any
 
 from benchmarks.process import measured, peak_megabytes
-from benchmarks.speed.cases import Case, Work
+from benchmarks.speed.cases import NETS, Case, Work
 
 
-def peak_memory(subject: str, runners: list[str]) -> dict[str, dict[str, float]]:
-    """For each runner, the whole process's peak in MB, and how much of it the steps added."""
-    results = {}
-    for runner in runners:
-        found = measured("-m", "benchmarks.speed.memory", subject, runner)
-        results[runner] = {"process": found["megabytes"], "steps": found["megabytes"] - float(found["output"])}
-    return results
+def added_megabytes(net: str, runner: str) -> float:
+    """The process's peak, less what it held before the steps. That leaves out the size of PyTorch's libraries."""
+    found = measured("-m", "benchmarks.speed.memory", net, runner)
+    return float(found["megabytes"]) - float(found["output"])
+
+
+def peak_memory() -> Iterator[dict[str, Any]]:
+    for net in NETS:
+        yield {"net": net, "minstats": added_megabytes(net, "minstats"), "plain": added_megabytes(net, "plain")}
 
 
 def main(subject: str, runner: str) -> None:

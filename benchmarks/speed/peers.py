@@ -9,61 +9,37 @@ from torch import Tensor
 from torch.nn import functional
 
 import minstats as ms
-from benchmarks.speed.cases import CLIP, DECAY, RATE, Case, Work
+from benchmarks.speed.cases import CLIP, DECAY, RATE, Case, Work, loss_of
 from benchmarks.speed.pytorch import Batch, Twin, wide_place
 from minstats.core.backend import Array
 
 EXACT = 1e-8  # In float64, between minstats and a peer.
-COMPILED = 1e-3  # In float32, between a peer's compiled and eager outputs.
 
 
 class Peer:
-    """Calling it does the work once. `how` is "eager", "compiled" (in parts) or "whole"."""
+    """Calling it takes one training step."""
 
-    def __init__(self, work: Work, form: str, how: str = "eager", exact: bool = False, device: str = "cpu") -> None:
-        self.work = work
-        self.twin = Twin(work.net, form, work.training, exact, how == "compiled", device)
-        self.forward: Any = torch.compile(self.twin.__call__, dynamic=False) if how == "whole" else self.twin
-        self.x = self.twin.batch(work.x, requires_grad=work.inner)
-        self.leaves = dict(self.twin.parameters)
-        if work.inner:
-            self.leaves |= {"points": self.x.points} | ({} if self.x.shared is None else {"shared": self.x.shared})
-        self.labels = self.optimizer = None
-        if work.labels is not None:
-            self.labels = torch.tensor(work.labels, device=device)
-            self.optimizer = torch.optim.AdamW(self.leaves.values(), RATE, weight_decay=DECAY, fused=True)
+    def __init__(self, work: Work, form: str, exact: bool = False, device: str = "cpu") -> None:
+        self.twin = Twin(work.net, form, exact, device)
+        self.x = self.twin.batch(work.x)
+        self.labels = torch.tensor(work.labels, device=device)
+        self.optimizer = torch.optim.AdamW(self.twin.parameters.values(), RATE, weight_decay=DECAY, fused=True)
 
     def loss(self, y: Any) -> Tensor:
-        if self.labels is not None and isinstance(y, Batch):
+        if isinstance(y, Batch):
             return functional.cross_entropy(y.points, self.labels.view(len(y.points), -1))
-        if self.labels is not None:
-            return functional.cross_entropy(y, self.labels)
-        if not isinstance(y, Batch):
-            return torch.mean(y)
-        if y.shared is not None:
-            return y.points.mean() + y.shared.mean()
-        # The plain form weighs every point, where minstats' loss weighs every set's shared half alike.
-        sums = y.points.sum(2) if y.membership is None else y.membership @ y.points[0].T
-        sizes = y.points.shape[2] if y.membership is None else y.membership.sum(1, keepdim=True)
-        own = y.constant.index(True)
-        return sums[:, :own].sum() / (own * self.work.x.points.shape[1]) + (sums[:, own:] / sizes).mean()
+        return functional.cross_entropy(y, self.labels)
 
     def backward(self) -> Any:
-        for leaf in self.leaves.values():
-            leaf.grad = None
-        y = self.forward(self.x)
+        self.optimizer.zero_grad()
+        y = self.twin(self.x)
         torch.autograd.backward(self.loss(y))
         return y
 
-    def __call__(self) -> Any:
-        if not self.work.training:
-            with torch.inference_mode():
-                return self.forward(self.x)
-        y = self.backward()
-        if self.optimizer:
-            torch.nn.utils.clip_grad_norm_(self.leaves.values(), CLIP, foreach=True)
-            self.optimizer.step()
-        return y
+    def __call__(self) -> None:
+        self.backward()
+        torch.nn.utils.clip_grad_norm_(self.twin.parameters.values(), CLIP, foreach=True)
+        self.optimizer.step()
 
 
 def forms_of(work: Work) -> list[str]:
@@ -98,19 +74,11 @@ def without_dropout(work: Work) -> Work:
 def check_agreement(case: Case, device: str = "cpu") -> float:
     """Outputs and all gradients of every form against minstats', on three of the case's sets, in float64."""
     work, errors = without_dropout(Work(replace(case, sets=min(case.sets, 3)), "float64")), []
-    output = work.net.to("numpy")(work.x, training=work.training)
+    (_, output), gradients = ms.value_and_grad(loss_of)(work.net.to("numpy"), work.x, work.labels)
     output = output.broadcast().points if isinstance(output, ms.Sets) else output
-    gradients = work.gradients(work.net.to("numpy"), work.x, work.labels)
     for form in forms_of(work):
         peer, whose = Peer(work, form, exact=True, device=device), f"{case.name}: minstats' and {form} PyTorch's"
         errors.append(require(distance([as_numpy(peer.backward())], [output]), EXACT, f"{whose} outputs"))
-        found = [as_numpy(peer.leaves[name].grad) for name in gradients]
+        found = [as_numpy(peer.twin.parameters[name].grad) for name in gradients]
         errors.append(require(distance(found, list(gradients.values())), EXACT, f"{whose} gradients"))
     return max(errors)
-
-
-def check_compiled(case: Case, form: str, how: str) -> None:
-    """A whole net is compiled for one shape, so only the parts can be checked on a smaller batch."""
-    work = without_dropout(Work(case if how == "whole" else replace(case, sets=min(case.sets, 5))))
-    found, expected = ([as_numpy(Peer(work, form, each)())] for each in (how, "eager"))
-    require(distance(found, expected), COMPILED, f"{case.name}: {form} PyTorch's compiled and eager outputs")

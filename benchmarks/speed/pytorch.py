@@ -102,33 +102,23 @@ def mean_and_max(x: Tensor, exact: bool) -> Tensor:
     return torch.stack([x.sum(2) / x.shape[2], x.amax(2) if exact else x.max(2).values], 1)
 
 
-def norm_relu(x: Tensor, mean: Tensor, variance: Tensor, scale: Tensor, shift: Tensor, training: bool) -> Tensor:
-    return torch.relu(functional.batch_norm(x, mean, variance, scale, shift, training, eps=EPSILON))
-
-
-@cache
-def compiled(function: Any) -> Any:
-    """Dynamic shapes let one compilation serve every layer, net and size."""
-    return torch.compile(function, dynamic=True)
+def norm_relu(x: Tensor, mean: Tensor, variance: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    return torch.relu(functional.batch_norm(x, mean, variance, scale, shift, training=True, eps=EPSILON))
 
 
 class Twin:
-    """`twin(batch)` computes what `net(sets)` does. `parameters` has minstats' names."""
+    """`twin(batch)` computes what `net(sets, training=True)` does. `parameters` has minstats' names."""
 
-    def __init__(
-        self, net: ms.Module, form: str, training: bool, exact: bool = False, fuse: bool = False, device: str = "cpu"
-    ) -> None:
-        self.form, self.training, self.exact, self.device = form, training, exact, device
-        parts = nine_statistics, mean_and_max, norm_relu
-        self.nine, self.two, self.norm_relu = (compiled(f) if fuse else f for f in parts)
+    def __init__(self, net: ms.Module, form: str, exact: bool = False, device: str = "cpu") -> None:
+        self.form, self.exact, self.device = form, exact, device
         tensors = {name: torch.tensor(array, device=device) for name, array in net.state().items()}
         self.parameters = {name: tensors[name].requires_grad_() for name in net.parameters()}
         self.net = net.replacing(list(net.state().values()), list(tensors.values()))
         self.on_constant = torch.tensor([1, 0, 0, 0, 0, 0, 1, 1, 1], device=device)[:, None]
 
-    def batch(self, x: ms.Sets, requires_grad: bool = False) -> Batch:
+    def batch(self, x: ms.Sets) -> Batch:
         def tensor(array: Any) -> Tensor:
-            return torch.tensor(np.ascontiguousarray(array), device=self.device, requires_grad=requires_grad)
+            return torch.tensor(np.ascontiguousarray(array), device=self.device)
 
         shared, constant = None if x.shared is None else tensor(x.shared), (False,) * len(x.points)
         if len(set(x.sizes)) == 1:
@@ -158,7 +148,7 @@ class Twin:
             case ms.Activation():
                 return apply(layer.function.name, x)
             case ms.Dropout():
-                return functional.dropout(x, layer.rate, self.training)
+                return functional.dropout(x, layer.rate)
             case ms.Residual():
                 kept = x if layer.shortcut is None else self.run(layer.shortcut, x)
                 return apply(layer.activation.name, self.run(layer.body, x) + kept)
@@ -173,7 +163,7 @@ class Twin:
         # Any other module only wires its parts together, so its own `forward` serves.
         wiring = copy.copy(layer)
         vars(wiring).update({name: self.callable(part) for name, part in vars(layer).items()})
-        return wiring.forward(x, self.training, None)
+        return wiring.forward(x, True, None)
 
     def callable(self, part: Any) -> Any:
         if isinstance(part, list):
@@ -184,7 +174,7 @@ class Twin:
         names = [s.name for s in layer.statistics]
         if names not in (list(ms.NINE), ["mean", "max"]):
             raise NotImplementedError(f"the PyTorch peers have the nine statistics, or mean and max, not {names}")
-        function = self.nine if len(names) == 9 else self.two
+        function = nine_statistics if len(names) == 9 else mean_and_max
         if x.sizes is None:
             table = function(x.points, self.exact)
         else:
@@ -206,25 +196,23 @@ class Twin:
     def norm(self, layer: Any, x: Any, activation: str) -> Any:
         if isinstance(x, Batch):
             return x.holding(self.norm(layer, x.broadcast().points, activation))
-        arguments = x, layer.mean, layer.variance, layer.scale, layer.shift, self.training
+        arguments = x, layer.mean, layer.variance, layer.scale, layer.shift
         if activation == "relu":
-            return self.norm_relu(*arguments)
-        return apply(activation, functional.batch_norm(*arguments, eps=EPSILON))
+            return norm_relu(*arguments)
+        return apply(activation, functional.batch_norm(*arguments, training=True, eps=EPSILON))
 
     def wide_layer(self, linear: Any, norm: Any, pooling: Any, x: Batch) -> Tensor:
         sets, own, _ = x.points.shape
         weight, bias = linear.weight[:own], x.shared @ linear.weight[own:]
-        mean, variance = norm.mean, norm.variance
-        if self.training:
-            n = torch.tensor(x.sizes or [x.points.shape[2]] * sets, dtype=bias.dtype, device=self.device)[:, None]
-            totals = x.points.sum(2) if x.membership is None else x.membership @ x.points[0].T
-            w, m = n / n.sum(), totals.sum(0) / n.sum()
-            b, c = (w * bias).sum(0), x.points - m[:, None]
-            covariance, e = torch.bmm(c, c.mT).sum(0) / n.sum(), bias - b
-            mean = m @ weight + b
-            variance = (weight * (covariance @ weight)).sum(0) + (w * e * (2 * (totals / n - m) @ weight + e)).sum(0)
-            norm.mean.lerp_(mean.detach(), norm.momentum)
-            norm.variance.lerp_(variance.detach(), norm.momentum)
+        n = torch.tensor(x.sizes or [x.points.shape[2]] * sets, dtype=bias.dtype, device=self.device)[:, None]
+        totals = x.points.sum(2) if x.membership is None else x.membership @ x.points[0].T
+        w, m = n / n.sum(), totals.sum(0) / n.sum()
+        b, c = (w * bias).sum(0), x.points - m[:, None]
+        covariance, e = torch.bmm(c, c.mT).sum(0) / n.sum(), bias - b
+        mean = m @ weight + b
+        variance = (weight * (covariance @ weight)).sum(0) + (w * e * (2 * (totals / n - m) @ weight + e)).sum(0)
+        norm.mean.lerp_(mean.detach(), norm.momentum)
+        norm.variance.lerp_(variance.detach(), norm.momentum)
         gain = norm.scale * (variance + EPSILON).rsqrt()
         z = torch.baddbmm(x.spread((bias - mean) * gain + norm.shift), (weight * gain).T.expand(sets, -1, -1), x.points)
         return self.statistics(pooling, x.holding(z.relu_())).flatten(1)

@@ -21,7 +21,7 @@ def interleaved(runners: Mapping[str, Callable[[], object]], seconds: float) -> 
     """Each runner's times. It gets about `seconds`: a quick one runs in bursts, and a slow one sits rounds out."""
     gc.collect()
     for run in runners.values():
-        run()  # Untimed: it compiles, and takes its memory.
+        run()  # Untimed: it takes its memory.
     times: dict[str, list[float]] = {name: [] for name in runners}
     for round_ in range(ROUNDS):
         for name, run in runners.items():

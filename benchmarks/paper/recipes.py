@@ -66,6 +66,8 @@ NAIVE = PAPER | {"augment": "jitter", "points": 128, "epochs": 16, "combine": "s
 ALONE = {"neighbours": "none"}  # StatsConv with no neighbourhoods, as in the paper.
 ALL_DATA = {"holdout": 0}  # Nothing is left to choose, so a validation split is trained on too.
 SHAPES = ALL_DATA | {"neighbours": "12,40", "augment": "resample,mirror,stretch"}
+# For clean, dense scans only: it trains with neither clutter nor thinning.
+CLEAN_SHAPES = ALL_DATA | MUON | {"statistics": "mean,max", "augment": "stretch,mirror", "smoothing": 0.2}
 ROBUSTNESS = {"epochs": 15}
 SPOILED = ("by_points", "by_jitter", "by_outliers")
 
@@ -84,7 +86,9 @@ RECIPES = {
     "trained-shapenet": Recipe("shapenet_part", {"net": "unet", "points": 192, "epochs": 14, "holdout": 0}),
     "local-modelnet10": Recipe("modelnet10", SHAPES | {"epochs": 32}, seeds=THREE, probes=("by_points",)),
     "local-modelnet40": Recipe(
-        "modelnet40", ALL_DATA | MUON | {"width": 112, "points": 160, "epochs": 70}, probes=("by_points",)
+        "modelnet40",
+        CLEAN_SHAPES | {"neighbours": "8,24,64", "width": 96, "points": 128, "epochs": 45},
+        probes=("by_points", "by_outliers"),
     ),
     "local-shapenet": Recipe(
         "shapenet_part", ALL_DATA | MUON | {"width": 96, "epochs": 35, "augment": "resample,stretch"}

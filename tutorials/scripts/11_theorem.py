@@ -49,9 +49,10 @@ else:
 # It passed all the random tests, and yet it depends on the order. If two points have the same height, it returns
 # whichever comes first. That is a tie again, as in lesson 3. Random decimals never tie, but real data often does.
 #
-# The search is done by a library called Hypothesis, which draws awkward sets on purpose, with ties, repeated points and
-# constant channels. When one fails, it looks for a smaller set that still fails, so that you get an example that you
-# can understand. This method is called *property-based testing*, and it is how your own functions have been graded.
+# The search first tries every small set on a grid of whole numbers, which is where ties live. A library called
+# Hypothesis then draws larger awkward sets on purpose, with repeated points and constant channels. When one fails, it
+# looks for a smaller set that still fails, so that you get an example that you can understand. This method is called
+# *property-based testing*, and it is how your own functions have been graded.
 # Your StatsConv survives the same search.
 
 # %%

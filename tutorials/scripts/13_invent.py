@@ -70,7 +70,7 @@ print(report)
 assert report.verdicts()["gradient"] == "holds"
 
 # %% [markdown]
-# The report says that the gradient holds, although we derived none. The autograd package worked it out from our
+# The search found no fault in the gradient, although we derived none. The autograd package worked it out from our
 # definition, by the automatic differentiation of lesson 4.
 #
 # For that to work, a definition must use only operators and array methods, or take its functions from

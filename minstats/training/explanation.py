@@ -58,10 +58,7 @@ def _of_set(predictor: Predictor, one: Examples, weights: Array) -> Array:
     prepared = next(pipeline.once.in_chunks(one.clouds, one.categories))
     steps = int(np.clip(POINTS / len(cloud), FEWEST_STEPS, MOST_STEPS))
     of_points, of_set = _sources(pipeline, prepared)
-    later = [
-        replace(step, frames=1, points=None) if isinstance(step, T.PrincipalAxes) else step
-        for step in pipeline.repeated.steps
-    ]
+    later = [with_every_point(step) for step in pipeline.repeated.steps]
 
     shares, visits, count = np.zeros(cloud.shape), np.zeros(len(cloud)), 0
     for samples in pipeline.with_steps([*later, T.Sample(model.choices.points)]).variants(prepared):
@@ -86,6 +83,15 @@ def _of_set(predictor: Predictor, one: Examples, weights: Array) -> Array:
             count += len(x)
     # A set's answer is the mean over its samples, and a point's is that of the samples that have it.
     return shares / (visits.clip(1)[:, None] if per_point else count)
+
+
+def with_every_point(step: T.Transform) -> T.Transform:
+    """Return the step as an explanation runs it: in one frame, and leaving no point out."""
+    if isinstance(step, T.PrincipalAxes):
+        return replace(step, frames=1, points=None)
+    if isinstance(step, T.Neighbourhoods):
+        return replace(step, points=None)
+    return step
 
 
 def _sources(pipeline: T.Compose, x: T.Clouds) -> tuple[Array, Array]:

@@ -23,6 +23,7 @@ AUGMENTATIONS: dict[str, Callable[[str], T.Transform]] = {
     "jitter": lambda up: T.Jitter(),
 }
 GEOMETRIC = set(AUGMENTATIONS) - {"resample", "jitter"}  # These need x and y.
+SAMPLES_OF_A_VIEW = 4  # Where no single point matters, more samples make a prediction slower and no better.
 
 
 def build_pipeline(choices: Choices, per_point: bool, largest: int, up: str, dtype: str) -> T.Compose:
@@ -54,7 +55,9 @@ def build_pipeline(choices: Choices, per_point: bool, largest: int, up: str, dty
         steps += [T.PrincipalAxes(axis, points=share)]
     if choices.neighbours:
         radius: Any = "density" if not choices.every_point else "absolute" if choices.has_size else "relative"
-        steps += [T.Neighbourhoods(choices.neighbours, view, radius, choices.orientation == "none", dtype=dtype)]
+        described = None if per_point or choices.every_point else SAMPLES_OF_A_VIEW * choices.points
+        is_invariant = choices.orientation == "none"
+        steps += [T.Neighbourhoods(choices.neighbours, view, radius, is_invariant, dtype=dtype, points=described)]
     steps += [T.Distance()] if choices.orientation == "axes" and is_scaled else []
     steps += (
         [T.HideCoordinates(radial=choices.kind == "molecules" and is_scaled)] if choices.orientation == "none" else []

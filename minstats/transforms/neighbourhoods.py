@@ -1,6 +1,6 @@
 """The statistics of each point's neighbourhoods, as further channels for the net."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -43,6 +43,9 @@ class Neighbourhoods(Transform):
         It is added to r, which is 0 where points coincide.
     tail, dtype
         As in `Standardize`.
+    points : int, optional
+        A prediction describes only so many points of each view, and the others serve as their neighbours. By default
+        it describes them all.
 
     Examples
     --------
@@ -62,6 +65,7 @@ class Neighbourhoods(Transform):
     epsilon: float = 1e-4
     tail: float = 6
     dtype: str = "float32"
+    points: int | None = None
     input_scaling: Array = learned()  # It brings the channels near 1 first, and all the coordinates to one unit.
     size_scaling: Array = learned()
     scaling: Array = learned()
@@ -88,6 +92,9 @@ class Neighbourhoods(Transform):
             views = x.take(np.concatenate(columns), sets, np.array(list(map(len, columns))))
             features = self._features(views, views).take(np.concatenate(columns).argsort(), axis=1)
         return replace(x, points=np.vstack([x.points, self.weight * standardize(features, self.scaling, self.tail)]))
+
+    def variants(self, x: Clouds) -> Iterator[Clouds]:
+        yield self.apply(replace(x, needed=x.needed or self.points))
 
     def _others(self, x: Clouds) -> list[int]:
         return [channel for channel in range(len(x.names)) if channel not in x.spatial][: self.means]

@@ -81,3 +81,13 @@ def test_a_users_step_runs_on_one_thread():
     with threadpool_limits(3):
         assert len(list(pipeline.in_chunks(clouds))) == 8
     assert set(seen) == {threading.get_ident()}
+
+
+@pytest.mark.parametrize(("rare_points", "described"), [("sample", 64), ("whole", 256)])
+def test_a_shape_is_judged_by_four_samples_unless_every_point_matters(rare_points, described):
+    clouds = np.random.default_rng(0).uniform(size=(8, 256, 3))
+    model = ms.SetClassifier(epochs=1, width=2, kind="shapes", orientation="keep", points=16, rare_points=rare_points)
+    pipeline = model.fit(clouds, np.arange(8) % 2).pipeline_
+    rows = np.concatenate([x.rows for x in pipeline.variants(pipeline.pack(clouds[:1]))])
+    assert len(rows) == len(set(rows)) == described
+    assert model.explain(clouds[:1])[0].any(axis=1).all()

@@ -22,8 +22,8 @@ test: .venv/has-dev
 # The tests that call our dependencies, on the lowest versions that pyproject.toml allows. pip cannot choose those.
 # The docstrings' examples call every public name. What is left out tests our own reasoning: how well training chooses
 # and learns, the checks' verdicts, the GPU's stand-in and the course.
-LOWEST := tests/core tests/fast tests/transforms tests/data tests/storage tests/cli tests/test_docstrings.py \
-	tests/training/test_estimators.py tests/theory/test_kit.py
+LOWEST := tests/core tests/fast tests/transforms tests/training tests/data tests/storage tests/cli tests/test_docstrings.py \
+	tests/estimators/test_estimators.py tests/theory/test_kit.py
 lowest: .venv/has-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
 	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --compile-bytecode --editable ".[test-suite]"

@@ -22,8 +22,8 @@ from minstats.core.activations import ACTIVATIONS
 from minstats.core.backend import Array, backend_named, to_backend
 from minstats.core.gradients import ENGINES
 from minstats.core.replacements import using
-from minstats.training.segmentation import POINT_NETS
-from minstats.training.task import SET_NETS
+from minstats.estimators.tasks.segmentation import POINT_NETS
+from minstats.estimators.tasks.task import SET_NETS
 
 LIMITS = {"float64": 1e-9, "float32": 1e-3}
 BATCHES = {"even": [256] * 6, "mixed": [1, 2, 31, 32, 33, 160, 1025]}  # A warp has 32 lanes.

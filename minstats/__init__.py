@@ -37,9 +37,9 @@ if TYPE_CHECKING:
     from minstats import transforms
     from minstats.data import load_dataset, read_cloud, read_points
     from minstats.estimators import SetClassifier, SetRegressor, SetSegmenter, load
-    from minstats.storage.weights import load_weights, save_weights
+    from minstats.training.batches import Batches
     from minstats.training.loop import train
-    from minstats.transforms import Batches
+    from minstats.training.weights import load_weights, save_weights
 
 __version__ = "0.3.0"
 __all__ = [
@@ -54,14 +54,14 @@ __all__ = [
     "warmup_cosine",
 ]  # fmt: skip
 
-# What lies beyond the framework is imported on first use, which keeps `import minstats` quick.
+# What lies beyond the core is imported on first use, which keeps `import minstats` quick.
 _PACKAGES = ("data", "testing", "transforms")
 _LAZY = {
     "data": ("load_dataset", "read_cloud", "read_points"),
-    "storage.weights": ("load_weights", "save_weights"),
+    "training.weights": ("load_weights", "save_weights"),
     "estimators": ("SetClassifier", "SetRegressor", "SetSegmenter", "load"),
     "training.loop": ("train",),
-    "transforms": ("Batches",),
+    "training.batches": ("Batches",),
 }
 
 

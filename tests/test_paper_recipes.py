@@ -10,7 +10,7 @@ import minstats as ms
 from benchmarks.paper import report, run
 from benchmarks.paper.recipes import ALL_DATA, COMMON, RECIPES, Recipe, naive_resnet18
 from minstats.data import Dataset, make_shapes
-from minstats.data.recipes import RECIPES as DATA_SETS
+from minstats.data.named.recipes import RECIPES as DATA_SETS
 
 
 @pytest.mark.parametrize("name", ["ablation-max", "robustness-deepsets"])

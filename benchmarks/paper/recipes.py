@@ -1,4 +1,4 @@
-"""The experiments. A recipe's settings go on top of COMMON and the data set's own, from minstats/data/recipes.py."""
+"""The experiments. A recipe's settings go on top of COMMON and those of its data set."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -11,9 +11,9 @@ import minstats as ms
 from benchmarks.machine import commit, machine
 from benchmarks.paper import probes
 from benchmarks.paper.recipes import COMMON, RECIPES
-from minstats.data.atomic import write_atomically
+from minstats.atomic import write_atomically
 from minstats.data.dataset import Split
-from minstats.data.recipes import RECIPES as DATA_SETS
+from minstats.data.named.recipes import RECIPES as DATA_SETS
 from minstats.estimators import ESTIMATORS
 
 

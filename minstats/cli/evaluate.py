@@ -9,10 +9,10 @@ import numpy as np
 from minstats.cli.models import given, open_model, schema_of
 from minstats.cli.output import as_json, print_rows, print_scores
 from minstats.data import Split, load_dataset
-from minstats.data.labels import is_text
+from minstats.data.columns.labels import is_text
 from minstats.data.messages import listing, notice
 from minstats.errors import MinstatsError
-from minstats.training.inputs import is_labelled
+from minstats.estimators.inputs.labels import is_labelled
 
 READING = ("set_column", "label_column", "columns", "groups", "labels", "name_column")
 

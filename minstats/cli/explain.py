@@ -10,13 +10,13 @@ from minstats.cli.ledger import Ledger
 from minstats.cli.models import open_model, schema_of
 from minstats.cli.output import as_json, print_rows, printable
 from minstats.cli.reading import Input, Inputs
+from minstats.cli.report import Explained, draw_explanation
+from minstats.cli.report.clouds import MAX_SCENE_POINTS, evenly_spaced
 from minstats.cli.results import view_of
 from minstats.data.cloud import Array
 from minstats.data.messages import listing
 from minstats.data.write import write_csv
 from minstats.errors import MinstatsError
-from minstats.report import Explained, draw_explanation
-from minstats.report.clouds import MAX_SCENE_POINTS, evenly_spaced
 
 SHOWN, PRINTED = 6, 20  # Sets in the picture, and channels on the screen.
 

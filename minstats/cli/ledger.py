@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from minstats.data.atomic import atomically
+from minstats.atomic import atomically
 from minstats.data.messages import error_context
 from minstats.errors import MinstatsError
 

@@ -11,8 +11,8 @@ from minstats.cli.ledger import Ledger
 from minstats.cli.models import open_model, schema_of
 from minstats.cli.output import as_json, printable
 from minstats.cli.reading import Input, Inputs
-from minstats.data.channels import XYZ, key
 from minstats.data.cloud import Array
+from minstats.data.columns.channels import XYZ, key
 from minstats.data.formats import las
 from minstats.data.messages import error_context, listing, notice
 from minstats.data.write import write_csv, write_labelled_points

@@ -11,9 +11,9 @@ from minstats.cli.ledger import Ledger
 from minstats.cli.models import schema_of
 from minstats.cli.output import say, with_flags
 from minstats.data.cloud import Array
+from minstats.data.columns.matching import Reader
 from minstats.data.finding import find_files
 from minstats.data.layouts.shapenet import CATEGORIES
-from minstats.data.matching import Reader
 from minstats.data.messages import listing, notice
 from minstats.data.suffixes import stem_of
 from minstats.data.table import Table

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from minstats.cli.report import Results, View
+from minstats.cli.report.clouds import evenly_spaced
 from minstats.data import Dataset, Split
 from minstats.data.cloud import Array
 from minstats.data.write import write_csv
-from minstats.report import Results, View
-from minstats.report.clouds import evenly_spaced
-from minstats.training.inputs import is_labelled
+from minstats.estimators.inputs.labels import is_labelled
 from minstats.transforms import Clouds, LogScale
 
 Row = dict[str, Any]  # Of `evaluate(by_set=True)`.

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from minstats.cli.ledger import Ledger, not_ours
 from minstats.cli.models import MODEL_FILE
 from minstats.errors import MinstatsError
-from minstats.storage.container import read_container
+from minstats.estimators.files.container import read_container
 
 LOCK_FILE = ".minstats-lock"
 

@@ -11,6 +11,7 @@ import numpy as np
 from minstats.cli.evaluate import score, with_labels_like
 from minstats.cli.models import given
 from minstats.cli.output import as_json, guess_verdict, headline, print_scores, printable, say, verdict
+from minstats.cli.report import draw_report
 from minstats.cli.results import Row, results_of, write_held_out
 from minstats.cli.run_folder import RunFolder
 from minstats.data import Dataset, Split, load_dataset
@@ -19,12 +20,11 @@ from minstats.data.suffixes import stem_of
 from minstats.data.tiles import tiled
 from minstats.errors import MinstatsError
 from minstats.estimators import ESTIMATORS
+from minstats.estimators.fitting.split import FOLDS, joined_groups
+from minstats.estimators.inputs.examples import Examples, digest, fingerprints
+from minstats.estimators.inputs.labels import as_groups
+from minstats.estimators.settings import Settings, difference
 from minstats.fast.threads import thread_limit
-from minstats.report import draw_report
-from minstats.training.examples import Examples, digest, fingerprints
-from minstats.training.inputs import as_groups
-from minstats.training.settings import Settings, difference
-from minstats.training.split import FOLDS, joined_groups
 
 FEW_SETS = {"classify": 200, "regress": 200, "segment": 30}  # A tenth of fewer is too little to score.
 EVERY_CORE = -1

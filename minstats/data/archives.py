@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import IO, cast
 
+from minstats.atomic import atomically
 from minstats.data import limits
-from minstats.data.atomic import atomically
 from minstats.data.cache import cache_folder, digest, private_folder, stat_digest
 from minstats.data.formats.zips import open_member, open_zip
 from minstats.data.messages import error_context, failing_as

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from minstats.data.atomic import atomically
+from minstats.atomic import atomically
 from minstats.data.cloud import Array, Cloud
-from minstats.data.labels import as_text, factorize, is_text
+from minstats.data.columns.labels import as_text, factorize, is_text
 from minstats.data.messages import Message, collecting_notes, error_context, notice
 
 VERSION = 7  # Raise it when a reader's results change.

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from minstats.data.cloud import Array
+from minstats.data.columns.schema import Schema
 from minstats.data.messages import listing, notice
-from minstats.data.schema import Schema
 from minstats.data.surface import MESH_POINTS
 from minstats.data.table import Table
 from minstats.errors import MinstatsError

@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 
 from minstats.data.cloud import Array
-from minstats.data.labels import factorize_names, folded
+from minstats.data.columns.labels import factorize_names, folded
+from minstats.data.columns.numbers import MISSING
 from minstats.data.messages import listing, notice
-from minstats.data.numbers import MISSING
 
 
 def rows_by_set(values: Array, column: str) -> dict[str, Array]:

@@ -9,19 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from minstats.data import archives, downloads
-from minstats.data.channels import XYZ, canonical
+from minstats.data import archives
 from minstats.data.cloud import Cloud
+from minstats.data.columns.channels import XYZ, canonical
+from minstats.data.columns.labels import UNLABELLED
+from minstats.data.columns.schema import Schema
 from minstats.data.dataset import SPLIT_NAMES, TASK_NAMES, Dataset, IgnoreLabel, Options, Split, TaskName, listed
 from minstats.data.finding import IGNORED_NAMES
 from minstats.data.formats import arrays, las
 from minstats.data.frames import is_frame, path_or_table, table_of
-from minstats.data.labels import UNLABELLED
 from minstats.data.layouts import folders, images, long_table, resampled, shapenet, stacks
 from minstats.data.messages import Message, error_context, listing
-from minstats.data.recipes import RECIPES
-from minstats.data.schema import Schema
-from minstats.data.shapes import make_shape_parts, make_shapes
+from minstats.data.named import downloads
+from minstats.data.named.recipes import RECIPES
+from minstats.data.named.shapes import make_shape_parts, make_shapes
 from minstats.data.surface import MESH_POINTS
 from minstats.data.tiles import are_scenes, as_tile, tiled
 from minstats.errors import MinstatsError

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from minstats.data.channels import NORMALS
 from minstats.data.cloud import Array, Cloud
+from minstats.data.columns.channels import NORMALS
+from minstats.data.columns.schema import Schema
+from minstats.data.columns.text_columns import own_channels
 from minstats.data.dataset import listed
 from minstats.data.formats import arrays, fcs, las, meshes, molecules, parquet, pcd, ply, text
 from minstats.data.formats.decode import read_lines
@@ -17,11 +19,9 @@ from minstats.data.formats.missing import without_missing, without_points
 from minstats.data.formats.rows import filled
 from minstats.data.limits import check_bytes
 from minstats.data.messages import error_context, listing, notice
-from minstats.data.schema import Schema
 from minstats.data.suffixes import stem_of, suffix_of
 from minstats.data.surface import MESH_POINTS, sample_surface
 from minstats.data.table import Table
-from minstats.data.text_columns import own_channels
 from minstats.errors import MinstatsError
 
 READERS: dict[str, Callable[[Path], Table]] = {

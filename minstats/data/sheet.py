@@ -10,18 +10,18 @@ from pathlib import Path
 
 import numpy as np
 
-from minstats.data.channels import check_distinct, is_positional
 from minstats.data.cloud import Array, Cloud
+from minstats.data.columns.channels import check_distinct, is_positional
+from minstats.data.columns.labels import normalize_name, without_decimals
+from minstats.data.columns.numbers import are_numbers, decimal_mark, have_units, is_number, to_numbers
+from minstats.data.columns.schema import Schema
+from minstats.data.columns.text_columns import coded, named_levels
 from minstats.data.formats import parquet, text
 from minstats.data.formats.sniffing import SAMPLE_ROWS, SEPARATORS, columns_of, find_header
-from minstats.data.labels import normalize_name, without_decimals
 from minstats.data.messages import Message, error_context, failing_as, listing
-from minstats.data.numbers import are_numbers, decimal_mark, have_units, is_number, to_numbers
 from minstats.data.read import check_file
-from minstats.data.schema import Schema
 from minstats.data.suffixes import stem_of
 from minstats.data.table import Table, Written
-from minstats.data.text_columns import coded, named_levels
 
 FRAME = Path("the sheet")  # What messages call a sheet that is a data frame.
 ONE_COLUMN = "\x1f"  # As a separator. No text holds it.

@@ -7,14 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from minstats.data import channels as names
 from minstats.data.cloud import Array, Cloud, Naming
+from minstats.data.columns import channels as names
+from minstats.data.columns.labels import parse_labels
+from minstats.data.columns.metadata import CLOCK, ID, metadata_kinds
+from minstats.data.columns.numbers import MISSING, has_fractions, have_units, is_number, to_numbers
+from minstats.data.columns.text_columns import coded, column_and_level, named_levels
 from minstats.data.grouping import rows_by_set
-from minstats.data.labels import parse_labels
 from minstats.data.messages import listing
-from minstats.data.metadata import CLOCK, ID, metadata_kinds
-from minstats.data.numbers import MISSING, has_fractions, have_units, is_number, to_numbers
-from minstats.data.text_columns import coded, column_and_level, named_levels
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from minstats.data.atomic import atomically
-from minstats.data.channels import COLOURS, XYZ
+from minstats.atomic import atomically
 from minstats.data.cloud import Array
+from minstats.data.columns.channels import COLOURS, XYZ
 from minstats.data.messages import error_context
 
 CHUNK = 1 << 18  # Points written at a time, so that the file is never all in memory.

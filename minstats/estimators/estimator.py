@@ -14,22 +14,22 @@ import numpy as np
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError, UnfamiliarWarning
 from minstats.estimators import sklearn_hooks
-from minstats.estimators.checks import examples, in_tiles, training_examples
+from minstats.estimators.files import modelfile
+from minstats.estimators.files.checkpoint import Checkpoint
+from minstats.estimators.fitting.validation import fit_and_score
+from minstats.estimators.fitting.warm_start import as_built, warm_settings, warm_task
+from minstats.estimators.inputs.checks import examples, in_tiles, training_examples
+from minstats.estimators.inputs.examples import Examples, digest
+from minstats.estimators.inputs.weights import without_weightless
+from minstats.estimators.model import Model
+from minstats.estimators.predicting.explanation import attributions, last_features
+from minstats.estimators.predicting.inference import Predictor, collect
+from minstats.estimators.predicting.up_axis import in_given_columns, stood_upright, unfamiliar
+from minstats.estimators.scoring.assessment import assess, count_trained_on
+from minstats.estimators.settings import Settings
 from minstats.estimators.sklearn_hooks import takes_x_and_y
+from minstats.estimators.tasks.task import Task
 from minstats.fast import buffers
-from minstats.storage import modelfile
-from minstats.storage.checkpoint import Checkpoint
-from minstats.training.assessment import assess, count_trained_on
-from minstats.training.examples import Examples, digest
-from minstats.training.explanation import attributions, last_features
-from minstats.training.inference import Predictor, collect
-from minstats.training.model import Model
-from minstats.training.settings import Settings
-from minstats.training.task import Task
-from minstats.training.up_axis import in_given_columns, stood_upright, unfamiliar
-from minstats.training.validation import fit_and_score
-from minstats.training.warm_start import as_built, warm_settings, warm_task
-from minstats.training.weights import without_weightless
 
 Axis = str | None
 Names = Sequence[str] | None

@@ -8,7 +8,7 @@ from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 from minstats.errors import MinstatsError
-from minstats.training.settings import Settings
+from minstats.estimators.settings import Settings
 
 METHODS = ("fit", "predict", "predict_proba", "score")
 Method = TypeVar("Method", bound=Callable[..., Any])

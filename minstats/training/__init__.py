@@ -1,1 +1,1 @@
-"""From checked examples to a trained model, and from that to predictions and scores. Start reading at `fit`."""
+"""Training a net: batches of clouds, the loop, and the net's weights on disk."""

@@ -17,7 +17,7 @@ from minstats.core.replacements import using
 from minstats.core.sets import Sets
 from minstats.errors import MinstatsError
 from minstats.fast.threads import own_threads
-from minstats.transforms import Batches
+from minstats.training.batches import Batches
 from minstats.transforms.checks import check_whole_number
 
 SMALLEST_BATCH = 4  # With fewer sets, a batch's statistics are too unlike the whole data's for BatchNorm.

@@ -1,7 +1,7 @@
-"""The steps from a cloud to a net's input, the random changes of training, and the batches.
+"""The steps from a cloud to a net's input, and the random changes of training.
 
 A pipeline is a `Compose` of steps. Each step takes `Clouds`, which are many clouds packed side by side, and gives new
-ones. `Batches` draws training batches through a pipeline.
+ones. `minstats.Batches` draws training batches through a pipeline.
 """
 
 from minstats.transforms.augmentations import (
@@ -16,7 +16,6 @@ from minstats.transforms.augmentations import (
     RandomTilt,
     UnevenDensity,
 )
-from minstats.transforms.batches import Batches
 from minstats.transforms.cleaning import MissingReturns, Sort, Strays
 from minstats.transforms.clouds import Clouds
 from minstats.transforms.compose import Compose
@@ -27,7 +26,7 @@ from minstats.transforms.scaling import Count, LogScale, Standardize, UnitSphere
 from minstats.transforms.transform import Transform
 
 __all__ = [
-    "Batches", "Clouds", "Clutter", "Compose", "Count", "Distance", "HideCoordinates", "Jitter", "LogScale",
+    "Clouds", "Clutter", "Compose", "Count", "Distance", "HideCoordinates", "Jitter", "LogScale",
     "MissingReturns", "Neighbourhoods", "PrincipalAxes", "RandomMirror", "RandomResample", "RandomRotate",
     "RandomScale", "RandomShift", "RandomStretch", "RandomTilt", "RarePoints", "Sample", "Sort", "Standardize",
     "Strays", "Transform", "UnevenDensity", "UnitSphere", "WithinCategory",

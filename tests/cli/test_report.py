@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import minstats as ms
-from minstats.report import Results, View, draw_report, fonts
-from minstats.report.captions import LONGEST, distinct_names, width
+from minstats.cli.report import Results, View, draw_report, fonts
+from minstats.cli.report.captions import LONGEST, distinct_names, width
 
 pytestmark = pytest.mark.filterwarnings("error")
 HISTORY = [{"epoch": 1, "loss": 1, "validation_loss": 1, "validation_score": 0.5}]

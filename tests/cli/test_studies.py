@@ -10,7 +10,7 @@ import pytest
 
 import minstats as ms
 from minstats.data import cut_into_tiles
-from minstats.training.scenes import Tiling, blended
+from minstats.estimators.tasks.scenes import Tiling, blended
 
 
 def rows_of(path):

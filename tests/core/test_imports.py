@@ -12,7 +12,7 @@ import minstats as ms
 
 PACKAGE = Path(ms.__file__).parent
 LEVELS = [
-    ["errors"],
+    ["errors", "atomic"],
     ["core.backend", "core.layout", "core.replacements", "core.calling"],
     ["core.guards", "core.dispatch", "core.tape", "core.autograd_repairs", "core.autograd_bridge", "core.op"],
     ["core.primitive", "core.holders"],
@@ -25,13 +25,15 @@ LEVELS = [
     ["core.nets"],
     ["fast"],
     ["transforms"],
-    ["data"],
-    ["training", "report"],
-    ["storage"],
-    ["estimators"],
+    ["training"],
     ["testing"],
+    ["data"],
+    ["estimators"],
     ["cli", "__main__"],
 ]
+FRAMEWORK = ("errors", "atomic", "core", "fast", "transforms", "training", "testing")
+# The GPU's backend and a user's PyTorch module are imported only on request, by name.
+FRAMEWORK_LIBRARIES = {"numpy", "autograd", "scipy", "safetensors", "threadpoolctl", "tqdm", "hypothesis"}
 SOURCES = sorted(set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py", PACKAGE / "core" / "__init__.py"})
 
 
@@ -62,6 +64,24 @@ def test_each_level_imports_only_from_itself_and_above():
                 assert level_of(imported) <= level_of(module), f"{module} imports {imported}"
 
 
+def test_the_framework_imports_no_tool_and_only_its_own_libraries():
+    for path in SOURCES:
+        if name_of(path).split(".")[1] in FRAMEWORK:
+            for imported in imports_of(path):
+                library, _, rest = imported.partition(".")
+                if library == "minstats":
+                    assert rest.partition(".")[0] in (*FRAMEWORK, "__version__"), f"{path.name} imports {imported}"
+                else:
+                    assert library in FRAMEWORK_LIBRARIES | sys.stdlib_module_names, f"{path.name} imports {imported}"
+
+
+def test_using_the_framework_loads_no_tool():
+    names = "ms.save_weights, ms.train, ms.Batches, ms.transforms.Compose, ms.testing.check_layer"
+    code = f"import sys, minstats as ms; {names}; print(*sys.modules)"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, cwd=PACKAGE.parent)
+    assert {name.split(".")[1] for name in run.stdout.split() if name.startswith("minstats.")} == set(FRAMEWORK)
+
+
 def import_order(imports):
     """`imports` has the dotted names that each module imports, inside its functions too. A cycle raises an error."""
     graph = {
@@ -83,7 +103,7 @@ def test_importing_minstats_allocates_no_large_array():
     assert int(run.stdout) < 16 << 20
 
 
-def test_importing_minstats_loads_only_numpy_and_the_framework():
+def test_importing_minstats_loads_only_numpy_and_the_core():
     code = "import sys, numpy; before = set(sys.modules); import minstats; print(*set(sys.modules) - before)"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, cwd=PACKAGE.parent)
     loaded = run.stdout.split()

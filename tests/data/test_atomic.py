@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from minstats.atomic import atomically, write_atomically
 from minstats.data import read_cloud, write_labelled_points
-from minstats.data.atomic import atomically, write_atomically
 
 
 def make_file(path):

@@ -10,8 +10,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from minstats.data import downloads, limits, load_dataset
-from minstats.data.recipes import RECIPES
+from minstats.data import limits, load_dataset
+from minstats.data.named import downloads
+from minstats.data.named.recipes import RECIPES
 from minstats.errors import MinstatsError
 
 TRIANGLE = "OFF\n3 1 0\n0 0 0\n1 0 0\n0 1 0\n3 0 1 2\n"

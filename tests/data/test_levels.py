@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import minstats as ms
-from minstats.data.layouts.levels import MOST_LEVELS
+from minstats.data.columns.levels import MOST_LEVELS
 
 pytestmark = pytest.mark.filterwarnings("error")
 SETS, SIZE = 60, 150

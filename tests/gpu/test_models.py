@@ -9,11 +9,11 @@ import pytest
 import minstats as ms
 from minstats.cli import main
 from minstats.core.optimizers import Optimizer
+from minstats.estimators.model import LargeClouds
+from minstats.estimators.tasks.segmentation import POINT_NETS
+from minstats.estimators.tasks.task import SET_NETS
 from minstats.fast import gpu
-from minstats.training.model import LargeClouds
-from minstats.training.segmentation import POINT_NETS
-from minstats.training.task import SET_NETS
-from minstats.transforms import batches
+from minstats.training import batches
 from tests.gpu.stand_in import counts
 
 QUICK = {"epochs": 1, "width": 4, "normalize": "shape", "dtype": "float64"}

@@ -8,10 +8,10 @@ import pytest
 
 import minstats as ms
 from minstats import transforms as T
+from minstats.estimators.choosing.pipelines import AUGMENTATIONS, build_augmentations
+from minstats.estimators.tasks.segmentation import POINT_NETS
+from minstats.estimators.tasks.task import SET_NETS
 from minstats.testing import check_backends_agree
-from minstats.training.pipelines import AUGMENTATIONS, build_augmentations
-from minstats.training.segmentation import POINT_NETS
-from minstats.training.task import SET_NETS
 from tests.gpu.stand_in import counts
 
 NETS = [pytest.param(net, False, id=f"{name}-classifier") for name, net in SET_NETS.items()]

@@ -9,7 +9,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import minstats as ms
-from minstats.storage.container import read_container
+from minstats.estimators.files.container import read_container
 
 pytestmark = pytest.mark.filterwarnings("ignore::minstats.MinstatsWarning")
 ALLOWED = {"fingerprints", "held_out"}

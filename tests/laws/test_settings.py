@@ -90,7 +90,7 @@ def outcome(model, study, changes, **keywords):
 def changes_to(model, data):
     """A change to each of the estimator's settings in turn. One that `other_values` lacks is a KeyError."""
     for name, now in model.get_params().items():
-        if name == "n_jobs":  # Its law is the opposite one, and is in tests/training/test_side_by_side.py.
+        if name == "n_jobs":  # Its law is the opposite one, and is in tests/estimators/test_side_by_side.py.
             continue
         values = [value for value in other_values(type(model))[name] if value is not now]
         changes = {name: data.draw(st.sampled_from(values), label=name)}

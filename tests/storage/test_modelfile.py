@@ -8,9 +8,9 @@ import safetensors.numpy
 
 import minstats as ms
 from minstats.core.optimizers import Optimizer
-from minstats.storage import container, structure
+from minstats.estimators.files import container, structure
+from tests.estimators.samples import QUICK, shapes
 from tests.storage import frozen, frozen_2, frozen_3
-from tests.training.samples import QUICK, shapes
 
 
 def folder_of(version):

@@ -8,8 +8,8 @@ import pytest
 
 import minstats as ms
 from minstats import transforms as T
-from minstats.data.channels import canonical
-from minstats.training.pipelines import AUGMENTATIONS
+from minstats.data.columns.channels import canonical
+from minstats.estimators.choosing.pipelines import AUGMENTATIONS
 
 CLOUDS = np.random.default_rng(0).normal(size=(4, 30, 4)) * [1, 2, 3, 50]
 NAMES = ["x", "y", "z", "heat"]

@@ -6,8 +6,8 @@ from scipy.spatial.transform import Rotation
 
 import minstats as ms
 from minstats import transforms as T
-from minstats.training.pipelines import AUGMENTATIONS
-from tests.training.samples import surface
+from minstats.estimators.choosing.pipelines import AUGMENTATIONS
+from tests.estimators.samples import surface
 
 WITH_NORMALS = ["x", "y", "z", "nx", "ny", "nz", "brightness"]
 

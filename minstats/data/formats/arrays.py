@@ -8,8 +8,8 @@ from typing import IO
 
 import numpy as np
 
-from minstats.data.channels import COLOURS, NORMALS, XYZ, key, positional
 from minstats.data.cloud import Array
+from minstats.data.columns.channels import COLOURS, NORMALS, XYZ, key, positional
 from minstats.data.formats.decode import decode
 from minstats.data.formats.hdf5 import read_hdf5
 from minstats.data.formats.zips import open_member, open_zip

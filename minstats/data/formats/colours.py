@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from minstats.data.channels import COLOURS
+from minstats.data.columns.channels import COLOURS
 from minstats.data.table import Table
 
 

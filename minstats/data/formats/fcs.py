@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from minstats.data.channels import key
 from minstats.data.cloud import Array
+from minstats.data.columns.channels import key
 from minstats.data.formats.decode import decode
 from minstats.data.limits import check_count, check_shape
 from minstats.data.messages import failing_as, listing, notice

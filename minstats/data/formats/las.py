@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from minstats.data.channels import XYZ
 from minstats.data.cloud import Array
+from minstats.data.columns.channels import XYZ
 from minstats.data.formats import laz
 from minstats.data.formats.colours import rescale_colours
 from minstats.data.limits import check_count, check_shape

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from minstats.data.channels import COLOURS, NORMALS, XYZ
 from minstats.data.cloud import Array
+from minstats.data.columns.channels import COLOURS, NORMALS, XYZ
 from minstats.data.formats.colours import rescale_colours
 from minstats.data.formats.decode import read_lines, split_lines
 from minstats.data.formats.polygons import triangulate

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from minstats.data.channels import NORMALS, XYZ
 from minstats.data.cloud import Array
+from minstats.data.columns.channels import NORMALS, XYZ
 from minstats.data.messages import notice
 from minstats.data.table import Table
 

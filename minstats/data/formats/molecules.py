@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from minstats.data.channels import XYZ, positional
+from minstats.data.columns.channels import XYZ, positional
 from minstats.data.formats.decode import read_lines
 from minstats.data.formats.rows import filled, parse_rows
 from minstats.data.limits import check_count

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from minstats.data.channels import COLOURS
 from minstats.data.cloud import Array
+from minstats.data.columns.channels import COLOURS
 from minstats.data.formats.decode import split_header, split_lines
 from minstats.data.formats.rows import filled, parse_rows, whole_numbers
 from minstats.data.limits import check_count, check_shape

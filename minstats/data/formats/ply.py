@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from minstats.data.channels import XYZ, canonical
+from minstats.data.columns.channels import XYZ, canonical
 from minstats.data.formats.colours import rescale_colours
 from minstats.data.formats.decode import split_header, split_lines
 from minstats.data.formats.polygons import triangulate

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from minstats.data.cloud import Array
-from minstats.data.numbers import has_fractions, to_number
+from minstats.data.columns.numbers import has_fractions, to_number
 
 
 def filled(lines: Sequence[str]) -> list[str]:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minstats.data.channels import canonical, key
-from minstats.data.numbers import MISSING, are_numbers, decimal_mark, is_number, to_number
+from minstats.data.columns.channels import canonical, key
+from minstats.data.columns.numbers import MISSING, are_numbers, decimal_mark, is_number, to_number
 
 SEPARATORS = ("\t", ";", "|", ",")
 SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+[,;\t])")

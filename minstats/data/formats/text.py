@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from minstats.data.cloud import Array
+from minstats.data.columns.numbers import to_numbers
 from minstats.data.formats import molecules, xlsx
 from minstats.data.formats.decode import read_lines
 from minstats.data.formats.sniffing import TableFormat, is_comment, sniff_format, split_cells
 from minstats.data.formats.totals import summary_rows
 from minstats.data.limits import check_count, check_shape
 from minstats.data.messages import listing, notice
-from minstats.data.numbers import to_numbers
 from minstats.data.suffixes import suffix_of
 from minstats.data.table import Table, Written
 

@@ -10,8 +10,8 @@ from itertools import compress
 import numpy as np
 
 from minstats.data.cloud import Array
-from minstats.data.labels import factorize_names
-from minstats.data.numbers import MISSING, is_number, to_number
+from minstats.data.columns.labels import factorize_names
+from minstats.data.columns.numbers import MISSING, is_number, to_number
 
 TOTAL = re.compile(r"((grand|sub)[ -]?)?totals?:?", re.IGNORECASE)
 STATISTIC = re.compile(r"(sum|mean|average|avg|median|min|max|std|sd|stdev):?", re.IGNORECASE)

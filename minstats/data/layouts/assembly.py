@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from minstats.data.cloud import Array, Cloud
+from minstats.data.columns.features import fit_schema
 from minstats.data.dataset import Dataset, Options, Split, TaskName, check_groups
-from minstats.data.layouts.features import fit_schema
 from minstats.data.layouts.study import Study
 from minstats.data.layouts.targets import infer_task, labels_for
 from minstats.data.messages import Message, notice

@@ -10,10 +10,11 @@ import numpy as np
 
 from minstats.data.cache import cached
 from minstats.data.cloud import Array, Cloud
+from minstats.data.columns.labels import folder_labels, to_common_type
+from minstats.data.columns.numbers import check_grouping
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, TaskName
 from minstats.data.finding import find_files, progress
 from minstats.data.formats import text
-from minstats.data.labels import folder_labels, to_common_type
 from minstats.data.layouts.assembly import assemble
 from minstats.data.layouts.study import Study
 from minstats.data.layouts.targets import (
@@ -24,7 +25,6 @@ from minstats.data.layouts.targets import (
     regression_target,
 )
 from minstats.data.messages import Message, error_context, listing, notice
-from minstats.data.numbers import check_grouping
 from minstats.data.read import read_set, seg_file
 from minstats.data.sheet import NameIndex
 from minstats.errors import MinstatsError

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from minstats.data.cloud import Cloud
+from minstats.data.columns.features import fit_schema
+from minstats.data.columns.schema import Schema
 from minstats.data.dataset import Options, TaskName
 from minstats.data.frames import has_names, is_numbered, table_of
-from minstats.data.layouts.features import fit_schema
 from minstats.data.messages import error_context
-from minstats.data.schema import Schema
 
 SOURCE = "the frames"
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from minstats.data.channels import COLOURS
 from minstats.data.cloud import Array
+from minstats.data.columns.channels import COLOURS
 from minstats.data.dataset import Dataset, Split
 from minstats.data.limits import check_count, check_shape
 from minstats.data.messages import error_context, import_extra
+from minstats.data.named.recipes import RECIPES
 from minstats.data.read import check_file
-from minstats.data.recipes import RECIPES
 
 GREY = ("x", "y", "intensity")
 CIFAR_CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")

@@ -12,13 +12,13 @@ import numpy as np
 
 from minstats.data.cache import cached
 from minstats.data.cloud import Array, Cloud
+from minstats.data.columns.labels import folded, normalize_name
+from minstats.data.columns.numbers import check_grouping
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options
-from minstats.data.labels import folded, normalize_name
 from minstats.data.layouts.assembly import assemble
 from minstats.data.layouts.study import Study
 from minstats.data.layouts.targets import regression_target
 from minstats.data.messages import Message, listing
-from minstats.data.numbers import check_grouping
 from minstats.data.read import read_table
 from minstats.data.sheet import NameIndex
 from minstats.data.table import Table

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from minstats.data.channels import NORMALS, XYZ
+from minstats.data.columns.channels import NORMALS, XYZ
 from minstats.data.dataset import Dataset, Options
 from minstats.data.layouts.folders import from_files
 from minstats.data.read import read_list

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from minstats.data.cache import cached
-from minstats.data.channels import NORMALS, XYZ
 from minstats.data.cloud import Array, Cloud
+from minstats.data.columns.channels import NORMALS, XYZ
+from minstats.data.columns.schema import Schema
 from minstats.data.dataset import Dataset, Split
 from minstats.data.finding import progress
 from minstats.data.formats.decode import decode
 from minstats.data.formats.rows import parse_rows
 from minstats.data.messages import error_context, listing, notice
+from minstats.data.named.recipes import RECIPES
 from minstats.data.read import check_file, read_list
-from minstats.data.recipes import RECIPES
-from minstats.data.schema import Schema
 from minstats.errors import MinstatsError
 
 # Each category's folder, its name, and its parts among the benchmark's 50.

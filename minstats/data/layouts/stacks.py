@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from minstats.data.channels import LABELS, key
 from minstats.data.cloud import Array, Cloud
+from minstats.data.columns.channels import LABELS, key
+from minstats.data.columns.labels import factorize_names, parse_labels
+from minstats.data.columns.numbers import MISSING
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, check_groups
 from minstats.data.formats.arrays import TRIPLES, read_arrays, stacked_tables
 from minstats.data.formats.missing import is_nan, without_missing
-from minstats.data.labels import factorize_names, parse_labels
 from minstats.data.layouts.assembly import assemble
 from minstats.data.layouts.shapenet import CATEGORIES, PART_NAMES
 from minstats.data.messages import Message, collecting_notes, error_context, listing, notice
-from minstats.data.numbers import MISSING
+from minstats.data.named.recipes import RECIPES
 from minstats.data.read import check_file, read_list
-from minstats.data.recipes import RECIPES
 
 SPLIT_IN_NAME = re.compile(rf"(?:.*_)?({'|'.join(SPLIT_NAMES)})\d*(_objectdataset\w*)?\.(?:h5|hdf5|npz)", re.IGNORECASE)
 CATEGORY_ARRAYS = ("category", "categories", "label", "labels")

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from minstats.data.channels import LABELS, is_positional, key
 from minstats.data.cloud import Array, Cloud
+from minstats.data.columns.channels import LABELS, is_positional, key
+from minstats.data.columns.labels import folded, parse_labels
+from minstats.data.columns.numbers import MISSING
+from minstats.data.columns.text_columns import joined, without_columns
 from minstats.data.dataset import SPLIT_NAMES, Options, TaskName
-from minstats.data.labels import folded, parse_labels
 from minstats.data.layouts.targets import infer_task, labels_for
 from minstats.data.messages import Message, error_context, listing, notice
-from minstats.data.numbers import MISSING
 from minstats.data.sheet import NameIndex, Sheet, counts_rows
-from minstats.data.text_columns import joined, without_columns
 
 
 @dataclass

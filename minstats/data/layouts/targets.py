@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from minstats.data.cloud import Array, Cloud
+from minstats.data.columns.labels import as_text, factorize, folded, is_text, to_common_type, whole_number
+from minstats.data.columns.numbers import check_units, to_number
 from minstats.data.dataset import TaskName
-from minstats.data.labels import as_text, factorize, folded, is_text, to_common_type, whole_number
 from minstats.data.messages import Message, error_context, listing, notice
-from minstats.data.numbers import check_units, to_number
 from minstats.errors import MinstatsError
 
 MAX_NUMBERED_CLASSES = 50  # More whole numbers than this may be a regression target, such as an age.

@@ -1,0 +1,154 @@
+"""The simple model: it judges the pipelines in their trials, and is then the baseline that the net must beat.
+
+It is an untrained net with a fitted last layer. It sees the same input as the real net.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from minstats import transforms as T
+from minstats.core.backend import Array
+from minstats.core.losses import softmax
+from minstats.core.sets import Sets
+from minstats.estimators.baseline.random_ridge import RandomRidge
+from minstats.estimators.baseline.summaries import PointSummary, SetSummary
+from minstats.estimators.fitting.split import FOLDS, make_folds
+from minstats.estimators.inputs.examples import Examples
+from minstats.estimators.settings import Settings
+from minstats.estimators.tasks.task import Task
+from minstats.training.batches import Batches
+from minstats.transforms.sampling import chunks, thin
+
+SET_UNITS = 4096
+POINT_UNITS = 512  # Points have fewer features than sets, and there are far more of them to label.
+CONTEXT_PRIOR = 0.01  # The extremes of a point's set are few values, and so are easily learned by heart.
+# These bound the cost of fitting.
+MOST_SETS = 2000
+MOST_SEGMENTED_SETS = 500
+MOST_LABELLED_POINTS = 20_000
+ENOUGH_SAMPLES = 600  # Few sets each give several samples, up to so many in all.
+FEWEST_FOR_EXTREMES = 64  # Fewer points say too little of their set's min and max.
+SLOPES = 2 ** np.arange(1, 5.5, 0.5)  # Those that Platt scaling tries.
+
+
+@dataclass
+class Baseline:
+    summary: SetSummary | PointSummary
+    ridge: RandomRidge
+
+    def __call__(self, x: Sets) -> Array:
+        """Return a row of outputs for each set, or for a segmenter each point."""
+        return self.ridge(self.summary(x))
+
+
+@dataclass
+class Rows:
+    """What the simple model is fitted on: a row for each sample of a set, or for each of some labelled points."""
+
+    summary: SetSummary | PointSummary
+    features: Array
+    sets: Array  # The set that each row came from.
+    places: Array  # Each row's place among the task's rows.
+    targets: Array
+
+    @staticmethod
+    def of(task: Task, data: Examples, pipeline: T.Compose, parts: Iterator[T.Clouds], most_points: int) -> "Rows":
+        """Summarise the net's input, which comes in parts. A segmenter keeps about `most_points` of its points."""
+        if not task.per_point:
+            first = next(parts)
+            of_sets = SetSummary.of(first, pipeline)
+            summaries = [(x.source, of_sets(x)) for x in chain([first], parts)]
+            sets, features = map(np.concatenate, zip(*summaries, strict=True))
+            return Rows(of_sets, features, sets, sets, task.targets(data)[sets])
+
+        x = T.Clouds.joined(list(parts))
+        sets = x.source[x.layout.owner]
+        first_places = np.cumsum([0, *map(len, data.labels)])
+        places = first_places[sets] + x.rows
+        targets = np.concatenate(task.targets(data))[places]
+        is_labelled = (targets >= 0) & (x.rows >= 0)
+        used = thin(np.flatnonzero(is_labelled), most_points)
+        of_points = PointSummary.of(x, pipeline)
+        return Rows(of_points, of_points(x)[used], sets[used], places[used], targets[used])
+
+    def untrained_ridge(self, y: Array) -> RandomRidge:
+        observations = len(np.unique(self.places))
+        if isinstance(self.summary, SetSummary):
+            return RandomRidge.untrained(self.features, y, SET_UNITS, observations)
+        priors = np.ones(self.features.shape[1])
+        priors[-2 * self.summary.own :] = CONTEXT_PRIOR
+        return RandomRidge.untrained(self.features, y, POINT_UNITS, observations, priors)
+
+    def folds(self, task: Task, data: Examples) -> Array:
+        """Rows of one set or group share a fold, or the held-out error would flatter."""
+        return make_folds(task.strata(data), data.groups, FOLDS)[self.sets]
+
+
+def points_to_describe(labelled_points: int, sets: int) -> int:
+    """Return how many points of each set a segmenter's simple model needs, to find so many labelled ones in all."""
+    spare = 2  # Some sets are small, and some points have no label.
+    return max(math.ceil(spare * labelled_points / sets), FEWEST_FOR_EXTREMES)
+
+
+def fit_baseline(
+    task: Task, settings: Settings, data: Examples, batches: Batches, pipeline: T.Compose, prepared: T.Clouds
+) -> Baseline:
+    """Fit the simple model on the `prepared` training sets, as the net's `batches` show them."""
+    rows = Rows.of(task, data, pipeline, samples_of(task, batches, pipeline, prepared), MOST_LABELLED_POINTS)
+    weights = task.row_weights(data, settings)[rows.places] + 1e-9  # A fold must not weigh 0 in all.
+    if not task.per_point:
+        weights /= np.bincount(rows.sets)[rows.sets]  # A set counts the same, however many samples it gave.
+    is_number = rows.targets.dtype.kind == "f"
+    y = rows.targets if is_number else np.eye(task.outputs)[rows.targets]
+    ridge, held_out = rows.untrained_ridge(y).fitted(rows.features, y, weights, rows.folds(task, data))
+    if not is_number:
+        slope, bias = platt_scaling(thin(held_out, MOST_SETS), thin(y, MOST_SETS), thin(weights, MOST_SETS))
+        ridge.coefficients *= slope
+        ridge.coefficients[-1] += bias
+    return Baseline(rows.summary, ridge)
+
+
+def samples_of(task: Task, batches: Batches, pipeline: T.Compose, prepared: T.Clouds) -> Iterator[T.Clouds]:
+    """Yield the net's input for some of the sets: once without the augmentations that are noise, and perhaps with."""
+    sets = thin(np.arange(len(prepared)), MOST_SEGMENTED_SETS if task.per_point else MOST_SETS)
+    points = points_to_describe(MOST_LABELLED_POINTS, len(sets)) if task.per_point else batches.points
+    neighbourhoods = pipeline.find(T.Neighbourhoods)
+    view = T.Sample(neighbourhoods.view if neighbourhoods else points)
+    rng = np.random.default_rng(0)
+
+    def drawn(sets: Array, augment: list[T.Transform]) -> Iterator[T.Clouds]:
+        steps = T.Compose([view, *augment, pipeline.repeated.without(T.Sample), T.Sample(points)])
+        parts = (prepared.select(sets[some]) for some in chunks(prepared.sizes[sets], len(prepared.points)))
+        return (steps.apply(replace(x, needed=points), rng) for x in parts)
+
+    yield from drawn(sets, [step for step in batches.augment if not step.is_noise])
+    can_differ = bool(batches.augment) or prepared.sizes.max() > points
+    repeats = ENOUGH_SAMPLES // len(sets) - 1
+    if can_differ and repeats > 0 and not task.per_point:
+        yield from drawn(sets.repeat(repeats), batches.augment)
+
+
+def platt_scaling(predicted: Array, one_hot: Array, weights: Array) -> tuple[float, Array]:
+    """Return the slope, and a bias for each class, that turn held-out estimates of labels into log-probabilities."""
+    rows, classes = one_hot.shape
+    soft_labels = (one_hot * rows + 1 / classes) / (rows + 1)  # Few rows cannot make it certain.
+    fits = []
+    for slope in SLOPES:
+        bias = np.zeros(classes)
+        for _ in range(4):  # Toward the bias at which each class's mean probability is its share.
+            bias += np.log(weights @ soft_labels / (weights @ softmax(slope * predicted + bias)))
+        log_probabilities = np.log(softmax(slope * predicted + bias))
+        loss = -weights @ (soft_labels * log_probabilities).sum(axis=1)
+        fits.append((loss, float(slope), bias))
+    return min(fits, key=lambda fit: fit[0])[1:]
+
+
+def mean_by_source(parts: list[tuple[Array, Array]], count: int) -> Array:
+    sources, rows = map(np.concatenate, zip(*parts, strict=True))
+    sums = np.zeros((count, *rows.shape[1:]))
+    np.add.at(sums, sources, rows)
+    return (sums.T / np.bincount(sources)).T

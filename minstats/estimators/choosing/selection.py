@@ -1,0 +1,134 @@
+"""Choosing a pipeline by trying several on held-out sets.
+
+Normalising, resampling and turning a cloud onto its axes make a model blind to units, density and orientation. That
+protects it on new data, and it ruins a label that depends on just those. So the pipeline that ignores more wins,
+unless the other is clearly better.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from minstats.core.backend import Array
+from minstats.data.tiles import usual_side
+from minstats.estimators.choosing.candidates import Candidates, trial_sets
+from minstats.estimators.choosing.choices import Choices
+from minstats.estimators.choosing.prices import price_of
+from minstats.estimators.choosing.trial import trial_errors
+from minstats.estimators.inputs.examples import Examples
+from minstats.estimators.settings import Settings
+from minstats.estimators.tasks.scenes import plan_of, tiles_of
+from minstats.estimators.tasks.task import Task
+
+LEAST_GAIN = 0.03  # As a share of the error. Less is not worth a change.
+STANDARD_ERRORS = 2.5  # A gain of so many is no luck.
+CHEAP = 0.15  # Below this price, a wrong choice risks less, and fewer standard errors will do.
+EVIDENCE = 9  # The square of three standard errors.
+POOR = 0.15  # An error above this is spread over many sets, as a likelihood ratio assumes.
+FEWEST_TILES = 32  # A net learns fewer by heart, which a trial does not show.
+CLOSE = 0.9  # A pipeline that lost, though it had under this share of the winner's error, is named to the user.
+
+
+def choose(settings: Settings, task: Task, data: Examples) -> Choices:
+    """Change one choice at a time, and then the kind of set, until no change helps."""
+    trials = Trials(settings, task, data)
+    starts = list(trials.candidates.starts())
+    best = min(starts, key=trials.price)
+    visited = []
+    while best not in visited:
+        visited.append(best)
+        for change in trials.candidates.changes():
+            best = trials.best_of(best, sorted(change(best), key=trials.price))
+        if best in visited:
+            best = trials.best_of(best, [start for start in starts if start.kind != best.kind])
+    return replace(best, moot=trials.candidates.moot(best), close=trials.close_calls(best))
+
+
+class Trials:
+    """The trials of pipelines on some of the training sets. Each is run once."""
+
+    def __init__(self, settings: Settings, task: Task, data: Examples) -> None:
+        self.settings = settings
+        self.task = task
+        self.data, self.clouds = trial_sets(task, data)
+        self.candidates = Candidates(settings, task, self.data, self.clouds)
+        self.results: dict[Choices, Array] = {}
+
+    def errors(self, choices: Choices) -> Array:
+        if choices not in self.results:
+            self.results[choices] = trial_errors(self.settings, self.task, self.data, self.clouds, choices)
+        return self.results[choices]
+
+    def price(self, choices: Choices) -> float:
+        return price_of(self.candidates, choices)
+
+    def best_of(self, best: Choices, others: list[Choices]) -> Choices:
+        for other in others:
+            if other != best:
+                best = self.better_of(best, other)
+        return best
+
+    def better_of(self, a: Choices, b: Choices) -> Choices:
+        """Return the cheaper of two pipelines, or at one price the first, unless the other is clearly better."""
+        cheaper, dearer = sorted([a, b], key=self.price)
+        extra = self.price(dearer) - self.price(cheaper)
+        rivals = [cheaper]
+        # A trial is a little clearer whenever sets are not thinned, so that alone must not be why something else wins.
+        differs_otherwise = dearer != replace(cheaper, rare_points=dearer.rare_points)
+        if dearer.every_point and not cheaper.every_point and differs_otherwise:
+            rivals.append(replace(cheaper, rare_points="whole"))
+        for rival in rivals:
+            if self.errors(rival).mean() <= extra**2:  # No gain could pay the price, so the other needs no trial.
+                return cheaper
+            if not clearly_better(self.errors(dearer), self.errors(rival), extra):
+                return cheaper
+        return dearer
+
+    def close_calls(self, best: Choices) -> tuple[str, ...]:
+        """Name each setting that did better in its trial than the chosen one, but not by enough."""
+        if best not in self.results:
+            return ()
+        error = self.results[best].mean()
+        calls = []
+        for choices, errors in self.results.items():
+            setting = choices.setting_beside(best)
+            gain = self.results[best] - errors
+            if setting and errors.mean() < CLOSE * error and gain.mean() > standard_error(gain):
+                calls.append(f"{setting} had a trial error of {errors.mean():.2g}, and this pipeline {error:.2g}")
+        return tuple(calls)
+
+
+def clearly_better(errors: Array, than: Array, price: float) -> bool:
+    """Return whether the gain pays the price, and is more than luck in a paired t-test over the sets.
+
+    That test needs many sets, and is weak where a few of them hold most of the error. So a likelihood ratio will do
+    where the other trial was poor, and so will a gain that is most of its error and as large as nine blind guesses'.
+    """
+    gain = than - errors
+    before, after = than.mean(), errors.mean()
+    if gain.mean() <= max(price * math.sqrt(before), LEAST_GAIN * before):
+        return False
+    if before > POOR and after < before * math.exp(-EVIDENCE / len(gain)):
+        return True
+    if after < before / 3 and gain.sum() > EVIDENCE:
+        return True
+    needed = np.interp(price, [0, CHEAP], [1, STANDARD_ERRORS])
+    return bool(gain.mean() > needed * standard_error(gain))
+
+
+def standard_error(values: Array) -> float:
+    return float(values.std()) / math.sqrt(len(values))
+
+
+def choose_tile(settings: Settings, task: Task, scenes: Examples) -> float:
+    """Return the width of tile that the first pipeline labels best. Wider ones have more context, but are fewer."""
+    narrowest = usual_side(scenes.clouds, plan_of(scenes))
+    errors: dict[float, float] = {}
+    for factor in (1, 2, 3):
+        width = float(f"{factor * narrowest:.3g}")
+        trials = Trials(settings, task, tiles_of(scenes, width))
+        if not errors or len(trials.data) >= FEWEST_TILES:
+            (start,) = trials.candidates.starts()
+            errors[width] = np.average(trials.errors(start), weights=trials.data.counts)
+    return min(errors, key=errors.__getitem__)

@@ -1,0 +1,1 @@
+"""From checked examples to a trained and validated model. Start at `fit`."""

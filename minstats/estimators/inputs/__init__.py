@@ -1,0 +1,1 @@
+"""Checking what the user passes to an estimator, and keeping it as `Examples`."""

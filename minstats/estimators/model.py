@@ -1,0 +1,67 @@
+"""A fitted model: everything that `fit` finds out, and that a model file holds."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from minstats import transforms as T
+from minstats.core.backend import Array
+from minstats.core.module import Module
+from minstats.data.columns.schema import Schema
+from minstats.estimators.baseline.blend import Blend
+from minstats.estimators.choosing.choices import Choices
+from minstats.estimators.fitting.schedule import Schedule
+from minstats.estimators.inputs.examples import Examples
+from minstats.estimators.predicting.familiarity import Familiarity
+from minstats.estimators.settings import Settings
+from minstats.estimators.tasks.scenes import Tiling
+from minstats.estimators.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class LargeClouds:
+    """How a segmenter labels a cloud that is too large to be seen whole."""
+
+    sample: int = 1 << 14  # Built-in layers take their statistics from this many of its points,
+    piece: int = 1 << 16  # and then label this many at a time.
+    whole: int = 1 << 18  # A net with a layer of the user's own sees random parts of up to this many.
+
+
+@dataclass
+class Model:
+    """An estimator shows each field as an attribute, with scikit-learn's trailing underscore."""
+
+    task: Task
+    choices: Choices
+    pipeline: T.Compose
+    net: Module
+    channels: tuple[str, ...] | None
+    categories: Array | None
+    up: str
+    augment: tuple[str, ...] = ()
+    schedule: Schedule | None = None
+    familiarity: Familiarity | None = None
+    tiling: Tiling | None = None
+    large_clouds: LargeClouds = field(default_factory=LargeClouds)
+    baselines: list[Any] = field(default_factory=list)  # The first is blended with the net, and the last is reported.
+    blend: Blend = field(default_factory=Blend)
+    fingerprints: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # Of the sets that it trained on.
+    held_out: list[int] = field(default_factory=list)  # Which of the sets given to `fit` it did not train on.
+    history: list[dict[str, Any]] = field(default_factory=list)
+    validation_metrics: dict[str, Any] | None = None
+    validation_sets: list[dict[str, Any]] | None = None  # From `by_set`. It is not saved.
+    schema: Schema | None = None  # What each column of the training files or frames was.
+    metadata: dict[str, Any] = field(default_factory=dict)  # The user's own.
+
+    def measured(self, data: Examples, settings: Settings) -> Examples:
+        """The examples, with their `counts` and `tiles` as this model takes them."""
+        if self.tiling and settings.tile != "none":
+            x, y = self.pipeline.spatial[:2]
+            return replace(data, tiles=np.array([self.tiling.width_for(c[:, x], c[:, y]) for c in data.clouds]))
+        if not self.task.has_totals or not (missing := self.pipeline.find(T.MissingReturns)):
+            return data
+        counts = data.counts.copy()
+        for some in self.pipeline.with_steps([missing]).in_chunks(data.clouds, data.categories):
+            counts[some.source] = some.counts
+        return replace(data, counts=counts)

@@ -1,0 +1,1 @@
+"""Running a model on new sets, explaining its answers, and noticing unfamiliar input."""

@@ -1,7 +1,0 @@
-"""The pictures. report.png shows how training went and where the model errs, and explanation.png what it uses."""
-
-from minstats.report.clouds import View
-from minstats.report.explained import Explained, draw_explanation
-from minstats.report.figure import Results, draw_report
-
-__all__ = ["Explained", "Results", "View", "draw_explanation", "draw_report"]

@@ -1,1 +1,0 @@
-"""Model files, checkpoints and the weights of a bare net."""

@@ -1,0 +1,28 @@
+"""Metrics and the rule for choosing, each on its own."""
+
+import numpy as np
+import pytest
+
+from minstats.estimators.choosing.selection import clearly_better
+from minstats.estimators.scoring import metrics
+
+
+def test_iou_worked_out_on_paper():
+    # Category 0 has parts 0, 1 and 2, and category 1 has part 3.
+    parts = np.array([[1, 1, 1, 0], [0, 0, 0, 1]], bool)
+    true = [np.array(x) for x in ([0, 0, 1, 1], [0, 2], [3])]
+    said = [np.array(x) for x in ([0, 1, 1, 1], [0, 0], [3])]
+    first, second = (1 / 2 + 2 / 3 + 1) / 3, (1 / 2 + 1 + 0) / 3
+    scores = metrics.segmentation(true, said, list("abcd"), np.array([0, 0, 1]), parts, np.arange(3), [None] * 3)
+    assert scores["instance_miou"] == pytest.approx((first + second + 1) / 3)
+    assert scores["class_miou"] == pytest.approx(((first + second) / 2 + 1) / 2)
+    assert scores["accuracy"] == pytest.approx(5 / 7)
+    alone = metrics.segmentation(true[:1], said[:1], list("abcd"), np.array([0]), None, np.arange(1), [None])
+    assert alone["instance_miou"] == pytest.approx((1 / 2 + 2 / 3) / 2)
+
+
+def test_a_gain_must_be_large_and_steady():
+    before = np.full(20, 0.5)
+    assert clearly_better(before / 2, before, price=0.15)
+    assert not clearly_better(before * 0.9, before, price=0.15)
+    assert not clearly_better(np.resize([0, 0, 0.2], 20), before / 5, price=0.15)

@@ -1,6 +1,7 @@
 """Data sets from other fields: how each is read and split, and what ten lines of scikit-learn make of it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,11 @@ def numbered_bags(folder: Path, file: str) -> Field:
     table = np.loadtxt(folder / file, delimiter=",")
     rows = [table[table[:, 1] == number] for number in np.unique(table[:, 1])]
     return bags([x[:, 2:] for x in rows], [int(x[:, 0].max()) for x in rows], folds=4)
+
+
+def elephant(folder: Path) -> Field:
+    """Each picture is a bag of regions. On these, trees do far better than the support vector machine."""
+    return replace(numbered_bags(folder, "elephant.csv.gz"), peer=ExtraTreesClassifier(300, random_state=0))
 
 
 def cytometry(folder: Path) -> Field:
@@ -265,7 +271,7 @@ FIELDS: dict[str, Callable[[Path], Field]] = {
     "amsterdam": amsterdam,
     "musk1": musk1,
     "musk2": partial(numbered_bags, file="musk2.csv.gz"),
-    "elephant": partial(numbered_bags, file="elephant.csv.gz"),
+    "elephant": elephant,
     "aml": cytometry,
     "star-type": partial(stars, target="label"),
     "star-period": partial(stars, target="period"),

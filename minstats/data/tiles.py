@@ -13,7 +13,7 @@ from minstats.data.messages import Message, notice
 from minstats.errors import MinstatsError
 
 TILES = 100  # Are wanted, as far as these limits on the points of one allow:
-FEWEST_POINTS, MOST_POINTS = 400, 4096
+FEWEST_TILE_POINTS, MOST_TILE_POINTS = 400, 4096
 AREA = 2  # An area is this many tiles wide.
 FEW_SCENES = 10
 MOST_CELLS = 2**30  # Along one axis, so that a cell's two numbers fit one integer.
@@ -78,7 +78,7 @@ def are_scenes(clouds: Sequence[Array], channels: Sequence[str]) -> bool:
     """Whether the clouds are too few or too large to learn from whole, and wider than high, as trees are not."""
     if not {"x", "y"} <= set(channels):
         return False
-    least = 4 * (FEWEST_POINTS if len(clouds) < FEW_SCENES else MOST_POINTS)
+    least = 4 * (FEWEST_TILE_POINTS if len(clouds) < FEW_SCENES else MOST_TILE_POINTS)
     axes = [channels.index(axis) for axis in "xyz" if axis in channels]
     samples = (cloud[:: len(cloud) // 10_000 + 1, axes] for cloud in clouds)
     extents = np.median([np.ptp(np.quantile(x, [0.01, 0.99], axis=0), axis=0) for x in samples], axis=0)
@@ -88,7 +88,7 @@ def are_scenes(clouds: Sequence[Array], channels: Sequence[str]) -> bool:
 def usual_side(scenes: Sequence[Array], plan: Sequence[int]) -> float:
     """The width of the tiles that gives about a hundred of them."""
     x, y = (max(scenes, key=len)[:, axis] for axis in plan)
-    return float(f"{side_for(x, y, np.clip(sum(map(len, scenes)) / TILES, FEWEST_POINTS, MOST_POINTS)):.3g}")
+    return float(f"{side_for(x, y, np.clip(sum(map(len, scenes)) / TILES, FEWEST_TILE_POINTS, MOST_TILE_POINTS)):.3g}")
 
 
 def cut_into_tiles(split: Split, side: float, plan: Sequence[int] = (0, 1)) -> Split:

@@ -6,7 +6,7 @@ import numpy as np
 
 from minstats.core.backend import Array
 
-MOST_POINTS = 1 << 10
+MOST_FOR_ALL_PAIRS = 1 << 10
 BLOCK = 1 << 16  # Distances that fit the cache.
 
 

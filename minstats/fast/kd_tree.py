@@ -8,7 +8,7 @@ from minstats.core.backend import Array
 from minstats.core.neighbourhood import around, neighbourhood_statistics
 from minstats.core.replacements import plain, replaces
 from minstats.core.searching import nearest
-from minstats.fast.all_pairs import MOST_POINTS, nearest_of_all
+from minstats.fast.all_pairs import MOST_FOR_ALL_PAIRS, nearest_of_all
 from minstats.fast.threads import for_each
 
 PAIRS = 1 << 17  # Of a point and a neighbour, in one block.
@@ -44,7 +44,7 @@ def around_by_tree(clouds: list[Array], centres: list[Array], ks: list[int], d: 
 
     def ranks_in(i: int) -> Array:
         xyz, own, found = clouds[i][:, :d], centres[i][:, :d], min(len(clouds[i]), count)
-        if len(xyz) <= MOST_POINTS and xyz.dtype == np.float32:
+        if len(xyz) <= MOST_FOR_ALL_PAIRS and xyz.dtype == np.float32:
             ranks = nearest_of_all(xyz, own, found)
         else:
             ranks = tree_of(xyz).query(own, found)[1].reshape(-1, found)

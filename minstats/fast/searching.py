@@ -5,7 +5,7 @@ import numpy as np
 from minstats.core.backend import Array
 from minstats.core.replacements import plain, replaces
 from minstats.core.searching import farthest, nearest, order_by_values
-from minstats.fast.all_pairs import MOST_POINTS, smallest_squares
+from minstats.fast.all_pairs import MOST_FOR_ALL_PAIRS, smallest_squares
 from minstats.fast.kd_tree import nearest_by_tree
 
 ROUNDING = 1e-11  # The most by which `smallest_squares` errs in float64, as a share of the cloud's squared extent.
@@ -14,7 +14,7 @@ ROUNDING = 1e-11  # The most by which `smallest_squares` errs in float64, as a s
 @replaces(nearest)
 def nearest_by_size(xyz: Array, queries: Array, k: int) -> Array:
     """A small cloud is searched through all its distances. Where rounding could decide, the core ranks the points."""
-    if len(xyz) > MOST_POINTS:
+    if len(xyz) > MOST_FOR_ALL_PAIRS:
         return nearest_by_tree(xyz, queries, k)
     squares, found = smallest_squares(xyz, queries, min(k + 1, len(xyz)), np.float64)
     extent = max(abs(xyz - xyz[0]).max(), abs(queries - xyz[0]).max())

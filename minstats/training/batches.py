@@ -16,7 +16,7 @@ from minstats.training.targets import Targets, has_one_for_each_point
 from minstats.transforms.augmentations import RandomResample
 from minstats.transforms.checks import check_whole_number, checked_weights, one_each
 from minstats.transforms.clouds import Clouds
-from minstats.transforms.compose import MOST_POINTS, Compose
+from minstats.transforms.compose import SAMPLED_POINTS, Compose
 from minstats.transforms.neighbourhoods import Neighbourhoods
 from minstats.transforms.sampling import Sample, chunks, sample
 from minstats.transforms.transform import EachCloud, Transform, are_built_in
@@ -113,7 +113,7 @@ class Batches:
         self.augment = [as_step(item, per_point) for item in checked_augmentations(augment)]
 
         if not is_prepared:
-            clouds = pipeline.prepare(clouds, categories, max(4 * points, MOST_POINTS))
+            clouds = pipeline.prepare(clouds, categories, max(4 * points, SAMPLED_POINTS))
         self.pipeline = pipeline.repeated.without(Sample)
         self.neighbourhoods = pipeline.find(Neighbourhoods)
         on_device = all(step.on_device for step in (*self.augment, *self.pipeline.steps))

@@ -18,7 +18,7 @@ from minstats.transforms.transform import Augmentation, Transform, are_built_in,
 
 Step = TypeVar("Step", bound=Transform)
 Result = TypeVar("Result")
-MOST_SETS, MOST_POINTS = 400, 4096  # A pipeline is fitted on so many clouds, and on so many points of each.
+MOST_SETS, SAMPLED_POINTS = 400, 4096  # A pipeline is fitted on so many clouds, and on so many points of each.
 
 
 def as_arrays(clouds: list[Any], channels: Sequence[str], labels: list[str]) -> list[Array]:
@@ -109,7 +109,7 @@ class Compose(Transform):
             self.spatial = self._first_channels()
 
         counts = np.array([len(cloud) for cloud in some])
-        most = affordable_points(counts, len(self.names), MOST_POINTS)
+        most = affordable_points(counts, len(self.names), SAMPLED_POINTS)
         thinned = [x[thin(sorted_order(x.T), most)] if len(x) > most else x for x in some]
         self.fit_apply(replace(self.pack(thinned, kinds), counts=counts, needed=64))
         return self
@@ -204,7 +204,11 @@ class Compose(Transform):
             yield from each([sets[some] for some in chunks(sizes[sets], len(self.names))], of_chunk)
 
     def prepare(
-        self, clouds: Sequence[Array], categories: Any = None, most: int = MOST_POINTS, then: Sequence[Transform] = ()
+        self,
+        clouds: Sequence[Array],
+        categories: Any = None,
+        most: int = SAMPLED_POINTS,
+        then: Sequence[Transform] = (),
     ) -> Clouds:
         """The clouds after the steps that training runs only once, thinned to `most` points, and after any others."""
         steps = self.with_steps([*self.once.steps, Sample(most), *then])

@@ -18,7 +18,7 @@ from minstats.estimators.settings import Settings
 from minstats.estimators.tasks.task import Task
 from minstats.transforms.augmentations import FEWEST_POINTS
 from minstats.transforms.clouds import channels_named
-from minstats.transforms.compose import MOST_POINTS
+from minstats.transforms.compose import SAMPLED_POINTS
 from minstats.transforms.sampling import affordable_points
 
 USUAL_POINTS = 512
@@ -37,11 +37,11 @@ MAP = 10  # Clouds that lie this many radii apart are places on a map.
 
 def trial_sets(task: Task, data: Examples) -> tuple[Examples, T.Clouds]:
     """Some of the sets, and those packed and sorted. Of a large one, a sample with its rarest points will do."""
-    most = np.clip(TRIAL_POINTS // data.counts.clip(max=2 * MOST_POINTS).mean(), 100, TRIAL_SETS)
+    most = np.clip(TRIAL_POINTS // data.counts.clip(max=2 * SAMPLED_POINTS).mean(), 100, TRIAL_SETS)
     if len(data) > most:
         data = data.take(hold_out(task.strata(data), shuffled_groups(np.arange(len(data))), most / len(data)))
     pipeline = T.Compose([T.Sort()], coordinates=0)
-    points = affordable_points(data.counts, data.clouds[0].shape[1], 2 * MOST_POINTS)
+    points = affordable_points(data.counts, data.clouds[0].shape[1], 2 * SAMPLED_POINTS)
     if data.counts.max() > points:
         pipeline.steps = [T.Sort(), T.RarePoints(points, one_in=max(points // 8, 8))]
     x = pipeline.fit(data.clouds, None, data.categories).prepare(data.clouds, data.categories, points)
@@ -139,7 +139,7 @@ class Candidates:
     def _changed(self, name: str, choices: Choices) -> Iterator[Choices]:
         d, largest, start = choices.coordinates, self.counts.max(), self.start(choices.kind)
         orientations = ["upright"] if choices.kind == "scenes" else [start.orientation, "axes", *["upright"] * (d > 2)]
-        more_points = [n for n in (USUAL_POINTS, MOST_POINTS) if largest > max(n / 8, start.points)]
+        more_points = [n for n in (USUAL_POINTS, SAMPLED_POINTS) if largest > max(n / 8, start.points)]
         values: dict[str, Any] = {
             "zeros": OPTIONS["zeros"] if self.has_zeros and d > 1 else [],
             "log": OPTIONS["log"] if self.has_heavy_tails else [],
@@ -151,7 +151,7 @@ class Candidates:
             "count": [v for v in OPTIONS["count"] if self.counts_vary and (self.task.has_totals or "total" not in v)],
             "normalize": filter(partial(self._may_normalize, choices), OPTIONS["normalize"]) if d else [],
             "points": [] if self.task.per_point else [start.points, *more_points],
-            "view": [start.view, MOST_POINTS] if choices.neighbours and largest > 2 * start.view else [],
+            "view": [start.view, SAMPLED_POINTS] if choices.neighbours and largest > 2 * start.view else [],
         }
         choices = replace(choices, totals=()) if name == "count" else choices
         return (replace(choices, **{name: value}) for value in values[name])

@@ -30,7 +30,7 @@ from minstats.estimators.tasks.scenes import Tiling
 from minstats.estimators.tasks.task import Task
 from minstats.training.batches import Batches
 from minstats.training.loop import train
-from minstats.transforms.compose import MOST_POINTS
+from minstats.transforms.compose import SAMPLED_POINTS
 
 Hook = Callable[[Model, Optimizer], None]
 
@@ -110,7 +110,7 @@ def schedule_of(model: Model, settings: Settings, data: Examples) -> Schedule:
 def prepare(model: Model, data: Examples, augment: list[Any]) -> tuple[T.Clouds, T.Compose]:
     """Return the training sets after all that need be done only once, and a pipeline that repeats the rest."""
     pipeline = model.pipeline.keeping_outliers() if model.task.per_point else model.pipeline
-    most, later = max(4 * model.choices.points, MOST_POINTS), pipeline.repeated.without(T.Sample).steps
+    most, later = max(4 * model.choices.points, SAMPLED_POINTS), pipeline.repeated.without(T.Sample).steps
     keeps_values = all(item == "resample" for item in augment)
     if keeps_values and all(type(step) is T.Standardize for step in later):
         # A table's standard scores are the same in every step, and in float32 they take half the memory.

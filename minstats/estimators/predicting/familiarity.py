@@ -17,7 +17,7 @@ from minstats.estimators.choosing.choices import Choices
 from minstats.estimators.inputs.examples import Examples
 from minstats.estimators.tasks.scenes import typical_tile
 from minstats.transforms.augmentations import FEWEST_POINTS
-from minstats.transforms.compose import MOST_POINTS
+from minstats.transforms.compose import SAMPLED_POINTS
 from minstats.transforms.sampling import affordable_points, thin
 from minstats.transforms.standard_scores import location_and_scale
 
@@ -43,8 +43,8 @@ class Familiarity:
         sample_points = affordable_points(some.counts, len(model.pipeline.names), 64)
 
         def of_chunk(x: T.Clouds) -> tuple[Array, ...]:
-            x = T.Sample(MOST_POINTS).apply(x)
-            deviations = np.array([cloud.std(axis=0) for cloud in own_values(x, choices, MOST_POINTS // 16)])
+            x = T.Sample(SAMPLED_POINTS).apply(x)
+            deviations = np.array([cloud.std(axis=0) for cloud in own_values(x, choices, SAMPLED_POINTS // 16)])
             return x.source, self.measures(x, choices), deviations, np.vstack(own_values(x, choices, sample_points))
 
         found = cleaning(model.pipeline).map_chunks(of_chunk, some.clouds, some.categories)
@@ -82,7 +82,7 @@ class Familiarity:
         What the net does not see is NaN. With `upper_bound`, the share is as high as its sampling error allows.
         """
         rows = []
-        for cloud, count in zip(own_values(x, choices, MOST_POINTS), x.counts, strict=True):
+        for cloud, count in zip(own_values(x, choices, SAMPLED_POINTS), x.counts, strict=True):
             means, deviations = cloud.mean(axis=0), cloud.std(axis=0)
             radius = float(np.linalg.norm(deviations[x.spatial]))
             size, pairs = math.log(radius) if radius and choices.normalize != "shape" else math.nan, math.nan

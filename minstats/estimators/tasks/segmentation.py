@@ -29,7 +29,7 @@ from minstats.transforms.checks import one_each
 POINT_NETS: Nets = {"small": partial(nets.small_segmenter, roots=True), "unet": nets.UNet}
 RULED_OUT = -1e4  # Added to a score, it makes the probability exactly 0.
 CLEARLY_LESS = 0.1  # A loss over many points is not this much lower by luck.
-UNLABELLED = -2  # In `truth`, where -1 is a class that the model does not know.
+UNSCORED = -2  # In `truth`, where -1 is a class that the model does not know.
 
 
 class OwnParts(Module):
@@ -128,10 +128,10 @@ class Segmentation(ClassTask):
 
     def truth(self, data: Examples, settings: Settings) -> Array:
         masks = [is_labelled(labels, settings.ignore_label) for labels in data.labels]
-        return np.where(np.concatenate(masks), np.concatenate(self.targets(data)), UNLABELLED).astype(np.int16)
+        return np.where(np.concatenate(masks), np.concatenate(self.targets(data)), UNSCORED).astype(np.int16)
 
     def losses(self, estimates: Array, truth: Array) -> Array:
-        return super().losses(estimates, truth.clip(-1)).astype(np.float32) * (truth != UNLABELLED)
+        return super().losses(estimates, truth.clip(-1)).astype(np.float32) * (truth != UNSCORED)
 
     def predictions(self, estimates: Array) -> Array:
         return estimates.argmax(axis=1).astype(np.int16)

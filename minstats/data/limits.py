@@ -29,5 +29,11 @@ def check_shape(points: int, columns: int) -> None:
 
 
 def check_count(promised: int, held: int, what: str = "points") -> None:
+    """Refuse a file that holds less than its header promises."""
     if held < promised:
         raise ValueError(f"truncated: the header promises {promised:,} {what} but the file holds {held:,}")
+
+
+def undeclared_data(declared: str) -> ValueError:
+    """Return the error for a file that goes on after what its header declares, such as "8 points"."""
+    return ValueError(f"holds more data than the {declared} that its header declares")

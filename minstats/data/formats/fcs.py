@@ -7,6 +7,7 @@ import math
 import re
 from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +20,17 @@ from minstats.data.messages import failing_as, listing, notice
 from minstats.data.table import Table
 
 SUFFIXES = (".fcs", ".lmd")  # The second is Beckman Coulter's.
-BYTE_ORDERS = {"1,2,3,4": 1, "1,2": 1, "4,3,2,1": -1, "2,1": -1}  # The step from a low byte to a higher one.
+BYTE_STEPS = {"1,2,3,4": 1, "1,2": 1, "4,3,2,1": -1, "2,1": -1}  # The step from a low byte to a higher one.
 COMPENSATED = re.compile("^(FJ)?Comp-", re.IGNORECASE)  # How FlowJo marks a detector that it has compensated.
+WIDTHS_IN_BITS = {8, 16, 24, 32, 40, 48, 56, 64}
+FLOAT_TYPES = {("F", 4): "<f4", ("D", 8): "<f8"}  # By $DATATYPE and the width in bytes.
+
+# The header gives the first and the last byte of each segment, as eight digits.
+TEXT_START = slice(10, 18)
+TEXT_END = slice(18, 26)
+DATA_START = slice(26, 34)
+DATA_END = slice(34, 42)
+OFFSET_TOO_LARGE = (0, 99_999_999)  # What the header says of an offset that needs more digits.
 
 
 class Keywords(dict[str, str]):
@@ -35,53 +45,85 @@ class Keywords(dict[str, str]):
         return int(self[keyword])
 
 
+@dataclass(frozen=True)
+class Segment:
+    """A part of the file, from its first byte to its last."""
+
+    first: int
+    last: int
+
+    def of(self, content: bytes) -> memoryview:
+        return memoryview(content)[self.first : self.last + 1]
+
+
 def read(path: Path) -> Table:
     """Read a file's first data set, with a column for each channel and another for each one that can be compensated."""
     content = path.read_bytes()
     with failing_as("is not an FCS file, or its header is damaged"):
-        text_start, text_end, start, end = (int(content[at : at + 8]) for at in (10, 18, 26, 34))
-        text = _keywords(decode(content[text_start : text_end + 1]))
+        text_segment = Segment(int(content[TEXT_START]), int(content[TEXT_END]))
+        data_segment = Segment(int(content[DATA_START]), int(content[DATA_END]))
+        primary_text = bytes(text_segment.of(content))
+        text = _keywords(primary_text)
     with suppress(ValueError):  # From FCS 3.0 on, optional keywords may lie in a second text.
-        supplement = content[text.whole("$BEGINSTEXT") : text.whole("$ENDSTEXT") + 1]
-        if supplement.startswith(content[text_start : text_start + 1]):  # Other data lacks the delimiter.
-            text = Keywords(_keywords(decode(supplement)) | text)
+        supplement = bytes(Segment(text.whole("$BEGINSTEXT"), text.whole("$ENDSTEXT")).of(content))
+        if supplement.startswith(primary_text[:1]):  # Other data lacks the delimiter.
+            text = Keywords(_keywords(supplement) | text)
     if text.get("$NEXTDATA", "").strip("0"):
         notice(f"{path}: holds several data sets, of which the first is read")
-    if end in (0, 99_999_999):  # The header has only eight digits for an offset.
-        start, end = text.whole("$BEGINDATA"), text.whole("$ENDDATA")
-    if content.startswith(b"FCS3") and "$BEGINDATA" in text and text.whole("$BEGINDATA") != start:
-        raise ValueError("its header and its keyword $BEGINDATA disagree on where the events start")
-    if end > len(content):  # Many instruments state the end one byte too far.
-        raise ValueError("is truncated or damaged: it ends before its events do")
-    check_shape(0, text.whole("$PAR"))
-    channels = [f"$P{number}" for number in range(1, text.whole("$PAR") + 1)]  # How each one's keywords start.
-    events = _events(path, memoryview(content)[start : end + 1], text, channels)
+
+    data = _data(content, data_segment, text)
+    channel_count = text.whole("$PAR")
+    check_shape(0, channel_count)
+    channels = [f"$P{number}" for number in range(1, channel_count + 1)]  # How each one's keywords start.
+    events = _events(path, data, text, channels)
     with np.errstate(all="ignore"):  # What overflows is refused later, with its event and its channel.
         columns = [_scale_values(_stored_values(events[name], text, name), text, name) for name in channels]
+
     detectors = [text[f"{channel}N"] for channel in channels]
-    names = _names(detectors, [text.get(f"{channel}S", "") for channel in channels])
+    markers = [text.get(f"{channel}S", "") for channel in channels]
+    names = _names(detectors, markers)
     # Compensated values have names of their own, as in FlowJo, so that they are never pooled with raw ones.
-    added = _compensated(path, text, detectors, columns)
-    return Table.of([*names, *(f"Comp-{names[place]}" for place in added)], [*columns, *added.values()])
+    for place, values in _compensated(path, text, detectors, columns).items():
+        names.append(f"Comp-{names[place]}")
+        columns.append(values)
+    return Table.of(names, columns)
 
 
-def _keywords(text: str) -> Keywords:
-    """The first character is the delimiter. Doubled, it stands for itself in a value, or else ends an empty value."""
-    d = re.escape(text[0])
-    pairs = re.findall(f"([^{d}]+)(?:{d}((?:[^{d}]|{d}{d})*))?", text)
-    values = {keyword.strip().upper(): value.replace(2 * text[0], text[0]).strip() for keyword, value in pairs}
+def _data(content: bytes, segment: Segment, text: Keywords) -> memoryview:
+    """Return the bytes of the events, from where the header says that they are, or else from where the text does."""
+    if segment.last in OFFSET_TOO_LARGE:
+        segment = Segment(text.whole("$BEGINDATA"), text.whole("$ENDDATA"))
+    if content.startswith(b"FCS3") and "$BEGINDATA" in text and text.whole("$BEGINDATA") != segment.first:
+        raise ValueError("its header and its keyword $BEGINDATA disagree on where the events start")
+    if segment.last > len(content):  # Many instruments state the end one byte too far.
+        raise ValueError("is truncated or damaged: it ends before its events do")
+    return segment.of(content)
+
+
+def _keywords(segment: bytes) -> Keywords:
+    """Parse a text segment, in which keywords and values alternate.
+
+    The first character is the delimiter. Doubled, it stands for itself in a value, or else ends an empty value.
+    """
+    text = decode(segment)
+    delimiter = text[0]
+    mark = re.escape(delimiter)
+    keyword_pattern = f"[^{mark}]+"
+    value_pattern = f"(?:[^{mark}]|{mark}{mark})*"
+    values = {}
+    for keyword, value in re.findall(f"({keyword_pattern})(?:{mark}({value_pattern}))?", text):
+        values[keyword.strip().upper()] = value.replace(2 * delimiter, delimiter).strip()
     return Keywords({keyword: value for keyword, value in values.items() if value})
 
 
 def _events(path: Path, data: memoryview, text: Keywords, channels: list[str]) -> Array:
-    """A record for each event, whose fields are the bytes of the channels."""
+    """Return a record for each event, whose fields are the bytes of the channels."""
     if text.get("$MODE", "L").upper() != "L" or text["$DATATYPE"].upper() == "A":
         raise ValueError("holds histograms or numbers as text; only binary lists of events are read")
     widths = {channel: text.whole(f"{channel}B") for channel in channels}
-    if not widths or not set(widths.values()) <= set(range(8, 65, 8)):
-        raise ValueError(
-            f"has channels of {listing(set(widths.values())) or 'no'} bits; only 1 to 8 whole bytes are read"
-        )
+    distinct_widths = set(widths.values())
+    if not widths or distinct_widths - WIDTHS_IN_BITS:
+        raise ValueError(f"has channels of {listing(distinct_widths) or 'no'} bits; only 1 to 8 whole bytes are read")
     record = np.dtype([(channel, np.uint8, (bits // 8,)) for channel, bits in widths.items()])
     held = len(data) // record.itemsize
     count = text.whole("$TOT") if "$TOT" in text else held  # FCS 2.0 need not say.
@@ -93,62 +135,99 @@ def _events(path: Path, data: memoryview, text: Keywords, channels: list[str]) -
 
 
 def _stored_values(cells: Array, text: Keywords, channel: str) -> Array:
-    """A channel's numbers as they were written, from their (events, bytes)."""
-    if not (step := BYTE_ORDERS.get(text["$BYTEORD"].replace(" ", ""))):
-        raise ValueError(f"has the byte order {text['$BYTEORD'][:40]!r}; only 1,2,3,4 and 4,3,2,1 are read")
-    cells, width = cells[:, ::step], cells.shape[1]
+    """Return a channel's numbers as they were written. `cells` has a row of bytes for each event."""
+    byte_order = text["$BYTEORD"]
+    step = BYTE_STEPS.get(byte_order.replace(" ", ""))
+    if step is None:
+        raise ValueError(f"has the byte order {byte_order[:40]!r}; only 1,2,3,4 and 4,3,2,1 are read")
+    little_endian = cells[:, ::step]
+    width = cells.shape[1]
     kind = text.get(f"{channel}DATATYPE", text["$DATATYPE"]).upper()  # In FCS 3.2 a channel may have its own.
     if kind == "I":
-        return cells @ 256 ** np.arange(width, dtype=np.uint64)
-    if (kind, width) not in (("F", 4), ("D", 8)):
+        place_values = 256 ** np.arange(width, dtype=np.uint64)
+        return little_endian @ place_values
+    float_type = FLOAT_TYPES.get((kind, width))
+    if float_type is None:
         raise ValueError(f"is damaged: its data type {kind[:40]!r} does not fit {channel}B, of {8 * width} bits")
-    return cells.copy().view(f"<f{width}").ravel()
+    return little_endian.copy().view(float_type).ravel()
 
 
 def _scale_values(stored: Array, text: Keywords, channel: str) -> Array:
     """Undo the amplifier. Only integers may be logarithmic, and only a linear channel has a gain."""
-    values = stored.astype(float)
+    values: Array = stored.astype(float)
     with failing_as(f"is damaged: its keyword {channel}R, {channel}E or {channel}G cannot be read"):
         if stored.dtype.kind == "u":
-            size = float(text[f"{channel}R"])
-            if size > 1:  # The bits above the range may hold the instrument's flags.
-                values %= 2 ** math.ceil(math.log2(size))
+            value_range = float(text[f"{channel}R"])
+            if value_range > 1:  # The bits above the range may hold the instrument's flags.
+                values %= 2 ** math.ceil(math.log2(value_range))
             decades, lowest = map(float, text.get(f"{channel}E", "0,0").split(","))
             if decades > 0:
-                return np.asarray((lowest or 1) * 10 ** (decades * values / size))
+                return (lowest or 1) * 10 ** (decades * values / value_range)
         if key(text.get(f"{channel}N", "")) != "time":
-            return np.asarray(values / (float(text.get(f"{channel}G", 1)) or 1))
+            gain = float(text.get(f"{channel}G", 1)) or 1
+            return values / gain
     with suppress(ValueError):  # Without a step in seconds, the clock stays in its own ticks.
         values *= float(text["$TIMESTEP"])
     return values
 
 
 def _names(detectors: list[str], markers: list[str]) -> list[str]:
-    """A channel goes by its marker if that is its own, or else by its detector. The standard names the clock Time."""
-    prefixes = ["Comp-" if COMPENSATED.match(detector) else "" for detector in detectors]
+    """Name each channel by its marker if no other has that, or else by its detector. The clock stays Time."""
+    markers = list(map(_marker_name, detectors, markers))
     detectors = [COMPENSATED.sub("Comp-", detector) for detector in detectors]
-    markers = [name and prefix + COMPENSATED.sub("", name) for prefix, name in zip(prefixes, markers, strict=True)]
     # Against the standard, a detector's name may repeat. Its later channels get their number added.
-    detectors = [f"{name}-{i + 1}" if name in detectors[:i] else name for i, name in enumerate(detectors)]
-    uses = Counter(map(key, [*markers, *detectors]))
-    pairs = zip(markers, detectors, strict=True)
-    return [marker if marker and uses[key(marker)] == 1 and key(own) != "time" else own for marker, own in pairs]
+    names = [f"{name}-{i + 1}" if name in detectors[:i] else name for i, name in enumerate(detectors)]
+    uses = Counter(map(key, [*markers, *names]))
+    for place, marker in enumerate(markers):
+        is_unique = marker and uses[key(marker)] == 1
+        if is_unique and key(names[place]) != "time":
+            names[place] = marker
+    return names
+
+
+def _marker_name(detector: str, marker: str) -> str:
+    """Give a marker the prefix Comp- if, and only if, its detector is compensated."""
+    bare = COMPENSATED.sub("", marker)
+    if marker and COMPENSATED.match(detector):
+        return f"Comp-{bare}"
+    return bare
 
 
 def _compensated(path: Path, text: Keywords, detectors: list[str], columns: list[Array]) -> dict[int, Array]:
-    """The channels that the spillover matrix S names, by their place: measured = true @ S, so true = measured @ S⁻¹."""
-    if "$COMP" in text and not text.keys() & {"$SPILLOVER", "SPILL"}:
-        notice(f"{path}: its matrix $COMP is not applied, since it names no channels and programs fill it differently")
-    count, *cells = (cell.strip() for cell in text.get("$SPILLOVER", text.get("SPILL", "0")).split(","))
+    """Compensate the channels that the spillover matrix S names, and return them by their place.
+
+    measured = true @ S, so true = measured @ S⁻¹.
+    """
+    spillover = text.get("$SPILLOVER", text.get("SPILL"))
+    if spillover is None:
+        if "$COMP" in text:
+            reason = "it names no channels and programs fill it differently"
+            notice(f"{path}: its matrix $COMP is not applied, since {reason}")
+        return {}
+    # flowCore says "custom" of values that it has transformed, to which the matrix no longer applies.
+    is_processed = text.get("TRANSFORMATION") == "custom" or any(map(COMPENSATED.match, detectors))
     try:
-        names, matrix = cells[: int(count)], np.array(cells[int(count) :], float).reshape(int(count), int(count))
-        # flowCore says "custom" of values that it has transformed, to which the matrix no longer applies.
-        is_raw = text.get("TRANSFORMATION") != "custom" and not any(map(COMPENSATED.match, detectors))
-        if not is_raw or np.array_equal(matrix, np.eye(len(names))):
+        names, matrix = _parse_spillover(spillover)
+        if is_processed or np.array_equal(matrix, np.eye(len(names))):
             return {}
-        numbers = [str(number) for number in range(1, len(detectors) + 1)]  # Some instruments list these instead.
-        places = list(map((detectors if set(names) <= set(detectors) else numbers).index, names))
-        return dict(zip(places, np.linalg.solve(matrix.T, [columns[place] for place in places]), strict=True))
+        places = _places(names, detectors)
+        measured = [columns[place] for place in places]
+        return dict(zip(places, np.linalg.solve(matrix.T, measured), strict=True))
     except ValueError:
         notice(f"{path}: its spillover matrix is damaged or names channels that it lacks, so nothing is compensated")
         return {}
+
+
+def _parse_spillover(value: str) -> tuple[list[str], Array]:
+    """Split the keyword's value: a count n, then n names of channels, then the n by n matrix, row by row."""
+    first, *cells = map(str.strip, value.split(","))
+    count = int(first)
+    return cells[:count], np.array(cells[count:], float).reshape(count, count)
+
+
+def _places(names: list[str], detectors: list[str]) -> list[int]:
+    """Find the channels that a matrix names. Some instruments list their numbers in place of their detectors."""
+    known = detectors
+    if not set(names).issubset(detectors):
+        known = [str(number) for number, _ in enumerate(detectors, 1)]
+    return [known.index(name) for name in names]

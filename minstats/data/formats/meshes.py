@@ -16,16 +16,30 @@ from minstats.data.formats.colours import rescale_colours
 from minstats.data.formats.decode import read_lines, split_lines
 from minstats.data.formats.polygons import triangulate
 from minstats.data.formats.rows import filled, parse_rows
-from minstats.data.limits import check_count, check_shape
+from minstats.data.limits import check_count, check_shape, undeclared_data
 from minstats.data.messages import listing, notice
 from minstats.data.table import Table
 
+# ModelNet glues the counts to the keyword, as in OFF490 518 0.
+OFF_HEADER = re.compile(
+    r"(?:ST)?(?P<colours>C?)(?P<normals>N?)OFF\s*(?P<vertices>\d{1,18})[ \t]+(?P<faces>\d{1,18})(?!\S).*\n?",
+    re.IGNORECASE,
+)
+UNREAD_OFF_HEADER = re.compile(r"\w*(4n?|n)OFF|\w*OFF\s+BINARY")
+
 OBJ_EXTRAS = {3: (), 4: ("w",), 6: COLOURS, 7: (*COLOURS, "alpha")}  # By the number of values in a vertex.
 OBJ_WITHOUT_SURFACE = {"vt", "vp", "p", "l", "g", "o", "s", "mg", "mtllib", "usemtl", "maplib", "usemap"}
+
+STL_TEXT_START = re.compile(r"\s*solid[^\0]*\s(facet|endsolid)", re.IGNORECASE)
+STL_SNIFFED_BYTES = 1024  # Enough for a solid's name and its first facet.
+# Binary STL has 80 free bytes, the number of triangles, and then the triangles.
+STL_COUNT = slice(80, 84)
+STL_TRIANGLES_AT = 84
 STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
 
 
 def _statements(path: Path) -> list[str]:
+    """Read the lines that hold something, without their comments."""
     return filled([line.partition("#")[0] for line in read_lines(path)])
 
 
@@ -38,31 +52,39 @@ def _mesh(header: Sequence[str], values: Array, polygons: Sequence[Sequence[int]
 
 
 def read_off(path: Path) -> Table:
+    """Read an OFF file: a header with two counts, a row for each vertex, and a row for each face."""
     text = "\n".join(_statements(path))
-    # ModelNet glues the counts to the keyword, as in OFF490 518 0.
-    header = re.match(r"(?:ST)?(C?)(N?)OFF\s*(\d{1,18})[ \t]+(\d{1,18})(?!\S).*\n?", text, re.IGNORECASE)
+    header = OFF_HEADER.match(text)
     if header is None:
-        if re.match(r"\w*(4n?|n)OFF|\w*OFF\s+BINARY", text):
+        if UNREAD_OFF_HEADER.match(text):
             raise ValueError("is OFF in binary or in other than three dimensions, which is not read; save it as PLY")
         raise ValueError("not an OFF file: it does not start with 'OFF' and the counts of vertices and faces")
-    vertices, faces = int(header[3]), int(header[4])
+    vertices = int(header["vertices"])
+    faces = int(header["faces"])
     check_shape(vertices, 3)
     rows = filled(text[header.end() :].split("\n"))
-    check_count(vertices, len(rows))
-    check_count(faces, len(rows) - vertices, "faces")
+    vertex_rows = rows[:vertices]
+    face_rows = rows[vertices:]
+    check_count(vertices, len(vertex_rows))
+    check_count(faces, len(face_rows), "faces")
     if not vertices:
         raise ValueError("holds no points")
-    if len(rows) > vertices + faces:
+    if len(face_rows) > faces:
         raise ValueError(f"holds more than the {vertices:,} vertices and {faces:,} faces in its header")
-    names = [*XYZ, *(NORMALS if header[2] else ()), *(COLOURS if header[1] else ())]
-    # A colour may or may not have an alpha. Any other values that follow must do so in every row.
-    corners = _first_values(rows[:vertices], len(names)) if header[1] else rows[:vertices]
-    values = parse_rows(corners, max(len(names), len(corners[0].split())), "vertex")
-    return _mesh(names, values[:, : len(names)], [_off_face(row) for row in rows[vertices:]])
+
+    names = [*XYZ]
+    if header["normals"]:
+        names += NORMALS
+    if header["colours"]:
+        names += COLOURS
+        vertex_rows = _first_values(vertex_rows, len(names))  # A colour may or may not have an alpha.
+    width = max(len(names), len(vertex_rows[0].split()))  # Any other values must follow in every row.
+    values = parse_rows(vertex_rows, width, "vertex")
+    return _mesh(names, values[:, : len(names)], [_off_face(row) for row in face_rows])
 
 
 def _off_face(row: str) -> list[int]:
-    """The number of corners, their indices, then perhaps a colour."""
+    """Parse a face's row: the number of corners, their indices, then perhaps a colour."""
     cells = row.split()
     try:
         size = int(cells[0])
@@ -74,85 +96,97 @@ def _off_face(row: str) -> list[int]:
 
 
 def read_obj(path: Path) -> Table:
+    """Read an OBJ file, whose statements each start with a keyword: v for a vertex, vn a normal, and f a face."""
     vertices: list[str] = []
     normals: list[str] = []
     polygons = []
     unknown = []
-    for statement in filled("\n".join(_statements(path)).replace("\\\n", " ").split("\n")):
+    text = "\n".join(_statements(path)).replace("\\\n", " ")  # A backslash continues its line.
+    for statement in filled(text.split("\n")):
         keyword, *cells = statement.split()
         if keyword in ("v", "vn", "f") and len(cells) < 3:
             raise ValueError(f"truncated or damaged: {statement[:40]!r} has fewer than three values")
-        if keyword in ("v", "vn"):
-            (vertices if keyword == "v" else normals).append(" ".join(cells))
-        elif keyword == "f":
-            try:
-                indices = [int(corner.partition("/")[0]) for corner in cells]
-            except ValueError:
-                raise ValueError(f"the face {statement[:60]!r} is not a list of vertex indices") from None
-            # Indices count from 1, or backwards from the latest vertex.
-            polygons.append([i + len(vertices) if i < 0 else i - 1 for i in indices])
-        elif keyword not in OBJ_WITHOUT_SURFACE:
-            unknown.append(statement)
+        match keyword:
+            case "v":
+                vertices.append(" ".join(cells))
+            case "vn":
+                normals.append(" ".join(cells))
+            case "f":
+                try:
+                    indices = [int(corner.partition("/")[0]) for corner in cells]
+                except ValueError:
+                    raise ValueError(f"the face {statement[:60]!r} is not a list of vertex indices") from None
+                # Indices count from 1, or backwards from the latest vertex.
+                polygons.append([i + len(vertices) if i < 0 else i - 1 for i in indices])
+            case _ if keyword not in OBJ_WITHOUT_SURFACE:
+                unknown.append(repr(statement[:40]))
     values = _obj_vertices(path, vertices)
     if unknown:
-        notice(
-            f"{path}: skipped lines that are not vertices or polygons: {listing((repr(s[:40]) for s in unknown), 3)}"
-        )
+        notice(f"{path}: skipped lines that are not vertices or polygons: {listing(unknown, 3)}")
     header = [*XYZ, *OBJ_EXTRAS[values.shape[1]]]
     if not polygons and len(normals) == len(vertices):  # In a mesh, normals belong to the faces' corners.
         header += NORMALS
-        values = np.c_[values, parse_rows(normals, 3, "normal")]
+        values = np.hstack([values, parse_rows(normals, 3, "normal")])
     return _mesh(header, values, polygons)
 
 
 def _obj_vertices(path: Path, rows: Sequence[str]) -> Array:
-    """The values that every vertex has."""
+    """Parse the values that every vertex has. Those that only some have are left out, with a note."""
     widths = {row.count(" ") + 1 for row in rows}
     if odd := widths - set(OBJ_EXTRAS):
         raise ValueError(f"a vertex has {min(odd)} values; OBJ has x y z, then perhaps a colour")
     if len(widths) < 2:
         return parse_rows(rows, max(widths, default=3), "vertex")
-    width = 6 if min(widths) == 6 else 3
-    lost = {name: None for own in sorted(widths) for name in OBJ_EXTRAS[own][width - 3 :]}
+    all_have_colours = min(widths) == 6
+    shared = COLOURS if all_have_colours else ()
+    width = 3 + len(shared)
+    lost = {name: None for own in sorted(widths) for name in OBJ_EXTRAS[own] if name not in shared}
     notice(f"{path}: left out {listing(lost)}, which only some vertices have")
     return parse_rows(_first_values(rows, width), width, "vertex")
 
 
 def read_stl(path: Path) -> Table:
-    """STL shares no vertices: each triangle brings its own three."""
+    """Read an STL file, as text or binary. It shares no vertices: each triangle brings its own three."""
     content = path.read_bytes()
-    count = int.from_bytes(content[80:84], "little")
-    # A binary file's free header may start with "solid" too.
-    start = " ".join(split_lines(content[:1024]))
-    is_text = len(content) != 84 + count * STL_TRIANGLE.itemsize and re.match(
-        r"(?i)\s*solid[^\0]*\s(facet|endsolid)", start
-    )
-    vertices = _text_stl(content) if is_text else _binary_stl(content, count)
+    count = int.from_bytes(content[STL_COUNT], "little")
+    binary_end = STL_TRIANGLES_AT + count * STL_TRIANGLE.itemsize
+    start = " ".join(split_lines(content[:STL_SNIFFED_BYTES]))
+    # A binary file's free bytes may start with "solid" too, so its length decides first.
+    if len(content) != binary_end and STL_TEXT_START.match(start):
+        vertices = _text_stl(content)
+    else:
+        vertices = _binary_stl(content, count, binary_end)
     return Table.of(XYZ, list(vertices.T), np.arange(len(vertices)).reshape(-1, 3))
 
 
-def _binary_stl(content: bytes, count: int) -> Array:
-    end = 84 + count * STL_TRIANGLE.itemsize
-    if len(content) < end:
-        if b"\0" not in content:
-            raise ValueError("truncated, or not an STL file: it holds no complete solid")
-        check_count(84, len(content), "bytes")
-        check_count(count, (len(content) - 84) // STL_TRIANGLE.itemsize, "triangles")
-    if len(content) - end >= STL_TRIANGLE.itemsize and content[end:].strip(b"\0 \r\n"):
-        raise ValueError(f"holds more data than the {count:,} triangles that its header declares")
-    return np.frombuffer(content, STL_TRIANGLE, count, 84)["corners"].reshape(-1, 3)
+def _binary_stl(content: bytes, count: int, end: int) -> Array:
+    """Return the corners of the `count` triangles, which should end at the byte `end`."""
+    size = len(content)
+    if size < end and b"\0" not in content:
+        raise ValueError("truncated, or not an STL file: it holds no complete solid")
+    check_count(STL_TRIANGLES_AT, size, "bytes")
+    held = (size - STL_TRIANGLES_AT) // STL_TRIANGLE.itemsize
+    check_count(count, held, "triangles")
+    if held > count and content[end:].strip(b"\0 \r\n"):
+        raise undeclared_data(f"{count:,} triangles")
+    return np.frombuffer(content, STL_TRIANGLE, count, STL_TRIANGLES_AT)["corners"].reshape(-1, 3)
 
 
 def _text_stl(content: bytes) -> Array:
     rows: list[str] = []
-    facets, complete = 0, False
+    facets = 0
+    complete = False
     for line in filled(split_lines(content)):
         keyword, *cells = line.lower().split()
         if keyword == "vertex":
             rows.append(" ".join(cells))
-        facets += keyword == "facet"
-        if keyword in ("solid", "facet") or keyword.startswith("endsolid"):
-            complete = keyword.startswith("endsolid")
+        elif keyword == "facet":
+            facets += 1
+            complete = False
+        elif keyword == "solid":
+            complete = False
+        elif keyword.startswith("endsolid"):
+            complete = True
     if not complete:
         raise ValueError("truncated: its last solid has no 'endsolid'")
     if len(rows) != 3 * facets:

@@ -13,19 +13,19 @@ from pathlib import Path
 import numpy as np
 
 from minstats.data.cloud import Array
-from minstats.data.columns.channels import COLOURS
 from minstats.data.formats.decode import split_header, split_lines
 from minstats.data.formats.rows import filled, parse_rows, whole_numbers
-from minstats.data.limits import check_count, check_shape
+from minstats.data.limits import check_count, check_shape, undeclared_data
 from minstats.data.messages import failing_as, import_extra
 from minstats.data.table import Table
 
 PADDING = "_"  # The name of a field that only aligns the others.
-TYPES = {
-    (kind, str(size)): f"<{kind.lower()}{size}" for kind in "IUF" for size in (1, 2, 4, 8) if (kind, size) != ("F", 1)
-}
+SIZES_BY_TYPE = {"I": ("1", "2", "4", "8"), "U": ("1", "2", "4", "8"), "F": ("2", "4", "8")}
+FIELD_DEFAULTS = {"TYPE": "F", "SIZE": "4", "COUNT": "1"}  # The early versions leave these lines out.
+COLOUR_SHIFTS = {"red": 16, "green": 8, "blue": 0}  # Where each byte lies in a packed colour.
+COMPRESSED_SIZES = struct.Struct("<II")  # Compressed data starts with its size, packed and unpacked.
 HEADER_END = re.compile(rb"[\r\n][ \t]*DATA[ \t]+\w+[ \t]*(\r\n|\n|\r)")
-PAGE = 4096
+PAGE = 4096  # PCL maps a file into memory, in pages of this many bytes.
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,25 @@ class Field:
     count: int
 
     @property
+    def is_padding(self) -> bool:
+        return self.name == PADDING
+
+    @property
     def size(self) -> int:
         return self.kind.itemsize * self.count
 
 
+Blocks = list[tuple[Field, Array]]  # Each field with its values, shaped (points, count).
+
+
 def read(path: Path) -> Table:
+    """Read a PCD file: a header of keywords that ends with DATA, and then the points."""
     content = path.read_bytes()
     lines, start = split_header(content, HEADER_END)
     lines = filled(lines)
     header, length = _parse_header(lines)
-    fields, points = _fields(header), _count_points(header)
+    fields = _fields(header)
+    points = _count_points(header)
     check_shape(points, sum(field.count for field in fields))
     match header["DATA"]:
         case ["ascii"]:
@@ -55,7 +64,10 @@ def read(path: Path) -> Table:
             blocks = _read_compressed(path, content[start:], fields, points)
         case other:
             raise ValueError(f"its DATA is {' '.join(other)[:40]!r}, not ascii, binary or binary_compressed")
-    columns = [column for field, block in blocks if field.name != PADDING for column in _columns(field, block)]
+    columns = []
+    for field, block in blocks:
+        if not field.is_padding:
+            columns += _columns(field, block)
     return Table.of([name for name, _ in columns], [values for _, values in columns])
 
 
@@ -64,12 +76,14 @@ def _columns(field: Field, block: Array) -> list[tuple[str, Array]]:
         # Three bytes packed in one field, whatever its declared type.
         with np.errstate(all="ignore"):
             packed = block[:, 0].astype(field.kind).view("<u4")
-        return [(colour, packed >> shift & 255) for colour, shift in zip(COLOURS, (16, 8, 0), strict=True)]
-    return [(field.name if field.count == 1 else f"{field.name}__{i:04d}", v) for i, v in enumerate(block.T)]
+        return [(colour, (packed >> shift) & 0xFF) for colour, shift in COLOUR_SHIFTS.items()]
+    if field.count == 1:
+        return [(field.name, block[:, 0])]
+    return [(f"{field.name}__{i:04d}", values) for i, values in enumerate(block.T)]
 
 
 def _parse_header(lines: Sequence[str]) -> tuple[dict[str, list[str]], int]:
-    """Each keyword's values, and the header's number of lines."""
+    """Return each keyword's values, and the header's number of lines."""
     header = {}
     for number, line in enumerate(lines, 1):
         keyword, *values = line.split()
@@ -80,23 +94,23 @@ def _parse_header(lines: Sequence[str]) -> tuple[dict[str, list[str]], int]:
 
 
 def _fields(header: dict[str, list[str]]) -> list[Field]:
-    """The early versions say COLUMNS, and leave out the types: all are float32."""
+    """Return the fields that hold any value. The early versions call them COLUMNS."""
     names = header.get("FIELDS") or header.get("COLUMNS")
     if not names:
         raise ValueError("its header has no FIELDS line")
-    defaults = {"TYPE": "F", "SIZE": "4", "COUNT": "1"}
-    lines = {keyword: header.get(keyword, [default] * len(names)) for keyword, default in defaults.items()}
+    lines = {keyword: header.get(keyword, [default] * len(names)) for keyword, default in FIELD_DEFAULTS.items()}
     for keyword, values in lines.items():
         if len(values) != len(names):
             raise ValueError(f"its header has {len(names)} FIELDS, but {len(values)} values of {keyword}")
     fields = []
     for name, kind, size, count in zip(names, *lines.values(), strict=True):
-        if (kind, size) not in TYPES or not count.isdecimal():
+        if size not in SIZES_BY_TYPE.get(kind, ()) or not count.isdecimal():
             raise ValueError(f"field {name!r} has TYPE {kind!r}, SIZE {size!r} and COUNT {count!r}, which PCD lacks")
-        fields.append(Field(name, np.dtype(TYPES[kind, size]), int(count)))
-    if not any(field.count and field.name != PADDING for field in fields):
+        fields.append(Field(name, np.dtype(f"<{kind.lower()}{size}"), int(count)))
+    fields = [field for field in fields if field.count]
+    if all(field.is_padding for field in fields):
         raise ValueError("holds no points: its fields are all padding")
-    return [field for field in fields if field.count]
+    return fields
 
 
 def _count_points(header: dict[str, list[str]]) -> int:
@@ -108,18 +122,20 @@ def _count_points(header: dict[str, list[str]]) -> int:
 
     if "POINTS" in header or "WIDTH" not in header:
         points = number("POINTS")
+    elif "HEIGHT" in header:
+        points = number("WIDTH") * number("HEIGHT")
     else:
-        points = number("WIDTH") * (number("HEIGHT") if "HEIGHT" in header else 1)
+        points = number("WIDTH")
     if not points:
         raise ValueError("holds no points")
     return points
 
 
-def _read_text(rows: Sequence[str], fields: list[Field], points: int) -> list[tuple[Field, Array]]:
+def _read_text(rows: Sequence[str], fields: list[Field], points: int) -> Blocks:
     check_count(points, len(rows))
     if len(rows) > points:
         raise ValueError(f"holds {len(rows):,} rows, but its header declares {points:,} points")
-    named = [field for field in fields if field.name != PADDING]
+    named = [field for field in fields if not field.is_padding]
     if len(rows[0].split()) == sum(field.count for field in named):  # Writers differ on padding in text.
         fields = named
     ends = np.cumsum([field.count for field in fields])
@@ -130,32 +146,38 @@ def _read_text(rows: Sequence[str], fields: list[Field], points: int) -> list[tu
     ]
 
 
-def _read_binary(content: bytes, start: int, fields: list[Field], points: int) -> list[tuple[Field, Array]]:
+def _read_binary(content: bytes, start: int, fields: list[Field], points: int) -> Blocks:
     record = np.dtype([(f"f{i}", field.kind, (field.count,)) for i, field in enumerate(fields)])
     size = points * record.itemsize
     check_count(points, (len(content) - start) // record.itemsize)
     # PCL fills a page with zeros: after the points, or in its early versions between the header and the points.
-    if len(content) == PAGE + size and start < PAGE and not any(content[start:PAGE]) and any(content[start + size :]):
+    fits_after_a_page = start < PAGE and len(content) == PAGE + size
+    if fits_after_a_page and not any(content[start:PAGE]) and any(content[start + size :]):
         start = PAGE
-    if len(content[start + size :].rstrip(b"\0\r\n")) >= record.itemsize:
-        raise ValueError(f"holds more data than the {points:,} points that its header declares")
+    surplus = content[start + size :].rstrip(b"\0\r\n")
+    if len(surplus) >= record.itemsize:
+        raise undeclared_data(f"{points:,} points")
     rows = np.frombuffer(content, record, points, start)
     return [(field, rows[f"f{i}"]) for i, field in enumerate(fields)]
 
 
-def _read_compressed(path: Path, body: bytes, fields: list[Field], points: int) -> list[tuple[Field, Array]]:
-    """The data lies field by field, not point by point."""
+def _read_compressed(path: Path, body: bytes, fields: list[Field], points: int) -> Blocks:
+    """Decompress the data, which lies field by field, and not point by point."""
     lzf = import_extra("lzf", "pcd", path)
-    check_count(8, len(body), "bytes")
-    packed, size = struct.unpack_from("<II", body)
-    check_count(packed, len(body) - 8, "compressed bytes")
+    check_count(COMPRESSED_SIZES.size, len(body), "bytes")
+    packed_size, size = COMPRESSED_SIZES.unpack_from(body)
+    packed = body[COMPRESSED_SIZES.size : COMPRESSED_SIZES.size + packed_size]
+    check_count(packed_size, len(packed), "compressed bytes")
     if size != points * sum(field.size for field in fields):  # PCL leaves the padding out.
-        fields = [field for field in fields if field.name != PADDING]
+        fields = [field for field in fields if not field.is_padding]
     record = sum(field.size for field in fields)
     check_count(points, size // record)
     if size != points * record:
-        raise ValueError(f"holds more data than the {points:,} points that its header declares")
+        raise undeclared_data(f"{points:,} points")
     with failing_as("its compressed points are damaged"):
-        data = np.frombuffer(lzf.decompress(body[8 : 8 + packed], size), np.uint8, size)
-    blocks = np.split(data, np.cumsum([points * field.size for field in fields])[:-1])
-    return [(f, block.view(f.kind).reshape(points, f.count)) for f, block in zip(fields, blocks, strict=True)]
+        data = np.frombuffer(lzf.decompress(packed, size), np.uint8, size)
+    blocks = []
+    for field in fields:
+        own, data = np.split(data, [points * field.size])
+        blocks.append((field, own.view(field.kind).reshape(points, field.count)))
+    return blocks

@@ -18,15 +18,21 @@ from minstats.data.formats.colours import rescale_colours
 from minstats.data.formats.decode import split_header, split_lines
 from minstats.data.formats.polygons import triangulate
 from minstats.data.formats.rows import filled, parse_rows, whole_numbers
-from minstats.data.limits import check_count, check_shape
+from minstats.data.limits import check_count, check_shape, undeclared_data
 from minstats.data.messages import listing, notice
 from minstats.data.table import Table
 
 BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 # Codes that both NumPy and struct know.
-TYPES = {"char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i", "uint": "I", "float": "f", "double": "d"}
-TYPES |= {"int8": "b", "uint8": "B", "int16": "h", "uint16": "H", "int32": "i", "uint32": "I", "int64": "q"}
-TYPES |= {"uint64": "Q", "float16": "e", "float32": "f", "float64": "d"}
+INTEGER_CODES = {
+    "char": "b", "short": "h", "int": "i",
+    "uchar": "B", "ushort": "H", "uint": "I",
+    "int8": "b", "int16": "h", "int32": "i", "int64": "q",
+    "uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q",
+}  # fmt: skip
+FLOAT_CODES = {"float": "f", "double": "d", "float16": "e", "float32": "f", "float64": "d"}
+TYPE_CODES = INTEGER_CODES | FLOAT_CODES
+STRIP_END = -1  # Among the corners of triangle strips, this says that a new strip follows.
 HEADER_END = re.compile(rb"[\r\n][ \t]*end_header[ \t]*(\r\n|\n|\r)")
 
 Values = list[Any]  # One item a property: an array with a row for each record, or lists where their lengths differ.
@@ -37,6 +43,10 @@ class Property:
     name: str
     kind: str
     length_kind: str | None = None  # For a list, the type of the length that precedes it.
+
+    @property
+    def is_whole(self) -> bool:
+        return self.kind not in "efd"
 
 
 @dataclass(frozen=True)
@@ -51,51 +61,80 @@ class Element:
 
 
 def read(path: Path) -> Table:
+    """Read a PLY file: a header that declares elements and their properties, and then each element's records."""
     elements, values = _read_elements(path.read_bytes())
     points = _find_points(elements)
-    pairs = list(zip(elements[points].properties, values[points], strict=True))
-    if lists := [prop.name for prop, _ in pairs if prop.length_kind]:
-        notice(f"{path}: left out {listing(lists)}: not one value a point")
-    pairs = [(prop, column) for prop, column in pairs if not prop.length_kind]
-    table = rescale_colours(Table.of([prop.name for prop, _ in pairs], [column for _, column in pairs]))
+    table = _vertex_table(path, elements[points], values[points])
     for element, own in zip(elements, values, strict=True):
         if element.name in ("face", "tristrips"):
-            if not set(XYZ) <= set(table.columns):
+            if not set(XYZ).issubset(table.columns):
                 raise ValueError("has faces, but its vertices lack x, y or z")
-            faces = triangulate(np.column_stack([table.columns[name] for name in XYZ]), _polygons(element, own))
-            return replace(table, faces=faces)
+            vertices = np.column_stack([table.columns[name] for name in XYZ])
+            return replace(table, faces=triangulate(vertices, _polygons(element, own)))
     return table
 
 
+def _vertex_table(path: Path, element: Element, values: Values) -> Table:
+    """Make a column of each property that is not a list."""
+    names = []
+    columns = []
+    lists = []
+    for prop, column in zip(element.properties, values, strict=True):
+        if prop.length_kind:
+            lists.append(prop.name)
+        else:
+            names.append(prop.name)
+            columns.append(column)
+    if lists:
+        notice(f"{path}: left out {listing(lists)}: not one value a point")
+    return rescale_colours(Table.of(names, columns))
+
+
 def _find_points(elements: Sequence[Element]) -> int:
-    """The element called vertex, or else the one with coordinates."""
-    found = [i for i, element in enumerate(elements) if element.name == "vertex"] or [
-        i for i, element in enumerate(elements) if {"x", "y"} <= set(canonical([p.name for p in element.properties]))
-    ]
+    """Return the place of the element called vertex, or else of the one with coordinates."""
+    if not elements:
+        raise ValueError("holds no points")
+    found = [i for i, element in enumerate(elements) if element.name == "vertex"]
     if not found:
-        raise ValueError("holds no points" + (": no element is called 'vertex' or has x and y" if elements else ""))
+        found = [i for i, element in enumerate(elements) if _has_coordinates(element)]
+    if not found:
+        raise ValueError("holds no points: no element is called 'vertex' or has x and y")
     if len(found) > 1:
         raise ValueError(f"holds points in several elements: {listing(elements[i].name for i in found)}")
     return found[0]
 
 
+def _has_coordinates(element: Element) -> bool:
+    return {"x", "y"}.issubset(canonical([prop.name for prop in element.properties]))
+
+
 def _polygons(element: Element, values: Values) -> Any:
-    lists = {
-        p.name: v for p, v in zip(element.properties, values, strict=True) if p.length_kind and p.kind not in "efd"
-    }
+    """Return the corners of each face, from the list with a usual name, or else from the first list of integers."""
+    properties = zip(element.properties, values, strict=True)
+    lists = {prop.name: column for prop, column in properties if prop.length_kind and prop.is_whole}
     if not lists:
         raise ValueError("its faces have no list of vertex indices")
-    polygons = lists.get("vertex_indices", lists.get("vertex_index", next(iter(lists.values()))))
+    corners = next(lists[name] for name in ("vertex_indices", "vertex_index", *lists) if name in lists)
     if element.name == "face":
-        return polygons
+        return corners
+    return _strip_triangles(corners)
+
+
+def _strip_triangles(strips: Sequence[Sequence[int]]) -> list[list[int]]:
+    """Make a triangle of every three corners in a row. Every second one is reversed, so that all face one way."""
     triangles = []
-    for strip in polygons:
-        start = 0
+    for strip in strips:
+        corners_so_far = 0
         for i, corner in enumerate(strip):
-            if corner == -1:  # A new strip follows.
-                start = i + 1
-            elif i - start >= 2:
-                triangles.append(list(strip[i - 2 : i + 1])[:: -1 if (i - start) % 2 else 1])
+            if corner == STRIP_END:
+                corners_so_far = 0
+                continue
+            corners_so_far += 1
+            if corners_so_far >= 3:
+                triangle = [strip[i - 2], strip[i - 1], corner]
+                if corners_so_far % 2 == 0:
+                    triangle.reverse()
+                triangles.append(triangle)
     return triangles
 
 
@@ -108,7 +147,7 @@ def _read_elements(content: bytes) -> tuple[list[Element], list[Values]]:
 
 
 def _parse_header(lines: Sequence[str]) -> tuple[str, list[Element], int]:
-    """The byte order, the elements that are not empty, and the header's number of lines."""
+    """Return the byte order, the elements that are not empty, and the header's number of lines."""
     first = next((i for i, line in enumerate(lines) if line.strip()), 0)
     if lines[first].strip().lower() != "ply":
         raise ValueError("not a PLY file: it does not start with 'ply'")
@@ -122,12 +161,10 @@ def _parse_header(lines: Sequence[str]) -> tuple[str, list[Element], int]:
                 order = BYTE_ORDERS[name]
             case ["element", name, count] if count.isdecimal() and name.isprintable():
                 elements.append(Element(name, int(count)))
-            case ["property", "list", size, kind, name] if (
-                elements and TYPES.get(size, "f") not in "efd" and kind in TYPES
-            ):
-                elements[-1].properties.append(Property(name, TYPES[kind], TYPES[size]))
-            case ["property", kind, name] if elements and kind in TYPES:
-                elements[-1].properties.append(Property(name, TYPES[kind]))
+            case ["property", "list", size, kind, name] if elements and size in INTEGER_CODES and kind in TYPE_CODES:
+                elements[-1].properties.append(Property(name, TYPE_CODES[kind], TYPE_CODES[size]))
+            case ["property", kind, name] if elements and kind in TYPE_CODES:
+                elements[-1].properties.append(Property(name, TYPE_CODES[kind]))
             case ["end_header"]:
                 if order is None:
                     raise ValueError("the PLY header has no 'format' line")
@@ -148,39 +185,44 @@ def _read_binary(body: memoryview, elements: Sequence[Element], order: str) -> l
         body = body[size:]
     # Some writers end the file with a line end; more than that means that the header is wrong.
     if elements and len(body) > 2 and bytes(body).strip():
-        raise ValueError(f"holds more data than the {_declared(elements)} that its header declares")
+        raise undeclared_data(_declared(elements))
     return values
 
 
 def _unpack_alike(body: memoryview, element: Element, order: str) -> tuple[Values, int] | None:
-    """All records at once, with their size in bytes, if each has lists as long as the first one's."""
+    """Unpack all records at once, if each has lists as long as the first one's. Their size in bytes comes too."""
+    first_record, _ = _unpack_each(body, element, order, 1)
     fields: list[tuple[Any, ...]] = []
     lengths = {}
-    for i, (prop, first) in enumerate(zip(element.properties, _unpack_each(body, element, order, 1)[0], strict=True)):
+    for i, prop in enumerate(element.properties):
         if prop.length_kind:
-            lengths[f"length{i}"] = len(first[0])
+            length = len(first_record[i][0])
+            lengths[f"length{i}"] = length
             fields.append((f"length{i}", order + prop.length_kind))
-        fields.append((f"value{i}", order + prop.kind, (len(first[0]),) if prop.length_kind else ()))
+            fields.append((f"value{i}", order + prop.kind, (length,)))
+        else:
+            fields.append((f"value{i}", order + prop.kind))
     record = np.dtype(fields)
-    if not lengths:
-        check_count(element.count, len(body) // record.itemsize, element.plural)
-    if element.count * record.itemsize > len(body):
+    held = len(body) // record.itemsize
+    if lengths and held < element.count:
         return None
+    check_count(element.count, held, element.plural)
     rows = np.frombuffer(body, record, element.count)
     if any((rows[name] != length).any() for name, length in lengths.items()):
         return None
-    return [rows[f"value{i}"] for i in range(len(element.properties))], rows.nbytes
+    return [rows[f"value{i}"] for i, _ in enumerate(element.properties)], rows.nbytes
 
 
 def _unpack_each(body: memoryview, element: Element, order: str, count: int) -> tuple[Values, int]:
-    """The first `count` records one by one, with their size in bytes."""
+    """Unpack the first `count` records one by one. Their size in bytes comes too."""
     at = 0
 
     def take(kind: str, length: int = 1) -> tuple[Any, ...]:
         nonlocal at
         if length < 0:
             raise ValueError(f"damaged: a list among its {element.plural} has a negative length")
-        start, at = at, at + length * struct.calcsize(order + kind)
+        start = at
+        at += length * struct.calcsize(order + kind)
         if at > len(body):
             check_count(element.count, len(values[-1]), element.plural)
         return struct.unpack_from(f"{order}{length}{kind}", body, start)
@@ -188,8 +230,13 @@ def _unpack_each(body: memoryview, element: Element, order: str, count: int) -> 
     values: Values = [[] for _ in element.properties]
     for _ in range(count):
         for prop, column in zip(element.properties, values, strict=True):
-            column.append(take(prop.kind, *take(prop.length_kind)) if prop.length_kind else take(prop.kind)[0])
-    return [v if p.length_kind else np.array(v, p.kind) for p, v in zip(element.properties, values, strict=True)], at
+            if prop.length_kind:
+                (length,) = take(prop.length_kind)
+                column.append(take(prop.kind, length))
+            else:
+                column.extend(take(prop.kind))
+    columns = zip(element.properties, values, strict=True)
+    return [column if prop.length_kind else np.array(column, prop.kind) for prop, column in columns], at
 
 
 def _read_text(rows: list[str], elements: Sequence[Element]) -> list[Values]:
@@ -204,32 +251,45 @@ def _read_text(rows: list[str], elements: Sequence[Element]) -> list[Values]:
 
 
 def _parse_records(rows: Sequence[str], element: Element) -> Values:
-    singles = [prop for prop in element.properties if not prop.length_kind]
+    """Parse an element's rows of text. Any lists are taken out first, which leaves a table of numbers."""
     lists: Values = [[] for prop in element.properties if prop.length_kind]
     if lists:
         rows = [_take_lists(row, number, element, lists) for number, row in enumerate(rows, 1)]
-    columns = list(parse_rows(rows, len(singles), element.name).T) if singles else []
-    numbers = (c if p.kind in "efd" else whole_numbers(c, p.name) for p, c in zip(singles, columns, strict=True))
-    return [lists.pop(0) if prop.length_kind else next(numbers) for prop in element.properties]
+    width = len(element.properties) - len(lists)
+    columns = list(parse_rows(rows, width, element.name).T) if width else []
+    values: Values = []
+    for prop in element.properties:
+        if prop.length_kind:
+            values.append(lists.pop(0))
+        elif prop.is_whole:
+            values.append(whole_numbers(columns.pop(0), prop.name))
+        else:
+            values.append(columns.pop(0))
+    return values
 
 
 def _take_lists(row: str, number: int, element: Element, lists: Values) -> str:
     """Add a row's lists to `lists`, and return the rest of it."""
-    cells, rest, columns = row.split(), [], iter(lists)
+    cells = row.split()
+    columns = iter(lists)
+    rest = []
     at = 0
     try:
         for prop in element.properties:
+            cell = cells[at]
+            at += 1
             if prop.length_kind:
-                start, at = at + 1, at + 1 + max(0, int(cells[at]))
-                next(columns).append(list(map(float if prop.kind in "efd" else int, cells[start:at])))
+                end = at + max(0, int(cell))
+                parse = int if prop.is_whole else float
+                next(columns).append(list(map(parse, cells[at:end])))
+                at = end
             else:
-                rest.append(cells[at])
-                at += 1
+                rest.append(cell)
+        if at == len(cells):
+            return " ".join(rest)
     except (ValueError, IndexError):
-        at = -1
-    if at != len(cells):
-        raise ValueError(f"{element.name} {number:,} does not have the numbers that the header declares: {row[:60]!r}")
-    return " ".join(rest)
+        pass
+    raise ValueError(f"{element.name} {number:,} does not have the numbers that the header declares: {row[:60]!r}")
 
 
 def _declared(elements: Sequence[Element]) -> str:

@@ -8,7 +8,7 @@ from minstats.data.cloud import Array
 
 
 def triangulate(vertices: Array, polygons: Array | Sequence[Sequence[int]]) -> Array:
-    """Triangles (m, 3) that face as their polygons do. Faces of fewer than three corners have no surface."""
+    """Cut polygons into triangles (m, 3) that face as they do. Faces of under three corners have no surface."""
     if isinstance(polygons, np.ndarray):
         groups = [polygons]
     else:
@@ -22,7 +22,10 @@ def triangulate(vertices: Array, polygons: Array | Sequence[Sequence[int]]) -> A
             if not 0 <= group.min() <= group.max() < len(vertices):
                 raise ValueError("a face refers to a vertex that the file does not hold")
             group = group.astype(np.int64)
-            triangles += [group] if group.shape[1] == 3 else _split(vertices, group)
+            if group.shape[1] == 3:
+                triangles.append(group)
+            else:
+                triangles += _split(vertices, group)
     return np.concatenate(triangles)
 
 
@@ -33,15 +36,18 @@ def _split(vertices: Array, polygons: Array) -> list[Array]:
         spokes = vertices[polygons].astype(float) - vertices[polygons[:, :1]]
         areas = np.cross(spokes[:, 1:-1], spokes[:, 2:])
         normals = areas.sum(axis=1)
-        concave = (np.einsum("ptc,pc->pt", areas, normals) < 0).any(axis=1) & np.isfinite(normals).all(axis=1)
+        faces_backwards = np.einsum("ptc,pc->pt", areas, normals) < 0
+        concave = faces_backwards.any(axis=1) & np.isfinite(normals).all(axis=1)
         clipped = [polygons[i][_clip_ears(spokes[i], normals[i])] for i in np.flatnonzero(concave)]
     return [fans[~concave].reshape(-1, 3), *clipped]
 
 
 def _clip_ears(corners: Array, normal: Array) -> Array:
+    """Triangulate one concave polygon, as it is seen along the axis that is nearest to its normal."""
     from mapbox_earcut import triangulate_float64
 
     outline = np.ascontiguousarray(np.delete(corners, np.abs(normal).argmax(), axis=1))
     triangles: Array = triangulate_float64(outline, np.array([len(outline)], np.uint32)).reshape(-1, 3)
     a, b, c = corners[triangles.T]
-    return np.where((np.cross(b - a, c - a) @ normal < 0)[:, None], triangles[:, ::-1], triangles)
+    faces_backwards = np.cross(b - a, c - a) @ normal < 0
+    return np.where(faces_backwards[:, None], triangles[:, ::-1], triangles)

@@ -10,12 +10,12 @@ from minstats.data.columns.numbers import has_fractions, to_number
 
 
 def filled(lines: Sequence[str]) -> list[str]:
-    """The lines that hold something. DOS programs end a file with Ctrl-Z."""
+    """Strip the lines, and keep those that hold something. DOS programs end a file with Ctrl-Z."""
     return [row for line in lines if (row := line.strip().removesuffix("\x1a"))]
 
 
 def parse_rows(rows: Sequence[str], width: int, what: str = "point") -> Array:
-    """As float64 (n, width), even where a header says float32: survey coordinates need every digit."""
+    """Parse rows as float64 (n, width), even if a header says float32: survey coordinates need every digit."""
     if not rows:
         raise ValueError("holds no points")
     try:
@@ -35,6 +35,7 @@ def parse_rows(rows: Sequence[str], width: int, what: str = "point") -> Array:
 
 
 def whole_numbers(values: Array, name: str) -> Array:
+    """Check that a column which is declared whole is so, and return it as integers where they are exact."""
     largest = np.abs(values).max()
     if has_fractions(values) or not largest < 2**64:  # NaN fails this too.
         raise ValueError(f"{name!r} is declared whole, but holds other numbers")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -26,8 +26,22 @@ BLANK = ' \t,;|"\x1a\xa0'  # A spreadsheet saves an empty row as its separators.
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f]")  # Not white space, or escape.
 
 
+@dataclass(frozen=True)
+class Lines:
+    """Some lines of a file, each with its number there, by which a message names it."""
+
+    texts: list[str]
+    numbers: Array
+
+    def without(self, skipped: Array, path: Path, what: str) -> "Lines":
+        """Leave out the lines that the mask marks, with a note that says `what` they are."""
+        notice(f"{path}: skipped {what}, on lines {listing(self.numbers[skipped], 5)}")
+        kept = ~skipped
+        return Lines(list(compress(self.texts, kept)), self.numbers[kept])
+
+
 def read(path: Path, wanted: Collection[str] = ()) -> Table:
-    """`wanted` are names of columns that the caller expects. A row that holds them is the header."""
+    """Read a table of text. `wanted` are names of columns that the caller expects: a row with them is the header."""
     lines = lines_of(path)
     if molecules.is_molecule(lines):
         return molecules.read(path, lines)
@@ -37,31 +51,40 @@ def read(path: Path, wanted: Collection[str] = ()) -> Table:
         raise ValueError("holds no points")
     form = sniff_format(lines, wanted, needs_xy=suffix_of(path) in (".xyz", ".pts"))
     if form.titles:
-        notice(f"{path}: skipped above the table: {listing((repr(t[:60]) for t in form.titles), 3)}")
-    rows, numbers = lines[form.start :], numbers[form.start :]
+        notice(f"{path}: skipped above the table: {listing((repr(title[:60]) for title in form.titles), 3)}")
+    rows = Lines(lines[form.start :], numbers[form.start :])
 
-    comments = np.array([is_comment(row, form.separator, form.numeric) for row in rows])
+    comments = np.array([is_comment(row, form.separator, form.numeric) for row in rows.texts])
     if comments.any():
-        notice(f"{path}: skipped comments among the rows, on lines {listing(numbers[comments], 5)}")
-        rows, numbers = list(compress(rows, ~comments)), numbers[~comments]
-    check_shape(len(rows), len(form.numeric))
+        rows = rows.without(comments, path, "comments among the rows")
+    check_shape(len(rows.texts), len(form.numeric))
 
     header = _header(form)
-    arrays, cell_errors = _parse(rows, numbers, form)
-    is_total = summary_rows(arrays, form.numeric, numbers)
-    if is_total.any():
-        notice(f"{path}: skipped rows that sum up the others, on lines {listing(numbers[is_total], 5)}")
-        rows, numbers = list(compress(rows, ~is_total)), numbers[~is_total]
-        arrays, cell_errors = _parse(rows, numbers, form)
+    arrays, cell_errors = _parse(rows.texts, rows.numbers, form)
+    totals = summary_rows(arrays, form.numeric, rows.numbers)
+    if totals.any():
+        rows = rows.without(totals, path, "rows that sum up the others")
+        arrays, cell_errors = _parse(rows.texts, rows.numbers, form)
     if form.count is not None:
-        check_count(form.count, len(rows))
-        if form.count < len(rows):
-            raise ValueError(f"holds {len(rows):,} rows, but its count line declares {form.count:,} points")
+        held = len(rows.texts)
+        check_count(form.count, held)
+        if form.count < held:
+            raise ValueError(f"holds {held:,} rows, but its count line declares {form.count:,} points")
+    return _table(rows.texts, form, header, arrays, cell_errors)
 
+
+def _table(
+    rows: Sequence[str], form: TableFormat, header: list[str], arrays: list[Array], cell_errors: dict[int, str]
+) -> Table:
+    """Name the parsed columns, and keep the rows' text for those that are needed as they were written."""
     # A separator at the start or end of every line makes a column with neither a name nor a value.
-    used = [i for i, a in enumerate(arrays) if header[i] or a.dtype != object or any(a)]
-    names = [header[i] or (f"column{i + 1}" if i else "row_index") for i in used]
-    table = Table.of(names if form.header else None, [arrays[i] for i in used])
+    used = [i for i, values in enumerate(arrays) if header[i] or values.dtype != object or any(values)]
+    names = None
+    written_names = None
+    if form.header:
+        names = [header[i] or _default_name(i) for i in used]
+        written_names = [header[i] for i in used]
+    table = Table.of(names, [arrays[i] for i in used])
     titles = dict(zip(used, table.columns, strict=True))
     errors = {titles[i]: f"column {titles[i]!r}, {error}" for i, error in cell_errors.items()}
     content = "\n".join(rows)  # One string takes far less memory than its lines.
@@ -69,11 +92,16 @@ def read(path: Path, wanted: Collection[str] = ()) -> Table:
     def cells(places: Sequence[int]) -> Array:
         return _load(content.split("\n"), object, form.separator, usecols=[used[i] for i in places], ndmin=2).T
 
-    written = Written([header[i] for i in used] if form.header else None, cells, form.decimal_mark)
-    return replace(table, cell_errors=errors, written=written)
+    return replace(table, cell_errors=errors, written=Written(written_names, cells, form.decimal_mark))
+
+
+def _default_name(place: int) -> str:
+    """Name a column whose heading is empty. In the first place, pandas and R write an index so."""
+    return "row_index" if place == 0 else f"column{place + 1}"
 
 
 def lines_of(path: Path) -> list[str]:
+    """Read the lines of a text file or a workbook, and refuse binary data."""
     lines = xlsx.read_lines(path) if path.suffix.lower() == ".xlsx" else read_lines(path)
     text = "\n".join(lines).rstrip("\x1a\n")  # DOS ends a file with that byte.
     if match := CONTROL_CHARACTER.search(text):
@@ -86,13 +114,16 @@ def lines_of(path: Path) -> list[str]:
 
 
 def _header(form: TableFormat) -> list[str]:
-    """A name for each column as it is written, which may be empty."""
-    width, header = len(form.numeric), form.header or []
-    if header and (any(header[width:]) or any(form.numeric[len(header) :])):
-        raise ValueError(
-            f"the header names {len(header)} columns but the rows have {width}"
-            + ("; with decimal commas, separate the columns by semicolons" if form.separator == "," else "")
-        )
+    """Return a name for each column as it is written, which may be empty."""
+    width = len(form.numeric)
+    header = form.header or []
+    has_spare_names = any(header[width:])
+    has_unnamed_numbers = any(form.numeric[len(header) :])
+    if header and (has_spare_names or has_unnamed_numbers):
+        problem = f"the header names {len(header)} columns but the rows have {width}"
+        if form.separator == ",":
+            problem += "; with decimal commas, separate the columns by semicolons"
+        raise ValueError(problem)
     return (header + [""] * width)[:width]
 
 
@@ -104,7 +135,7 @@ def _load(rows: Sequence[str], dtype: Any, separator: str | None, **options: Any
 
 
 def _parse(rows: Sequence[str], numbers: Array, form: TableFormat) -> tuple[list[Array], dict[int, str]]:
-    """The columns, and for each column of numbers that had to stay text, what is wrong with it."""
+    """Return the columns, and for each column of numbers that had to stay text, what is wrong with it."""
     if form.decimal_mark == "." or not any("." in row for row in rows):
         with suppress(ValueError):  # NumPy is quick, but takes only plain numbers.
             record = np.dtype([(f"f{i}", float if number else object) for i, number in enumerate(form.numeric)])
@@ -116,7 +147,8 @@ def _parse(rows: Sequence[str], numbers: Array, form: TableFormat) -> tuple[list
         for number, row in zip(numbers, rows, strict=True):
             if row.count('"') % 2:
                 raise ValueError(f"line {number} has an unclosed quotation mark, or a line break in a cell") from None
-            if (width := len(split_cells(row, form.separator))) != len(form.numeric):
+            width = len(split_cells(row, form.separator))
+            if width != len(form.numeric):
                 raise ValueError(
                     f"line {number} has {width} values where other rows have {len(form.numeric)}: {row[:60]!r}"
                 ) from None

@@ -17,43 +17,55 @@ TOTAL = re.compile(r"((grand|sub)[ -]?)?totals?:?", re.IGNORECASE)
 STATISTIC = re.compile(r"(sum|mean|average|avg|median|min|max|std|sd|stdev):?", re.IGNORECASE)
 FOOTER = 3  # A row of sums is looked for among this many at the end, since a mean may follow it.
 FEWEST_ROWS = 5  # That such sums must cover: a corner of a box is the sum of three others.
+SUM_TOLERANCE = 1e-4  # A spreadsheet saves its sums rounded.
 
 
 def summary_rows(columns: Sequence[Array], numeric: Sequence[bool], lines: Array) -> Array:
-    """A mask of the rows that are plainly totals. One that may be either a total or a measurement is an error."""
+    """Mark the rows that are plainly totals. One that may be either a total or a measurement is an error."""
     count = len(lines)
-    is_worded, is_total = np.zeros((2, count), bool)
+    is_worded = np.zeros(count, bool)
     for values in columns:
         if values.dtype == object:
             is_worded |= _has_summary_word(values)
-    text = [i for i, holds_numbers in enumerate(numeric) if not holds_numbers]
-    always_filled = [i for i in text if is_worded.any() and MISSING.isdisjoint(columns[i][~is_worded])]
+    always_filled = []  # The columns of text in which every other row has something.
+    if is_worded.any():
+        text = [i for i, holds_numbers in enumerate(numeric) if not holds_numbers]
+        always_filled = [i for i in text if MISSING.isdisjoint(columns[i][~is_worded])]
 
+    is_total = np.zeros(count, bool)
     for row in np.flatnonzero(is_worded):
         cells = [str(values[row]).strip() for values in columns]
         first, *others = [i for i, cell in enumerate(cells) if cell not in MISSING]
-        is_only_word = not is_number(cells[first]) and all(is_number(cells[i]) for i in others)
-        is_incomplete = numeric[first] or any(cells[i] in MISSING for i in always_filled)
-        is_last_total = row == count - 1 and TOTAL.fullmatch(cells[first])
-        if is_only_word and (is_incomplete or is_last_total):
+        heading = cells[first]
+        is_only_word = not is_number(heading) and all(is_number(cells[i]) for i in others)
+        if is_only_word:
+            is_incomplete = numeric[first] or any(cells[i] in MISSING for i in always_filled)
+            is_last_total = row == count - 1 and TOTAL.fullmatch(heading)
+            if not (is_incomplete or is_last_total):
+                raise _ambiguous(lines[row], heading)
             is_total[row] = True
-        elif word := cells[first] if is_only_word else next(filter(TOTAL.fullmatch, cells), None):
-            raise ValueError(
-                f"line {lines[row]} says {word!r}, so it may be a total or a measurement; delete it if it sums up "
-                "other rows, or else give that cell a fuller name"
-            )
+        elif word := next(filter(TOTAL.fullmatch, cells), None):
+            raise _ambiguous(lines[row], word)
 
     measured = list(compress(columns, numeric))
     _check_footer(measured, np.flatnonzero(~is_total), lines)
     return is_total
 
 
+def _ambiguous(line: int, word: str) -> ValueError:
+    return ValueError(
+        f"line {line} says {word!r}, so it may be a total or a measurement; delete it if it sums up "
+        "other rows, or else give that cell a fuller name"
+    )
+
+
 def _has_summary_word(values: Array) -> Array:
-    """Which cells are just such a word. A word that also stands in two rows running is a name, as for a set Max."""
+    """Mark the cells that are just such a word. One that is in two rows running is a name, as for a set Max."""
     names, codes = factorize_names(values)
     subtotals = {f"{name} Total" for name in names}  # As Excel heads them.
     is_word = np.array([bool(TOTAL.fullmatch(n) or STATISTIC.fullmatch(n) or n in subtotals) for n in names])
-    is_word[codes[1:][np.diff(codes) == 0]] = False
+    repeated = codes[1:][np.diff(codes) == 0]
+    is_word[repeated] = False
     return is_word[codes]
 
 
@@ -61,12 +73,14 @@ def _check_footer(columns: Sequence[Array], rows: Array, lines: Array) -> None:
     """Refuse a row at the end that holds the sums of those above it, since it may be a total in any language."""
     table = np.array([list(map(to_number, x)) if x.dtype == object else x for x in columns], float)
     for end in range(max(len(rows) - FOOTER, FEWEST_ROWS), len(rows)):
-        last, above = table[:, rows[end]], table[:, rows[:end]]
+        last = table[:, rows[end]]
+        above = table[:, rows[:end]]
         with np.errstate(all="ignore"):
-            are_sums = np.isclose(last, np.nansum(above, axis=1), rtol=1e-4, atol=0) | np.isnan(last)
+            are_sums = np.isclose(last, np.nansum(above, axis=1), rtol=SUM_TOLERANCE, atol=0) | np.isnan(last)
         # The centre of a symmetric shape is the sum of the other points too, and so may a small count be.
-        stands_out = (abs(last) > np.fmax.reduce(abs(above), axis=1)) & ((above != 0).sum(axis=1) >= FEWEST_ROWS)
-        if are_sums.all() and stands_out.any():
+        is_largest = abs(last) > np.fmax.reduce(abs(above), axis=1)
+        has_many_terms = np.count_nonzero(above, axis=1) >= FEWEST_ROWS
+        if are_sums.all() and np.any(is_largest & has_many_terms):
             raise ValueError(
                 f"line {lines[rows[end]]} holds the sums of the rows above it, so it may be a total or a measurement; "
                 "delete it if it is a total, or else move it to the top"

@@ -16,7 +16,24 @@ DAMAGED = "is not an Excel workbook, or is damaged or under a password"
 
 
 def read_lines(path: Path) -> list[str]:
-    """The first visible sheet that holds anything, with tabs between its cells. A formula gives its saved value."""
+    """Read the first visible sheet that holds anything, with tabs between its cells."""
+    sheets = _visible_sheets(path)
+    filled = [title for title, rows in sheets.items() if rows]
+    if not filled:
+        raise ValueError("is empty")
+    first, *others = filled
+    if others:
+        notice(f"{path}: read the sheet {first!r}, and not {listing(map(repr, others), 3)}")
+    rows = _without_strays(path, sheets[first])
+    columns = sorted({column for cells in rows.values() for column in cells})
+    last = max(rows, default=0)
+    check_shape(last, len(columns))
+    lines = {row: "\t".join(cells.get(column, "") for column in columns) for row, cells in rows.items()}
+    return [lines.get(row, "") for row in range(1, last + 1)]
+
+
+def _visible_sheets(path: Path) -> dict[str, Rows]:
+    """Read each visible sheet, by its title. A formula gives its saved value."""
     openpyxl = import_extra("openpyxl", "xlsx", path)
     with path.open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # Of styles and other things that are not data.
@@ -25,27 +42,20 @@ def read_lines(path: Path) -> list[str]:
         check_unpacked(size)
         with failing_as(DAMAGED):
             book = openpyxl.load_workbook(file, read_only=True)
-            sheets = {sheet.title: _rows(book, sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
-    filled = [title for title, rows in sheets.items() if rows]
-    if not filled:
-        raise ValueError("is empty")
-    if filled[1:]:
-        notice(f"{path}: read the sheet {filled[0]!r}, and not {listing(map(repr, filled[1:]), 3)}")
-    rows = sheets[filled[0]]
-    # A cell that is alone in both its row and its column has no heading and belongs to no point.
+            return {sheet.title: _rows(book, sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+
+
+def _without_strays(path: Path, rows: Rows) -> Rows:
+    """Leave out each cell that is alone in both its row and its column: it has no heading and belongs to no point."""
     heights = Counter(column for cells in rows.values() for column in cells)
-    if strays := [row for row, cells in rows.items() if len(cells) == 1 == heights[min(cells)]]:
+    strays = [row for row, cells in rows.items() if len(cells) == 1 and heights[min(cells)] == 1]
+    if strays:
         notice(f"{path}: skipped cells that lie apart from the table, in rows {listing(strays, 5)}")
-        rows = {row: rows[row] for row in rows.keys() - strays}
-    columns = sorted(set[int]().union(*rows.values()))
-    last = max(rows, default=0)
-    check_shape(last, len(columns))
-    lines = {row: "\t".join(cells.get(column, "") for column in columns) for row, cells in rows.items()}
-    return [lines.get(row, "") for row in range(1, last + 1)]
+    return {row: rows[row] for row in rows.keys() - strays}
 
 
 def _rows(book: Any, sheet: Any) -> Rows:
-    """A formula's error is an empty cell, and a merged cell stands in each row that it spans."""
+    """Read the cells of a sheet. A merged cell stands in each row that it spans."""
     # Of openpyxl's two public readers, one hides merged ranges and the other builds an object for each cell of them.
     from openpyxl.worksheet._reader import WorkSheetParser
 
@@ -57,16 +67,26 @@ def _rows(book: Any, sheet: Any) -> Rows:
         for row, cells in parser.parse():
             if texts := {cell["column"]: text for cell in cells if (text := _text(cell))}:
                 rows[row] = texts
+    if not parser.merged_cells:
+        return rows
     numbers = sorted(rows)
-    for span in parser.merged_cells.mergeCell if parser.merged_cells else ():
+    for span in parser.merged_cells.mergeCell:
         if merged := rows.get(span.min_row, {}).get(span.min_col):
-            for row in numbers[bisect_right(numbers, span.min_row) : bisect_right(numbers, span.max_row)]:
+            start = bisect_right(numbers, span.min_row)
+            stop = bisect_right(numbers, span.max_row)
+            for row in numbers[start:stop]:
                 rows[row][span.min_col] = merged
     return rows
 
 
 def _text(cell: dict[str, Any]) -> str:
-    text = "" if cell["value"] is None or cell["data_type"] == "e" else " ".join(str(cell["value"]).split())
+    """Write a cell as a text file would hold it. A formula's error, of the type "e", is an empty cell."""
+    if cell["value"] is None or cell["data_type"] == "e":
+        return ""
+    text = " ".join(str(cell["value"]).split())
     # Without quotes, the space in 1 601 could be taken for a separator. A comment must keep its first character.
-    needs_quotes = '"' in text or (" " in text and not text.startswith(("#", "//")))
-    return '"' + text.replace('"', '""') + '"' if needs_quotes else text
+    is_comment = text.startswith(("#", "//"))
+    if '"' in text or (" " in text and not is_comment):
+        escaped = text.replace('"', '""')
+        return f'"{escaped}"'
+    return text

@@ -5,7 +5,7 @@ import tarfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 from minstats.atomic import atomically
 from minstats.data import limits
@@ -15,9 +15,15 @@ from minstats.data.messages import error_context, failing_as
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2")
 DAMAGED = "is a truncated or damaged archive"
-CHUNK = 1 << 20
+COPIED_AT_ONCE = 2**20  # Bytes, so that a member is never all in memory.
 
-Member = tuple[str, int, Callable[[], IO[bytes] | None]]  # A file's name, its size, and what opens it.
+
+class Member(NamedTuple):
+    """A plain file in an archive."""
+
+    name: str
+    size: int
+    open: Callable[[], IO[bytes] | None]
 
 
 def is_archive(path: Path) -> bool:
@@ -25,10 +31,12 @@ def is_archive(path: Path) -> bool:
 
 
 def unpacked(archive: Path) -> Path:
-    """A folder in the cache with the archive's files, unpacked anew if the archive has changed."""
+    """Return a folder in the cache with the archive's files, unpacked anew if the archive has changed."""
     with error_context(cache_folder()):
         home = private_folder("unpacked") / digest(str(archive.resolve()))
-    folder = home / stat_digest([archive.resolve()])[:8] / (archive.name.partition(".")[0] or "archive")
+    state = stat_digest([archive.resolve()])[:8]
+    name = archive.name.partition(".")[0] or "archive"
+    folder = home / state / name
     if not folder.is_dir():
         with error_context(archive):
             shutil.rmtree(home, ignore_errors=True)
@@ -39,42 +47,44 @@ def unpacked(archive: Path) -> Path:
 
 def _unpack(archive: Path, folder: Path) -> None:
     folder.mkdir()
+    members = _zip_members if archive.suffix.lower() == ".zip" else _tar_members
     total = 0
-    for count, (name, size, open_source) in enumerate(_members(archive), 1):
-        total += size
-        if total > limits.MAX_ARCHIVE_BYTES or count > limits.MAX_ARCHIVE_FILES:
-            raise ValueError(
-                f"unpacks to more than the limit of {limits.MAX_ARCHIVE_BYTES:,} bytes "
-                f"or {limits.MAX_ARCHIVE_FILES:,} files"
-            )
-        path = PureWindowsPath(name)  # It parses both kinds of slash, and drive letters.
-        if path.anchor or ".." in path.parts or any(":" in part for part in path.parts):
-            raise ValueError(f"holds {name!r}, which would be unpacked outside its folder")
-        target = folder.joinpath(*path.parts)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        source = open_source()
-        assert source is not None
-        with source, target.open("wb") as file:
-            while chunk := _read(source):
-                file.write(chunk)
+    with archive.open("rb") as file:
+        for count, member in enumerate(members(file), 1):
+            total += member.size
+            if total > limits.MAX_ARCHIVE_BYTES or count > limits.MAX_ARCHIVE_FILES:
+                raise ValueError(
+                    f"unpacks to more than the limit of {limits.MAX_ARCHIVE_BYTES:,} bytes "
+                    f"or {limits.MAX_ARCHIVE_FILES:,} files"
+                )
+            _extract(member, folder)
+
+
+def _extract(member: Member, folder: Path) -> None:
+    """Write one member into the folder, unless its name leads out of that."""
+    path = PureWindowsPath(member.name)  # It parses both kinds of slash, and drive letters.
+    if path.anchor or ".." in path.parts or any(":" in part for part in path.parts):
+        raise ValueError(f"holds {member.name!r}, which would be unpacked outside its folder")
+    target = folder.joinpath(*path.parts)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source = member.open()
+    assert source is not None
+    with source, target.open("wb") as file:
+        while chunk := _read(source):
+            file.write(chunk)
 
 
 def _read(source: IO[bytes]) -> bytes:
-    """Apart from the writing, so that a full disk is not taken for a damaged archive."""
+    """Read the next piece. This is apart from the writing, so that a full disk is not taken for damage."""
     with failing_as(DAMAGED):
-        return source.read(CHUNK)
-
-
-def _members(archive: Path) -> Iterator[Member]:
-    with archive.open("rb") as file:
-        yield from _zip_members(file) if archive.suffix.lower() == ".zip" else _tar_members(file)
+        return source.read(COPIED_AT_ONCE)
 
 
 def _zip_members(file: IO[bytes]) -> Iterator[Member]:
     with open_zip(file) as zipped:
         for entry in zipped.infolist():
             if not entry.filename.endswith("/"):
-                yield entry.filename, entry.file_size, partial(open_member, zipped, entry)
+                yield Member(entry.filename, entry.file_size, partial(open_member, zipped, entry))
 
 
 def _tar_members(file: IO[bytes]) -> Iterator[Member]:
@@ -87,14 +97,18 @@ def _tar_members(file: IO[bytes]) -> Iterator[Member]:
             if member is None:
                 break
             if member.isfile():
-                yield member.name, member.size, partial(tar.extractfile, member)
+                yield Member(member.name, member.size, partial(tar.extractfile, member))
             elif not member.isdir():
                 raise ValueError(f"holds {member.name!r}, which is a link or a device, not a plain file")
-        # tarfile stops in silence at a header that is cut or damaged. A whole archive ends in zeros, and reading
-        # those to the end verifies a compressed one's checksum.
-        rest = cast(IO[bytes], tar.fileobj)
-        ending = _read(rest)
-        if rest.tell() < tar.offset + tarfile.BLOCKSIZE or any(ending[: tarfile.BLOCKSIZE]):
-            raise ValueError(DAMAGED)
-        while _read(rest):
-            pass
+        _check_ending(tar)
+
+
+def _check_ending(tar: tarfile.TarFile) -> None:
+    """Check for the zeros that end a whole archive, since tarfile stops in silence at a cut or damaged header."""
+    rest = cast("IO[bytes]", tar.fileobj)
+    next_block = _read(rest)[: tarfile.BLOCKSIZE]
+    is_cut = rest.tell() < tar.offset + tarfile.BLOCKSIZE
+    if is_cut or any(next_block):
+        raise ValueError(DAMAGED)
+    while _read(rest):  # Reading to the end verifies a compressed archive's checksum.
+        pass

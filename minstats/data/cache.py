@@ -18,8 +18,9 @@ from minstats.data.columns.labels import as_text, factorize, is_text
 from minstats.data.messages import Message, collecting_notes, error_context, notice
 
 VERSION = 7  # Raise it when a reader's results change.
-MAX_WARNINGS = 5
+MAX_WARNINGS = 5  # A folder may have a note for each of thousands of files.
 OWNER_ONLY = 0o700
+OWNER_ONLY_FILE = 0o600
 PRIVATE = ("parsed", "unpacked")  # The cache's folders that hold copies of the user's data.
 
 
@@ -30,20 +31,21 @@ def cache_folder() -> Path:
 
 
 def private_folder(name: str) -> Path:
-    """One of the PRIVATE folders. All of them are closed to other users, even if they were there already.
+    """Return one of the PRIVATE folders. All of them are closed to other users, even if they were there already.
 
     So is the cache folder itself, unless it holds other things too, as /tmp would.
     """
     root = cache_folder()
     root.mkdir(OWNER_ONLY, parents=True, exist_ok=True)
-    (root / name).mkdir(OWNER_ONLY, exist_ok=True)
+    wanted = root / name
+    wanted.mkdir(OWNER_ONLY, exist_ok=True)
     entries = list(root.iterdir())
     private = [entry for entry in entries if entry.name in PRIVATE]
     for folder in private:
         folder.chmod(OWNER_ONLY)
     if private == entries:
         root.chmod(OWNER_ONLY)
-    return root / name
+    return wanted
 
 
 def digest(value: object) -> str:
@@ -51,7 +53,7 @@ def digest(value: object) -> str:
 
 
 def stat_digest(files: Sequence[Path]) -> str:
-    """A hash of the files' paths, sizes and times. It includes ctime, because copying tools restore mtime."""
+    """Hash the files' paths, sizes and times. That includes ctime, because copying tools restore mtime."""
     states = []
     for file in files:
         with error_context(file):
@@ -63,13 +65,14 @@ def stat_digest(files: Sequence[Path]) -> str:
 def cached(
     root: Path, settings: object, files: Sequence[Path], read: Callable[[], dict[str, Cloud]]
 ) -> dict[str, Cloud]:
-    """What `read` returns, with its warnings. The entry for `root` and `settings` is rebuilt if `files` change."""
+    """Return what `read` does, with its warnings. The entry for `root` and `settings` is rebuilt if `files` change."""
     try:
         entry = private_folder("parsed") / f"{digest((str(root.resolve()), settings))}.npz"
     except OSError as error:
         _cannot_cache(error)
         return read()
-    state, messages = stat_digest(files), list[Message]()
+    state = stat_digest(files)
+    messages: list[Message] = []
     try:
         clouds, messages = _load(entry, state)
     except Exception:  # Absent, stale, or damaged, on which zipfile and NumPy may raise any exception.
@@ -82,8 +85,9 @@ def cached(
     finally:  # Also if reading failed, since a note may tell why.
         for message in messages[:MAX_WARNINGS]:
             notice(message)
-        if len(messages) > MAX_WARNINGS:
-            notice(f"{root}: {len(messages) - MAX_WARNINGS:,} more notes; `minstats describe FILE` shows a file's")
+        unshown = len(messages) - MAX_WARNINGS
+        if unshown > 0:
+            notice(f"{root}: {unshown:,} more notes; `minstats describe FILE` shows a file's")
     return clouds
 
 
@@ -92,32 +96,41 @@ def _cannot_cache(error: OSError) -> None:
 
 
 def _store(entry: Path, state: str, clouds: dict[str, Cloud], messages: list[Message]) -> None:
-    """Each array of all the clouds is joined into one. Text labels and lists of columns are stored once, as JSON."""
-    arrays: dict[str, list[Array]] = defaultdict(list)
+    """Write the clouds as one NPZ file, which is far quicker to read than a file for each.
+
+    The arrays of one field and type are joined into one member. The member `about` says, as JSON, how to cut them
+    apart, and holds the words of text labels and each distinct description of columns once.
+    """
+    parts: dict[str, list[Array]] = defaultdict(list)
     schemas: dict[object, int] = {}
     index = []
     for name, cloud in clouds.items():
-        own = {"points": cloud.points.ravel(), "labels": cloud.labels, "missing": cloud.missing, "rows": cloud.rows}
+        labels = cloud.labels
         words = None
-        if cloud.labels is not None and is_text(cloud.labels):
-            words, codes = factorize(cloud.labels)
-            own["labels"] = codes.astype(np.min_scalar_type(len(words)))
-        members = {field: f"{field}_{array.dtype.name}" for field, array in own.items() if array is not None}
-        for field, member in members.items():
-            arrays[member].append(np.asarray(own[field]))
-        columns = (cloud.channels, cloud.unused, cloud.excluded, tuple(cloud.levels.items()))
-        schema = schemas.setdefault((*columns, cloud.unclassified, cloud.naming), len(schemas))
+        if labels is not None and is_text(labels):
+            words, codes = factorize(labels)
+            labels = codes.astype(np.min_scalar_type(len(words)))
+        fields = {"points": cloud.points.ravel(), "labels": labels, "missing": cloud.missing, "rows": cloud.rows}
+        members = {}
+        for field, array in fields.items():
+            if array is not None:
+                member = f"{field}_{array.dtype.name}"
+                members[field] = member
+                parts[member].append(array)
+        schema = schemas.setdefault(_schema_of(cloud), len(schemas))
         index.append((name, len(cloud.points), schema, members, words))
-    about = [state, list(schemas), index, [(message.problem, message.hint) for message in messages]]
-    joined: dict[str, Any] = {member: np.concatenate(parts) for member, parts in arrays.items()}
+    notes = [(message.problem, message.hint) for message in messages]
+    about = json.dumps([state, list(schemas), index, notes]).encode()
+    joined: dict[str, Any] = {member: np.concatenate(arrays) for member, arrays in parts.items()}
     if entry.is_dir():
         shutil.rmtree(entry)
     with atomically(entry) as temporary, temporary.open("wb") as file:
-        temporary.chmod(0o600)
-        np.savez(file, about=np.frombuffer(json.dumps(about).encode(), np.uint8), **joined)
+        temporary.chmod(OWNER_ONLY_FILE)
+        np.savez(file, about=np.frombuffer(about, np.uint8), **joined)
 
 
 def _load(entry: Path, state: str) -> tuple[dict[str, Cloud], list[Message]]:
+    """Read what `_store` wrote. An entry that is stale or damaged raises an exception."""
     with entry.open("rb") as file, np.load(file, allow_pickle=False) as stored:
         if stored.zip.testzip():  # NumPy skips the checksum if a damaged header makes it stop short of the end.
             raise ValueError("a checksum differs")
@@ -125,21 +138,38 @@ def _load(entry: Path, state: str) -> tuple[dict[str, Cloud], list[Message]]:
         if stored_state != state:
             raise LookupError("a file has changed")
         arrays = dict(stored)
-    templates = [_empty_cloud(*schema) for schema in schemas]
+    templates = [_empty_cloud(schema) for schema in schemas]
     clouds = {}
     for name, size, schema, members, words in index:
-        channels, own = templates[schema].channels, {}
+        template = templates[schema]
+        width = len(template.channels)
+        own = {}
         for field, member in members.items():
-            length = size * len(channels) if field == "points" else size
-            own[field], arrays[member] = arrays[member][:length], arrays[member][length:]
-        own["points"] = own["points"].reshape(size, len(channels))
+            length = size * width if field == "points" else size
+            rest = arrays[member]
+            own[field] = rest[:length]
+            arrays[member] = rest[length:]
+        own["points"] = own["points"].reshape(size, width)
         if words:
             own["labels"] = as_text(words, own["labels"])
-        clouds[name] = replace(templates[schema], **own)
+        clouds[name] = replace(template, **own)
     return clouds, [Message(*pair) for pair in pairs]
 
 
-def _empty_cloud(channels: Any, unused: Any, excluded: Any, levels: Any, unclassified: Any, naming: Any) -> Cloud:
-    levels = {channel: tuple(names) for channel, names in levels}
-    cloud = Cloud(np.empty(0), tuple(channels), unused=tuple(unused), excluded=tuple(excluded), levels=levels)
-    return replace(cloud, unclassified=unclassified, naming=naming)
+def _schema_of(cloud: Cloud) -> tuple[object, ...]:
+    """Return all that a cloud holds beside its arrays, in a form that can be hashed and written as JSON."""
+    return cloud.channels, cloud.unused, cloud.excluded, tuple(cloud.levels.items()), cloud.unclassified, cloud.naming
+
+
+def _empty_cloud(schema: list[Any]) -> Cloud:
+    """Build a cloud without points from what `_schema_of` gave, whose tuples JSON has turned into lists."""
+    channels, unused, excluded, levels, unclassified, naming = schema
+    return Cloud(
+        points=np.empty(0),
+        channels=tuple(channels),
+        unused=tuple(unused),
+        excluded=tuple(excluded),
+        levels={channel: tuple(names) for channel, names in levels},
+        unclassified=unclassified,
+        naming=naming,
+    )

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,7 +21,7 @@ SIDECAR_SUFFIXES = (*LABEL_SUFFIXES, ".mtl")
 
 
 def find_files(folder: Path) -> list[Path]:
-    """Every file that can be read, at any depth, in order. Files of other kinds are named in a warning."""
+    """List every file that can be read, at any depth, in order. Files of other kinds are named in a warning."""
 
     def fail(error: OSError) -> None:
         with error_context(error.filename):
@@ -29,22 +30,30 @@ def find_files(folder: Path) -> list[Path]:
     files: list[Path] = []
     others: list[Path] = []
     for parent, folders, names in os.walk(folder, onerror=fail, followlinks=True):
-        # Linked folders are followed, unless they lead back to one that holds them.
         here = Path(parent)
-        above = {here.resolve(), *(path.resolve() for path in here.parents)} if folders else set()
-        folders[:] = sorted(n for n in folders if not IGNORED_NAMES.fullmatch(n) and (here / n).resolve() not in above)
-        for name in sorted(names):
-            suffix = suffix_of(Path(name))
-            if not IGNORED_NAMES.fullmatch(name) and suffix not in SIDECAR_SUFFIXES:
-                (files if suffix in SUFFIXES else others).append(here / name)
+        if folders:
+            # Linked folders are followed, unless they lead back to one that holds them.
+            above = {path.resolve() for path in (here, *here.parents)}
+            folders[:] = [name for name in _not_ignored(folders) if (here / name).resolve() not in above]
+        for name in _not_ignored(names):
+            path = here / name
+            suffix = suffix_of(path)
+            if suffix in SUFFIXES:
+                files.append(path)
+            elif suffix not in SIDECAR_SUFFIXES:
+                others.append(path)
     if others:
         skipped = listing((path.relative_to(folder) for path in others), 3)
         notice(f"{folder}: skipped files of a kind that minstats does not read: {skipped}")
     return files
 
 
+def _not_ignored(names: Iterable[str]) -> list[str]:
+    return sorted(filterfalse(IGNORED_NAMES.fullmatch, names))
+
+
 def progress(files: Sequence[T], split: str) -> Iterable[T]:
-    """A bar that shows only on a terminal, and only if reading takes a while."""
+    """Go through the files with a bar, which shows only on a terminal, and only if reading takes a while."""
     from tqdm import tqdm
 
     bar: Iterable[T] = tqdm(files, f"reading {split}", unit="file", delay=1, leave=False, disable=None)

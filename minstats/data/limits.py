@@ -1,5 +1,7 @@
 """Limits on what is read. They lie far above real use, and are checked before memory is allocated."""
 
+from typing import NoReturn
+
 MAX_FILE_BYTES = 8 * 2**30
 MAX_VALUES = 10**9  # Points times columns in one file: 8 GB as float64.
 MAX_UNPACKED_BYTES = 2**30  # Of gzipped text or a workbook, which takes many times its size to parse.
@@ -34,6 +36,6 @@ def check_count(promised: int, held: int, what: str = "points") -> None:
         raise ValueError(f"truncated: the header promises {promised:,} {what} but the file holds {held:,}")
 
 
-def undeclared_data(declared: str) -> ValueError:
-    """Return the error for a file that goes on after what its header declares, such as "8 points"."""
-    return ValueError(f"holds more data than the {declared} that its header declares")
+def refuse_more_than(declared: str) -> NoReturn:
+    """Refuse a file that goes on after what its header declares, such as "8 points"."""
+    raise ValueError(f"holds more data than the {declared} that its header declares")

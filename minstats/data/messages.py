@@ -10,6 +10,7 @@ from typing import Self
 
 from minstats.errors import MinstatsError, MinstatsWarning
 
+LONGEST_CAUSE = 500  # In characters. A library's message may quote a whole file.
 # What to install for each extra. A hint names the library, since minstats itself is not on PyPI.
 LIBRARIES = {
     "pcd": "python-neo-lzf",
@@ -35,12 +36,13 @@ class Message(str):
 
     def __new__(cls, problem: str, hint: str = "") -> Self:
         message = super().__new__(cls, f"{problem}; {hint}" if hint else problem)
-        message.problem, message.hint = problem, hint
+        message.problem = problem
+        message.hint = hint
         return message
 
 
 def message_of(error: Exception | str) -> Message:
-    """The message of any error or warning, with its hint if it has one."""
+    """Return the message of any error or warning, with its hint if it has one."""
     text = error.args[0] if isinstance(error, Exception) and error.args else error
     return text if isinstance(text, Message) else Message(str(error))
 
@@ -66,7 +68,7 @@ def error_context(source: object) -> Iterator[None]:
 
 @contextmanager
 def failing_as(cause: str, but: type[Exception] = MemoryError) -> Iterator[None]:
-    """Around a library's parser, which on bad bytes may raise any exception, in words that help no user."""
+    """Give `cause` for any failure of a library's parser, which on bad bytes may raise anything, in any words."""
     try:
         yield
     except (but, MemoryError, MinstatsError, MinstatsWarning):
@@ -76,7 +78,8 @@ def failing_as(cause: str, but: type[Exception] = MemoryError) -> Iterator[None]
 
 
 def _first_line(error: Exception) -> str:
-    return "".join(message_of(error).problem.splitlines()[:1])[:500]
+    lines = message_of(error).problem.splitlines()
+    return lines[0][:LONGEST_CAUSE] if lines else ""
 
 
 def notice(message: str) -> None:
@@ -86,7 +89,7 @@ def notice(message: str) -> None:
 
 @contextmanager
 def collecting_notes(notes: list[Message]) -> Iterator[None]:
-    """The warnings from inside are added to `notes`, and not shown."""
+    """Add the warnings from inside to `notes`, and do not show them."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", MinstatsWarning)
         try:
@@ -96,11 +99,15 @@ def collecting_notes(notes: list[Message]) -> Iterator[None]:
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:
+    """Join the first few items with commas, and count the rest."""
     names = [str(item) for item in items]
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    shown = ", ".join(names[:most])
+    unshown = len(names) - most
+    return f"{shown} and {unshown:,} more" if unshown > 0 else shown
 
 
 def import_extra(module: str, extra: str, source: object) -> ModuleType:
+    """Import an optional library, or say what to install so that `source` can be read."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

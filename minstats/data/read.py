@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +37,7 @@ READERS: dict[str, Callable[[Path], Table]] = {
 }
 SUFFIXES = (*READERS, *text.SUFFIXES)
 LABEL_SUFFIXES = (".seg", ".labels")  # ShapeNet's and Semantic3D's.
+LAS_NEVER_CLASSIFIED = 0  # The class that the LAS standard reserves for a point with no label.
 
 
 def read_points(path: str | os.PathLike[str]) -> Array:
@@ -60,7 +60,7 @@ def read_points(path: str | os.PathLike[str]) -> Array:
 
 
 def read_columns(path: str | os.PathLike[str]) -> tuple[Array, tuple[str, ...]]:
-    """What `read_points` returns, and the columns' names."""
+    """Return what `read_points` does, and the columns' names."""
     with error_context(path):
         table = read_table(Path(path))
         columns = table.numeric()
@@ -120,49 +120,57 @@ def read_set(
     exclude: Sequence[str] = (),
     text: bool = False,
 ) -> Cloud:
-    """A file as `Table.cloud` gives it, with its gaps and its text's codes."""
+    """Read a file as `Table.cloud` gives it, with its gaps and its text's codes."""
     with error_context(path):
-        table = _read_every_row(path, [label_column] if label_column else [])
-        table = table.named_as(columns)
+        wanted = [label_column] if label_column else []
+        table = _read_every_row(path, wanted).named_as(columns)
         if label_column is None and (seg := seg_file(path)):
-            table, label_column = _measured_with_labels(path, table, seg), seg.name
+            table = _measured_with_labels(path, table, seg)
+            label_column = seg.name
         else:
             table = _measured(path, table)
         if table.is_mesh:
-            table = sample_surface(table, points, seed, normals=bool(set(NORMALS) & set(channels or ())))
+            wants_normals = any(name in NORMALS for name in channels or ())
+            table = sample_surface(table, points, seed, normals=wants_normals)
         return table.cloud(channels, table.label_column(label_column, channels), exclude=exclude, text=text)
 
 
 def read_table(path: Path, wanted: Collection[str] = ()) -> Table:
-    """`wanted` are names of columns that the caller expects. Call this inside `error_context(path)`."""
+    """Read a file's points, inside `error_context(path)`. `wanted` are names of columns that the caller expects."""
     return _measured(path, _read_every_row(path, wanted))
 
 
 def _read_every_row(path: Path, wanted: Collection[str]) -> Table:
-    """Whatever has no reader of its own is tried as text."""
+    """Read a file with the reader for its suffix. Whatever has no reader of its own is tried as text."""
     check_file(path)
-    if path.suffix.lower() == ".gz" and suffix_of(path) in READERS:
-        raise ValueError("is compressed, and only text is read so; unpack it first")
+    suffix = suffix_of(path)
+    if suffix in READERS:
+        if path.suffix.lower() == ".gz":
+            raise ValueError("is compressed, and only text is read so; unpack it first")
+        return READERS[suffix](path)
     try:
-        return READERS.get(path.suffix.lower(), partial(text.read, wanted=wanted))(path)
+        return text.read(path, wanted)
     except ValueError as error:
-        if suffix_of(path) in SUFFIXES:
+        if suffix in text.SUFFIXES:
             raise
         raise ValueError(f"{error}. It was read as text, since its suffix is none of {' '.join(READERS)}") from error
 
 
 def _measured(path: Path, table: Table) -> Table:
-    """Without the rows that are not points. In a table, NaN is more likely a gap in the data."""
+    """Leave out the rows that are not points, and note what the file's format says of its columns."""
     suffix = path.suffix.lower()
     if suffix in las.SUFFIXES:  # The standard says to treat these as deleted.
         table = without_points(table, table.columns["withheld"] != 0, path, "are marked as withheld")
-        table = replace(table, unclassified=0)
+        table = replace(table, unclassified=LAS_NEVER_CLASSIFIED)
     if suffix in fcs.SUFFIXES:
         table = replace(table, clock=table.find("time"))
-    return without_missing(table, path) if suffix in READERS and suffix != ".parquet" else table
+    if suffix not in READERS or suffix == ".parquet":
+        return table  # In a table, NaN is more likely a gap in the data than a missing return.
+    return without_missing(table, path)
 
 
 def check_file(path: Path) -> None:
+    """Refuse a path that is no file, or is empty, or is too large to read."""
     size = path.stat().st_size
     if not path.is_file():
         raise ValueError("is not a file")
@@ -172,14 +180,14 @@ def check_file(path: Path) -> None:
 
 
 def read_list(path: Path) -> list[str]:
-    """The lines of a file that hold something."""
+    """Read the lines of a file that hold something."""
     with error_context(path):
         check_file(path)
         return filled(read_lines(path))
 
 
 def seg_file(path: Path) -> Path | None:
-    """The file with this cloud's labels, one a line: beside it, or in points_label beside its folder."""
+    """Find the file with this cloud's labels, one a line: beside it, or in points_label beside its folder."""
     candidates = [path.with_name(stem_of(path) + suffix) for suffix in LABEL_SUFFIXES]
     if path.parent.name == "points":
         candidates.append(path.parent.with_name("points_label") / candidates[0].name)
@@ -187,17 +195,25 @@ def seg_file(path: Path) -> Path | None:
 
 
 def _measured_with_labels(path: Path, table: Table, seg: Path) -> Table:
-    """There may be a label for every row of the file, or only for the points that are kept."""
+    """Add the labels in `seg`, which may have one for every row of the file, or only for the points that are kept."""
+    rows = len(table)
+    labels = _read_labels(seg, rows)
+    count = len(labels)
+    if count == rows:
+        return _measured(path, table.with_columns({seg.name: labels}))
+    kept = _measured(path, table)
+    if count != len(kept):
+        raise MinstatsError(f"{seg}: holds {count:,} labels for {rows:,} points")
+    return kept.with_columns({seg.name: labels})
+
+
+def _read_labels(seg: Path, points: int) -> Array:
+    """Read a label from each line. Where there is a line for each point, an empty one is an unlabelled point."""
     with error_context(seg):
         check_file(seg)
         lines = read_lines(seg)
-        # Where there is a line for each point, an empty one is an unlabelled point.
-        has_gaps = len(filled(lines)) < len(table) == len(lines) - (not lines[-1])
-        labels = {seg.name: np.array(lines[: len(table)] if has_gaps else filled(lines), object)}
-    count = len(labels[seg.name])
-    if count == len(table):
-        return _measured(path, replace(table, columns=table.columns | labels))
-    kept = _measured(path, table)
-    if count != len(kept):
-        raise MinstatsError(f"{seg}: holds {count:,} labels for {len(table):,} points")
-    return replace(kept, columns=kept.columns | labels)
+        if not lines[-1]:  # What follows the last line end is no line.
+            lines.pop()
+        labels = filled(lines)
+        has_gaps = len(labels) < points and len(lines) == points
+        return np.array(lines if has_gaps else labels, object)

@@ -16,6 +16,12 @@ from minstats.data.columns.text_columns import coded, column_and_level, named_le
 from minstats.data.grouping import rows_by_set
 from minstats.data.messages import listing
 
+NUMERIC_KINDS = "fiub"  # NumPy's floats, integers, unsigned integers and truth values.
+RANGE_MARK = re.compile(r"-|:|\.\.")
+# Three columns are normals if nearly all of their rows have nearly unit length. Text rounds them, and some are zero.
+UNIT_LENGTH_TOLERANCE = 0.01
+LEAST_UNIT_SHARE = 0.9
+
 
 @dataclass(frozen=True)
 class Written:
@@ -28,6 +34,8 @@ class Written:
 
 @dataclass(frozen=True)
 class Table:
+    """A file's columns, before it is decided which are channels and which is the label."""
+
     columns: dict[str, Array]  # In the file's order, each of its own type.
     faces: Array | None = None
     named: bool = True  # False if the file has no header, so that the names are positional.
@@ -40,6 +48,7 @@ class Table:
 
     @classmethod
     def of(cls, header: Sequence[str] | None, arrays: Sequence[Array], faces: Array | None = None) -> "Table":
+        """Build a table with the usual spelling of each name, or with positional names if there is no header."""
         if not arrays or not len(arrays[0]):
             raise ValueError("holds no points")
         titles = names.canonical(header) if header is not None else _guess_names(arrays)
@@ -53,7 +62,12 @@ class Table:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
+    def with_columns(self, columns: dict[str, Array]) -> "Table":
+        """Return a copy with these columns added, or in place of those that have their names."""
+        return replace(self, columns=self.columns | columns)
+
     def renamed(self, header: Sequence[str]) -> "Table":
+        """Return a copy whose columns have the names that the user gave."""
         if len(header) != len(self.columns):
             raise ValueError(f"has {len(self.columns)} columns, not the {len(header)} of {listing(header)}")
         table = Table.of(header, list(self.columns.values()), self.faces)
@@ -62,7 +76,7 @@ class Table:
         return replace(self, columns=table.columns, named=True, cell_errors=errors, names_given=True)
 
     def named_as(self, header: Sequence[str] | None) -> "Table":
-        """With these names if there are any, unless the file has a header of its own."""
+        """Give the columns these names if there are any, unless the file has a header of its own."""
         return self.renamed(header) if header and not self.named else self
 
     @property
@@ -70,19 +84,20 @@ class Table:
         return self.written.decimal_mark if self.written else "."
 
     def as_written(self, name: str) -> Array:
-        """A column of names or labels, which stay text if the file has them as text."""
+        """Return a column of names or labels, which stay text if the file has them as text."""
         if self.written is None or self.columns[name].dtype == object:
             return self.columns[name]
-        return np.asarray(self.written.cells([list(self.columns).index(name)])[0])
+        place = list(self.columns).index(name)
+        return np.asarray(self.written.cells([place])[0])
 
     def all_as_written(self) -> tuple[list[str], Iterable[Array]]:
-        """The header and every column, to be written back."""
+        """Return the header and every column, to be written back."""
         if self.written is None:
             return list(self.columns), self.columns.values()
         return self.written.header or list(self.columns), self.written.cells(range(len(self.columns)))
 
     def grouped_by(self, column: str) -> "Table":
-        """With a set for each value of `column`."""
+        """Return a copy with a set for each value of `column`."""
         return replace(self, sets=rows_by_set(self.as_written(column), column))
 
     @cached_property
@@ -91,7 +106,7 @@ class Table:
         return numbered | {names.key(name): name for name in self.columns}
 
     def find(self, name: str) -> str | None:
-        """The column with this name in any letter case, or else with this number, counting from 1."""
+        """Find the column with this name in any letter case, or else with this number, counting from 1."""
         return name if name in self.columns else self._by_key.get(names.key(name))
 
     def require(self, name: str) -> str:
@@ -101,51 +116,64 @@ class Table:
         return column
 
     def span(self, item: str) -> list[str]:
-        """The column that this names or numbers, or those of a range such as 3-168 or CD3:CD45; or else none."""
+        """Find the column that this names or numbers, or those of a range such as 3-168 or CD3:CD45, or else none."""
         if (column := self.find(item)) is not None:
             return [column]
         order = list(self.columns)
-        for dash in re.finditer(r"-|:|\.\.", item):
-            first, last = self.find(item[: dash.start()]), self.find(item[dash.end() :])
+        for dash in RANGE_MARK.finditer(item):
+            first = self.find(item[: dash.start()])
+            last = self.find(item[dash.end() :])
             if first is not None and last is not None:
                 start, stop = sorted((order.index(first), order.index(last)))
                 return order[start : stop + 1]
         return []
 
     def expand(self, items: Iterable[str]) -> list[str]:
-        return list(dict.fromkeys(column for item in items for column in self.span(item) or [self.require(item)]))
+        """Return the columns of these names, numbers and ranges, each once. An item that has none is an error."""
+        columns = []
+        for item in items:
+            columns += self.span(item) or [self.require(item)]
+        return list(dict.fromkeys(columns))
 
     def expand_text(self, text: str) -> list[str]:
-        """The same for items with commas between them, unless all of the text is one name."""
+        """Expand items that have commas between them, unless all of the text is one name."""
         return self.span(text) or self.expand(text.split(","))
 
     def label_column(self, name: str | None, features: Sequence[str] | None = None) -> str | None:
-        """The column called `name`, or else one with a usual name for labels that is not a feature."""
+        """Find the column called `name`, or else one with a usual name for labels that is not a feature."""
         if name is not None:
             return self.require(name)
         taken = {column for feature in features or () for column in self.span(feature)}
-        return next((c for c in map(self.find, names.LABELS) if c is not None and c not in taken), None)
+        for column in map(self.find, names.LABELS):
+            if column is not None and column not in taken:
+                return column
+        return None
 
     def _is_numeric(self, name: str) -> bool:
-        """A column with a bad cell counts, so that using it reports that cell."""
-        return self.columns[name].dtype.kind in "fiub" or name in self.cell_errors or (name in names.XYZ and self.named)
+        """Tell whether a column is meant to hold numbers. One with a bad cell is, so that using it reports the cell."""
+        is_coordinate = self.named and name in names.XYZ
+        return is_coordinate or name in self.cell_errors or self.columns[name].dtype.kind in NUMERIC_KINDS
 
     def numeric(self) -> tuple[str, ...]:
+        """Return the names of the columns of numbers, with x, y and z first."""
         return names.in_order(list(filter(self._is_numeric, self.columns)))
 
     @cached_property
     def metadata(self) -> dict[str, str]:
         """The columns that measure nothing, and what each holds. With fractions, `Id` is no id but a current."""
-        kinds = metadata_kinds(self.columns) | ({self.clock: CLOCK} if self.clock else {})
+        kinds = dict(metadata_kinds(self.columns))
+        if self.clock:
+            kinds[self.clock] = CLOCK
         return {name: kind for name, kind in kinds.items() if kind != ID or not has_fractions(self.columns[name])}
 
     def measurements(self, skip: Collection[str | None]) -> list[str]:
-        """The columns of numbers that are not metadata. Times with nothing beside them are the data."""
+        """Return the columns of numbers that are not metadata. Times with nothing beside them are the data."""
         free = [name for name in self.numeric() if name not in skip]
-        return [n for n in free if n not in self.metadata] or [n for n in free if self.metadata[n] == CLOCK]
+        measured = [name for name in free if name not in self.metadata]
+        return measured or [name for name in free if self.metadata[name] == CLOCK]
 
     def _holds_numbers(self, name: str) -> bool:
-        """Whether a column of text holds only empty cells and numbers.
+        """Tell whether a column of text holds only empty cells and numbers.
 
         A text file's column may be so sparse that its numbers were missed. A data frame's type is believed.
         """
@@ -153,19 +181,19 @@ class Table:
         return all(map(is_number, cells)) if self.written else have_units(cells)
 
     def numbers(self, columns: Sequence[str], gaps: bool = False) -> Array:
-        """These columns as float64 (n, C). With `gaps`, NaN is let through, to be filled later."""
+        """Return these columns as float64 (n, C). With `gaps`, NaN is let through, to be filled later."""
         if not columns:
             raise ValueError("has no column of numbers")
         points = np.empty((len(self), len(columns)))
         for i, name in enumerate(columns):
             values = self.columns[name]
-            if values.dtype.kind not in "fiub":
-                word = str(min(values, key=lambda cell: (not cell, is_number(str(cell)))))  # Else a number, or nothing.
-                cause = f"holds {word[:40]!r}, not numbers" if word else "is empty"
-                raise ValueError(self.cell_errors.get(name, f"column {name!r} {cause}"))
-            if (bad := np.isinf(values) if gaps else ~np.isfinite(values)).any():
-                cause = "NaN" if np.isnan(values[bad.argmax()]) else "infinity"
-                raise ValueError(f"point {bad.argmax() + 1:,} has {cause} in column {name!r}; values must be finite")
+            if values.dtype.kind not in NUMERIC_KINDS:
+                raise ValueError(self.cell_errors.get(name, f"column {name!r} {_why_not_numbers(values)}"))
+            is_bad = np.isinf(values) if gaps else ~np.isfinite(values)
+            if is_bad.any():
+                row = is_bad.argmax()
+                cause = "NaN" if np.isnan(values[row]) else "infinity"
+                raise ValueError(f"point {row + 1:,} has {cause} in column {name!r}; values must be finite")
             points[:, i] = values
         return points
 
@@ -177,68 +205,107 @@ class Table:
         exclude: Sequence[str] = (),
         text: bool = False,
     ) -> Cloud:
-        """The named channels, or else every measurement and, with `text`, every column of text as its codes.
+        """Take the named channels, or else every measurement and, with `text`, every column of text as its codes.
 
         `label` and `skip` name columns of this table. Empty cells are NaN.
         """
-        left_out = {item: self.span(item) for item in exclude}
-        excluded = set[str]().union(*left_out.values())
+        left_out = {item: span for item in exclude if (span := self.span(item))}
+        excluded = {column for span in left_out.values() for column in span}
         taken = {label, *skip, *excluded}
         if channels is None:
-            others = [name for name in self.columns if name not in taken and name not in self.metadata]
-            found = {name: name for name in (*self.measurements(taken), *(others if text else ()))}
+            found = {name: name for name in self._default_channels(taken, text)}
         else:
-            found = self._match(channels, [name for name in self.numeric() if name not in taken])
-            found = {name: own for name, own in found.items() if own not in excluded}
+            free = [name for name in self.numeric() if name not in taken]
+            found = {name: column for name, column in self._match(channels, free).items() if column not in excluded}
             if label in found.values():
                 raise ValueError(f"column {label!r} cannot be both a feature and the label")
-        declared = named_levels(channels or (), self.columns)  # Text, whatever they look like in this file.
-        levels, values = {}, dict(self.columns)
+        converted, levels = self._text_as_numbers(found, channels or ())
+        labels = missing = None
+        if label is not None:
+            labels, missing = parse_labels(self.as_written(label), self.decimal_mark)
+        used = list(found.values())
+        taken.update(used)
+        return Cloud(
+            points=converted.numbers(used, gaps=True),
+            channels=tuple(found),
+            labels=labels,
+            unused=tuple(name for name in self.columns if name not in taken),
+            missing=missing,
+            unclassified=self.unclassified if label == "classification" else None,
+            naming=self._naming,
+            levels=levels,
+            excluded=(*left_out, *skip),
+        )
+
+    @property
+    def _naming(self) -> Naming:
+        if self.names_given:
+            return "given"
+        return "header" if self.named else "position"
+
+    def _default_channels(self, taken: Collection[str | None], text: bool) -> list[str]:
+        """Return the measurements and then, with `text`, all other columns but metadata. A name may come twice."""
+        channels = self.measurements(taken)
+        if text:
+            channels += [name for name in self.columns if name not in taken and name not in self.metadata]
+        return channels
+
+    def _text_as_numbers(
+        self, found: dict[str, str], channels: Sequence[str]
+    ) -> tuple["Table", dict[str, tuple[str, ...]]]:
+        """Parse or code the text among the columns that were found. The levels of each coded channel come too."""
+        declared = named_levels(channels, self.columns)  # These are text, whatever they look like in this file.
+        levels = {}
+        values = dict(self.columns)
         for name, column in found.items():
-            if column not in declared and self._is_numeric(column):
+            may_be_numbers = column not in declared
+            if may_be_numbers and self._is_numeric(column):
                 continue
-            if column not in declared and self._holds_numbers(column):
+            if may_be_numbers and self._holds_numbers(column):
                 values[column] = to_numbers(values[column], self.decimal_mark)
             else:
                 levels[name], values[column] = coded(self.as_written(column))
-        labels, missing = (None, None) if label is None else parse_labels(self.as_written(label), self.decimal_mark)
-        taken.update(found.values())
-        naming: Naming = "given" if self.names_given else "header" if self.named else "position"
-        return Cloud(
-            replace(self, columns=values).numbers(list(found.values()), gaps=True),
-            tuple(found),
-            labels,
-            tuple(name for name in self.columns if name not in taken),
-            missing,
-            self.unclassified if label == "classification" else None,
-            naming=naming,
-            levels=levels,
-            excluded=tuple(item for item, span in left_out.items() if span) + tuple(skip),
-        )
+        return replace(self, columns=values), levels
 
     def _match(self, channels: Sequence[str], free: Sequence[str]) -> dict[str, str]:
-        """The column for each channel. A number or a range stands for names, and `element=C` for `element`."""
-        found, missing = dict[str, str](), []
-        for name in names.canonical(channels):
-            if not (span := self.span(name)) and (pair := column_and_level(name, self._by_key)):
-                name, span = pair[0], self.span(pair[0])
-            is_name = len(span) == 1 and names.key(span[0]) == names.key(name)
-            found |= {name: span[0]} if is_name else {column: column for column in span}
-            missing += [] if span else [name]
+        """Find the column for each channel. A number or a range stands for names, and `element=C` for `element`."""
+        wanted = names.canonical(channels)
+        found: dict[str, str] = {}
+        missing = []
+        for name in wanted:
+            span = self.span(name)
+            if not span and (pair := column_and_level(name, self._by_key)):
+                name = pair[0]
+                span = self.span(name)
+            match span:
+                case []:
+                    missing.append(name)
+                case [column] if names.key(column) == names.key(name):
+                    found[name] = column
+                case _:
+                    found |= {column: column for column in span}
         if not missing:
             return found
-        if not self.named and len(free) == len(channels):
+        counts_agree = len(free) == len(channels)
+        if counts_agree and not self.named:  # A file without a header gives its columns in order.
             in_order = [name for name in self.columns if name in free]
-            return dict(zip(names.canonical(channels), in_order, strict=True))
-        count = "" if len(free) == len(channels) else f" where {len(channels)} are needed"
-        raise ValueError(f"has {len(free)} channels ({listing(free)}){count}; it lacks {listing(missing)}")
+            return dict(zip(wanted, in_order, strict=True))
+        needed = "" if counts_agree else f" where {len(channels)} are needed"
+        raise ValueError(f"has {len(free)} channels ({listing(free)}){needed}; it lacks {listing(missing)}")
+
+
+def _why_not_numbers(cells: Array) -> str:
+    """Quote the first cell that is a word, or else the first that holds anything."""
+    word = str(min(cells, key=lambda cell: (not cell, is_number(str(cell)))))
+    return f"holds {word[:40]!r}, not numbers" if word else "is empty"
 
 
 def _guess_names(arrays: Sequence[Array]) -> list[str]:
-    """Positional names, except that three columns of unit length after x y z can only be normals."""
+    """Give positional names, except that three columns of unit length after x y z can only be normals."""
     header = names.positional(len(arrays))
-    if len(arrays) >= 6 and all(values.dtype.kind == "f" for values in arrays[3:6]):
-        length = np.hypot.reduce(arrays[3:6])
-        if np.mean(np.abs(length - 1) < 0.01) > 0.9:
+    after_xyz = arrays[3:6]
+    if len(after_xyz) == 3 and all(values.dtype.kind == "f" for values in after_xyz):
+        is_unit = np.abs(np.hypot.reduce(after_xyz) - 1) < UNIT_LENGTH_TOLERANCE
+        if is_unit.mean() > LEAST_UNIT_SHARE:
             header[3:6] = names.NORMALS
     return header

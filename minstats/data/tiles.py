@@ -12,20 +12,27 @@ from minstats.data.dataset import Dataset, Split
 from minstats.data.messages import Message, notice
 from minstats.errors import MinstatsError
 
-TILES = 100  # Are wanted, as far as these limits on the points of one allow:
-FEWEST_TILE_POINTS, MOST_TILE_POINTS = 400, 4096
+WANTED_TILES = 100  # As far as the two limits below allow.
+FEWEST_TILE_POINTS = 400  # Fewer show too little of a point's surroundings.
+MOST_TILE_POINTS = 4096  # More make a step of training slow.
+FEWEST_USABLE_POINTS = 4  # Tiles with fewer suggest that their width was given in the wrong units.
+FEWEST_TILES_A_SCENE = 4  # A cloud that would give fewer is learned whole.
 AREA = 2  # An area is this many tiles wide.
-FEW_SCENES = 10
+FEW_SCENES = 10  # With fewer clouds than this, even small tiles are better than learning from them whole.
+EXTENT_SAMPLE = 10_000  # The points from which a cloud's extent is judged,
+EXTENT_QUANTILES = (0.01, 0.99)  # between these quantiles, so that strays do not count.
+SIDE_SEARCH_STEPS = 8
 MOST_CELLS = 2**30  # Along one axis, so that a cell's two numbers fit one integer.
 
 
 def as_tile(setting: float | str) -> float | str:
-    """A width, "auto" or "none"."""
+    """Check the setting `tile`, which is a width, "auto" or "none"."""
     if setting in ("auto", "none"):
         return setting
     with suppress(TypeError, ValueError):
-        if 0 < float(setting) < math.inf:
-            return float(setting)
+        width = float(setting)
+        if 0 < width < math.inf:
+            return width
     raise MinstatsError(f"tile is auto, none, or a width above 0, not {setting!r}")
 
 
@@ -39,23 +46,29 @@ class Grid:
 
     @staticmethod
     def over(x: Array, y: Array, side: float, fewest: int = 1) -> "Grid":
-        origin, extent = np.array([x.min(), y.min()], float), np.array([np.ptp(x), np.ptp(y)], float)
+        """Lay cells about `side` wide over these points, at least `fewest` along each axis."""
+        origin = np.array([x.min(), y.min()], float)
+        extent = np.array([np.ptp(x), np.ptp(y)], float)
         shape = np.round(extent / side).clip(fewest, MOST_CELLS).astype(np.int64)
         return Grid(origin, np.where(extent > 0, extent / shape, side), shape)
 
     def place(self, values: Array, axis: int) -> Array:
-        """Coordinates along an axis, in cells from the origin."""
+        """Measure coordinates along an axis in cells from the origin."""
         return (values - self.origin[axis]) / self.steps[axis]
 
     def keys(self, x: Array, y: Array) -> Array:
-        """Each point's cell (i, j), as i * shape[1] + j."""
-        i, j = (self.place(v, axis).astype(np.int64).clip(0, self.shape[axis] - 1) for axis, v in enumerate((x, y)))
-        return i * self.shape[1] + j
+        """Number each point's cell (i, j) as i * shape[1] + j."""
+        return self._index(x, 0) * self.shape[1] + self._index(y, 1)
+
+    def _index(self, values: Array, axis: int) -> Array:
+        last = self.shape[axis] - 1
+        return self.place(values, axis).astype(np.int64).clip(0, last)
 
     def cells(self, x: Array, y: Array) -> Iterator[tuple[tuple[int, int], Array]]:
-        """Each cell that has points, in order, with their rows."""
+        """Go through the cells that have points, in order, with the rows of each."""
         keys = self.keys(x, y)
-        order = np.argsort(keys, kind="stable").astype(np.min_scalar_type(-len(keys)))
+        row_type = np.min_scalar_type(-len(keys))  # The smallest signed type, since a scene's rows fill much memory.
+        order = np.argsort(keys, kind="stable").astype(row_type)
         keys.sort()
         starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
         cells = [divmod(key, int(self.shape[1])) for key in keys[starts].tolist()]
@@ -63,32 +76,55 @@ class Grid:
 
 
 def side_for(x: Array, y: Array, points: float) -> float:
-    """The side of a square that holds this many points, where the typical point lies."""
-    side = float(max(np.ptp(x), np.ptp(y))) * math.sqrt(min(points / len(x), 1)) or 1.0
-    for _ in range(8):  # The bounding box may be mostly empty, as around a road, or with one far point.
-        counts = np.sort(np.unique(Grid.over(x, y, side).keys(x, y), return_counts=True)[1])
-        ratio = points / counts[np.searchsorted(counts.cumsum(), len(x) / 2)]
-        if 0.75 < ratio < 1.33 or len(x) <= points:
+    """Find the side of a square that holds this many points, where the typical point lies."""
+    count = len(x)
+    width = float(max(np.ptp(x), np.ptp(y)))
+    share = min(points / count, 1)
+    side = width * math.sqrt(share) or 1.0
+    if count <= points:
+        return side
+    # The bounding box may be mostly empty, as around a road, or with one far point. So that guess is corrected.
+    for _ in range(SIDE_SEARCH_STEPS):
+        _, cell_sizes = np.unique(Grid.over(x, y, side).keys(x, y), return_counts=True)
+        cell_sizes.sort()
+        typical_size = cell_sizes[np.searchsorted(cell_sizes.cumsum(), count / 2)]  # That of the median point's cell.
+        ratio = points / typical_size
+        is_near_enough = 0.75 < ratio < 1.33
+        if is_near_enough:
             break
         side *= math.sqrt(ratio)
     return side
 
 
 def are_scenes(clouds: Sequence[Array], channels: Sequence[str]) -> bool:
-    """Whether the clouds are too few or too large to learn from whole, and wider than high, as trees are not."""
-    if not {"x", "y"} <= set(channels):
+    """Tell whether the clouds are too few or too large to learn from whole, and wider than high, as trees are not."""
+    if not {"x", "y"}.issubset(channels):
         return False
-    least = 4 * (FEWEST_TILE_POINTS if len(clouds) < FEW_SCENES else MOST_TILE_POINTS)
+    tile_points = FEWEST_TILE_POINTS if len(clouds) < FEW_SCENES else MOST_TILE_POINTS
+    are_large = np.median([len(cloud) for cloud in clouds]) >= FEWEST_TILES_A_SCENE * tile_points
     axes = [channels.index(axis) for axis in "xyz" if axis in channels]
-    samples = (cloud[:: len(cloud) // 10_000 + 1, axes] for cloud in clouds)
-    extents = np.median([np.ptp(np.quantile(x, [0.01, 0.99], axis=0), axis=0) for x in samples], axis=0)
-    return bool(np.median([len(cloud) for cloud in clouds]) >= least and extents.argmax() < 2)
+    extents = np.median([_extent(cloud, axes) for cloud in clouds], axis=0)
+    are_wide = extents.argmax() < 2
+    return bool(are_large and are_wide)
+
+
+def _extent(cloud: Array, axes: list[int]) -> Array:
+    step = len(cloud) // EXTENT_SAMPLE + 1
+    low, high = np.quantile(cloud[::step, axes], EXTENT_QUANTILES, axis=0)
+    return high - low
+
+
+def _ground_plan(scene: Array, plan: Sequence[int]) -> list[Array]:
+    """Return a scene's x and y, which are the channels in `plan`."""
+    return [scene[:, axis] for axis in plan]
 
 
 def usual_side(scenes: Sequence[Array], plan: Sequence[int]) -> float:
-    """The width of the tiles that gives about a hundred of them."""
-    x, y = (max(scenes, key=len)[:, axis] for axis in plan)
-    return float(f"{side_for(x, y, np.clip(sum(map(len, scenes)) / TILES, FEWEST_TILE_POINTS, MOST_TILE_POINTS)):.3g}")
+    """Find the width of the tiles that gives about a hundred of them, rounded to three digits."""
+    total = sum(map(len, scenes))
+    tile_points = np.clip(total / WANTED_TILES, FEWEST_TILE_POINTS, MOST_TILE_POINTS)
+    x, y = _ground_plan(max(scenes, key=len), plan)
+    return float(f"{side_for(x, y, tile_points):.3g}")
 
 
 def cut_into_tiles(split: Split, side: float, plan: Sequence[int] = (0, 1)) -> Split:
@@ -113,27 +149,33 @@ def cut_into_tiles(split: Split, side: float, plan: Sequence[int] = (0, 1)) -> S
     >>> len(tiles), len(set(tiles.groups))
     (16, 4)
     """
-    clouds, labels, names, areas, scenes = [], [], [], [], []
-    for scene, (cloud, own, name) in enumerate(zip(split.clouds, split.labels, split.names, strict=True)):
-        x, y = (cloud[:, axis] for axis in plan)
+    clouds = []
+    labels = []
+    names = []
+    areas = []
+    scenes = []  # The scene of each tile.
+    for scene, (cloud, own_labels, name) in enumerate(zip(split.clouds, split.labels, split.names, strict=True)):
+        x, y = _ground_plan(cloud, plan)
         for (i, j), rows in Grid.over(x, y, side).cells(x, y):
             clouds.append(cloud[rows])
-            labels.append(own[rows])
+            labels.append(own_labels[rows])
             names.append(f"{name}, tile {i} {j}")
             areas.append(f"{name}, area {i // AREA} {j // AREA}")
             scenes.append(scene)
-    categories, groups = (each and [each[i] for i in scenes] for each in (split.categories, split.groups))
+    categories = split.categories and [split.categories[scene] for scene in scenes]
+    groups = split.groups and [split.groups[scene] for scene in scenes]
     return Split(clouds, labels, names, categories, groups or areas)
 
 
 def tiled(dataset: Dataset, side: float) -> Dataset:
-    """With its training and validation scenes cut. Test scenes stay whole, as they will in use."""
-    if dataset.task != "segment" or not {"x", "y"} <= set(dataset.channels):
+    """Cut a data set's training and validation scenes into tiles. Test scenes stay whole, as they will in use."""
+    if dataset.task != "segment" or not {"x", "y"}.issubset(dataset.channels):
         raise MinstatsError(Message(f"{dataset.name}: needs x, y and a label for each point", "`tile` cuts only those"))
-    train, plan = dataset.train, [dataset.channels.index(axis) for axis in "xy"]
-    x, y = (max(train.clouds, key=len)[:, axis] for axis in plan)
-    if side < side_for(x, y, 4):
-        problem = f"{dataset.name}: tiles {side:g} wide would hold under 4 points each"
+    train = dataset.train
+    plan = [dataset.channels.index(axis) for axis in "xy"]
+    x, y = _ground_plan(max(train.clouds, key=len), plan)
+    if side < side_for(x, y, FEWEST_USABLE_POINTS):
+        problem = f"{dataset.name}: tiles {side:g} wide would hold under {FEWEST_USABLE_POINTS} points each"
         raise MinstatsError(Message(problem, "`tile` is in the units of x and y"))
     tiles = cut_into_tiles(train, side, plan)
     hint = "`tile` sets another width, or none"

@@ -2,7 +2,7 @@
 
 import io
 import math
-import os
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -13,21 +13,24 @@ from minstats.data.columns.channels import COLOURS, NORMALS, XYZ, key, positiona
 from minstats.data.formats.decode import decode
 from minstats.data.formats.hdf5 import read_hdf5
 from minstats.data.formats.zips import open_member, open_zip
-from minstats.data.limits import check_bytes, check_count, check_shape
+from minstats.data.limits import check_bytes, check_count, check_shape, refuse_more_than
 from minstats.data.messages import failing_as, listing, notice
 from minstats.data.table import Table
 
 SUFFIXES = (".npy", ".npz", ".h5", ".hdf5")
 POINTS = ("points", "xyz", "pos", "vertices", "clouds", "data")
 TRIPLES = {"normal": NORMALS, "normals": NORMALS, "colors": COLOURS, "colours": COLOURS, "rgb": COLOURS}
+LINE_END_BYTES = 2  # A file may end with a line end after its data.
 
 
 def read(path: Path) -> Table:
+    """Read a file of arrays that holds one cloud, or a stack of just one."""
     points, others = read_arrays(path)
-    if points.ndim == 3 and len(points) != 1:
-        raise ValueError(f"holds {len(points):,} clouds, not one; read it as a data set")
     if points.ndim == 3:
-        points, others = points[0], {name: a[0] if a.shape[:1] == (1,) else a for name, a in others.items()}
+        if len(points) != 1:
+            raise ValueError(f"holds {len(points):,} clouds, not one; read it as a data set")
+        points = points[0]
+        others = {name: array[0] if array.shape[:1] == (1,) else array for name, array in others.items()}
     table, left_out = as_table(points, others)
     if left_out:
         notice(f"{path}: left out {listing(left_out)}: not one value a point")
@@ -35,86 +38,119 @@ def read(path: Path) -> Table:
 
 
 def read_arrays(path: Path) -> tuple[Array, dict[str, Array]]:
-    """The array of points, and the file's other arrays by name."""
-    if path.suffix.lower() == ".npy":
-        with path.open("rb") as file:
-            return _read_npy(file, os.fstat(file.fileno()).st_size), {}
-    arrays = _read_npz(path) if path.suffix.lower() == ".npz" else read_hdf5(path)
+    """Return the array of points, and the file's other arrays by name."""
+    match path.suffix.lower():
+        case ".npy":
+            with path.open("rb") as file:
+                return _read_npy(file, path.stat().st_size), {}
+        case ".npz":
+            arrays = _read_npz(path)
+        case _:
+            arrays = read_hdf5(path)
     if not arrays:
         raise ValueError("holds no arrays")
     arrays = {name: _as_text(array) for name, array in arrays.items()}
-    candidates = [name for name in POINTS if name in arrays][:1]
-    candidates = candidates or [name for name, array in arrays.items() if array.ndim > 1 or array.dtype.names]
+    points = _pop_points(arrays)
+    return points, arrays
+
+
+def _pop_points(arrays: dict[str, Array]) -> Array:
+    """Take the points out: an array with a usual name, or else the only table, or else an array for each axis."""
+    for name in POINTS:
+        if name in arrays:
+            return arrays.pop(name)
+    tables = [name for name, array in arrays.items() if array.ndim > 1 or array.dtype.names]
+    if len(tables) == 1:
+        return arrays.pop(*tables)
     axes = [name for axis in XYZ for name in arrays if key(name) == axis]
-    if not candidates and len(axes) > 1 and {arrays[name].shape for name in axes} == {(arrays[axes[0]].size,)}:
-        record = [(name, arrays[name].dtype) for name in axes]  # An array for each axis.
-        return np.rec.fromarrays([arrays.pop(name) for name in axes], record), arrays
-    if len(candidates) != 1:
-        raise ValueError(f"cannot tell which array holds the points ({listing(arrays)}); name it 'points'")
-    return arrays.pop(candidates[0]), arrays
+    if not tables and len(axes) > 1:
+        length = arrays[axes[0]].size
+        if all(arrays[name].shape == (length,) for name in axes):
+            record = [(name, arrays[name].dtype) for name in axes]
+            return np.rec.fromarrays([arrays.pop(name) for name in axes], record)
+    raise ValueError(f"cannot tell which array holds the points ({listing(arrays)}); name it 'points'")
 
 
 def as_table(points: Array, others: dict[str, Array]) -> tuple[Table, list[str]]:
-    """One cloud with the arrays that have a value for each point, and the names of those that do not."""
-    if points.dtype.names and points.ndim == 1:
-        table = Table.of(points.dtype.names, [_as_text(points[name]) for name in points.dtype.names])
-    elif points.ndim == 2 and points.dtype.kind in "fiub":
-        check_shape(*points.shape)
-        # Names are guessed from the values, among which missing returns must not count.
-        measured = ~np.isnan(points[:, :6]).any(axis=1)
-        names = Table.of(None, list((points[measured] if 0 < measured.sum() < len(points) else points).T)).columns
-        table = Table(dict(zip(names, points.T, strict=True)), named=False)
-    else:
-        raise ValueError(f"holds {points.dtype} of shape {points.shape}, not numbers as (points, channels)")
-    if any(values.ndim != 1 for values in table.columns.values()):
-        raise ValueError("each field of a structured array must be one value a point")
+    """Join a cloud and the arrays that have a value for each point. The names of the other arrays come too."""
+    table = _points_table(points)
+    count = len(points)
     columns: dict[str, Array] = {}
     left_out = []
     for name, array in others.items():
-        if name in TRIPLES and array.shape == (len(points), 3):
+        if name in TRIPLES and array.shape == (count, 3):
             columns.update(zip(TRIPLES[name], array.T, strict=True))
-        elif array.shape in ((len(points),), (len(points), 1)):
+        elif array.shape in ((count,), (count, 1)):
             columns[name] = array.ravel()
         else:
             left_out.append(name)
     if columns:
-        header = [*(table.columns if table.named else positional(len(table.columns))), *columns]
-        table = Table.of(header, [*table.columns.values(), *columns.values()])
+        own_names = table.columns if table.named else positional(len(table.columns))
+        table = Table.of([*own_names, *columns], [*table.columns.values(), *columns.values()])
     return table, left_out
 
 
+def _points_table(points: Array) -> Table:
+    """Make a column of each field of a structured array, or of each column of a plain one."""
+    if points.dtype.names and points.ndim == 1:
+        fields = [_as_text(points[name]) for name in points.dtype.names]
+        table = Table.of(points.dtype.names, fields)
+        if any(values.ndim != 1 for values in fields):
+            raise ValueError("each field of a structured array must be one value a point")
+        return table
+    if points.ndim != 2 or points.dtype.kind not in "fiub":
+        raise ValueError(f"holds {points.dtype} of shape {points.shape}, not numbers as (points, channels)")
+    check_shape(*points.shape)
+    # Names are guessed from the coordinates and any normals, among which missing returns must not count.
+    is_measured = ~np.isnan(points[:, :6]).any(axis=1)
+    measured = points
+    if is_measured.any() and not is_measured.all():
+        measured = points[is_measured]
+    names = Table.of(None, list(measured.T)).columns
+    return Table(dict(zip(names, points.T, strict=True)), named=False)
+
+
 def stacked_tables(points: Array, others: dict[str, Array]) -> list[Table]:
-    """Each cloud of a stack with its normals and colours. Other arrays, such as faceId, are not features."""
+    """Return each cloud of a stack with its normals and colours. Other arrays, such as faceId, are not features."""
     if points.ndim != 3 or not len(points):
         raise ValueError(f"holds an array of shape {points.shape}, not a stack (sets, points, channels)")
-    triples = {n: a for n, a in others.items() if n in TRIPLES and a.shape == (*points.shape[:2], 3)}
+    triple_shape = (*points.shape[:2], 3)
+    triples = {name: array for name, array in others.items() if name in TRIPLES and array.shape == triple_shape}
+    tables = []
+    for i, cloud in enumerate(points):
+        table, _ = as_table(cloud, {name: array[i] for name, array in triples.items()})
+        tables.append(table)
     # Every cloud gets the first one's names, which for an array without names may have been guessed.
-    tables = [as_table(cloud, {n: a[i] for n, a in triples.items()})[0] for i, cloud in enumerate(points)]
     first = tables[0]
-    return [Table(dict(zip(first.columns, t.columns.values(), strict=True)), named=first.named) for t in tables]
+    return [replace(first, columns=dict(zip(first.columns, own.columns.values(), strict=True))) for own in tables]
 
 
 def _as_text(array: Array) -> Array:
-    """Bytes, which is how HDF5 and older programs store names, as strings."""
+    """Turn bytes, which is how HDF5 and older programs store names, into strings."""
     if array.dtype.kind != "S":
         return array
     distinct, index = np.unique(array, return_inverse=True)
-    return np.array([decode(name) for name in distinct.tolist()], dtype=str)[index.ravel()].reshape(array.shape)
+    names = np.array([decode(name) for name in distinct.tolist()], dtype=str)
+    return names[index.ravel()].reshape(array.shape)
 
 
 def _read_npy(file: IO[bytes], size: int) -> Array:
+    """Read the array of a file of `size` bytes, once its header is known to fit them."""
     npy = np.lib.format
     with failing_as("not an NPY file: it does not start with NumPy's signature"):
         version = npy.read_magic(file)
     with failing_as("its NPY header is truncated or damaged"):
-        shape, _, dtype = (npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0)(file)
+        read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = read_header(file)
     if dtype.hasobject:
         raise ValueError("holds pickled Python objects, which are never loaded; save plain arrays of numbers")
-    check_shape(math.prod(shape), 1)
-    promised, held = math.prod(shape) * dtype.itemsize, size - file.tell()
+    count = math.prod(shape)
+    check_shape(count, 1)
+    promised = count * dtype.itemsize
+    held = size - file.tell()
     check_count(promised, held, "bytes")
-    if held > promised + 2:  # As when several arrays were saved to one open file.
-        raise ValueError(f"holds more data than the array of shape {shape} that its header declares")
+    if held > promised + LINE_END_BYTES:  # As when several arrays were saved to one open file.
+        refuse_more_than(f"array of shape {shape}")
     with failing_as("its array is damaged"):
         file.seek(0)
         return npy.read_array(file, allow_pickle=False)

@@ -10,6 +10,7 @@ from minstats.data.limits import check_unpacked
 # Tried in order after any byte-order mark; statistical detection misreads short tables. Latin-1 takes the five
 # bytes that Windows-1252 lacks, so decoding never fails, and it is for each parser to refuse what is not its format.
 ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
+MEASURED_AT_ONCE = 4 * 2**20  # Bytes of gzipped text that are held while its size is found.
 
 # The library takes empty text for a failure and logs it. Without a handler, Python would print that.
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
@@ -26,17 +27,18 @@ def split_lines(content: bytes) -> list[str]:
 
 
 def read_lines(path: Path) -> list[str]:
+    """Read the lines of a text file, which may be gzipped."""
     if path.suffix.lower() != ".gz":
         return split_lines(path.read_bytes())
     with gzip.open(path) as file:
-        while file.read(1 << 22):  # Measured before it is held.
+        while file.read(MEASURED_AT_ONCE):  # Measured before it is held.
             check_unpacked(file.tell())
         file.seek(0)
         return split_lines(file.read())
 
 
 def split_header(content: bytes, last_line: re.Pattern[bytes]) -> tuple[list[str], int]:
-    """The lines of a file's header, and where its body starts. UTF-16 can only be text, and counts as all header."""
+    """Return the lines of a file's header, and where its body starts. UTF-16 is text, and counts as all header."""
     end = last_line.search(content)
     start = end.end() if end else len(content)
     return split_lines(content[:start]), start

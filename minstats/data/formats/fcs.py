@@ -118,7 +118,8 @@ def _keywords(segment: bytes) -> Keywords:
 
 def _events(path: Path, data: memoryview, text: Keywords, channels: list[str]) -> Array:
     """Return a record for each event, whose fields are the bytes of the channels."""
-    if text.get("$MODE", "L").upper() != "L" or text["$DATATYPE"].upper() == "A":
+    is_list = text.get("$MODE", "L").upper() == "L"
+    if not is_list or text["$DATATYPE"].upper() == "A":  # A is for ASCII.
         raise ValueError("holds histograms or numbers as text; only binary lists of events are read")
     widths = {channel: text.whole(f"{channel}B") for channel in channels}
     distinct_widths = set(widths.values())

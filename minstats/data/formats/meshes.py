@@ -16,7 +16,7 @@ from minstats.data.formats.colours import rescale_colours
 from minstats.data.formats.decode import read_lines, split_lines
 from minstats.data.formats.polygons import triangulate
 from minstats.data.formats.rows import filled, parse_rows
-from minstats.data.limits import check_count, check_shape, undeclared_data
+from minstats.data.limits import check_count, check_shape, refuse_more_than
 from minstats.data.messages import listing, notice
 from minstats.data.table import Table
 
@@ -168,7 +168,7 @@ def _binary_stl(content: bytes, count: int, end: int) -> Array:
     held = (size - STL_TRIANGLES_AT) // STL_TRIANGLE.itemsize
     check_count(count, held, "triangles")
     if held > count and content[end:].strip(b"\0 \r\n"):
-        raise undeclared_data(f"{count:,} triangles")
+        refuse_more_than(f"{count:,} triangles")
     return np.frombuffer(content, STL_TRIANGLE, count, STL_TRIANGLES_AT)["corners"].reshape(-1, 3)
 
 

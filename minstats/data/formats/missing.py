@@ -11,11 +11,12 @@ from minstats.data.table import Table
 
 
 def is_nan(table: Table, names: tuple[str, ...] = XYZ) -> Array:
-    """For each point, whether any of these columns is NaN. Without coordinates, it is a missing return."""
+    """Mark the points for which any of these columns is NaN. One without coordinates is a missing return."""
     found = np.zeros(len(table), bool)
     for name in names:
-        if name in table.columns and table.columns[name].dtype.kind == "f":
-            found |= np.isnan(table.columns[name])
+        values = table.columns.get(name)
+        if values is not None and values.dtype.kind == "f":
+            found |= np.isnan(values)
     return found
 
 
@@ -27,20 +28,24 @@ def without_missing(table: Table, source: object) -> Table:
         return table
     notice(f"{source}: {unknown.sum():,} of {len(table):,} points have a NaN normal, which is read as 0 0 0")
     columns = {name: np.where(unknown, 0, table.columns[name]) for name in NORMALS if name in table.columns}
-    if (curvature := unknown & is_nan(table, ("curvature",))).any():  # PCL estimates it along with the normal.
-        columns["curvature"] = np.where(curvature, 0, table.columns["curvature"])
-    return replace(table, columns=table.columns | columns)
+    lacks_curvature = unknown & is_nan(table, ("curvature",))  # PCL estimates it along with the normal.
+    if lacks_curvature.any():
+        columns["curvature"] = np.where(lacks_curvature, 0, table.columns["curvature"])
+    return table.with_columns(columns)
 
 
 def without_points(table: Table, dropped: Array, source: object, reason: str) -> Table:
-    """The faces that touch a dropped point go with it."""
+    """Drop the marked points and the faces that touch them, with a note that gives the reason."""
     if not dropped.any():
         return table
     if dropped.all():
         raise ValueError(f"holds no points: all {len(table):,} {reason}")
     notice(f"{source}: dropped {dropped.sum():,} of {len(table):,} points that {reason}")
-    kept, faces = ~dropped, table.faces
+    kept = ~dropped
+    faces = table.faces
     if faces is not None:
-        faces = (kept.cumsum() - 1)[faces[kept[faces].all(axis=1)]]
+        is_whole = kept[faces].all(axis=1)
+        new_index = kept.cumsum() - 1
+        faces = new_index[faces[is_whole]]
     columns = {name: values[kept] for name, values in table.columns.items()}
     return replace(table, columns=columns, faces=faces)

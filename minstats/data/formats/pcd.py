@@ -15,7 +15,7 @@ import numpy as np
 from minstats.data.cloud import Array
 from minstats.data.formats.decode import split_header, split_lines
 from minstats.data.formats.rows import filled, parse_rows, whole_numbers
-from minstats.data.limits import check_count, check_shape, undeclared_data
+from minstats.data.limits import check_count, check_shape, refuse_more_than
 from minstats.data.messages import failing_as, import_extra
 from minstats.data.table import Table
 
@@ -54,7 +54,7 @@ def read(path: Path) -> Table:
     header, length = _parse_header(lines)
     fields = _fields(header)
     points = _count_points(header)
-    check_shape(points, sum(field.count for field in fields))
+    check_shape(points, _values_a_point(fields))
     match header["DATA"]:
         case ["ascii"]:
             blocks = _read_text([*lines[length:], *filled(split_lines(content[start:]))], fields, points)
@@ -69,6 +69,18 @@ def read(path: Path) -> Table:
         if not field.is_padding:
             columns += _columns(field, block)
     return Table.of([name for name, _ in columns], [values for _, values in columns])
+
+
+def _without_padding(fields: list[Field]) -> list[Field]:
+    return [field for field in fields if not field.is_padding]
+
+
+def _values_a_point(fields: list[Field]) -> int:
+    return sum(field.count for field in fields)
+
+
+def _bytes_a_point(fields: list[Field]) -> int:
+    return sum(field.size for field in fields)
 
 
 def _columns(field: Field, block: Array) -> list[tuple[str, Array]]:
@@ -108,7 +120,7 @@ def _fields(header: dict[str, list[str]]) -> list[Field]:
             raise ValueError(f"field {name!r} has TYPE {kind!r}, SIZE {size!r} and COUNT {count!r}, which PCD lacks")
         fields.append(Field(name, np.dtype(f"<{kind.lower()}{size}"), int(count)))
     fields = [field for field in fields if field.count]
-    if all(field.is_padding for field in fields):
+    if not _without_padding(fields):
         raise ValueError("holds no points: its fields are all padding")
     return fields
 
@@ -135,15 +147,17 @@ def _read_text(rows: Sequence[str], fields: list[Field], points: int) -> Blocks:
     check_count(points, len(rows))
     if len(rows) > points:
         raise ValueError(f"holds {len(rows):,} rows, but its header declares {points:,} points")
-    named = [field for field in fields if not field.is_padding]
-    if len(rows[0].split()) == sum(field.count for field in named):  # Writers differ on padding in text.
+    named = _without_padding(fields)
+    if len(rows[0].split()) == _values_a_point(named):  # Writers differ on padding in text.
         fields = named
-    ends = np.cumsum([field.count for field in fields])
-    blocks = np.split(parse_rows(rows, int(ends[-1])), ends[:-1], axis=1)
-    return [
-        (field, block if field.kind.kind == "f" else whole_numbers(block, field.name))
-        for field, block in zip(fields, blocks, strict=True)
-    ]
+    rest = parse_rows(rows, _values_a_point(fields))
+    blocks = []
+    for field in fields:
+        own, rest = np.hsplit(rest, [field.count])
+        if field.kind.kind != "f":
+            own = whole_numbers(own, field.name)
+        blocks.append((field, own))
+    return blocks
 
 
 def _read_binary(content: bytes, start: int, fields: list[Field], points: int) -> Blocks:
@@ -152,11 +166,12 @@ def _read_binary(content: bytes, start: int, fields: list[Field], points: int) -
     check_count(points, (len(content) - start) // record.itemsize)
     # PCL fills a page with zeros: after the points, or in its early versions between the header and the points.
     fits_after_a_page = start < PAGE and len(content) == PAGE + size
-    if fits_after_a_page and not any(content[start:PAGE]) and any(content[start + size :]):
+    header_is_padded = fits_after_a_page and not any(content[start:PAGE])
+    if header_is_padded and any(content[start + size :]):
         start = PAGE
     surplus = content[start + size :].rstrip(b"\0\r\n")
     if len(surplus) >= record.itemsize:
-        raise undeclared_data(f"{points:,} points")
+        refuse_more_than(f"{points:,} points")
     rows = np.frombuffer(content, record, points, start)
     return [(field, rows[f"f{i}"]) for i, field in enumerate(fields)]
 
@@ -168,12 +183,12 @@ def _read_compressed(path: Path, body: bytes, fields: list[Field], points: int) 
     packed_size, size = COMPRESSED_SIZES.unpack_from(body)
     packed = body[COMPRESSED_SIZES.size : COMPRESSED_SIZES.size + packed_size]
     check_count(packed_size, len(packed), "compressed bytes")
-    if size != points * sum(field.size for field in fields):  # PCL leaves the padding out.
-        fields = [field for field in fields if not field.is_padding]
-    record = sum(field.size for field in fields)
+    if size != points * _bytes_a_point(fields):  # PCL leaves the padding out.
+        fields = _without_padding(fields)
+    record = _bytes_a_point(fields)
     check_count(points, size // record)
     if size != points * record:
-        raise undeclared_data(f"{points:,} points")
+        refuse_more_than(f"{points:,} points")
     with failing_as("its compressed points are damaged"):
         data = np.frombuffer(lzf.decompress(packed, size), np.uint8, size)
     blocks = []

@@ -18,7 +18,7 @@ from minstats.data.formats.colours import rescale_colours
 from minstats.data.formats.decode import split_header, split_lines
 from minstats.data.formats.polygons import triangulate
 from minstats.data.formats.rows import filled, parse_rows, whole_numbers
-from minstats.data.limits import check_count, check_shape, undeclared_data
+from minstats.data.limits import check_count, check_shape, refuse_more_than
 from minstats.data.messages import listing, notice
 from minstats.data.table import Table
 
@@ -185,7 +185,7 @@ def _read_binary(body: memoryview, elements: Sequence[Element], order: str) -> l
         body = body[size:]
     # Some writers end the file with a line end; more than that means that the header is wrong.
     if elements and len(body) > 2 and bytes(body).strip():
-        raise undeclared_data(_declared(elements))
+        refuse_more_than(_declared(elements))
     return values
 
 

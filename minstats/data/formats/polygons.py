@@ -12,7 +12,7 @@ def triangulate(vertices: Array, polygons: Array | Sequence[Sequence[int]]) -> A
     if isinstance(polygons, np.ndarray):
         groups = [polygons]
     else:
-        by_size: dict[int, list[Sequence[int]]] = {}
+        by_size: dict[int, list[Sequence[int]]] = {}  # Polygons of one size are cut up together, as one array.
         for polygon in polygons:
             by_size.setdefault(len(polygon), []).append(polygon)
         groups = [np.array(group) for group in by_size.values()]
@@ -30,7 +30,7 @@ def triangulate(vertices: Array, polygons: Array | Sequence[Sequence[int]]) -> A
 
 
 def _split(vertices: Array, polygons: Array) -> list[Array]:
-    """A fan from the first corner covers a polygon exactly unless one of its triangles faces backwards."""
+    """Cut polygons into fans from their first corners. One with a triangle that faces backwards is concave."""
     fans = np.stack(np.broadcast_arrays(polygons[:, :1], polygons[:, 1:-1], polygons[:, 2:]), axis=2)
     with np.errstate(all="ignore"):  # Coordinates that are not finite are dealt with later.
         spokes = vertices[polygons].astype(float) - vertices[polygons[:, :1]]

@@ -73,10 +73,14 @@ def sniff_format(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: b
     if start == len(lines):
         raise ValueError(NO_ROWS)
 
-    above = lines[:start]
-    counts = [int(line.strip(padding)) for line in above if is_count(line)]
-    # Excel reads a line such as sep=; as the separator, so that is no title.
-    titles = [i for i, line in enumerate(above) if i != header and is_row(line) and not line.lower().startswith("sep=")]
+    counts = []
+    titles = []
+    for i, line in enumerate(lines[:start]):
+        is_for_excel = line.lower().startswith("sep=")  # Such a line tells Excel the separator.
+        if is_count(line):
+            counts.append(int(line.strip(padding)))
+        elif i != header and is_row(line) and not is_for_excel:
+            titles.append(i)
     if header is None and titles and separator:
         filled_cells = sum(map(bool, top[titles[-1]]))
         if filled_cells > 1:
@@ -225,7 +229,8 @@ def _is_axis(rows: Sequence[Row], numeric: list[bool]) -> bool:
     """Tell whether the first row's numbers name the columns, as wavelengths do: they rise, and are unlike the rest."""
     width = sum(numeric)
     full = [_where_numeric(row, numeric) for row in rows if _is_full(row, numeric)]
-    if width < 2 or len(full) < 2 or not _is_full(rows[0], numeric):
+    is_too_small = width < 2 or len(full) < 2
+    if is_too_small or not _is_full(rows[0], numeric):
         return False
     others_have_integers = any(cell.isdecimal() for row in full[1:] for cell in row)
     is_alone_whole = all(map(str.isdecimal, full[0])) and not others_have_integers

@@ -35,6 +35,8 @@ class Lines:
 
     def without(self, skipped: Array, path: Path, what: str) -> "Lines":
         """Leave out the lines that the mask marks, with a note that says `what` they are."""
+        if not skipped.any():
+            return self
         notice(f"{path}: skipped {what}, on lines {listing(self.numbers[skipped], 5)}")
         kept = ~skipped
         return Lines(list(compress(self.texts, kept)), self.numbers[kept])
@@ -55,16 +57,15 @@ def read(path: Path, wanted: Collection[str] = ()) -> Table:
     rows = Lines(lines[form.start :], numbers[form.start :])
 
     comments = np.array([is_comment(row, form.separator, form.numeric) for row in rows.texts])
-    if comments.any():
-        rows = rows.without(comments, path, "comments among the rows")
+    rows = rows.without(comments, path, "comments among the rows")
     check_shape(len(rows.texts), len(form.numeric))
 
     header = _header(form)
-    arrays, cell_errors = _parse(rows.texts, rows.numbers, form)
+    arrays, cell_errors = _parse(rows, form)
     totals = summary_rows(arrays, form.numeric, rows.numbers)
     if totals.any():
         rows = rows.without(totals, path, "rows that sum up the others")
-        arrays, cell_errors = _parse(rows.texts, rows.numbers, form)
+        arrays, cell_errors = _parse(rows, form)
     if form.count is not None:
         held = len(rows.texts)
         check_count(form.count, held)
@@ -134,29 +135,34 @@ def _load(rows: Sequence[str], dtype: Any, separator: str | None, **options: Any
     return values
 
 
-def _parse(rows: Sequence[str], numbers: Array, form: TableFormat) -> tuple[list[Array], dict[int, str]]:
+def _parse(rows: Lines, form: TableFormat) -> tuple[list[Array], dict[int, str]]:
     """Return the columns, and for each column of numbers that had to stay text, what is wrong with it."""
-    if form.decimal_mark == "." or not any("." in row for row in rows):
+    points_may_group_digits = form.decimal_mark != "." and any("." in row for row in rows.texts)
+    if not points_may_group_digits:
         with suppress(ValueError):  # NumPy is quick, but takes only plain numbers.
-            record = np.dtype([(f"f{i}", float if number else object) for i, number in enumerate(form.numeric)])
-            values = _load(rows, record, form.separator, ndmin=1)
-            return [values[name] for name in record.names or ()], {}
+            fields = {f"f{i}": float if is_numeric else object for i, is_numeric in enumerate(form.numeric)}
+            values = _load(rows.texts, list(fields.items()), form.separator, ndmin=1)
+            return [values[name] for name in fields], {}
     try:
-        arrays = list(_load(rows, object, form.separator, ndmin=2).T)
+        arrays = list(_load(rows.texts, object, form.separator, ndmin=2).T)
     except ValueError:
-        for number, row in zip(numbers, rows, strict=True):
-            if row.count('"') % 2:
-                raise ValueError(f"line {number} has an unclosed quotation mark, or a line break in a cell") from None
-            width = len(split_cells(row, form.separator))
-            if width != len(form.numeric):
-                raise ValueError(
-                    f"line {number} has {width} values where other rows have {len(form.numeric)}: {row[:60]!r}"
-                ) from None
+        _check_each_row(rows, form)
         raise
     cell_errors = {}
     for i in np.flatnonzero(form.numeric).tolist():
         try:
-            arrays[i] = to_numbers(arrays[i], form.decimal_mark, numbers)
+            arrays[i] = to_numbers(arrays[i], form.decimal_mark, rows.numbers)
         except ValueError as error:
             cell_errors[i] = str(error)
     return arrays, cell_errors
+
+
+def _check_each_row(rows: Lines, form: TableFormat) -> None:
+    """Name the first line that does not split into the table's columns."""
+    width = len(form.numeric)
+    for number, row in zip(rows.numbers, rows.texts, strict=True):
+        if row.count('"') % 2:
+            raise ValueError(f"line {number} has an unclosed quotation mark, or a line break in a cell") from None
+        held = len(split_cells(row, form.separator))
+        if held != width:
+            raise ValueError(f"line {number} has {held} values where other rows have {width}: {row[:60]!r}") from None

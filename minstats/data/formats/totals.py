@@ -6,6 +6,7 @@ Only words and empty cells make a row a total. Its numbers never do, since a mea
 import re
 from collections.abc import Sequence
 from itertools import compress
+from typing import NoReturn
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from minstats.data.columns.labels import factorize_names
 from minstats.data.columns.numbers import MISSING, is_number, to_number
 
 TOTAL = re.compile(r"((grand|sub)[ -]?)?totals?:?", re.IGNORECASE)
-STATISTIC = re.compile(r"(sum|mean|average|avg|median|min|max|std|sd|stdev):?", re.IGNORECASE)
+SUMMARY_WORD = re.compile(f"{TOTAL.pattern}|(sum|mean|average|avg|median|min|max|std|sd|stdev):?", re.IGNORECASE)
 FOOTER = 3  # A row of sums is looked for among this many at the end, since a mean may follow it.
 FEWEST_ROWS = 5  # That such sums must cover: a corner of a box is the sum of three others.
 SUM_TOLERANCE = 1e-4  # A spreadsheet saves its sums rounded.
@@ -42,18 +43,18 @@ def summary_rows(columns: Sequence[Array], numeric: Sequence[bool], lines: Array
             is_incomplete = numeric[first] or any(cells[i] in MISSING for i in always_filled)
             is_last_total = row == count - 1 and TOTAL.fullmatch(heading)
             if not (is_incomplete or is_last_total):
-                raise _ambiguous(lines[row], heading)
+                _refuse_ambiguous(lines[row], heading)
             is_total[row] = True
         elif word := next(filter(TOTAL.fullmatch, cells), None):
-            raise _ambiguous(lines[row], word)
+            _refuse_ambiguous(lines[row], word)
 
     measured = list(compress(columns, numeric))
     _check_footer(measured, np.flatnonzero(~is_total), lines)
     return is_total
 
 
-def _ambiguous(line: int, word: str) -> ValueError:
-    return ValueError(
+def _refuse_ambiguous(line: int, word: str) -> NoReturn:
+    raise ValueError(
         f"line {line} says {word!r}, so it may be a total or a measurement; delete it if it sums up "
         "other rows, or else give that cell a fuller name"
     )
@@ -63,7 +64,7 @@ def _has_summary_word(values: Array) -> Array:
     """Mark the cells that are just such a word. One that is in two rows running is a name, as for a set Max."""
     names, codes = factorize_names(values)
     subtotals = {f"{name} Total" for name in names}  # As Excel heads them.
-    is_word = np.array([bool(TOTAL.fullmatch(n) or STATISTIC.fullmatch(n) or n in subtotals) for n in names])
+    is_word = np.array([name in subtotals or bool(SUMMARY_WORD.fullmatch(name)) for name in names])
     repeated = codes[1:][np.diff(codes) == 0]
     is_word[repeated] = False
     return is_word[codes]

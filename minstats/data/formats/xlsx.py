@@ -48,7 +48,8 @@ def _visible_sheets(path: Path) -> dict[str, Rows]:
 def _without_strays(path: Path, rows: Rows) -> Rows:
     """Leave out each cell that is alone in both its row and its column: it has no heading and belongs to no point."""
     heights = Counter(column for cells in rows.values() for column in cells)
-    strays = [row for row, cells in rows.items() if len(cells) == 1 and heights[min(cells)] == 1]
+    lone_columns = {row: min(cells) for row, cells in rows.items() if len(cells) == 1}
+    strays = [row for row, column in lone_columns.items() if heights[column] == 1]
     if strays:
         notice(f"{path}: skipped cells that lie apart from the table, in rows {listing(strays, 5)}")
     return {row: rows[row] for row in rows.keys() - strays}

@@ -6,6 +6,7 @@ from typing import IO
 from minstats.data.messages import failing_as
 
 METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+ENCRYPTED = 0x1  # Bit 0 of an entry's general purpose flags.
 
 
 def open_zip(file: IO[bytes]) -> zipfile.ZipFile:
@@ -14,7 +15,7 @@ def open_zip(file: IO[bytes]) -> zipfile.ZipFile:
 
 
 def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
-    if member.flag_bits & 1:
+    if member.flag_bits & ENCRYPTED:
         raise ValueError(f"holds {member.filename!r} under a password; unpack it first")
     if member.compress_type not in METHODS:  # Such as Deflate64, which Windows uses for large files.
         raise ValueError(f"compresses {member.filename!r} by a method that Python lacks; unpack it first")

@@ -7,9 +7,13 @@ from pathlib import Path
 from minstats.data.cache import cache_folder
 from minstats.errors import MinstatsError
 
+TIMEOUT_SECONDS = 30  # Of silence from a mirror, after which the next is tried.
+
 
 @dataclass(frozen=True)
 class Source:
+    """Where a data set's files can be fetched, and how to know that they are whole."""
+
     mirrors: tuple[str, ...]
     checksums: dict[str, str]  # By file name.
 
@@ -39,18 +43,20 @@ SOURCES = {
 
 
 def download(name: str) -> Path:
-    """The data set's archive, or the folder of its files. What is there and passes its checksum is kept."""
-    source, folder = SOURCES[name], cache_folder() / name
+    """Fetch a data set, and return its archive or the folder of its files. What passes its checksum is kept."""
+    source = SOURCES[name]
+    folder = cache_folder() / name
     files = [_fetch(name, source, file, folder) for file in source.checksums]
     return files[0] if len(files) == 1 else folder
 
 
 def _fetch(name: str, source: Source, file: str, folder: Path) -> Path:
+    """Fetch one file from the first mirror that has it whole."""
     import pooch
 
     for mirror in source.mirrors:
         try:
-            downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=30)
+            downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=TIMEOUT_SECONDS)
             return Path(pooch.retrieve(mirror + file, source.checksums[file], file, folder, downloader=downloader))
         except ValueError:
             cause = "its checksum is wrong"

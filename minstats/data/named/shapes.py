@@ -4,8 +4,9 @@ An object is a list of simple surfaces, and points are drawn from them by area. 
 and many parts are optional, so that some classes overlap: a low-backed chair is nearly a stool.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 from numpy.random import Generator
@@ -15,15 +16,21 @@ from minstats.data.dataset import Split
 
 Point = tuple[float, float, float]
 
+MOST_TURN = 0.3  # In radians about z, so that the objects are not all perfectly aligned.
+SCANNER_NOISE = 0.005  # The deviation of each coordinate.
+
 
 @dataclass(frozen=True)
 class Surface:
+    """A piece of an object: the part that it belongs to, its area, and how to draw points from it uniformly."""
+
     part: str
     area: float
     draw: Callable[[Generator, int], Array]
 
 
 def box(part: str, centre: Point, size: Point) -> Surface:
+    """Make the six faces of a box that lies along the axes."""
     x, y, z = size
     sides = np.cumsum([y * z, x * z, x * y])
 
@@ -31,14 +38,15 @@ def box(part: str, centre: Point, size: Point) -> Surface:
         # A point inside the unit cube, pushed out to one of the two faces along an axis chosen by area.
         points = rng.random((count, 3)) - 0.5
         axis = np.searchsorted(sides, rng.random(count) * sides[-1])
-        points[np.arange(count), axis] = np.copysign(0.5, points[np.arange(count), axis])
+        pushed = (np.arange(count), axis)
+        points[pushed] = np.copysign(0.5, points[pushed])
         return np.asarray(points * size + centre)
 
     return Surface(part, 2 * sides[-1], draw)
 
 
 def cone(part: str, base: Point, length: float, start: float, end: float, axis: int = 2) -> Surface:
-    """The side of a cone whose radius goes from `start` to `end`: also a tube, or with no length a disc."""
+    """Make the side of a cone whose radius goes from `start` to `end`: also a tube, or with no length a disc."""
 
     def draw(rng: Generator, count: int) -> Array:
         # Area grows with the radius, so it is the radius squared that is uniform.
@@ -54,9 +62,11 @@ def cone(part: str, base: Point, length: float, start: float, end: float, axis: 
 
 
 def legs(rng: Generator, width: float, depth: float, height: float) -> list[Surface]:
-    """Four legs, two side panels, or one column on a foot."""
-    style, thickness = rng.random(), rng.uniform(0.04, 0.1)
-    x, y = rng.uniform(0.36, 0.46) * width, rng.uniform(0.36, 0.46) * depth
+    """Make four legs, two side panels, or one column on a foot."""
+    style = rng.random()
+    thickness = rng.uniform(0.04, 0.1)
+    x = rng.uniform(0.36, 0.46) * width
+    y = rng.uniform(0.36, 0.46) * depth
     if style < 0.6:
         corners = [(i * x, j * y, height / 2) for i in (-1, 1) for j in (-1, 1)]
         return [box("leg", corner, (thickness, thickness, height)) for corner in corners]
@@ -66,7 +76,9 @@ def legs(rng: Generator, width: float, depth: float, height: float) -> list[Surf
 
 
 def table(rng: Generator) -> list[Surface]:
-    width, depth, height = rng.uniform((0.8, 0.6, 0.45), (1.9, 1.1, 0.9))
+    width = rng.uniform(0.8, 1.9)
+    depth = rng.uniform(0.6, 1.1)
+    height = rng.uniform(0.45, 0.9)
     surfaces = [box("top", (0, 0, height), (width, depth, 0.05)), *legs(rng, width, depth, height)]
     if rng.random() < 0.3:
         surfaces.append(box("shelf", (0, 0, rng.uniform(0.2, 0.6) * height), (0.8 * width, 0.7 * depth, 0.02)))
@@ -74,6 +86,7 @@ def table(rng: Generator) -> list[Surface]:
 
 
 def _seat(rng: Generator, width: float, depth: float, height: float, back: float) -> list[Surface]:
+    """Make a seat on legs, with a back of this height unless that is 0. A high back may come with arms."""
     surfaces = [box("seat", (0, 0, height), (width, depth, rng.uniform(0.04, 0.12)))]
     if back:
         surfaces.append(box("back", (0, depth / 2, height + back / 2), (width, 0.05, back)))
@@ -83,22 +96,35 @@ def _seat(rng: Generator, width: float, depth: float, height: float, back: float
 
 
 def chair(rng: Generator) -> list[Surface]:
-    return _seat(rng, *rng.uniform((0.42, 0.42, 0.35, 0.18), (0.85, 0.65, 0.65, 0.75)))
+    width = rng.uniform(0.42, 0.85)
+    depth = rng.uniform(0.42, 0.65)
+    height = rng.uniform(0.35, 0.65)
+    back = rng.uniform(0.18, 0.75)
+    return _seat(rng, width, depth, height, back)
 
 
 def stool(rng: Generator) -> list[Surface]:
-    width, height = rng.uniform((0.35, 0.4), (0.6, 0.9))
+    width = rng.uniform(0.35, 0.6)
+    height = rng.uniform(0.4, 0.9)
     back = rng.uniform(0.08, 0.24) if rng.random() < 0.4 else 0
-    return _seat(rng, width, width * rng.uniform(0.8, 1.1), height, back)
+    depth = width * rng.uniform(0.8, 1.1)
+    return _seat(rng, width, depth, height, back)
 
 
 def bench(rng: Generator) -> list[Surface]:
-    width, depth, height = rng.uniform((0.8, 0.35, 0.35), (2.0, 0.6, 0.55))
-    return _seat(rng, width, depth, height, rng.uniform(0.2, 0.55) if rng.random() < 0.7 else 0)
+    width = rng.uniform(0.8, 2.0)
+    depth = rng.uniform(0.35, 0.6)
+    height = rng.uniform(0.35, 0.55)
+    back = rng.uniform(0.2, 0.55) if rng.random() < 0.7 else 0
+    return _seat(rng, width, depth, height, back)
 
 
 def lamp(rng: Generator) -> list[Surface]:
-    foot, height, shade, rim, taper = rng.uniform((0.12, 0.3, 0.15, 0.15, 0.2), (0.3, 1.3, 0.45, 0.4, 1))
+    foot = rng.uniform(0.12, 0.3)
+    height = rng.uniform(0.3, 1.3)
+    shade = rng.uniform(0.15, 0.45)
+    rim = rng.uniform(0.15, 0.4)
+    taper = rng.uniform(0.2, 1)
     pole = rng.uniform(0.02, 0.06)
     return [
         cone("base", (0, 0, 0), rng.uniform(0.02, 0.15), foot, pole),
@@ -108,7 +134,11 @@ def lamp(rng: Generator) -> list[Surface]:
 
 
 def mug(rng: Generator) -> list[Surface]:
-    radius, height, flare, reach, grip = rng.uniform((0.3, 0.6, 0.95, 0.15, 0.4), (0.5, 1.3, 1.25, 0.4, 0.7))
+    radius = rng.uniform(0.3, 0.5)
+    height = rng.uniform(0.6, 1.3)
+    flare = rng.uniform(0.95, 1.25)  # The top's radius over the bottom's.
+    reach = rng.uniform(0.15, 0.4)  # How far the handle stands from the wall.
+    grip = rng.uniform(0.4, 0.7)  # The handle's share of the height.
     wall = radius * (1 + flare) / 2
     ends = [(wall + reach / 2, 0, height * (1 + i * grip) / 2) for i in (-1, 1)]
     return [
@@ -120,7 +150,11 @@ def mug(rng: Generator) -> list[Surface]:
 
 
 def vase(rng: Generator) -> list[Surface]:
-    foot, belly, neck, lower, upper = rng.uniform((0.15, 0.3, 0.1, 0.3, 0.2), (0.4, 0.5, 0.45, 0.8, 0.6))
+    foot = rng.uniform(0.15, 0.4)
+    belly = rng.uniform(0.3, 0.5)
+    neck = rng.uniform(0.1, 0.45)
+    lower = rng.uniform(0.3, 0.8)  # The heights below and above the belly.
+    upper = rng.uniform(0.2, 0.6)
     surfaces = [
         cone("bottom", (0, 0, 0), 0, 0, foot),
         cone("body", (0, 0, 0), lower, foot, belly),
@@ -132,7 +166,11 @@ def vase(rng: Generator) -> list[Surface]:
 
 
 def airplane(rng: Generator) -> list[Surface]:
-    radius, span, chord, place, fin = rng.uniform((0.08, 1.2, 0.2, -0.2, 0.2), (0.16, 2.4, 0.45, 0.3, 0.45))
+    radius = rng.uniform(0.08, 0.16)
+    span = rng.uniform(1.2, 2.4)
+    chord = rng.uniform(0.2, 0.45)
+    place = rng.uniform(-0.2, 0.3)  # Of the wings, along the body.
+    fin = rng.uniform(0.2, 0.45)
     surfaces = [
         cone("body", (0, -1, 0), 1.7, 0.6 * radius, radius, axis=1),
         cone("body", (0, 0.7, 0), 0.3, radius, 0, axis=1),
@@ -150,17 +188,37 @@ PART_CLASSES = (airplane, chair, lamp, mug, table)
 
 
 def _draw(surfaces: list[Surface], points: int, rng: Generator) -> tuple[Array, Array]:
-    """Points in the unit sphere, a little noisy and rotated a little about z, and the part of each."""
+    """Draw points in the unit sphere, a little noisy and turned a little about z, and give the part of each."""
     areas = np.array([surface.area for surface in surfaces])
     counts = rng.multinomial(points, areas / areas.sum())
     cloud = np.concatenate([surface.draw(rng, count) for surface, count in zip(surfaces, counts, strict=True)])
     parts = np.repeat([surface.part for surface in surfaces], counts)
-    angle = rng.uniform(-0.3, 0.3)
-    cloud[:, :2] = cloud[:, :2] @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
-    cloud += rng.normal(0, 0.005, cloud.shape)
+    angle = rng.uniform(-MOST_TURN, MOST_TURN)
+    cos = np.cos(angle)
+    sin = np.sin(angle)
+    cloud[:, :2] = cloud[:, :2] @ [[cos, sin], [-sin, cos]]
+    cloud += rng.normal(0, SCANNER_NOISE, cloud.shape)
     cloud -= cloud.mean(axis=0)
     order = rng.permutation(points)
-    return cloud[order] / (np.linalg.norm(cloud, axis=1).max() or 1), parts[order]
+    radius = np.linalg.norm(cloud, axis=1).max() or 1
+    return cloud[order] / radius, parts[order]
+
+
+def _generate(makers: Sequence[Callable[[Generator], list[Surface]]], count: int, points: int, seed: int) -> Split:
+    """Make objects of each kind in turn. A point's label is its part, and an object's category is its kind."""
+    rng = np.random.default_rng(seed)
+    clouds = []
+    labels = []
+    names = []
+    kinds = []
+    for i, make in zip(range(count), cycle(makers)):
+        cloud, parts = _draw(make(rng), points, rng)
+        kind = make.__name__
+        clouds.append(cloud)
+        labels.append(np.char.add(f"{kind}/", parts))
+        names.append(f"{kind}_{i:04d}")
+        kinds.append(kind)
+    return Split(clouds, labels, names, kinds)
 
 
 def make_shapes(count: int, points: int = 512, seed: int = 0) -> Split:
@@ -182,13 +240,8 @@ def make_shapes(count: int, points: int = 512, seed: int = 0) -> Split:
     >>> shapes.clouds[0].shape, len(set(shapes.labels))
     ((100, 3), 8)
     """
-    rng = np.random.default_rng(seed)
-    makers = [CLASSES[i % len(CLASSES)] for i in range(count)]
-    return Split(
-        clouds=[_draw(make(rng), points, rng)[0] for make in makers],
-        labels=np.array([make.__name__ for make in makers]),
-        names=[f"{make.__name__}_{i:04d}" for i, make in enumerate(makers)],
-    )
+    objects = _generate(CLASSES, count, points, seed)
+    return Split(objects.clouds, np.array(objects.categories), objects.names)
 
 
 def make_shape_parts(count: int, points: int = 512, seed: int = 0) -> Split:
@@ -210,13 +263,4 @@ def make_shape_parts(count: int, points: int = 512, seed: int = 0) -> Split:
     >>> shapes.labels[0].shape, len(set(shapes.categories))
     ((100,), 5)
     """
-    rng = np.random.default_rng(seed)
-    makers = [PART_CLASSES[i % len(PART_CLASSES)] for i in range(count)]
-    drawn = [_draw(make(rng), points, rng) for make in makers]
-    categories = [make.__name__ for make in makers]
-    return Split(
-        clouds=[cloud for cloud, _ in drawn],
-        labels=[np.char.add(f"{name}/", parts) for name, (_, parts) in zip(categories, drawn, strict=True)],
-        names=[f"{name}_{i:04d}" for i, name in enumerate(categories)],
-        categories=categories,
-    )
+    return _generate(PART_CLASSES, count, points, seed)

@@ -22,7 +22,7 @@ FEW_SCENES = 10  # With fewer clouds than this, even small tiles are better than
 EXTENT_SAMPLE = 10_000  # The points from which a cloud's extent is judged,
 EXTENT_QUANTILES = (0.01, 0.99)  # between these quantiles, so that strays do not count.
 SIDE_SEARCH_STEPS = 8
-MOST_CELLS = 2**30  # Along one axis, so that a cell's two numbers fit one integer.
+MOST_CELLS_AN_AXIS = 2**30  # Along one axis, so that a cell's two numbers fit one integer.
 
 
 def as_tile(setting: float | str) -> float | str:
@@ -49,7 +49,7 @@ class Grid:
         """Lay cells about `side` wide over these points, at least `fewest` along each axis."""
         origin = np.array([x.min(), y.min()], float)
         extent = np.array([np.ptp(x), np.ptp(y)], float)
-        shape = np.round(extent / side).clip(fewest, MOST_CELLS).astype(np.int64)
+        shape = np.round(extent / side).clip(fewest, MOST_CELLS_AN_AXIS).astype(np.int64)
         return Grid(origin, np.where(extent > 0, extent / shape, side), shape)
 
     def place(self, values: Array, axis: int) -> Array:

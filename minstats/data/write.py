@@ -14,7 +14,7 @@ from minstats.atomic import atomically
 from minstats.data.cloud import Array
 from minstats.data.messages import error_context
 
-CHUNK = 1 << 18  # Points written at a time, so that the file is never all in memory.
+WRITTEN_AT_ONCE = 1 << 18  # Points written at a time, so that the file is never all in memory.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 # One number with at most one decimal mark. Digits in groups, such as +49 170 123, may as well be text.
 NUMERAL = re.compile(r" *[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?%? *", re.ASCII)
@@ -75,8 +75,8 @@ def write_labelled_points(
         positions = points[:, :3]
         with atomically(path) as temporary, temporary.open("wb") as file:
             file.write(_ply_header(len(points), numbers, classes))
-            for start in range(0, len(points), CHUNK):
-                chunk = slice(start, start + CHUNK)
+            for start in range(0, len(points), WRITTEN_AT_ONCE):
+                chunk = slice(start, start + WRITTEN_AT_ONCE)
                 places = _places(labels[chunk], classes)
                 vertices = np.zeros(len(places), VERTEX)
                 vertices["position"][:, : positions.shape[1]] = positions[chunk]  # A flat cloud's z stays 0.

@@ -12,7 +12,7 @@ POINTS = np.array([[4485513.72, 5400000.01, 3], [0.1, 0.2, 0.3], [4485513.72, 54
 
 
 def test_every_point_is_written_exactly_and_in_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(write, "CHUNK", 2)
+    monkeypatch.setattr(write, "WRITTEN_AT_ONCE", 2)
     write_labelled_points(tmp_path / "a.ply", POINTS, np.array([200, 3, 200]))
     assert read_cloud(tmp_path / "a.ply").labels.tolist() == [200, 3, 200]
     other_reader = trimesh.load(tmp_path / "a.ply")

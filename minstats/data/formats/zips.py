@@ -5,7 +5,7 @@ from typing import IO
 
 from minstats.data.messages import failing_as
 
-METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+COMPRESSION_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 ENCRYPTED = 0x1  # Bit 0 of an entry's general purpose flags.
 
 
@@ -17,7 +17,7 @@ def open_zip(file: IO[bytes]) -> zipfile.ZipFile:
 def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
     if member.flag_bits & ENCRYPTED:
         raise ValueError(f"holds {member.filename!r} under a password; unpack it first")
-    if member.compress_type not in METHODS:  # Such as Deflate64, which Windows uses for large files.
+    if member.compress_type not in COMPRESSION_METHODS:  # Such as Deflate64, which Windows uses for large files.
         raise ValueError(f"compresses {member.filename!r} by a method that Python lacks; unpack it first")
     with failing_as(f"its entry {member.filename!r} is damaged"):
         return archive.open(member)

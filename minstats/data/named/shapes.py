@@ -183,8 +183,8 @@ def airplane(rng: Generator) -> list[Surface]:
     return surfaces
 
 
-CLASSES = (airplane, bench, chair, lamp, mug, stool, table, vase)
-PART_CLASSES = (airplane, chair, lamp, mug, table)
+CLASSIFIED_OBJECTS = (airplane, bench, chair, lamp, mug, stool, table, vase)
+SEGMENTED_OBJECTS = (airplane, chair, lamp, mug, table)
 
 
 def _draw(surfaces: list[Surface], points: int, rng: Generator) -> tuple[Array, Array]:
@@ -240,7 +240,7 @@ def make_shapes(count: int, points: int = 512, seed: int = 0) -> Split:
     >>> shapes.clouds[0].shape, len(set(shapes.labels))
     ((100, 3), 8)
     """
-    objects = _generate(CLASSES, count, points, seed)
+    objects = _generate(CLASSIFIED_OBJECTS, count, points, seed)
     return Split(objects.clouds, np.array(objects.categories), objects.names)
 
 
@@ -263,4 +263,4 @@ def make_shape_parts(count: int, points: int = 512, seed: int = 0) -> Split:
     >>> shapes.labels[0].shape, len(set(shapes.categories))
     ((100,), 5)
     """
-    return _generate(PART_CLASSES, count, points, seed)
+    return _generate(SEGMENTED_OBJECTS, count, points, seed)

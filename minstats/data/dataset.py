@@ -17,9 +17,13 @@ TaskName = Literal["classify", "segment", "regress"]
 IgnoreLabel = int | str | Sequence[int | str] | None
 TASK_NAMES: tuple[TaskName, ...] = ("classify", "segment", "regress")
 SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
+    "train": "train",
+    "training": "train",
+    "val": "validation",
+    "valid": "validation",
+    "validation": "validation",
+    "test": "test",
+    "testing": "test",
 }
 
 
@@ -69,7 +73,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Options:
-    """How to read a user's files; `load_dataset` explains each."""
+    """These say how to read a user's files; `load_dataset` explains each."""
 
     task: TaskName | None = None
     features: Sequence[str] | None = None
@@ -88,12 +92,12 @@ class Options:
     tile: float | str = "auto"
 
     def first_split(self, splits: Collection[str]) -> str:
-        """The split that is read first, to find the task and the channels."""
+        """Return the split that is read first, to find the task and the channels."""
         order = ("test", "validation", "train") if self.testing else ("train", "validation", "test")
         return next(split for split in order if split in splits)
 
     def for_parsing(self) -> tuple[object, ...]:
-        """The options that change what is read from a file, and so need an entry of their own in the cache."""
+        """Return the options that change what is read from a file, and so need their own entry in the cache."""
         return self.features, self.set_column, self.label_column, self.columns, self.points, self.exclude
 
 
@@ -158,14 +162,17 @@ class Dataset:
 
 
 def listed(items: str | Sequence[object] | None) -> tuple[str, ...]:
-    """A list of columns, which may be one string with commas, as on the command line."""
-    each = items.split(",") if isinstance(items, str) else () if items is None else items
-    return tuple(str(item).strip() for item in each)
+    """Read a list of columns, which may be one string with commas, as on the command line."""
+    if items is None:
+        return ()
+    if isinstance(items, str):
+        items = items.split(",")
+    return tuple(str(item).strip() for item in items)
 
 
 def check_groups(source: object, groups: Mapping[str, Collection[str]]) -> None:
     """The user's own splits are kept, but a group on both sides of one is leakage, which inflates the score."""
     trained = set(groups.get("train", ()))
     for split in ("validation", "test"):
-        if shared := sorted(trained & set(groups.get(split, ()))):
+        if shared := sorted(trained.intersection(groups.get(split, ()))):
             notice(f"{source}: groups in both the train and {split} splits inflate the score: {listing(shared, 5)}")

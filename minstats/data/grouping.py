@@ -11,36 +11,48 @@ from minstats.data.messages import listing, notice
 
 
 def rows_by_set(values: Array, column: str) -> dict[str, Array]:
-    """The rows of each value, in order of first appearance. A set's rows need not be adjacent."""
-    names, codes = factorize_names(values)
-    each = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
-    spellings: dict[str, dict[str, Array]] = defaultdict(dict)
-    for name, rows in zip(names, each, strict=True):
-        if name in MISSING:
-            raise ValueError(f"point {rows[0] + 1:,} has no set in column {column!r} (it reads {name!r})")
-        alike = spellings[folded(name)]
-        alike[name] = np.union1d(alike[name], rows) if name in alike else rows
+    """Return the rows of each value, in order of first appearance. A set's rows need not be adjacent."""
+    spellings = _rows_by_spelling(values, column)
+    clean_sets = [rows for alike in spellings if len(alike) == 1 for rows in alike.values()]
+    usual_size = np.median(list(map(len, clean_sets))) if clean_sets else None
+    sets_are_blocks = bool(clean_sets) and all(map(_is_block, clean_sets))
 
-    plain = [rows for alike in spellings.values() if len(alike) == 1 for rows in alike.values()]
-    usual_size = float(np.median([len(rows) for rows in plain])) if plain else None
-    in_blocks = bool(plain) and all(map(_is_block, plain))
-    sets, merged = {}, []
-    for alike in spellings.values():
-        name, *others = sorted(alike, key=lambda spelling: -len(alike[spelling]))
-        sets[name] = np.sort(np.concatenate(list(alike.values())))
-        for other in others:
+    sets = {}
+    merged = []
+    for alike in spellings:
+        name, *slips = sorted(alike, key=lambda spelling: -len(alike[spelling]))
+        rows = np.sort(np.concatenate(list(alike.values())))
+        for slip in slips:
             # A slip is too few rows to be a set, and lies with the rest of its set if the other sets' rows do.
-            few = 2 * len(alike[other]) <= (usual_size or len(alike[name]))
-            if not few or (in_blocks and not _is_block(sets[name])):
+            full_size = usual_size or len(alike[name])
+            may_be_a_set = len(alike[slip]) > full_size / 2
+            lies_apart = sets_are_blocks and not _is_block(rows)
+            if may_be_a_set or lies_apart:
                 raise ValueError(
-                    f"column {column!r} holds both {name!r} and {other!r}, which may be one set or two; spell them "
+                    f"column {column!r} holds both {name!r} and {slip!r}, which may be one set or two; spell them "
                     "alike, or make them differ by more than letter case or spacing"
                 )
-            merged.append(f"{other!r} as {name!r}")
+            merged.append(f"{slip!r} as {name!r}")
+        sets[name] = rows
     if merged:
         notice(f"in column {column!r}, read {listing(merged, 5)}")
     return sets
 
 
+def _rows_by_spelling(values: Array, column: str) -> list[dict[str, Array]]:
+    """Return the rows of each name. Names that differ only in letter case or spacing share one dictionary."""
+    names, codes = factorize_names(values)
+    ends = np.bincount(codes).cumsum()
+    rows_of_each = np.split(np.argsort(codes, kind="stable"), ends[:-1])
+    spellings: dict[str, dict[str, Array]] = defaultdict(dict)
+    for name, rows in zip(names, rows_of_each, strict=True):
+        if name in MISSING:
+            raise ValueError(f"point {rows[0] + 1:,} has no set in column {column!r} (it reads {name!r})")
+        alike = spellings[folded(name)]
+        alike[name] = np.union1d(alike[name], rows) if name in alike else rows
+    return list(spellings.values())
+
+
 def _is_block(rows: Array) -> bool:
+    """Tell whether sorted rows follow one another with no gap."""
     return bool(rows[-1] - rows[0] < len(rows))

@@ -1,7 +1,7 @@
 """A data set from its name, or from a path whose layout is detected."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,13 @@ from minstats.data.tiles import are_scenes, as_tile, tiled
 from minstats.errors import MinstatsError
 
 NAMES = ("shapes", "shape-parts", "digits", *downloads.SOURCES)
-FRAME = "data frame"  # The name of a data set that is one.
+FRAME_NAME = "data frame"  # The name of a data set that is one.
+SCENE_SUFFIXES = (*las.SUFFIXES, ".ply", ".pcd")  # A lone file of these formats is a scene to segment.
+# Each generated data set's task, its generator, and the number of its training sets and of its test sets.
+GENERATED: dict[str, tuple[TaskName, Callable[..., Split], int, int]] = {
+    "shapes": ("classify", make_shapes, 1600, 400),
+    "shape-parts": ("segment", make_shape_parts, 800, 200),
+}
 
 
 def load_dataset(
@@ -102,7 +108,7 @@ def load_dataset(
     """
     if task not in (None, *TASK_NAMES):
         raise MinstatsError(f"task must be one of {', '.join(TASK_NAMES)}, not {task!r}")
-    name = FRAME if is_frame(name_or_path) else os.fspath(name_or_path)
+    name = FRAME_NAME if is_frame(name_or_path) else os.fspath(name_or_path)
     with error_context(name):
         options = Options(
             task=task,
@@ -113,57 +119,92 @@ def load_dataset(
             columns=listed(columns) or None,
             points=max(points or 0, MESH_POINTS),
             testing=testing,
-            ignored=() if ignore_label is None else tuple(map(str, np.array(ignore_label, object).ravel())),
+            ignored=_ignored_labels(ignore_label),
             labels=None if labels is None else path_or_table(labels),
             name_column=_as_text(name_column),
             covariates=listed(covariates),
             exclude=listed(exclude),
             tile=as_tile(tile),
         )
-        options = _as_in_training(options, schema, name) if schema else options
-        if options.labels is None and (options.covariates or options.name_column):
-            needed = listing([*options.covariates, *filter(None, [options.name_column])])
-            raise ValueError(Message(f"needs a sheet with the columns {needed}", "`labels` names it"))
+        if schema:
+            options = _as_in_training(options, schema, name)
+        _check_sheet_is_given(options)
+
+        path = Path(name)
         if is_frame(name_or_path):
-            return _tiled(long_table.long_table(Path(name), options, table_of(name_or_path)), Path(name), options)
+            dataset = long_table.long_table(path, options, table_of(name_or_path))
+            return _tiled(dataset, path, options)
         if os.path.exists(name):
-            return _from_path(Path(name), options)
+            return _from_path(path, options)
         if name in downloads.SOURCES:
             dataset = _from_path(downloads.download(name), options)
             return replace(dataset, name=name, recipe=dict(RECIPES[name]))
-        if name in NAMES:
-            return _apply_options(images.digits() if name == "digits" else _generated(name), options)
+        if name in GENERATED:
+            return _apply_options(_generated(name), options)
+        if name == "digits":
+            return _apply_options(images.digits(), options)
         raise ValueError(f"no such file or folder, and not one of the data sets {', '.join(NAMES)}")
 
 
 def _as_text(columns: str | int | Sequence[str] | None) -> str | None:
-    return None if columns is None else str(columns) if isinstance(columns, str | int) else ",".join(listed(columns))
+    """Spell one column, or several, as the command line would."""
+    if columns is None:
+        return None
+    if isinstance(columns, str | int):
+        return str(columns)
+    return ",".join(listed(columns))
+
+
+def _ignored_labels(ignore_label: IgnoreLabel) -> tuple[str, ...]:
+    if ignore_label is None:
+        return ()
+    return tuple(map(str, np.array(ignore_label, object).flat))
+
+
+def _check_sheet_is_given(options: Options) -> None:
+    needed = list(options.covariates)
+    if options.name_column:
+        needed.append(options.name_column)
+    if needed and options.labels is None:
+        raise ValueError(Message(f"needs a sheet with the columns {listing(needed)}", "`labels` names it"))
 
 
 def _as_in_training(options: Options, schema: Schema, name: str) -> Options:
-    """With the schema's channels, and its other columns wherever the options name none."""
-    fits = not schema.set_column or name == FRAME or os.path.isfile(name)  # A long table's columns fit no folder.
-    own, beside = schema if fits else Schema(), Path(name, schema.sheet or "")
-    sheet = options.labels or (beside if schema.sheet and beside.is_file() else None)
+    """Take the schema's channels, and its other columns wherever the options name none."""
+    defaults = schema
+    is_one_table = name == FRAME_NAME or os.path.isfile(name)
+    if schema.set_column and not is_one_table:
+        defaults = Schema()  # A long table's columns fit no folder.
+
+    sheet = options.labels
+    if not sheet and schema.sheet and Path(name, schema.sheet).is_file():
+        sheet = Path(name, schema.sheet)
+    labels_in_sheet = ",".join(schema.targets) if sheet else None
     return replace(
         options,
         schema=schema,
         features=schema.channels or options.features,
-        set_column=options.set_column or own.set_column,
-        label_column=options.label_column or (",".join(schema.targets) if sheet else None) or own.label_column,
-        columns=options.columns or own.columns or None,
+        set_column=options.set_column or defaults.set_column,
+        label_column=options.label_column or labels_in_sheet or defaults.label_column,
+        columns=options.columns or defaults.columns or None,
         labels=sheet,
         covariates=schema.covariates,
     )
 
 
 def _generated(name: str) -> Dataset:
-    make, size = (make_shapes, 400) if name == "shapes" else (make_shape_parts, 200)
-    loaders = {"train": partial(make, 4 * size, seed=0), "test": partial(make, size, seed=1)}
-    return Dataset(name, "classify" if name == "shapes" else "segment", XYZ, {**loaders}, dict(RECIPES[name]))
+    task, make, training_sets, test_sets = GENERATED[name]
+    return Dataset(
+        name=name,
+        task=task,
+        channels=XYZ,
+        loaders={"train": partial(make, training_sets, seed=0), "test": partial(make, test_sets, seed=1)},
+        recipe=dict(RECIPES[name]),
+    )
 
 
 def _from_path(path: Path, options: Options) -> Dataset:
+    """Load a file, a folder or an archive of either."""
     if archives.is_archive(path):
         path = archives.unpacked(path)
         # Most archives wrap their contents in one folder.
@@ -174,6 +215,7 @@ def _from_path(path: Path, options: Options) -> Dataset:
 
 
 def _tiled(dataset: Dataset, path: Path, options: Options) -> Dataset:
+    """Cut scenes into tiles of the width that was asked for, or else mark surveys so that `fit` cuts them."""
     if options.testing or options.tile == "none" or "train" not in dataset.loaders:
         return dataset
     if options.tile != "auto":
@@ -188,16 +230,13 @@ def _tiled(dataset: Dataset, path: Path, options: Options) -> Dataset:
 
 
 def _by_layout(path: Path, options: Options) -> Dataset:
-    if options.labels and path.is_dir() and options.set_column is None:
-        return folders.folder_of_files(path, options)
+    """Detect how a path is laid out, and hand it to that layout's loader."""
     if not path.is_dir():
-        is_scene = path.suffix.lower() in (*las.SUFFIXES, ".ply", ".pcd") or options.tile != "auto"
-        if is_scene and options.set_column is None and not options.labels:
-            return folders.from_files(path, {"train": [path]}, replace(options, task=options.task or "segment"))
-        is_stack = path.suffix.lower() in arrays.SUFFIXES and options.set_column is None and not options.labels
-        return stacks.stacks(path, options) if is_stack else long_table.long_table(path, options)
+        return _from_one_file(path, options)
     if options.set_column is not None:
         raise ValueError(Message("is a folder, where each file is a set", "`set_column` is for one long table"))
+    if options.labels:
+        return folders.folder_of_files(path, options)
     if images.is_mnist(path):
         return _apply_options(images.mnist(path), options)
     if images.is_cifar10(path):
@@ -211,6 +250,17 @@ def _by_layout(path: Path, options: Options) -> Dataset:
     return folders.folder_of_files(path, options)
 
 
+def _from_one_file(path: Path, options: Options) -> Dataset:
+    """Load a file as one scene, as a stack of sets, or as a long table."""
+    if options.set_column is None and not options.labels:
+        suffix = path.suffix.lower()
+        if suffix in SCENE_SUFFIXES or options.tile != "auto":
+            return folders.from_files(path, {"train": [path]}, replace(options, task=options.task or "segment"))
+        if suffix in arrays.SUFFIXES:
+            return stacks.stacks(path, options)
+    return long_table.long_table(path, options)
+
+
 def _apply_options(dataset: Dataset, options: Options) -> Dataset:
     """A benchmark has its own task and labels. Of the options, only the choice of features applies."""
     if options.task not in (None, dataset.task):
@@ -218,9 +268,8 @@ def _apply_options(dataset: Dataset, options: Options) -> Dataset:
     if options.labels or options.exclude:
         raise ValueError(Message("has its own labels and channels", "`features` chooses among those"))
     # A schema may bring columns along from the files that it was fitted on.
-    if options.groups or (
-        (options.set_column or options.label_column or options.columns) and options.schema == Schema()
-    ):
+    names_columns = options.set_column or options.label_column or options.columns
+    if options.groups or (names_columns and options.schema == Schema()):
         raise ValueError("has a fixed layout, so it takes no set column, label column, groups or column names")
     if options.features is None:
         return dataset

@@ -21,20 +21,24 @@ SPELLINGS = {
 }
 
 
+UNIT_AT_END = re.compile(r"_?[(\[].*[)\]]$")  # As in `X (m)` or `depth[cm]`.
+
+
 @lru_cache(4096)
 def key(name: str) -> str:
-    """The form in which names are compared: any letter case, and without CloudCompare's `scalar_`."""
+    """Return the form in which names are compared: in any letter case, and without CloudCompare's `scalar_`."""
     plain = unicodedata.normalize("NFKC", name).strip().casefold()
     return re.sub(r"[\s_]+", "_", plain).removeprefix("scalar_")
 
 
 @lru_cache(64)
 def places_of(names: tuple[str, ...]) -> dict[str, int]:
-    """Each name's place, under its `key`."""
+    """Return each name's place, under its `key`."""
     return {key(name): place for place, name in enumerate(names)}
 
 
 def check_distinct(names: Sequence[str]) -> None:
+    """Refuse two column names that would be compared as equal."""
     places = places_of(tuple(names))
     for place, name in enumerate(names):
         if places[key(name)] != place:
@@ -43,27 +47,35 @@ def check_distinct(names: Sequence[str]) -> None:
 
 def canonical(names: Sequence[str]) -> list[str]:
     """Respell the known channels, with or without a unit such as `X (m)`; the others keep their names."""
-    bare = [re.sub(r"_?[(\[].*[)\]]$", "", key(name)) for name in names]
+    bare_names = [UNIT_AT_END.sub("", key(name)) for name in names]
+    counts = Counter(bare_names)
+    present = set(bare_names)
     known = {name: name for name in CANONICAL}
     for spelling, channels in SPELLINGS.items():
-        if set(spelling) <= set(bare) and not set(channels) & set(bare):
+        if present.issuperset(spelling) and present.isdisjoint(channels):
             known.update(zip(spelling, channels, strict=True))
-    counts = Counter(bare)
-    return [
-        known[short] if short in known and counts[short] == 1 else name.strip()
-        for name, short in zip(names, bare, strict=True)
-    ]
+
+    respelled = []
+    for name, bare in zip(names, bare_names, strict=True):
+        if bare in known and counts[bare] == 1:
+            respelled.append(known[bare])
+        else:
+            respelled.append(name.strip())
+    return respelled
 
 
 def positional(count: int) -> list[str]:
-    """Names for columns that have none: x, y, z, column4, column5 and so on."""
+    """Return names for columns that have none: x, y, z, column4, column5 and so on."""
     return [XYZ[i] if i < 3 else f"column{i + 1}" for i in range(count)]
 
 
 def is_positional(name: str) -> bool:
+    """Tell whether a name only gives a column's place, as column4 does."""
     return re.fullmatch(r"column\d+", name) is not None
 
 
 def in_order(names: Sequence[str]) -> tuple[str, ...]:
-    """The known channels first, in their canonical order; then the others as they came."""
-    return (*(name for name in CANONICAL if name in names), *(n for n in names if n not in CANONICAL))
+    """Put the known channels first, in their canonical order, and then the others as they came."""
+    known = [name for name in CANONICAL if name in names]
+    others = [name for name in names if name not in CANONICAL]
+    return (*known, *others)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import filterfalse
 
 import numpy as np
@@ -24,6 +25,16 @@ MEDIAN_OF = 10_000  # A column's median is taken of about so many values.
 NO_MEASUREMENT = "no measurement"
 
 
+@dataclass(frozen=True)
+class SharedColumns:
+    """What the columns that every cloud has hold in the training sets."""
+
+    numbers: dict[str, list[Array]]  # Each column of numbers, set by set.
+    text: dict[str, TextColumn]
+    covariates: Collection[str]
+    doubtful: list[str]  # The columns that the user did not choose, and that may therefore be left out.
+
+
 def fit_schema(
     source: object,
     clouds: Mapping[str, Cloud],
@@ -34,61 +45,104 @@ def fit_schema(
     covariates: Collection[str] = (),
     option: str = "features",
 ) -> Schema:
-    """The channels are the columns that every cloud has and that leak nothing. One warning names the others.
+    """Choose as channels the columns that every cloud has and that leak nothing. One warning names the others.
 
     `groups` has each cloud's group, if there are any. `option` is the keyword by which the user chooses columns.
     """
     _check_names_were_used(source, clouds, options)
-    columns, partial = _shared_channels(clouds)
-    if partial:
-        notice(f"{source}: columns not used, because some files lack them: {listing(partial)}")
+    columns, unshared = _shared_channels(clouds)
+    if unshared:
+        notice(f"{source}: columns not used, because some files lack them: {listing(unshared)}")
     excluded = dict.fromkeys(item for cloud in clouds.values() for item in cloud.excluded)
-    if unknown := set(options.exclude) - excluded.keys():
+    if unknown := set(options.exclude).difference(excluded):
         raise MinstatsError(f"{source}: has no column {min(unknown)!r} to exclude; it has {listing(columns)}")
-    unused = dict.fromkeys(name for cloud in clouds.values() for name in cloud.unused)
-    kinds = metadata_kinds([*columns, *unused])
-    reasons = {name: "not chosen" if options.features else kinds.get(name, NO_MEASUREMENT) for name in unused}
 
-    doubtful = [] if options.features else [column for column in columns if column not in covariates]
+    unread = dict.fromkeys(name for cloud in clouds.values() for name in cloud.unused)
+    if options.features:
+        why_unused = dict.fromkeys(unread, "not chosen")
+        doubtful = []
+    else:
+        kinds = metadata_kinds([*columns, *unread])
+        why_unused = {name: kinds.get(name, NO_MEASUREMENT) for name in unread}
+        doubtful = [column for column in columns if column not in covariates]
+
     text = _text_columns(source, clouds, columns, doubtful, groups)
-    levels = {column: own.kept() for column, own in text.items()} | named_levels(options.features or (), columns)
-    numeric = {column: _by_set(clouds, column) for column in columns if column not in levels}
-    leaks, medians = dict[str, str](), dict[str, float]()
-    for column, sets in numeric.items():
-        cells = np.concatenate([values[:1] for values in sets] if column in covariates else sets)
-        filled = cells[~np.isnan(cells)]
-        if column in doubtful and not len(filled):
-            leaks[column] = NO_MEASUREMENT
-            continue
-        _check_gaps(source, column, len(filled), len(cells), "covariates" if column in covariates else option)
-        medians[column] = float(np.median(filled[:: len(filled) // MEDIAN_OF + 1]))
-    for column, own in text.items():
-        if column in doubtful and (reason := own.why_no_feature()):
-            leaks[column] = reason
+    levels = {column: contents.kept() for column, contents in text.items()}
+    levels |= named_levels(options.features or (), columns)
+    numbers = {column: _by_set(clouds, column) for column in columns if column not in levels}
+    shared = SharedColumns(numbers, text, covariates, doubtful)
+    medians = _medians(source, shared, option)
 
-    if sum(len(cloud.points) for cloud in clouds.values()) >= MIN_POINTS:
-        values = {column: own.codes for column, own in text.items()}
-        for column, median in medians.items():
-            values[column] = [without_gaps(own, median) for own in numeric[column]]
-        if values := {column: values[column] for column in doubtful if column not in leaks}:
-            leaks |= find_leaks(clouds, values, list(text), task(), as_numbers(task(), labels(), options.ignored))
-    if unclear := {name: kind for name, kind in leaks.items() if kind in (COARSER, RESTARTS)}:
-        problem = f"{source}: cannot tell whether these are features: {_explained(unclear)}"
-        hint = "`exclude` leaves them out, and " * (option == "features") + f"`{option}` says which columns to use"
-        raise MinstatsError(Message(problem, hint))
-    if len(leaks) < len(columns):
-        reasons |= leaks
-        columns = tuple(column for column in columns if column not in leaks)
+    rejected = {column: NO_MEASUREMENT for column in numbers if column not in medians}
+    for column, contents in text.items():
+        if column in doubtful and (reason := contents.why_no_feature()):
+            rejected[column] = reason
+    if suspects := _suspects(clouds, shared, medians, rejected):
+        targets = as_numbers(task(), labels(), options.ignored)
+        rejected |= find_leaks(clouds, suspects, text, task(), targets)
+    _check_all_are_clear(source, rejected, option)
+
+    if len(rejected) < len(columns):
+        why_unused |= rejected
+        columns = [column for column in columns if column not in rejected]
     elif len(columns) > 1:  # A lone column is what the user means to learn from.
-        problem = f"{source}: has no measurement, only {_explained(leaks)}"
+        problem = f"{source}: has no measurement, only {_explained(rejected)}"
         raise MinstatsError(Message(problem, f"`{option}` chooses columns all the same"))
 
-    if reasons:
-        notice(Message(f"{source}: columns not used as features: {_explained(reasons)}", f"`{option}` chooses them"))
+    if why_unused:
+        notice(Message(f"{source}: columns not used as features: {_explained(why_unused)}", f"`{option}` chooses them"))
     if pooled := [column for column in columns if OTHER in levels.get(column, ())]:
         notice(f"{source}: the rarer values of these columns are pooled as {OTHER}: {listing(pooled)}")
-    medians = {column: medians[column] for column in columns if column in medians}
-    return Schema(one_hot_channels(columns, levels), medians, unused=(*partial, *reasons, *excluded))
+    return Schema(
+        channels=one_hot_channels(columns, levels),
+        medians={column: median for column, median in medians.items() if column in columns},
+        unused=(*unshared, *why_unused, *excluded),
+    )
+
+
+def _medians(source: object, shared: SharedColumns, option: str) -> dict[str, float]:
+    """Return the median of each column of numbers. An empty column that the user did not choose has none."""
+    medians = {}
+    for column, sets in shared.numbers.items():
+        if column in shared.covariates:
+            cells = np.array([values[0] for values in sets])  # Its points all repeat one cell of the sheet.
+            remedy = "covariates"
+        else:
+            cells = np.concatenate(sets)
+            remedy = "exclude" if option == "features" else option
+        filled = cells[~np.isnan(cells)]
+        if filled.size or column not in shared.doubtful:
+            _check_gaps(source, column, filled.size, cells.size, remedy)
+            stride = filled.size // MEDIAN_OF + 1
+            medians[column] = float(np.median(filled[::stride]))
+    return medians
+
+
+def _suspects(
+    clouds: Mapping[str, Cloud], shared: SharedColumns, medians: Mapping[str, float], rejected: Collection[str]
+) -> dict[str, list[Array]]:
+    """Return, set by set and with no gaps, the columns whose values are to be searched for leaks."""
+    if sum(len(cloud.points) for cloud in clouds.values()) < MIN_POINTS:
+        return {}
+    suspects = {}
+    for column in shared.doubtful:
+        if column in rejected:
+            continue
+        if column in shared.text:
+            suspects[column] = shared.text[column].codes
+        else:
+            suspects[column] = [without_gaps(values, medians[column]) for values in shared.numbers[column]]
+    return suspects
+
+
+def _check_all_are_clear(source: object, rejected: Mapping[str, str], option: str) -> None:
+    """Leave it to the user to settle the columns that may be either leaks or features."""
+    if unclear := {name: reason for name, reason in rejected.items() if reason in (COARSER, RESTARTS)}:
+        problem = f"{source}: cannot tell whether these are features: {_explained(unclear)}"
+        hint = f"`{option}` says which columns to use"
+        if option == "features":
+            hint = f"`exclude` leaves them out, and {hint}"
+        raise MinstatsError(Message(problem, hint))
 
 
 def _text_columns(
@@ -98,62 +152,79 @@ def _text_columns(
     doubtful: Collection[str],
     groups: Mapping[str, object],
 ) -> dict[str, TextColumn]:
-    """The columns that hold text. A slip such as <0.1 must not turn a measurement into categories."""
-    with_words = Counter(key(channel) for cloud in clouds.values() for channel in cloud.levels)  # By how many sets.
-    text = {column: TextColumn.of(clouds, column, groups) for column in columns if with_words[key(column)]}
-    for column, own in text.items():
-        is_measured = with_words[key(column)] < len(clouds) or (column in doubtful and len(own.rows) > MOST_LEVELS)
-        if is_measured and are_numbers(own.rows) and (word := next(filterfalse(is_number, own.rows), None)):
+    """Find the columns that hold text. A slip such as <0.1 must not turn a measurement into categories."""
+    sets_with_words = Counter(key(channel) for cloud in clouds.values() for channel in cloud.levels)
+    text = {}
+    for column in columns:
+        worded_sets = sets_with_words[key(column)]
+        if not worded_sets:
+            continue
+        contents = TextColumn.of(clouds, column, groups)
+        has_too_many_levels = column in doubtful and len(contents.rows) > MOST_LEVELS
+        may_be_measured = worded_sets < len(clouds) or has_too_many_levels
+        word = next(filterfalse(is_number, contents.rows), None)
+        if word and may_be_measured and are_numbers(contents.rows):
             raise MinstatsError(f"{source}: column {column!r} holds {word[:40]!r} among its numbers")
+        text[column] = contents
     return text
 
 
 def _by_set(clouds: Mapping[str, Cloud], column: str) -> list[Array]:
+    """Return one column's values in each set."""
     return [cloud.points[:, places_of(cloud.channels)[key(column)]] for cloud in clouds.values()]
 
 
 def _check_gaps(source: object, column: str, filled: int, rows: int, option: str) -> None:
-    if not filled or rows - filled > max(MOST_GAPS * rows, 1):
-        problem = f"{source}: column {column!r} is empty or NaN in {rows - filled:,} of {rows:,} rows, too many to fill"
-        option = "exclude" if option == "features" else option
+    """Refuse a column with too many empty cells. One is always allowed, unless it is the only cell."""
+    gaps = rows - filled
+    if not filled or gaps > max(MOST_GAPS * rows, 1):
+        problem = f"{source}: column {column!r} is empty or NaN in {gaps:,} of {rows:,} rows, too many to fill"
         raise MinstatsError(Message(problem, f"`{option}` can leave it out of training"))
 
 
 def _explained(reasons: Mapping[str, str]) -> str:
+    """List columns for a message, with each reason after the columns that share it."""
     columns = defaultdict(list)
     for name, reason in reasons.items():
         columns[reason].append(name)
-    return ", ".join(
-        listing(names) + ("" if names == [reason] else f" ({reason})") for reason, names in columns.items()
-    )
+    phrases = [reason if names == [reason] else f"{listing(names)} ({reason})" for reason, names in columns.items()]
+    return ", ".join(phrases)
 
 
 def _check_names_were_used(source: object, clouds: Mapping[str, Cloud], options: Options) -> None:
     """A file's header wins over `columns`, so names that no file takes, and that its header lacks, would be lost."""
     if not options.columns or any(cloud.naming == "given" for cloud in clouds.values()):
         return
-    cloud, given = next(iter(clouds.values())), [key(name) for name in canonical(options.columns)]
-    own = [key(name) for name in cloud.channels]
-    if set(own) <= set(given) and [n for n in given if n in XYZ] == [n for n in XYZ if n in own]:
+    cloud, *_ = clouds.values()
+    given = [key(name) for name in canonical(options.columns)]
+    in_header = set(map(key, cloud.channels))
+    given_axes = [name for name in given if name in XYZ]
+    header_axes = [name for name in XYZ if name in in_header]
+    if in_header.issubset(given) and given_axes == header_axes:
         return
     problem = f"{source}: names its own columns ({listing(cloud.channels + cloud.unused)})"
     raise MinstatsError(Message(problem, "`columns` is for files with no header"))
 
 
-def _shared_channels(clouds: Mapping[str, Cloud]) -> tuple[tuple[str, ...], list[str]]:
-    """The channels that every cloud has, and those that only some have."""
-    examples = {cloud.channels: name for name, cloud in clouds.items()}  # A file for each list of channels.
-    common = set.intersection(*(set(places_of(schema)) for schema in examples))
-    channels = tuple(channel for channel in next(iter(examples)) if key(channel) in common)
-    for schema, name in examples.items():
-        # One scan may lack colour; a missing coordinate, or a stray nameless column, is a mistake.
-        numeric = [c for c in schema if c not in clouds[name].levels]
-        mismatched = [c for c in numeric if key(c) not in common and (c in XYZ or is_positional(c) or not channels)]
-        if mismatched:
-            other = next(other for other in examples if key(mismatched[0]) not in map(key, other))
-            problem = (
-                f"{examples[other]}: has {len(other)} channels ({listing(other)}), but {name} has {len(schema)} "
-                f"({listing(schema)})"
-            )
-            raise MinstatsError(Message(problem, "`features` picks the ones to use"))
-    return channels, list(dict.fromkeys(c for schema in examples for c in schema if key(c) not in common))
+def _shared_channels(clouds: Mapping[str, Cloud]) -> tuple[list[str], list[str]]:
+    """Return the channels that every cloud has, and those that only some have."""
+    file_with = {cloud.channels: name for name, cloud in clouds.items()}  # An example of each header.
+    first_header, *other_headers = file_with
+    common = set(places_of(first_header)).intersection(*map(places_of, other_headers))
+    shared = [channel for channel in first_header if key(channel) in common]
+    unshared = []
+    for header, name in file_with.items():
+        for channel in header:
+            if key(channel) in common:
+                continue
+            # One scan may lack colour; a missing coordinate, or a stray nameless column, is a mistake.
+            is_needed = channel in XYZ or is_positional(channel) or not shared
+            if is_needed and channel not in clouds[name].levels:
+                other = next(other for other in file_with if key(channel) not in places_of(other))
+                problem = (
+                    f"{file_with[other]}: has {len(other)} channels ({listing(other)}), but {name} has {len(header)} "
+                    f"({listing(header)})"
+                )
+                raise MinstatsError(Message(problem, "`features` picks the ones to use"))
+            unshared.append(channel)
+    return shared, list(dict.fromkeys(unshared))

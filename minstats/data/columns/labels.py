@@ -14,33 +14,39 @@ WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:[.,]0*)?|(-?[0-9]\.[0-9]{6,}e\
 UNLABELLED = -1
 # NumPy pads every string of an array to the longest, so longer names than this are shared Python objects.
 MAX_PADDED = 32
+EXACT_FLOAT_LIMIT = 2**53  # Beyond this, a float cannot hold every whole number.
 
 
 def is_text(labels: Array) -> bool:
+    """Tell whether an array holds strings, either NumPy's or Python's."""
     return labels.dtype.kind in "UO"
 
 
 def factorize(values: Array) -> tuple[list[str], Array]:
-    """The distinct values as text, in order of first appearance, and each value's place among them."""
+    """Return the distinct values as text, in order of first appearance, and each value's place among them."""
+    if not is_text(values):
+        values = values.astype(str)
     places: dict[object, int] = {}
-    keys = (values if is_text(values) else values.astype(str)).tolist()
-    codes = np.fromiter((places.setdefault(key, len(places)) for key in keys), np.intp, len(keys))
-    return [str(key) for key in places], codes
+    each_place = (places.setdefault(value, len(places)) for value in values.tolist())
+    codes = np.fromiter(each_place, np.intp, len(values))
+    return [str(value) for value in places], codes
 
 
 def factorize_names(values: Array) -> tuple[list[str], Array]:
-    """As `factorize`, with each name normalised. Two of them may then be equal."""
+    """Factorize names, and normalise each. Two of them may then be equal."""
     names, codes = factorize(values)
     return list(map(normalize_name, names)), codes
 
 
 def as_text(names: Sequence[str], codes: Array) -> Array:
-    """The inverse of `factorize`."""
-    return np.array(names, dtype=object if max(map(len, names)) > MAX_PADDED else str)[codes]
+    """Return the name of each code, which undoes `factorize`."""
+    longest = max(map(len, names))
+    dtype = object if longest > MAX_PADDED else str
+    return np.array(names, dtype)[codes]
 
 
 def content(array: Array) -> bytes:
-    """An array's values, for hashing. The bytes of an array of objects would be addresses."""
+    """Return an array's values as bytes, for hashing. The own bytes of an array of objects are addresses."""
     if not is_text(array):
         return array.tobytes()
     names, codes = factorize(array.ravel())
@@ -53,40 +59,56 @@ def normalize_name(name: str) -> str:
 
 
 def folded(name: str) -> str:
-    """Names with one folded form differ only as typing does: in letter case or width, spaces, or a last full stop."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
+    """Return one form for names that differ only as typing does: in letter case or width, spaces, or a last dot."""
+    words = unicodedata.normalize("NFKC", name).casefold().split()
+    return " ".join(words).removesuffix(".")
 
 
 def parse_labels(values: Array, decimal_mark: str = ".") -> tuple[Array, Array | None]:
-    """The labels, with UNLABELLED for an empty one, and which are empty if any is."""
+    """Return a column's labels, with UNLABELLED for an empty one, and which are empty if any is."""
     if values.dtype.kind in "iub":
         return values.astype(np.int64), None
     if values.dtype.kind == "f":
-        if np.isinf(values).any():
-            raise ValueError(f"point {np.argmax(np.isinf(values)) + 1:,} has a label that is not finite")
-        missing = np.isnan(values)
-        values = np.where(missing, UNLABELLED, values)
-        whole = not has_fractions(values) and np.abs(values).max() < 2**53
-        labels = values.astype(np.int64 if whole else np.float64)
+        labels, missing = _labels_of_floats(values)
     else:
-        names, codes = factorize_names(values)
-        missing = np.array([name in MISSING for name in names])[codes]
-        if are_numbers(names):
-            check_grouping(list(filter(is_number, names)), decimal_mark)
-        names = [str(UNLABELLED) if name in MISSING else name for name in names]
-        numbers = [whole_number(name) for name in names]
-        labels = as_text(names, codes) if None in numbers else np.array(numbers, dtype=np.int64)[codes]
+        labels, missing = _labels_of_text(values, decimal_mark)
     return labels, missing if missing.any() else None
 
 
+def _labels_of_floats(values: Array) -> tuple[Array, Array]:
+    infinite = np.isinf(values)
+    if infinite.any():
+        raise ValueError(f"point {infinite.argmax() + 1:,} has a label that is not finite")
+    missing = np.isnan(values)
+    values = np.where(missing, UNLABELLED, values)
+    are_whole = not has_fractions(values) and np.abs(values).max() < EXACT_FLOAT_LIMIT
+    return values.astype(np.int64 if are_whole else np.float64), missing
+
+
+def _labels_of_text(values: Array, decimal_mark: str) -> tuple[Array, Array]:
+    names, codes = factorize_names(values)
+    missing = np.array([name in MISSING for name in names])[codes]
+    if are_numbers(names):
+        check_grouping(list(filter(is_number, names)), decimal_mark)
+    names = [str(UNLABELLED) if name in MISSING else name for name in names]
+    numbers = [whole_number(name) for name in names]
+    if None in numbers:
+        return as_text(names, codes), missing
+    return np.array(numbers, dtype=np.int64)[codes], missing
+
+
 def whole_number(text: str) -> int | None:
+    """Return the whole number that a text spells, or None if it spells none."""
     match = WHOLE.fullmatch(text)
     if match is None:
         return None
-    if match[1]:
-        return int(match[1])
-    value = float(match[2])  # As numpy.savetxt writes it.
-    return int(value) if value.is_integer() and abs(value) < 2**53 else None
+    digits, scientific = match.groups()
+    if digits:
+        return int(digits)
+    value = float(scientific)  # As numpy.savetxt writes it.
+    if value.is_integer() and abs(value) < EXACT_FLOAT_LIMIT:
+        return int(value)
+    return None
 
 
 def without_decimals(name: str) -> str:
@@ -104,6 +126,7 @@ def to_common_type(labels: Sequence[Array]) -> list[Array]:
 
 def folder_labels(names: Sequence[str]) -> Sequence[int | str]:
     """Folders named 3, 40 and 200 give integers; any other names stay as they are."""
-    if all(str(whole_number(name)) == name != "None" for name in names):
-        return [int(name) for name in names]
+    numbers = [number for number in map(whole_number, names) if number is not None]
+    if list(map(str, numbers)) == list(names):
+        return numbers
     return [unicodedata.normalize("NFC", name) for name in names]

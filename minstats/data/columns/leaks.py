@@ -5,7 +5,7 @@ costs little.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -14,7 +14,10 @@ from minstats.data.columns.channels import NORMALS, XYZ, key
 from minstats.data.columns.numbers import has_fractions
 from minstats.data.dataset import TaskName
 
-COUNTER, CLOCK, LABEL, NAME = "counter or id", "clock or counter", "copy of the label", "name or id"
+COUNTER = "counter or id"
+CLOCK_OR_COUNTER = "clock or counter"
+LABEL = "copy of the label"
+NAME = "name or id"
 # What the values leave open. The user must settle these.
 COARSER = "follows from the label, so it may have been made from the label, or be known before it"
 RESTARTS = "counts up in each set, so it may number rows that were sorted by label, or be an axis such as depth"
@@ -24,18 +27,32 @@ ELEMENTS = {"element", "atomic_number"}
 # With less evidence than this, a measurement may show any of these patterns by chance.
 MIN_POINTS = 20
 MIN_SETS = 6
+FEWEST_CLOCK_SETS = 4  # Fewer sets may well have ranges that do not overlap.
+FEWEST_REPEATED_LABELS = MIN_SETS - 2  # The evidence of MIN_SETS sets in two classes.
+EXPECTED_EQUAL_PAIRS = 10  # Measurements that should hold this many equal pairs hold none once in 20,000 times.
+
+# A set takes up where another ends if the gap between them is under this share of a set's range.
+SMALL_GAP_SHARE = 0.25
+ADJOINING_SHARE = 0.8  # A recording may have breaks, so only more than this share of the sets need adjoin.
+MOVING_ON_SHARE = 0.9  # A clock may be reset, so only this share of its steps need go one way.
+EVEN_QUARTILE_SHARE = 0.42  # The quartiles of evenly spread values span half their range, and a bell's span less.
+STEPS_PER_RESTART = 10  # A number that moves on from set to set may start again this rarely, as in a new folder.
+# A second annotation errs on less than this share of the points that guessing the commonest class gets wrong.
+ANNOTATION_ERROR_SHARE = 0.2
 
 Column = Sequence[Array]
 
 
 def find_leaks(
-    clouds: Mapping[str, Cloud], columns: Mapping[str, Column], words: Sequence[str], task: TaskName, labels: Column
+    clouds: Mapping[str, Cloud], columns: Mapping[str, Column], words: Collection[str], task: TaskName, labels: Column
 ) -> dict[str, str]:
-    """What each such column is. Those in `words` hold codes of text. `labels` are from `as_numbers`."""
-    example = next(iter(clouds.values()))
-    # A table's sets are in the order of its rows, and files in that of their names.
-    places = [_natural(name) if example.rows is None else [] for name in clouds]
-    order = sorted(range(len(clouds)), key=places.__getitem__)
+    """Say what each leaking column is. Those in `words` hold codes of text. `labels` are from `as_numbers`."""
+    example, *_ = clouds.values()
+    order = list(range(len(clouds)))
+    if example.rows is None:  # A table's sets are in the order of its rows, and files in that of their names.
+        sort_keys = [_natural(name) for name in clouds]
+        order.sort(key=sort_keys.__getitem__)
+
     leaks = {}
     for name, column in columns.items():
         in_order = [column[i] for i in order]
@@ -44,127 +61,213 @@ def find_leaks(
             is_guess = example.naming == "position" and name in XYZ
             if not is_guess or (len(columns) <= len(XYZ) and not _never_repeats(column)):
                 continue
-            kind = _set_leak(column, in_order, False, task, labels) if _is_constant(column) else None
-            kind = kind or (COUNTER if _never_repeats(column) else CLOCK if _ticks(column) else None)
+            kind = _guessed_coordinate_leak(column, in_order, task, labels)
         elif task == "segment" and (kind := _point_leak(column, labels)):
-            kind = None if key(name) in ELEMENTS and kind == COARSER else kind
+            if key(name) in ELEMENTS and kind == COARSER:
+                continue
         elif _is_constant(column):
             kind = _set_leak(column, in_order, name in words, task, labels)
+        elif name in words:
+            continue
         else:
-            kind = None if name in words else _counter(in_order, task)
+            kind = _counter(in_order, task)
         if kind:
             leaks[name] = kind
     return leaks
 
 
+def _guessed_coordinate_leak(column: Column, in_order: Column, task: TaskName, labels: Column) -> str | None:
+    """Judge a column that may be a coordinate by the surest tests only, since tiles also run on from set to set."""
+    if _is_constant(column) and (kind := _set_leak(column, in_order, False, task, labels)):
+        return kind
+    if _never_repeats(column):
+        return COUNTER
+    if _ticks(column):
+        return CLOCK_OR_COUNTER
+    return None
+
+
 def _natural(name: str) -> list[str]:
-    """Sorts scan2 before scan10."""
+    """Return a key that sorts scan2 before scan10."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
 
 
 def _is_constant(column: Column) -> bool:
+    """Tell whether a column has one value in each set."""
     return not any(map(np.ptp, column))
 
 
 def _is_sorted(values: Array) -> bool:
+    """Tell whether values never fall, or never rise."""
     steps = np.diff(values)
     return bool((steps >= 0).all() or (steps <= 0).all())
 
 
+def _count_distinct(values: Array) -> int:
+    return len(np.unique(values))
+
+
+def _count_repeats(values: Array) -> int:
+    """Count the values that equal an earlier one."""
+    return len(values) - _count_distinct(values)
+
+
 def _determines(keys: Array, values: Array) -> bool:
-    """Whether equal keys have equal values."""
+    """Tell whether equal keys have equal values."""
     order = np.argsort(keys)
-    return not ((np.diff(keys[order]) == 0) & (np.diff(values[order]) != 0)).any()
+    same_key = np.diff(keys[order]) == 0
+    value_steps = np.diff(values[order])
+    return not value_steps[same_key].any()
 
 
-def _never_repeats(column: Column, pairs: int = 10) -> bool:
-    """Whole numbers that all differ, though so many measurements in their range would hold this many equal pairs."""
-    if any(has_fractions(values) or len(np.unique(values)) < len(values) for values in column):
+def _never_repeats(column: Column, pairs: int = EXPECTED_EQUAL_PAIRS) -> bool:
+    """Tell whether whole numbers all differ, though measurements as dense as they would hold this many equal pairs."""
+    if any(has_fractions(values) or _count_repeats(values) for values in column):
         return False
-    steps = np.diff(np.sort(np.concatenate(column)))
-    return bool(steps.all() and (len(steps) + 1) / (2 * np.median(steps)) >= pairs)
+    values = np.sort(np.concatenate(column))
+    steps = np.diff(values)
+    if not steps.all():
+        return False
+    expected_pairs = len(values) / (2 * np.median(steps))
+    return bool(expected_pairs >= pairs)
+
+
+def _ranges(column: Column) -> list[tuple[float, float]]:
+    """Return each set's lowest and highest value."""
+    return [(values.min(), values.max()) for values in column]
 
 
 def _ticks(column: Column) -> bool:
-    """In order within each set, and no two sets overlap, as they would for a measurement that was sorted in each."""
-    if len(column) < 4 or not all(map(_is_sorted, column)):
+    """Tell whether each set is in order and no two overlap, as they would for a measurement that was sorted in each."""
+    if len(column) < FEWEST_CLOCK_SETS or not all(map(_is_sorted, column)):
         return False
-    lows, highs = np.array(sorted((values.min(), values.max()) for values in column)).T
-    return bool((lows[1:] >= highs[:-1]).all() and np.median(highs - lows) > 0)
+    lows, highs = np.transpose(sorted(_ranges(column)))
+    are_apart = (lows[1:] >= highs[:-1]).all()
+    return bool(are_apart and np.median(highs - lows) > 0)
 
 
 def _counter(column: Column, task: TaskName) -> str | None:
-    """Whether the values run on from set to set. If they are alike in every set, they cannot tell the sets apart."""
+    """Judge whether values run on from set to set. If they are alike in every set, they cannot tell the sets apart."""
     if _never_repeats(column):
         return COUNTER
-    lows, highs = np.array([(values.min(), values.max()) for values in column]).T
+    lows, highs = np.transpose(_ranges(column))
     width = np.median(highs - lows)
-    # Most sets take up where another ends, so they are stretches of one recording, even if their rows are shuffled.
-    gaps = [lows[order[1:]] - highs[order[:-1]] for order in (np.arange(len(lows)), np.argsort(lows))]
-    if _ticks(column) or any(len(gap) > 2 and np.mean((gap >= 0) & (4 * gap < width)) > 0.8 for gap in gaps):
-        return CLOCK
+    by_start = np.argsort(lows)
+    if _ticks(column) or _adjoin(lows, highs, width) or _adjoin(lows[by_start], highs[by_start], width):
+        return CLOCK_OR_COUNTER
     # A clock that pauses or overlaps fills each set's range evenly. A target that was swept moves features so too.
-    steps = np.diff(lows + highs) / 2
-    moves_on = len(lows) >= 2 * MIN_SETS and any(np.mean(sign * steps > width / 4) >= 0.9 for sign in (1, -1))
-    if (
-        moves_on
-        and task != "regress"
-        and np.median([np.ptp(np.quantile(v, [0.25, 0.75])) for v in column]) > 0.42 * width
-    ):
-        return CLOCK
-    restarts = all(v[0] in (0, 1) and (np.diff(v) == 1).all() for v in column)
-    return RESTARTS if restarts and task == "segment" else None
+    middles = (lows + highs) / 2
+    if task != "regress" and _move_on(middles, width) and _is_evenly_spread(column, width):
+        return CLOCK_OR_COUNTER
+    if task == "segment" and all(map(_numbers_its_rows, column)):
+        return RESTARTS
+    return None
+
+
+def _adjoin(lows: Array, highs: Array, width: float) -> bool:
+    """Tell whether most sets take up where the last ends, as stretches of one recording do even with shuffled rows."""
+    gaps = lows[1:] - highs[:-1]
+    are_small = (gaps >= 0) & (gaps < SMALL_GAP_SHARE * width)
+    return bool(len(lows) >= FEWEST_CLOCK_SETS and are_small.mean() > ADJOINING_SHARE)
+
+
+def _move_on(middles: Array, width: float) -> bool:
+    """Tell whether nearly every set lies clearly beyond the last, always in one direction."""
+    if len(middles) < 2 * MIN_SETS:
+        return False
+    steps = np.diff(middles)
+    clear_step = SMALL_GAP_SHARE * width
+    share_rising = np.mean(steps > clear_step)
+    share_falling = np.mean(steps < -clear_step)
+    return bool(max(share_rising, share_falling) >= MOVING_ON_SHARE)
+
+
+def _is_evenly_spread(column: Column, width: float) -> bool:
+    quartile_spans = [np.ptp(np.quantile(values, [0.25, 0.75])) for values in column]
+    return bool(np.median(quartile_spans) > EVEN_QUARTILE_SHARE * width)
+
+
+def _numbers_its_rows(values: Array) -> bool:
+    return bool(values[0] in (0, 1) and (np.diff(values) == 1).all())
 
 
 def _set_leak(column: Column, in_order: Column, is_text: bool, task: TaskName, targets: Column) -> str | None:
-    """For a column with one value a set: whether it names or numbers the sets, or copies any of their targets."""
+    """Judge whether a column with one value a set names or numbers the sets, or copies any of their targets."""
     each = np.array([values[0] for values in column])
-    distinct = len(np.unique(each))
-    if is_text and distinct > len(each) / 3 + 1:
+    distinct = _count_distinct(each)
+    most_categories = len(each) / 3 + 1  # A category is shared by about three sets or more.
+    if is_text and distinct > most_categories:
         return NAME
-    for labels in targets if task != "segment" and distinct > 1 else ():
-        follows = len(each) - len(np.unique(labels)) >= MIN_SETS - 2 and _determines(labels, each)
-        if (is_text or (follows and task == "classify")) and _determines(each, labels):
-            return LABEL  # Another name for the class, or a subtype of it.
-        if follows and task == "classify":
-            return COARSER
-        # Repeat scans share a target and an age alike, so a copy must also keep the targets' order.
-        if (
-            task == "regress"
-            and not is_text
-            and (follows or distinct >= MIN_SETS)
-            and _is_sorted(each[np.argsort(labels)])
-        ):
-            return LABEL
-    # A number that moves on from set to set may start again in a new folder.
+    if task != "segment" and distinct > 1:
+        for labels in targets:
+            if kind := _copy_of_target(each, labels, is_text, task):
+                return kind
+    if is_text:
+        return None
+
     steps = np.diff([values[0] for values in in_order])
-    rises, falls = np.sum(steps > 0), np.sum(steps < 0)
-    counts = rises + falls + 1 >= MIN_SETS and (
-        10 * min(rises, falls) <= rises + falls or _never_repeats([each], MIN_SETS)
-    )
-    return COUNTER if counts and not is_text else None
+    rises = np.sum(steps > 0)
+    falls = np.sum(steps < 0)
+    changes = rises + falls
+    goes_one_way = STEPS_PER_RESTART * min(rises, falls) <= changes
+    if changes + 1 >= MIN_SETS and (goes_one_way or _never_repeats([each], MIN_SETS)):
+        return COUNTER
+    return None
+
+
+def _copy_of_target(each: Array, labels: Array, is_text: bool, task: TaskName) -> str | None:
+    """Judge whether the sets' values, one for each, repeat their labels or follow from them."""
+    follows = _count_repeats(labels) >= FEWEST_REPEATED_LABELS and _determines(labels, each)
+    if follows and task == "classify":
+        return LABEL if _determines(each, labels) else COARSER
+    if is_text:
+        return LABEL if _determines(each, labels) else None  # Another name for the class, or a subtype of it.
+    # Repeat scans share a target and an age alike, so a copy must also keep the targets' order.
+    has_evidence = follows or _count_distinct(each) >= MIN_SETS
+    if task == "regress" and has_evidence and _is_sorted(each[np.argsort(labels)]):
+        return LABEL
+    return None
 
 
 def _point_leak(column: Column, labels: Column) -> str | None:
-    """For a segmenter: whether a column is a code for the class, a second annotation, or the ids of instances."""
+    """Judge, for a segmenter, whether a column is a code for the class, a second annotation, or ids of instances."""
     is_code = not any(map(has_fractions, column)) or all(map(_determines, labels, column))
-    if not is_code or all(np.isnan(own).all() for own in labels):
+    if not is_code:
         return None
-    pairs = [(values[~np.isnan(own)], own[~np.isnan(own)]) for values, own in zip(column, labels, strict=True)]
-    values, own = map(np.concatenate, zip(*pairs, strict=True))
-    counts = np.unique(own, return_counts=True)[1]
-    if np.ptp(values) and len(own) - len(counts) >= MIN_POINTS / 2 and _determines(own, values):
-        return LABEL if _determines(values, own) else COARSER
-    if len(counts) > 2 and np.count_nonzero(values != own) < 0.2 * (len(own) - counts.max()):
+    labelled = [~np.isnan(classes) for classes in labels]
+    column = [values[kept] for values, kept in zip(column, labelled, strict=True)]
+    labels = [classes[kept] for classes, kept in zip(labels, labelled, strict=True)]
+    values = np.concatenate(column)
+    classes = np.concatenate(labels)
+    if not classes.size:
+        return None
+
+    _, class_sizes = np.unique(classes, return_counts=True)
+    repeats = classes.size - class_sizes.size
+    if np.ptp(values) and repeats >= MIN_POINTS / 2 and _determines(classes, values):
+        return LABEL if _determines(values, classes) else COARSER
+    errors_of_guessing = classes.size - class_sizes.max()
+    if class_sizes.size > 2 and np.count_nonzero(values != classes) < ANNOTATION_ERROR_SHARE * errors_of_guessing:
         return LABEL
-    if has_fractions(values) or not all(_determines(*pair) for pair in pairs):
+    if has_fractions(values) or not _are_pure_ids(column, labels):
         return None
-    # Each repeat of a value in a set of several classes could have had another label.
-    if sum(len(ids) - len(np.unique(ids)) for ids, classes in pairs if len(np.unique(classes)) > 1) < MIN_POINTS:
-        return None
+
     # A count or an intensity may separate the classes too, but then each class is one range of its values.
-    distinct, places = np.unique(values, return_index=True)
-    sizes = np.unique(own[places], return_counts=True)[1]
-    in_ranges = _determines(values, own) and np.count_nonzero(np.diff(own[places])) < len(sizes)
-    shared = sum(len(np.unique(ids)) for ids, _ in pairs) > len(distinct) or len(labels) == 1
-    return None if in_ranges and shared and np.median(sizes) > 1 else LABEL
+    distinct, first_places = np.unique(values, return_index=True)
+    class_of_value = classes[first_places]
+    _, values_per_class = np.unique(class_of_value, return_counts=True)
+    class_changes = np.count_nonzero(np.diff(class_of_value))
+    in_ranges = _determines(values, classes) and class_changes < values_per_class.size
+    sets_share_values = sum(map(_count_distinct, column)) > distinct.size or len(labels) == 1
+    if in_ranges and sets_share_values and np.median(values_per_class) > 1:
+        return None
+    return LABEL
+
+
+def _are_pure_ids(column: Column, labels: Column) -> bool:
+    """Tell whether each value has one class within its set, and repeats too often for that to be chance."""
+    if not all(map(_determines, column, labels)):
+        return False
+    # Each repeat of a value in a set of several classes could have had another label.
+    mixed_sets = [ids for ids, classes in zip(column, labels, strict=True) if _count_distinct(classes) > 1]
+    return sum(map(_count_repeats, mixed_sets)) >= MIN_POINTS

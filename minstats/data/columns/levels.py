@@ -29,28 +29,34 @@ class TextColumn:
 
     @staticmethod
     def of(clouds: Mapping[str, Cloud], column: str, groups: Mapping[str, object]) -> "TextColumn":
-        """The sets of one group count as one set."""
-        spellings, owners, codes = Counter[str](), defaultdict[str, set[object]](set), []
-        numbers: dict[str, int] = {}
+        """Count a column's levels in the clouds. The sets of one group count as one set."""
+        rows_as_written: Counter[str] = Counter()
+        owners: dict[str, set[object]] = defaultdict(set)  # The sets or groups that have each level.
+        code_of: dict[str, int] = {}
+        codes = []
         for name, cloud in clouds.items():
             levels, places = levels_in(cloud, places_of(cloud.channels)[key(column)])
-            codes.append(np.array([numbers.setdefault(spelling(level), len(numbers)) for level in levels])[places])
+            level_codes = []
             for level, count in zip(levels, np.bincount(places).tolist(), strict=True):
-                spellings[level] += count
-                owners[spelling(level)].add(groups.get(name, name))
-        fewest = _fewest_sets(len(set().union(*owners.values())))
-        del spellings[""]
+                form = spelling(level)
+                level_codes.append(code_of.setdefault(form, len(code_of)))
+                rows_as_written[level] += count
+                owners[form].add(groups.get(name, name))
+            codes.append(np.take(level_codes, places))
+        del rows_as_written[""]  # An empty cell is no level.
 
-        rows, names = Counter[str](), dict[str, str]()
-        for level in _commonest_first(spellings, spellings):  # Of small and Small, the commoner names the level.
-            rows[names.setdefault(spelling(level), level)] += spellings[level]
+        rows = _merge_spellings(rows_as_written)
+        all_owners = set().union(*owners.values())
+        fewest = _fewest_sets(len(all_owners))
         shared = [level for level in rows if len(owners[spelling(level)]) >= fewest]
         return TextColumn(codes, rows, _commonest_first(shared, rows))
 
     def kept(self) -> list[str]:
-        """The levels that become channels. If any are left over, a last one pools them."""
-        own = sorted(set(self.shared[:MOST_LEVELS]) - {OTHER})
-        return own if len(own) == len(self.rows) else [*own, OTHER]
+        """Return the levels that become channels. If any are left over, a last one pools them."""
+        levels = sorted(set(self.shared[:MOST_LEVELS]) - {OTHER})
+        if len(levels) < len(self.rows):
+            levels.append(OTHER)
+        return levels
 
     def why_no_feature(self) -> str | None:
         """Dates are no categories. Nor are values that hardly recur, or that number the rows of each set."""
@@ -58,11 +64,25 @@ class TextColumn:
             return "empty"
         if all(map(DATE.match, self.rows)):
             return "date"
-        in_shared = sum(self.rows[level] for level in self.shared)
-        hardly_recur = 2 * in_shared < self.rows.total() or 2 * len(self.rows) > sum(map(len, self.codes))
-        largest = max(self.codes, key=len)
-        number_rows = MOST_LEVELS < len(self.rows) == len(largest) == len(np.unique(largest))
-        return NAME if hardly_recur or number_rows else None
+        levels = len(self.rows)
+        rows_of_shared_levels = sum(self.rows[level] for level in self.shared)
+        are_mostly_unshared = rows_of_shared_levels < self.rows.total() / 2
+        are_mostly_distinct = levels > sum(map(len, self.codes)) / 2
+        largest_set = max(self.codes, key=len)
+        has_a_level_a_row = levels == largest_set.size == np.unique(largest_set).size
+        if are_mostly_unshared or are_mostly_distinct or (has_a_level_a_row and levels > MOST_LEVELS):
+            return NAME
+        return None
+
+
+def _merge_spellings(rows_as_written: Counter[str]) -> Counter[str]:
+    """Count small and Small as one level, which the commoner of them names."""
+    rows: Counter[str] = Counter()
+    names: dict[str, str] = {}
+    for level in _commonest_first(rows_as_written, rows_as_written):
+        name = names.setdefault(spelling(level), level)
+        rows[name] += rows_as_written[level]
+    return rows
 
 
 def _fewest_sets(sets: int) -> int:
@@ -71,5 +91,5 @@ def _fewest_sets(sets: int) -> int:
 
 
 def _commonest_first(levels: Iterable[str], rows: Counter[str]) -> list[str]:
-    """Ties go by name, so that the order of the rows does not matter."""
+    """Sort levels by their rows. Ties go by name, so that the order of the rows does not matter."""
     return sorted(levels, key=lambda level: (-rows[level], level))

@@ -24,7 +24,9 @@ from minstats.data.surface import MESH_POINTS, sample_surface, vertex_normals
 from minstats.data.table import Table
 from minstats.errors import MinstatsError
 
-MAX_SURFACE_POINTS = 200_000
+# A mesh's vertices get so many sampled points each, so that the set's statistics are still those of the surface.
+SAMPLES_PER_VERTEX = 10
+MAX_SURFACE_POINTS = 200_000  # This bounds the time and memory that a fine mesh takes.
 
 
 def read_for_prediction(
@@ -74,7 +76,7 @@ def read_for_prediction(
 
 @dataclass
 class Reader:
-    """`read_for_prediction` for several `files`, with a sheet that is read only once."""
+    """This does the work of `read_for_prediction` for several `files`, with a sheet that is read only once."""
 
     schema: Schema
     count: int | None
@@ -89,106 +91,148 @@ class Reader:
     _file_rows: dict[str, int] | None = field(default=None, init=False)
 
     def read(self, path: Path) -> tuple[list[Array], Table]:
+        """Return an array of the model's channels for each set in a file, and the file's table."""
         schema = self.schema
         with error_context(path):
             table, set_column = self._table(path)
             source = self._sample_mesh(table) if table.is_mesh else table
             skip = [set_column] if set_column else []
-            own = without_columns(schema.channels, schema.covariates)
-            cloud = source.cloud(own or self._unnamed_channels(source, skip), skip=skip)
+            file_channels = without_columns(schema.channels, schema.covariates)
+            cloud = source.cloud(file_channels or self._unnamed_channels(source, skip), skip=skip)
             check_unused(table, cloud, schema)
-            clouds = {str(path): cloud}
-            if set_column is not None:
+
+            if set_column is None:
+                clouds = {str(path): cloud}
+            else:
                 table = table.grouped_by(set_column)
                 clouds = {
                     f"{path}, set {name}": replace(cloud, points=cloud.points[rows], rows=rows)
                     for name, rows in table.sets.items()
                 }
             if schema.covariates:
-                return schema.apply(path, self._with_covariates(path, clouds, table)), table
-            return replace(schema, channels=own_channels(cloud, own)).apply(path, clouds), table
+                clouds = self._with_covariates(path, clouds, table)
+            else:
+                schema = replace(schema, channels=own_channels(cloud, file_channels))
+            return schema.apply(path, clouds), table
 
     def _table(self, path: Path) -> tuple[Table, str | None]:
-        """The file as one table, even a stack of arrays, and the column that names each row's set if there is one."""
+        """Return the file as one table, and the column that names each row's set if there is one."""
         names = self.columns or self.schema.columns
         if path.suffix.lower() in arrays.SUFFIXES:
             check_file(path)
             points, others = arrays.read_arrays(path)
             if points.ndim == 3 and len(points) > 1:
-                tables = arrays.stacked_tables(points, others)
-                whole = {name: np.concatenate([t.columns[name] for t in tables]) for name in tables[0].columns}
-                table = Table(whole, named=tables[0].named)
-                if self.columns or len(names) == points.shape[2]:
-                    table = table.renamed([*names, *list(whole)[points.shape[2] :]])
-                sets = np.repeat(np.arange(len(points)), points.shape[1])
-                table = without_missing(replace(table, columns=table.columns | {"set": sets}), path)
+                table = without_missing(self._stack_as_table(points, others, names), path)
                 return table, table.require(self.set_column or "set")
 
-        wanted = self.set_column or self.schema.set_column
-        if wanted and bool(self.set_column) == bool(self.columns):  # A number counts a label that this file may lack.
-            wanted = _empty(names).find(wanted) or wanted
-        table = read_table(path, [wanted] if wanted else [])
-        if not table.named and (fewer := self._without_label(table, names, wanted)):
-            table = table.renamed(fewer)
-        elif not table.named and (self.columns or len(names) == len(table.columns)):
-            table = table.renamed(names)
-        return table, wanted and (table.require(wanted) if self.set_column else table.find(wanted))
+        set_column = self.set_column or self.schema.set_column
+        # A column's number may count a label that this file lacks, so it is read among the names that came with it.
+        came_together = bool(self.set_column) == bool(self.columns)
+        if set_column and came_together:
+            set_column = _header_only(names).find(set_column) or set_column
+        table = read_table(path, [set_column] if set_column else [])
+        if not table.named:
+            if all_but_label := self._without_label(table, names, set_column):
+                table = table.renamed(all_but_label)
+            elif self.columns or len(names) == len(table.columns):
+                table = table.renamed(names)
 
-    def _without_label(self, table: Table, names: Sequence[str], sets: str | None) -> list[str]:
-        """The names of the training files' columns but the label, if this headerless file seems to lack only that."""
-        width = len(table.columns) + 1
-        if not names and not sets and f"column{width}" in self.schema.unused:
-            names = positional(width)  # Else the unused column would move into a channel's place.
-        elif len(names) != width or not (sets := sets and _empty(names).find(sets)):
+        if not set_column:
+            return table, set_column
+        if self.set_column:
+            return table, table.require(set_column)
+        return table, table.find(set_column)  # A file may be a single set, though training had a long table.
+
+    def _stack_as_table(self, points: Array, others: dict[str, Array], names: Sequence[str]) -> Table:
+        """Turn a stack of sets into one long table, whose column `set` numbers them."""
+        set_count, set_size, width = points.shape
+        tables = arrays.stacked_tables(points, others)
+        first = tables[0]
+        columns = {name: np.concatenate([table.columns[name] for table in tables]) for name in first.columns}
+        whole = Table(columns, named=first.named)
+        if self.columns or len(names) == width:
+            from_other_arrays = list(columns)[width:]
+            whole = whole.renamed([*names, *from_other_arrays])
+        sets = np.repeat(np.arange(set_count), set_size)
+        return replace(whole, columns=whole.columns | {"set": sets})
+
+    def _without_label(self, table: Table, names: Sequence[str], set_column: str | None) -> list[str]:
+        """Return the training files' column names but the label, if this headerless file seems to lack only that."""
+        trained_width = len(table.columns) + 1
+        if not names and not set_column and f"column{trained_width}" in self.schema.unused:
+            names = positional(trained_width)  # Else the unused column would move into a channel's place.
+        elif set_column and len(names) == trained_width:
+            set_column = _header_only(names).find(set_column)
+            if not set_column:
+                return []
+        else:
             return []
-        label = next(filter(None, map(_empty(names).find, (self.schema.label_column or "", *LABELS))), None)
-        fewer = [name for name in names if name != label]
-        if label in (None, sets):
+
+        header = _header_only(names)
+        found = map(header.find, (self.schema.label_column or "", *LABELS))
+        label = next(filter(None, found), None)
+        if label in (None, set_column):
             return []
-        values = list(table.columns.values())[fewer.index(sets)] if sets else np.empty(0, int)
-        # If the sets' names would be measurements, it is the set column that the file lacks.
-        are_measured = has_fractions(values) and len(np.unique(values)) == len(values)
-        return [] if are_measured else fewer
+        all_but_label = [name for name in names if name != label]
+        if set_column:
+            # If the sets' names would be measurements, it is the set column that the file lacks.
+            set_names = list(table.columns.values())[all_but_label.index(set_column)]
+            if has_fractions(set_names) and np.unique(set_names).size == set_names.size:
+                return []
+        return all_but_label
 
     def _unnamed_channels(self, table: Table, skip: list[str]) -> Sequence[str]:
         """A model without channel names takes a file's measurements, or all its numbers, or else its x y z."""
         taken = {*skip, table.label_column(None)}
-        choices = (table.measurements(taken), [name for name in table.numeric() if name not in taken])
-        return next((own for own in choices if self.count in (None, len(own))), positional(self.count or 0))
+        measurements = table.measurements(taken)
+        if self.count is None or self.count == len(measurements):
+            return measurements
+        numeric = [name for name in table.numeric() if name not in taken]
+        if self.count == len(numeric):
+            return numeric
+        return positional(self.count)
 
     def _sample_mesh(self, mesh: Table) -> Table:
-        normals, points = bool(set(NORMALS) & set(self.schema.channels)), max(self.points, MESH_POINTS)
+        """Draw points from a mesh's surface, and put its vertices before them if those are to be labelled."""
+        normals = any(name in self.schema.channels for name in NORMALS)
+        points = max(self.points, MESH_POINTS)
         if not self.vertices:
             return sample_surface(mesh, points, normals=normals)
-        # Ten sampled points to a vertex, so that the set's statistics are still those of the surface.
-        sample = sample_surface(mesh, max(points, min(10 * len(mesh), MAX_SURFACE_POINTS)), normals=normals)
-        first = (vertex_normals(mesh) if normals else {}) | mesh.columns
-        return Table({name: np.concatenate([first[name], values]) for name, values in sample.columns.items()})
+        to_outweigh_vertices = min(SAMPLES_PER_VERTEX * len(mesh), MAX_SURFACE_POINTS)
+        sample = sample_surface(mesh, max(points, to_outweigh_vertices), normals=normals)
+        vertices = mesh.columns
+        if normals:
+            vertices = vertex_normals(mesh) | vertices
+        return Table({name: np.concatenate([vertices[name], values]) for name, values in sample.columns.items()})
 
     def _with_covariates(self, path: Path, clouds: dict[str, Cloud], table: Table) -> dict[str, Cloud]:
+        """Give each set of a file the covariates in its row of the sheet."""
         if self.labels is None:
             problem = f"the model also needs its {listing(self.schema.covariates)}"
             raise ValueError(Message(problem, "`labels` names a sheet with them"))
         if table.sets:
-            sheet, rows = self._match(NameIndex.of_sets(dict(zip(clouds, table.sets, strict=True))))
+            set_names = dict(zip(clouds, table.sets, strict=True))
+            sheet, rows = self._match(NameIndex.of_sets(set_names))
         elif self._sheet is None or self._file_rows is None:  # All at once, so that a name that fits two is seen.
             sheet, rows = self._match(NameIndex.of_files(self.files or [path]))
             self._file_rows = rows
         else:
-            sheet, rows = self._sheet, self._file_rows
+            sheet = self._sheet
+            rows = self._file_rows
         if lacking := [name for name in clouds if name not in rows]:
             raise MinstatsError(f"{lacking[0]}: has no row in {sheet.path}")
-        covariates = sheet.covariates(
-            self.schema.covariates, {name: rows[name] for name in clouds}, self.schema.channels
-        )
+        rows_of_this_file = {name: rows[name] for name in clouds}
+        covariates = sheet.covariates(self.schema.covariates, rows_of_this_file, self.schema.channels)
         return {name: joined(name, cloud, covariates[name]) for name, cloud in clouds.items()}
 
     def _match(self, index: NameIndex) -> tuple[Sheet, dict[str, int]]:
+        """Return the sheet, which is read on first use, and the row of each set in the index."""
         self._sheet = self._sheet or Sheet.read(path_or_table(self.labels), index, self.schema, self.name_column)
         return self._sheet, self._sheet.match(index)
 
 
-def _empty(names: Sequence[str]) -> Table:
+def _header_only(names: Sequence[str]) -> Table:
+    """Return a table with no rows, in which a column can be found by its name or number."""
     return Table(dict.fromkeys(names, np.empty(0)))
 
 

@@ -2,7 +2,7 @@
 
 They often follow the order in which the classes were collected, so a net that saw them would score well on the
 validation data and fail on new data. A name that may also be a measurement's, such as `time`, `row` or `NO`, proves
-nothing: `layouts.leaks` judges those columns by their values.
+nothing: `leaks.py` judges those columns by their values.
 """
 
 import re
@@ -10,7 +10,9 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
-ID, CLOCK, RECORD = "id", "clock", "scanner's record"
+ID = "id"
+CLOCK = "clock"
+RECORD = "scanner's record"
 # Each pattern matches a whole name, as `_words` spells it. A `_?` lets two words run together.
 PATTERNS = {
     ID: r"(.*_)?(id|idx|uid|uuid)|id_.*|index|unnamed(_\d+)?|level_0|row_?(names?|index|number)"
@@ -29,16 +31,19 @@ IN_COMPANY = {
 
 
 def metadata_kinds(names: Iterable[str]) -> dict[str, str]:
-    """Those of a table's columns that measure nothing, and what each holds."""
+    """Return those of a table's columns that measure nothing, and what each holds."""
     words = {name: _words(name) for name in names}
     patterns = [(pattern, kind) for kind, pattern in PATTERNS.items()]
     for pattern, (company, kind) in IN_COMPANY.items():
-        patterns += [(pattern, kind)] * any(map(re.compile(company).fullmatch, words.values()))
+        if any(re.fullmatch(company, other) for other in words.values()):
+            patterns.append((pattern, kind))
     return {name: kind for pattern, kind in patterns for name in words if re.fullmatch(pattern, words[name])}
 
 
 @lru_cache(1024)
 def _words(name: str) -> str:
     """CellID, cell.id and scalar_Cell_Id all give cell_id, so that a whole word is matched: `lipid` is no id."""
-    apart = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", name).replace("#", " number"))
-    return re.sub(r"[\W_]+", "_", apart.casefold()).strip("_").removeprefix("scalar_")
+    plain = unicodedata.normalize("NFKC", name).replace("#", " number")
+    split_at_capitals = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", plain)
+    snake_case = re.sub(r"[\W_]+", "_", split_at_capitals.casefold())
+    return snake_case.strip("_").removeprefix("scalar_")

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from minstats.data.cloud import Array, Cloud
 from minstats.data.columns.channels import XYZ, canonical, key, places_of
 from minstats.data.columns.numbers import is_number
-from minstats.data.columns.text_columns import OTHER, column_and_level, levels_in, spelling
+from minstats.data.columns.text_columns import OTHER, ChannelSources, levels_in, spelling
 from minstats.data.messages import Message, listing, notice
 from minstats.errors import MinstatsError
 
@@ -72,12 +72,17 @@ class Schema:
         An empty cell takes its column's median in its own set or, where that set has no value, the training median.
         A coordinate never takes the latter, which would flatten the set.
         """
-        gaps, unseen = Counter[str](), defaultdict[str, set[str]](set)
-        channels, arrays = tuple(canonical(self.channels)), []
+        channels = tuple(canonical(self.channels))
+        gaps: Counter[str] = Counter()
+        unseen: dict[str, set[str]] = defaultdict(set)
+        arrays = []
         for name, cloud in clouds.items():
-            is_ready = cloud.channels == channels and not cloud.levels
-            points = cloud.points if is_ready else _encoded(name, cloud, channels, unseen)
-            arrays.append(self._filled(name, cloud, points, gaps) if np.isnan(points.min()) else points)
+            points = cloud.points
+            if cloud.channels != channels or cloud.levels:
+                points = _encoded(name, cloud, channels, unseen)
+            if np.isnan(points.min()):
+                points = self._filled(name, replace(cloud, points=points, channels=channels), gaps)
+            arrays.append(points)
         if gaps:
             each = listing(f"{count:,} in {channel}" for channel, count in gaps.items())
             notice(f"{source}: filled {gaps.total():,} empty cells with their column's median: {each}")
@@ -86,65 +91,79 @@ class Schema:
             notice(f"{source}: values of {column} that training did not see count as none of the others: {names}")
         return arrays
 
-    def _filled(self, name: str, cloud: Cloud, points: Array, gaps: Counter[str]) -> Array:
-        """The points with no NaN. `gaps` counts the cells that were filled."""
-        channels, empty, points = canonical(self.channels), np.isnan(points), points.copy()
-        if len(channels) > 1 and (rows := empty.all(axis=1)).any():
-            row = rows.argmax() if cloud.rows is None else cloud.rows[rows.argmax()]
+    def _filled(self, name: str, cloud: Cloud, gaps: Counter[str]) -> Array:
+        """Return a cloud's points with no NaN, and count in `gaps` the cells that were filled."""
+        empty = np.isnan(cloud.points)
+        empty_points = empty.all(axis=1)
+        if len(cloud.channels) > 1 and empty_points.any():
+            row = empty_points.argmax()
+            if cloud.rows is not None:
+                row = cloud.rows[row]
             raise MinstatsError(f"{name}: point {row + 1:,} has no value: it is empty or NaN in every column")
-        for i in np.flatnonzero(empty.any(axis=0)):
-            if empty[:, i].all() and (channels[i] in XYZ or channels[i] not in self.medians):
-                raise MinstatsError(Message(f"{name}: column {channels[i]!r} is empty", "`exclude` leaves it out"))
-            points[:, i] = without_gaps(points[:, i], self.medians.get(channels[i], np.nan))
-            gaps[channels[i]] += 1 if channels[i] in self.covariates else int(empty[:, i].sum())
+
+        points = cloud.points.copy()
+        for place in np.flatnonzero(empty.any(axis=0)):
+            channel = cloud.channels[place]
+            empty_cells = empty[:, place]
+            if empty_cells.all() and (channel in XYZ or channel not in self.medians):
+                raise MinstatsError(Message(f"{name}: column {channel!r} is empty", "`exclude` leaves it out"))
+            points[:, place] = without_gaps(points[:, place], self.medians.get(channel, np.nan))
+            if channel in self.covariates:
+                gaps[channel] += 1  # It is one cell of the sheet, however many points repeat it.
+            else:
+                gaps[channel] += int(empty_cells.sum())
         return points
 
 
 def without_gaps(values: Array, training_median: float) -> Array:
-    """One column of a set, with each NaN replaced by the median of the others, or else by that of training."""
+    """Replace each NaN in one column of a set by the median of the others, or else by that of training."""
     empty = np.isnan(values)
     if not empty.any():
         return values
-    return np.where(empty, training_median if empty.all() else np.median(values[~empty]), values)
+    median = training_median if empty.all() else np.median(values[~empty])
+    return np.where(empty, median, values)
 
 
 def _encoded(name: str, cloud: Cloud, channels: tuple[str, ...], unseen: Mapping[str, set[str]]) -> Array:
-    """A cloud's columns as these channels. `unseen` collects each column's values that have no channel."""
-    numbers, text, missing = _sources(cloud.channels, channels)
-    if missing:
-        raise MinstatsError(f"{name}: lacks the channels {listing(missing)}; it has {listing(cloud.channels)}")
+    """Turn a cloud's columns into these channels, and collect in `unseen` each column's values that have no channel."""
+    sources = _sources(channels, cloud.channels)
+    if sources.unmatched:
+        lacking = listing(sources.unmatched)
+        raise MinstatsError(f"{name}: lacks the channels {lacking}; it has {listing(cloud.channels)}")
+
+    places = places_of(cloud.channels)
     points = np.zeros((len(cloud.points), len(channels)))
-    for channel, place in numbers.items():
-        if levels := cloud.levels.get(cloud.channels[place]):
-            word = min(levels, key=is_number)
+    for channel, column in sources.numbers.items():
+        if words := cloud.levels.get(column):
+            word = min(words, key=is_number)
             raise MinstatsError(f"{name}: column {channels[channel]!r} holds {word[:40]!r}, not numbers")
-        points[:, channel] = cloud.points[:, place]
-    for place, known in text.items():
-        levels_here, places = levels_in(cloud, place)
-        for code, level in enumerate(levels_here):
-            found = [known[form] for form in (level, spelling(level), OTHER) if form in known]
-            if level and found:
-                points[places == code, found[0]] = 1
-            elif level:
-                unseen[cloud.channels[place]].add(level)
+        points[:, channel] = cloud.points[:, places[key(column)]]
+
+    for column, trained_levels in sources.text.items():
+        channel_of = _channels_by_spelling(tuple(trained_levels.items()))
+        levels, codes = levels_in(cloud, places[key(column)])
+        for code, level in enumerate(levels):
+            if not level:  # An empty cell is 0 in all of its column's channels.
+                continue
+            found = [channel_of[form] for form in (level, spelling(level), OTHER) if form in channel_of]
+            if found:
+                points[codes == code, found[0]] = 1
+            else:
+                unseen[column].add(level)
     return points
 
 
 @lru_cache(16)
-def _sources(
-    columns: tuple[str, ...], channels: tuple[str, ...]
-) -> tuple[dict[int, int], dict[int, dict[str, int]], list[str]]:
-    """The column of each channel of numbers, the channel of each level by column, and the channels with no column."""
-    places = places_of(columns)
-    numbers, text, missing = {}, defaultdict[int, dict[str, int]](dict), []
-    for channel, name in enumerate(channels):
-        if key(name) in places:
-            numbers[channel] = places[key(name)]
-        elif pair := column_and_level(name, places):
-            column, level = pair
-            known = text[places[key(column)]]
-            known[level] = channel
-            known.setdefault(spelling(level), channel)
-        else:
-            missing.append(name)
-    return numbers, text, missing
+def _sources(channels: tuple[str, ...], columns: tuple[str, ...]) -> ChannelSources:
+    """Match channels to columns once for all the clouds that have those columns."""
+    return ChannelSources.of(channels, columns)
+
+
+@lru_cache(256)
+def _channels_by_spelling(levels: tuple[tuple[int, str], ...]) -> dict[str, int]:
+    """Return the channel of each level, both as it is written and in the form in which levels are compared."""
+    channel_of = {}
+    for channel, level in levels:
+        channel_of[level] = channel
+        channel_of.setdefault(spelling(level), channel)
+    return channel_of

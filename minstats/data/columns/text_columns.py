@@ -1,8 +1,12 @@
-"""A column of text is categorical. Each of its levels becomes a channel of 0 and 1, named like `element=C`."""
+"""A column of text is categorical. Each of its levels becomes a channel of 0 and 1, named like `element=C`.
 
-from collections import defaultdict
+Model files and users name levels in that way. `one_hot_channels` writes such names and `column_and_level` reads them;
+all other code works with the records that are defined here.
+"""
+
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,39 +19,73 @@ from minstats.errors import MinstatsError
 OTHER = "(other)"  # The level that pools the values which have no channel of their own.
 
 
+LONGEST_CODE = 2  # A level of more letters than this is a word, and no code such as Co.
+
+
+class Level(NamedTuple):
+    """One value of a column of text."""
+
+    column: str
+    value: str
+
+
+@dataclass(frozen=True)
+class ChannelSources:
+    """Which column of a table gives each of some channels. A channel goes by its place among them."""
+
+    numbers: dict[int, str]  # The column of each channel of numbers.
+    text: dict[str, dict[int, str]]  # Each column of text, with the level that each of its channels marks.
+    unmatched: list[str]  # The names of the channels that no column gives.
+
+    @staticmethod
+    def of(channels: Iterable[str], columns: Iterable[str]) -> "ChannelSources":
+        """Match channels to columns. A column that has the channel's whole name wins over a level."""
+        by_key = {key(column): column for column in columns}
+        sources = ChannelSources(numbers={}, text={}, unmatched=[])
+        for place, channel in enumerate(channels):
+            if key(channel) in by_key:
+                sources.numbers[place] = by_key[key(channel)]
+            elif level := column_and_level(channel, by_key):
+                column = by_key[key(level.column)]
+                sources.text.setdefault(column, {})[place] = level.value
+            else:
+                sources.unmatched.append(channel)
+        return sources
+
+
 def coded(values: Array) -> tuple[tuple[str, ...], Array]:
-    """A column's levels, and each cell's place among them as a float, which is NaN for an empty cell."""
+    """Return a column's levels, and each cell's place among them as a float, which is NaN for an empty cell."""
     cells, codes = factorize_names(values)
     names = list(map(without_decimals, cells))
-    # Na is sodium, where NA is a gap.
-    places = {name: place for place, name in enumerate(sorted(set(names) - MISSING))}
-    return tuple(places), np.array([places.get(name, np.nan) for name in names])[codes]
+    levels = sorted(set(names) - MISSING)  # Na is sodium, where NA is a gap.
+    places = {level: place for place, level in enumerate(levels)}
+    place_of_code = np.array([places.get(name, np.nan) for name in names])
+    return tuple(levels), place_of_code[codes]
 
 
-def column_and_level(channel: str, columns: Collection[str]) -> tuple[str, str] | None:
-    """Of a channel such as `element=C`, if it comes from one of these columns, which are given by `key`."""
-    cuts = (i for i, character in enumerate(channel) if character == "=")
-    return next(((channel[:i], channel[i + 1 :]) for i in cuts if key(channel[:i]) in columns), None)
+def column_and_level(channel: str, column_keys: Collection[str]) -> Level | None:
+    """Read a name such as `element=C` as a level of one of these columns, whose own names may hold an `=` too."""
+    for cut, character in enumerate(channel):
+        if character == "=" and key(channel[:cut]) in column_keys:
+            return Level(column=channel[:cut], value=channel[cut + 1 :])
+    return None
 
 
 def named_levels(channels: Iterable[str], columns: Iterable[str]) -> dict[str, list[str]]:
-    """The levels that these channels name, for each column that has any. `site=007` says that `site` is text."""
-    by_key, levels = {key(column): column for column in columns}, defaultdict[str, list[str]](list)
-    for channel in channels:
-        if key(channel) not in by_key and (pair := column_and_level(channel, by_key)):
-            levels[by_key[key(pair[0])]].append(pair[1])
-    return levels
+    """Return the levels that these channels name, for each column that has any. `site=007` says that `site` is text."""
+    text = ChannelSources.of(channels, columns).text
+    return {column: list(levels.values()) for column, levels in text.items()}
 
 
 def without_columns(channels: Sequence[str], columns: Collection[str]) -> list[str]:
-    """The channels that come from none of these columns."""
-    keys = set(map(key, columns))
-    return [channel for channel in channels if key(channel) not in keys and not column_and_level(channel, keys)]
+    """Return the channels that come from none of these columns."""
+    return ChannelSources.of(channels, columns).unmatched
 
 
 def levels_in(cloud: Cloud, place: int) -> tuple[list[str], Array]:
-    """The levels that occur in a cloud's channel, with "" for an empty cell, and each cell's place among them."""
-    levels, codes = cloud.levels.get(cloud.channels[place]), cloud.points[:, place]
+    """Return the levels in a cloud's channel, with "" for an empty cell, and each cell's place among them."""
+    levels = cloud.levels.get(cloud.channels[place])
+    codes = cloud.points[:, place]
     if levels is None:  # In a file whose levels all look like numbers, they were read as those.
         levels, codes = coded(codes)
     present, places = np.unique(codes, return_inverse=True)
@@ -55,30 +93,39 @@ def levels_in(cloud: Cloud, place: int) -> tuple[list[str], Array]:
 
 
 def spelling(level: str) -> str:
-    """The form in which levels are compared. Small is small, but in codes such as Co and CO the letter case counts."""
-    is_word = len(level) > 2 and level in (level.lower(), level.upper(), level.capitalize(), level.title())
-    return folded(level) if is_word else level
+    """Return the form in which levels are compared. Small is small, but in codes such as Co and CO the case counts."""
+    usual_cases = (level.lower(), level.upper(), level.capitalize(), level.title())
+    if len(level) > LONGEST_CODE and level in usual_cases:
+        return folded(level)
+    return level
 
 
 def one_hot_channels(columns: Sequence[str], levels: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
-    """A channel for each column of numbers, and one for each level of a column of text."""
-    channels: list[str] = []
+    """Name a channel for each column of numbers, and one for each level of a column of text."""
+    channels = []
     for column in columns:
-        channels += [f"{column}={level}" for level in levels[column]] if column in levels else [column]
+        if column in levels:
+            channels += [f"{column}={level}" for level in levels[column]]
+        else:
+            channels.append(column)
     return tuple(channels)
 
 
 def joined(name: str, cloud: Cloud, covariates: Cloud) -> Cloud:
-    """With the one point of `covariates` as further channels of every point."""
-    if both := set(map(key, cloud.channels)) & set(map(key, covariates.channels)):
+    """Give every point of a cloud the one point of `covariates` as further channels."""
+    if both := set(map(key, cloud.channels)).intersection(map(key, covariates.channels)):
         raise MinstatsError(f"{name}: has a column {min(both)!r} of its own, so a covariate cannot have that name")
-    points = np.hstack([cloud.points, covariates.points.repeat(len(cloud.points), axis=0)])
-    channels, levels = cloud.channels + covariates.channels, {**cloud.levels, **covariates.levels}
-    return replace(cloud, points=points, channels=channels, levels=levels)
+    repeated = covariates.points.repeat(len(cloud.points), axis=0)
+    return replace(
+        cloud,
+        points=np.hstack([cloud.points, repeated]),
+        channels=cloud.channels + covariates.channels,
+        levels={**cloud.levels, **covariates.levels},
+    )
 
 
 def own_channels(cloud: Cloud, wanted: Sequence[str] | None) -> tuple[str, ...]:
-    """One cloud's channels, with a text column's levels as `wanted` names them, or else all that it has."""
+    """Return one cloud's channels, with a text column's levels as `wanted` names them, or else all that it has."""
     if wanted and named_levels(wanted, cloud.levels):
         return tuple(wanted)
     return one_hot_channels(cloud.channels, cloud.levels)

@@ -28,40 +28,53 @@ def assemble(
     study: Study | None = None,
     **roles: Any,
 ) -> Dataset:
-    """`splits` has the sets' names, as far as they are known before reading. `read` gives a split's clouds by name.
+    """Fit a schema on the first split, and return the data set whose splits all follow it.
 
+    `splits` has the sets' names, as far as they are known before reading. `read` gives a split's clouds by name.
     `labels` labels sets by those names, if their points do not.
     `groups` and `categories` go by the same names, and need hold a split's only once it has been read.
     A `study` adds its covariates, and any labels and groups that it has take the place of these.
     `roles` are the fields of the schema that the layout knows.
     """
-    first, own = options.first_split(splits), study.for_files() if study else options
-    if study and study.targets:
-        task, labels = study.task(), study.labels
-    groups = (study and study.groups) or groups
+    first = options.first_split(splits)
+    file_options = options
+    if study:
+        file_options = study.for_files()
+        if study.targets:
+            task = study.task()
+            labels = study.labels
+        groups = study.groups or groups
+        roles |= study.roles()
     if groups:
         check_groups(source, {split: [groups[name] for name in names] for split, names in splits.items()})
-    roles |= study.roles() if study else {}
-    if roles.get("targets", ())[1:] and options.task not in (None, "regress"):
+    has_several_targets = len(roles.get("targets", ())) > 1
+    if has_several_targets and options.task not in (None, "regress"):
         raise ValueError(Message(f"to {options.task} needs one column of labels", "`label_column` names it"))
 
     def sets(split: str) -> Mapping[str, Cloud]:
-        return {name: study.with_covariates(name, x) for name, x in read(split).items()} if study else read(split)
+        clouds = read(split)
+        return study.with_covariates(clouds) if study else clouds
 
     @cache
-    def chosen() -> TaskName:
+    def chosen_task() -> TaskName:
         return task or options.task or infer_task(source, read(first), options.ignored)
 
     @cache
     def targets(split: str) -> Array | list[Array]:
-        return labels(read(split)) if labels else labels_for(chosen(), read(split), options.ignored)
+        clouds = read(split)
+        return labels(clouds) if labels else labels_for(chosen_task(), clouds, options.ignored)
 
-    schema, clouds = options.schema, sets(first)
+    schema = options.schema
+    clouds = sets(first)
     if not schema.channels:
-        roles |= {"set_column": own.set_column, "label_column": own.label_column, "columns": own.columns or ()}
         covariates = roles.get("covariates", ())
-        fitted = fit_schema(source, clouds, chosen, partial(targets, first), options, groups or {}, covariates)
-        schema = replace(fitted, **roles)
+        schema = replace(
+            fit_schema(source, clouds, chosen_task, partial(targets, first), options, groups or {}, covariates),
+            set_column=file_options.set_column,
+            label_column=file_options.label_column,
+            columns=tuple(file_options.columns or ()),
+            **roles,
+        )
     elif not groups and (lost := schema.group_column or schema.group_pattern):
         problem = f"{source}: lacks the groups of training ({lost}), so each set counts as independent"
         notice(Message(problem, "`groups` names others"))
@@ -72,9 +85,19 @@ def assemble(
             clouds=schema.apply(source, clouds),
             labels=targets(split),
             names=list(clouds),
-            categories=[categories[name] for name in clouds] if categories and chosen() == "segment" else None,
-            groups=[groups[name] for name in clouds] if groups else None,
+            categories=_for_each(clouds, categories) if chosen_task() == "segment" else None,
+            groups=_for_each(clouds, groups),
         )
 
-    name = source.resolve().name if source.is_dir() else stem_of(source)
-    return Dataset(name, chosen(), schema.channels, {split: partial(load, split) for split in splits}, schema=schema)
+    return Dataset(
+        name=source.resolve().name if source.is_dir() else stem_of(source),
+        task=chosen_task(),
+        channels=schema.channels,
+        loaders={split: partial(load, split) for split in splits},
+        schema=schema,
+    )
+
+
+def _for_each(names: Collection[str], values: Mapping[str, str] | None) -> list[str] | None:
+    """Return these sets' groups or categories, if the data has any."""
+    return [values[name] for name in names] if values else None

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,40 +31,63 @@ from minstats.data.sheet import NameIndex
 from minstats.errors import MinstatsError
 
 LEGEND_NAME = re.compile(r"class|label|categor|names|legend|colou?r|synset", re.IGNORECASE)
-MAX_LEGEND_BYTES = 2**16
+MAX_LEGEND_BYTES = 2**16  # A list of classes is short, so a longer file is not read to see if it is one.
+
+Folders = Mapping[str, Sequence[str]]  # Each file's folders other than its split, by the file's name.
+
+
+class Place(NamedTuple):
+    """A file's folders say which split it is in, and perhaps which class."""
+
+    split: str | None
+    folders: tuple[str, ...]  # Its other folders, of which the first is its class.
 
 
 def folder_of_files(root: Path, options: Options) -> Dataset:
-    sheet = isinstance(options.labels, Path) and options.labels.resolve()
-    files = [file for file in find_files(root) if not (sheet and file.name == sheet.name and file.resolve() == sheet)]
+    """Load the files in and below a folder, with the splits that their folders or a sheet give."""
+    files = find_files(root)
+    if isinstance(options.labels, Path):
+        sheet = options.labels.resolve()
+        files = [file for file in files if file.name != sheet.name or file.resolve() != sheet]
     if not files:
         raise MinstatsError(f"{root}: holds no files of points")
-    study = Study.of(NameIndex.of_files(files), options) if options.labels else None
+
+    if options.labels:
+        study = Study.of(NameIndex.of_files(files), options)
+        files = sorted(map(Path, study.rows))
+        splits_in_sheet = study.splits
+    else:
+        study = None
+        files = _without_strays(root, files)
+        splits_in_sheet = {}
     splits: dict[str | None, list[Path]] = defaultdict(list)
-    files = sorted(map(Path, study.rows)) if study else _without_strays(root, files)
-    for file, (split, _) in _splits_and_folders(root, files).items():
-        splits[(study and study.splits.get(str(file))) or split].append(file)
+    for file, place in _places(root, files).items():
+        split = splits_in_sheet.get(str(file), place.split)
+        splits[split].append(file)
     if None in splits and "train" in splits:
-        notice(f"{root}: skipped files in no train, val or test folder: {listing(splits.pop(None), 3)}")
+        skipped = splits.pop(None)
+        notice(f"{root}: skipped files in no train, val or test folder: {listing(skipped, 3)}")
     return from_files(root, {split or "train": paths for split, paths in splits.items()}, options, study)
 
 
 def _without_strays(root: Path, files: list[Path]) -> list[Path]:
-    if 0 < len(legends := set(filter(_is_legend, files))) <= len(files) / 2:
-        notice(f"{root}: skipped lists of names: {listing(sorted(file.name for file in legends), 3)}")
+    """Leave out lists of class names, and files beside the folders, unless those are most of the files."""
+    legends = set(filter(_is_legend, files))
+    if legends and len(legends) <= len(files) / 2:
+        names = sorted(file.name for file in legends)
+        notice(f"{root}: skipped lists of names: {listing(names, 3)}")
         files = [file for file in files if file not in legends]
-    inside = [file for file in files if len(file.parts) > len(root.parts) + 1]
-    if 2 * len(inside) > len(files) > len(inside):
-        loose = [file.name for file in files if file.parent == root]
+    loose = [file.name for file in files if file.parent == root]
+    if loose and len(loose) < len(files) / 2:
         notice(f"{root}: skipped files that lie outside the folders: {listing(loose, 3)}")
-        files = inside
+        files = [file for file in files if file.parent != root]
     return files
 
 
 def from_files(
     root: Path, splits: Mapping[str, Sequence[Path]], options: Options, study: Study | None = None
 ) -> Dataset:
-    """`root` is the files' folder, or the only file."""
+    """Load files that are already sorted into splits. `root` is their folder, or the only file."""
     reading = study.for_files() if study else options
 
     @cache
@@ -76,55 +100,72 @@ def from_files(
         return cached(root, settings, sources, partial(_read_files, files, split, reading))
 
     every = [file for files in splits.values() for file in files]
-    folders = {str(file): own for file, (_, own) in _splits_and_folders(root, every).items()}
+    folders = {str(file): place.folders for file, place in _places(root, every).items()}
     first = read(options.first_split(splits))
     if not first:
         raise MinstatsError(f"{root}: holds no files of points")
-    if study and not study.targets and not any(folders.values()) and next(iter(first.values())).labels is None:
+    example, *_ = first.values()
+    files_have_labels = any(folders.values()) or example.labels is not None
+    if study and study.targets:
+        task = study.task()
+    elif study and not files_have_labels:
         raise MinstatsError(f"{study.sheet.path}: has no column left for the labels, and the files have none either")
-    task = study.task() if study and study.targets else options.task or _infer_task(root, first, folders, options)
-    names = {split: list(map(str, files)) for split, files in splits.items()}
+    else:
+        task = options.task or _infer_task(root, first, folders, options)
     by_folder = task != "segment" and not options.label_column and all(folders[name] for name in first)
     labels = partial(_labels_by_folder, root, task, folders) if by_folder else None
-    pattern, trained = reading.groups, options.schema.group_pattern
-    if pattern is None and trained and all(re.search(trained, file.relative_to(root).as_posix()) for file in every):
-        pattern = trained
+
+    pattern = reading.groups
+    trained_pattern = options.schema.group_pattern
+    if pattern is None and trained_pattern and all(_search(trained_pattern, root, file) for file in every):
+        pattern = trained_pattern
     groups = None if pattern is None else _groups(root, every, pattern)
+    names = {split: list(map(str, files)) for split, files in splits.items()}
     return assemble(
         root, names, read, options, task=task, labels=labels, groups=groups, study=study, group_pattern=pattern
     )
 
 
-def _splits_and_folders(root: Path, files: Sequence[Path]) -> dict[Path, tuple[str | None, list[str]]]:
-    """Each file's split, and its other folders, of which the first is its class: CLASS/train and train/CLASS both work.
+def _places(root: Path, files: Sequence[Path]) -> dict[Path, Place]:
+    """Find each file's split among its folders, so that CLASS/train and train/CLASS both work.
 
     A folder is a split if it stands alone or beside another split. Beside only bus and car, train is a class.
     """
-    places = {file: file.parts[len(root.parts) : -1] for file in files}
-    siblings = defaultdict(set)
-    for place in set(places.values()):
-        for depth, name in enumerate(place):
-            siblings[place[:depth]].add(name.lower())
-    split_folders = {
-        parent for parent, names in siblings.items() if len(names & SPLIT_NAMES.keys()) >= min(2, len(names))
-    }
+    paths = {file: file.parts[len(root.parts) : -1] for file in files}
+    subfolders = defaultdict(set)
+    for folders in set(paths.values()):
+        for depth, name in enumerate(folders):
+            subfolders[folders[:depth]].add(name.lower())
 
-    def parted(place: tuple[str, ...]) -> tuple[str | None, list[str]]:
-        at = next(
-            (i for i, name in enumerate(place) if place[:i] in split_folders and name.lower() in SPLIT_NAMES), None
-        )
-        return (None, list(place)) if at is None else (SPLIT_NAMES[place[at].lower()], [*place[:at], *place[at + 1 :]])
+    def place_of(folders: tuple[str, ...]) -> Place:
+        for depth, name in enumerate(folders):
+            above = folders[:depth]
+            siblings = subfolders[above]
+            split = SPLIT_NAMES.get(name.lower())
+            if split and (len(siblings) == 1 or len(siblings & SPLIT_NAMES.keys()) > 1):
+                below = folders[depth + 1 :]
+                return Place(split, above + below)
+        return Place(None, folders)
 
-    return {file: parted(place) for file, place in places.items()}
+    return {file: place_of(folders) for file, folders in paths.items()}
 
 
 def _read_files(files: Sequence[Path], split: str, options: Options) -> dict[str, Cloud]:
-    usual_suffix = Counter(file.suffix.lower() for file in files).most_common(1)[0][0]
+    """Read each file as a set. An unreadable .txt file among files of another format may be a note, and is skipped."""
+    suffixes = Counter(file.suffix.lower() for file in files)
+    [(usual_suffix, _)] = suffixes.most_common(1)
     clouds = {}
     for file in progress(files, split):
         try:
-            names = options.features, options.label_column, options.columns
-            clouds[str(file)] = read_set(file, *names, options.points, exclude=options.exclude, text=True)
+            clouds[str(file)] = read_set(
+                file,
+                options.features,
+                options.label_column,
+                options.columns,
+                options.points,
+                exclude=options.exclude,
+                text=True,
+            )
         except MinstatsError as error:
             if file.suffix.lower() != ".txt" or usual_suffix == ".txt" or options.labels:
                 raise
@@ -133,7 +174,7 @@ def _read_files(files: Sequence[Path], split: str, options: Options) -> dict[str
 
 
 def _is_legend(file: Path) -> bool:
-    """Whether a file lists the classes: it is named so, and each line has a name of its own and no fraction."""
+    """Tell whether a file lists the classes: it is named so, and each line has its own name and no fraction."""
     if file.suffix.lower() not in text.SUFFIXES or not LEGEND_NAME.search(file.stem):
         return False
     with error_context(file):
@@ -141,10 +182,13 @@ def _is_legend(file: Path) -> bool:
             return False
         lines = [line for line in text.lines_of(file) if line.strip()]
     words = [tuple(re.findall(r"[^\W\d_]{2,}\w*", line)) for line in lines]
-    return all(words) and len(set(words)) == len(words) > 0 and not any(re.search(r"\d\.\d", line) for line in lines)
+    names_differ = len(set(words)) == len(words) > 0
+    has_fractions = any(re.search(r"\d\.\d", line) for line in lines)
+    return all(words) and names_differ and not has_fractions
 
 
-def _infer_task(root: Path, clouds: dict[str, Cloud], folders: Mapping[str, list[str]], options: Options) -> TaskName:
+def _infer_task(root: Path, clouds: dict[str, Cloud], folders: Folders, options: Options) -> TaskName:
+    """Decide whether the labels are the names of the folders, or those of the points."""
     by_class = defaultdict(list)
     for name, cloud in clouds.items():
         if folders[name]:
@@ -167,22 +211,29 @@ def _infer_task(root: Path, clouds: dict[str, Cloud], folders: Mapping[str, list
     return "classify"
 
 
-def _labels_by_folder(root: Path, task: TaskName, folders: Mapping[str, list[str]], names: Collection[str]) -> Array:
+def _labels_by_folder(root: Path, task: TaskName, folders: Folders, names: Collection[str]) -> Array:
+    """Label each of these files with the name of its outermost folder."""
+    class_of = {name: own[0] for name, own in folders.items() if own}
     for name in names:
-        if not folders[name]:
+        if name not in class_of:
             raise MinstatsError(f"{name}: lies in no class's folder")
     # Whether names are numbers is decided over all splits, so that they agree.
-    classes = sorted({own[0] for own in folders.values() if own})
+    classes = sorted(set(class_of.values()))
     if task == "regress":
         with error_context(root):
             check_grouping(classes)
-        return np.array([regression_target(name, folders[name][0]) for name in names])
+        return np.array([regression_target(name, class_of[name]) for name in names])
     labels = dict(zip(classes, folder_labels(classes), strict=True))
-    return np.array([labels[folders[name][0]] for name in names])
+    return np.array([labels[class_of[name]] for name in names])
+
+
+def _search(pattern: str, root: Path, file: Path) -> re.Match[str] | None:
+    """Look for a pattern in a file's path below the root, which is spelled alike on every system."""
+    return re.search(pattern, file.relative_to(root).as_posix())
 
 
 def _groups(root: Path, files: Sequence[Path], pattern: str) -> dict[str, str]:
-    """Each file's group: what the pattern's first parentheses, or else all of it, match in the file's path."""
+    """Return each file's group: what the pattern's first parentheses, or else all of it, match in its path."""
     try:
         expression = re.compile(pattern)
     except re.error as error:
@@ -190,9 +241,9 @@ def _groups(root: Path, files: Sequence[Path], pattern: str) -> dict[str, str]:
         raise MinstatsError(Message(problem, "for a folder, `groups` must be one")) from error
     groups = {}
     for file in files:
-        match = expression.search(file.relative_to(root).as_posix())
+        match = _search(pattern, root, file)
         if match is None:
             problem = f"{file}: its path does not match {pattern!r}"
             raise MinstatsError(Message(problem, "`groups` must match every file"))
-        groups[str(file)] = match[1 if expression.groups else 0]
+        groups[str(file)] = match[1] if expression.groups else match[0]
     return groups

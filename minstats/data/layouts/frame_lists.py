@@ -16,20 +16,23 @@ SOURCE = "the frames"
 
 
 def as_list(sets: Any) -> Any:
-    """A generator can be looked through only once. One array of all the sets stays whole."""
+    """Return the sets as a list, since a generator can be looked through only once. An array stays whole."""
     return sets if getattr(sets, "ndim", 1) > 1 else list(sets)
 
 
 def as_arrays(sets: Any, schema: Schema) -> Any:
-    """Frames as arrays of the schema's channels. Arrays stay as they are, and so do frames if it knows no names."""
+    """Turn frames into arrays of the schema's channels. Arrays stay, and so do frames if it knows no names."""
     sets = as_list(sets)
     if not isinstance(sets, list):
         return sets
     sets = [_by_numbers(own, schema.channels) if is_numbered(own) else own for own in sets]
-    return schema.apply(SOURCE, _clouds(sets, schema.channels)) if schema.channels and are_frames(sets) else sets
+    if schema.channels and are_frames(sets):
+        return schema.apply(SOURCE, _clouds(sets, schema.channels))
+    return sets
 
 
 def are_frames(sets: Any) -> bool:
+    """Tell whether any of the sets is a data frame with named columns."""
     return isinstance(sets, list) and any(map(has_names, sets))
 
 
@@ -49,19 +52,23 @@ def schema_of_frames(
     groups: Sequence[int],
 ) -> Schema:
     """The channels are those that are asked for, or else the frames' measurements, in the first frame's order."""
-    options = Options(features=channels, ignored=("", *map(str, np.ravel(ignore_label).tolist())))
+    ignored = map(str, np.ravel(ignore_label).tolist())
+    options = Options(features=channels, ignored=("", *ignored))
     clouds = _clouds(frames, channels)
     group_of = dict(zip(clouds, groups, strict=True))
     return fit_schema(SOURCE, clouds, lambda: task, labels, options, group_of, option="channels")
 
 
 def _clouds(frames: Sequence[Any], channels: Sequence[str] | None) -> dict[str, Cloud]:
+    """Read each frame's channels or, with none given, its measurements and its text."""
     clouds = {}
     for i, frame in enumerate(frames):
-        with error_context(name := f"set {i}"):
+        name = f"set {i}"
+        with error_context(name):
             if not has_names(frame):
                 raise ValueError("has no names for its columns, though other sets are data frames that have")
             table = table_of(frame)
-            usual = {*table.measurements(()), *(table.columns.keys() - table.metadata)}
-            clouds[name] = table.cloud(channels or [column for column in table.columns if column in usual])
+            measured = set(table.measurements(skip=()))
+            usable = [column for column in table.columns if column in measured or column not in table.metadata]
+            clouds[name] = table.cloud(channels or usable)
     return clouds

@@ -2,6 +2,7 @@
 
 import gzip
 import math
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -15,36 +16,58 @@ from minstats.data.messages import error_context, import_extra
 from minstats.data.named.recipes import RECIPES
 from minstats.data.read import check_file
 
+LabelledClouds = tuple[list[Array], Array]
+
 GREY = ("x", "y", "intensity")
 CIFAR_CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
-CIFAR_RECORD = 1 + 3 * 32 * 32  # A label, then a plane for each colour.
+CIFAR_SIDE = 32
+CIFAR_PIXELS = CIFAR_SIDE**2
+CIFAR_RECORD = 1 + 3 * CIFAR_PIXELS  # A label, then a plane for each colour.
+CIFAR_BATCHES = {"train": [f"data_batch_{i}.bin" for i in range(1, 6)], "test": ["test_batch.bin"]}
+MNIST_PREFIXES = {"train": "train", "test": "t10k"}
+IDX_UNSIGNED_BYTE = 8  # The code of that type in an IDX file's header.
+
+
+def _benchmark(name: str, channels: tuple[str, ...], read: Callable[[str], LabelledClouds]) -> Dataset:
+    """Make a data set of images to classify. `read` gives the clouds and the labels of "train" or "test"."""
+
+    def load(split: str) -> Split:
+        clouds, labels = read(split)
+        return Split(clouds, labels, names=[f"{split}/{i}" for i in range(len(clouds))])
+
+    loaders: dict[str, Callable[[], Split]] = {"train": partial(load, "train"), "test": partial(load, "test")}
+    return Dataset(name, "classify", channels, loaders, dict(RECIPES[name]))
 
 
 def _grid(height: int, width: int) -> Array:
+    """Return the x and y of each pixel, row by row from the top."""
     x, y = np.meshgrid(np.linspace(-1, 1, width), np.linspace(1, -1, height))
     return np.stack([x.ravel(), y.ravel()], axis=1).astype(np.float32)
 
 
-def _nonzero_pixels(images: Array, labels: Array, white: int, split: str) -> Split:
-    """Only the pixels that are not zero, so the sets differ in size."""
-    flat = images.reshape(len(images), -1)
+def _nonzero_pixels(images: Array, labels: Array, white: int) -> LabelledClouds:
+    """Keep only the pixels that are not zero, so the sets differ in size."""
+    count, height, width = images.shape
+    flat = images.reshape(count, -1)
     nonzero = flat != 0
-    points = np.empty((np.count_nonzero(nonzero), 3), dtype=np.float32)
-    points[:, :2] = _grid(*images.shape[1:])[np.flatnonzero(nonzero) % flat.shape[1]]
+    pixels = np.flatnonzero(nonzero) % (height * width)
+    points = np.empty((pixels.size, len(GREY)), dtype=np.float32)
+    points[:, :2] = _grid(height, width)[pixels]
     points[:, 2] = flat[nonzero] / np.float32(white)
-    clouds = np.split(points, nonzero.sum(axis=1).cumsum()[:-1])
-    return Split(clouds, labels.astype(np.int64), [f"{split}/{i}" for i in range(len(clouds))])
+    ends = nonzero.sum(axis=1).cumsum()
+    return np.split(points, ends[:-1]), labels.astype(np.int64)
 
 
 def digits() -> Dataset:
-    """scikit-learn's 1,797 digits of 8 by 8 pixels. Every fifth is for testing."""
+    """Load scikit-learn's 1,797 digits of 8 by 8 pixels. Every fifth is for testing."""
     data = import_extra("sklearn.datasets", "digits", "digits").load_digits()
-    test = np.arange(len(data.target)) % 5 == 4
-    loaders = {
-        split: partial(_nonzero_pixels, data.images[chosen], data.target[chosen], 16, split)
-        for split, chosen in (("train", ~test), ("test", test))
-    }
-    return Dataset("digits", "classify", GREY, {**loaders}, dict(RECIPES["digits"]))
+    is_test = np.arange(len(data.target)) % 5 == 4
+
+    def read(split: str) -> LabelledClouds:
+        chosen = is_test if split == "test" else ~is_test
+        return _nonzero_pixels(data.images[chosen], data.target[chosen], white=16)
+
+    return _benchmark("digits", GREY, read)
 
 
 def is_mnist(folder: Path) -> bool:
@@ -52,30 +75,36 @@ def is_mnist(folder: Path) -> bool:
 
 
 def mnist(folder: Path) -> Dataset:
-    def load(prefix: str, split: str) -> Split:
-        images, labels = _read_idx(folder, f"{prefix}-images", 3), _read_idx(folder, f"{prefix}-labels", 1)
+    """Load MNIST from its four IDX files."""
+
+    def read(split: str) -> LabelledClouds:
+        prefix = MNIST_PREFIXES[split]
+        images = _read_idx(folder, f"{prefix}-images", dimensions=3)
+        labels = _read_idx(folder, f"{prefix}-labels", dimensions=1)
         with error_context(folder):
             if len(images) != len(labels):
                 raise ValueError(f"holds {len(images):,} {split} images but {len(labels):,} labels")
-        return _nonzero_pixels(images, labels, 255, split)
+        return _nonzero_pixels(images, labels, white=255)
 
-    loaders = {"train": partial(load, "train", "train"), "test": partial(load, "t10k", "test")}
-    return Dataset("mnist", "classify", GREY, {**loaders}, dict(RECIPES["mnist"]))
+    return _benchmark("mnist", GREY, read)
 
 
 def _read_idx(folder: Path, stem: str, dimensions: int) -> Array:
-    names = [f"{stem}{mark}idx{dimensions}-ubyte{suffix}" for mark in "-." for suffix in (".gz", "")]
-    path = next((folder / name for name in names if (folder / name).is_file()), folder / names[0])
+    """Read an IDX file of bytes, which may be gzipped, under either of its usual names."""
+    paths = [folder / f"{stem}{mark}idx{dimensions}-ubyte{suffix}" for mark in "-." for suffix in (".gz", "")]
+    path = next(filter(Path.is_file, paths), paths[0])
     with error_context(path), gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-        if file.read(4) != bytes([0, 0, 8, dimensions]):
+        if file.read(4) != bytes([0, 0, IDX_UNSIGNED_BYTE, dimensions]):
             raise ValueError(f"not an IDX file of bytes in {dimensions} dimensions")
-        shape = np.frombuffer(file.read(4 * dimensions), ">u4", dimensions).tolist()
-        check_shape(shape[0], math.prod(shape[1:]))
-        values = np.frombuffer(file.read(math.prod(shape)), np.uint8)
-        check_count(math.prod(shape), len(values), "bytes")
-        if not len(values):
+        count, *image_shape = np.frombuffer(file.read(4 * dimensions), ">u4", dimensions).tolist()
+        pixels = math.prod(image_shape)
+        check_shape(count, pixels)
+        size = count * pixels
+        values = np.frombuffer(file.read(size), np.uint8)
+        check_count(size, values.size, "bytes")
+        if not size:
             raise ValueError("holds no images")
-        return values.reshape(shape)
+        return values.reshape(count, *image_shape)
 
 
 def is_cifar10(folder: Path) -> bool:
@@ -83,22 +112,22 @@ def is_cifar10(folder: Path) -> bool:
 
 
 def cifar10(folder: Path) -> Dataset:
-    def load(names: list[str], split: str) -> Split:
-        records = np.concatenate([_read_batch(folder / name) for name in names])
-        points = np.empty((len(records), 32 * 32, 5), dtype=np.float32)
-        points[..., :2] = _grid(32, 32)
-        points[..., 2:] = records[:, 1:].reshape(-1, 3, 32 * 32).transpose(0, 2, 1)
-        labels = np.array(CIFAR_CLASSES)[records[:, 0]]
-        return Split(list(points), labels, [f"{split}/{i}" for i in range(len(points))])
+    """Load the binary version of CIFAR-10, with a point for every pixel."""
+    channels = ("x", "y", *COLOURS)
 
-    loaders = {
-        "train": partial(load, [f"data_batch_{i}.bin" for i in range(1, 6)], "train"),
-        "test": partial(load, ["test_batch.bin"], "test"),
-    }
-    return Dataset("cifar10", "classify", ("x", "y", *COLOURS), {**loaders}, dict(RECIPES["cifar10"]))
+    def read(split: str) -> LabelledClouds:
+        records = np.concatenate([_read_batch(folder / name) for name in CIFAR_BATCHES[split]])
+        planes = records[:, 1:].reshape(-1, len(COLOURS), CIFAR_PIXELS)
+        points = np.empty((len(records), CIFAR_PIXELS, len(channels)), dtype=np.float32)
+        points[..., :2] = _grid(CIFAR_SIDE, CIFAR_SIDE)
+        points[..., 2:] = planes.transpose(0, 2, 1)
+        return list(points), np.take(CIFAR_CLASSES, records[:, 0])
+
+    return _benchmark("cifar10", channels, read)
 
 
 def _read_batch(path: Path) -> Array:
+    """Read a file of CIFAR-10 as one row of bytes for each image."""
     with error_context(path):
         check_file(path)
         values = np.fromfile(path, np.uint8)

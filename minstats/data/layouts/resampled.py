@@ -11,11 +11,12 @@ from minstats.errors import MinstatsError
 
 
 def list_prefix(folder: Path) -> str | None:
-    """The release has lists for both ModelNet40 and ModelNet10; the larger is used."""
+    """Return how a folder's lists are named. Where it has both ModelNet40's and ModelNet10's, the larger wins."""
     return next((name for name in ("modelnet40", "modelnet10") if (folder / f"{name}_train.txt").is_file()), None)
 
 
 def resampled(folder: Path, options: Options) -> Dataset:
+    """Load the shapes that the lists name. The shape airplane_0001 is the file airplane/airplane_0001.txt."""
     splits = {}
     for split in ("train", "test"):
         path = folder / f"{list_prefix(folder)}_{split}.txt"

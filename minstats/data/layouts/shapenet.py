@@ -46,7 +46,7 @@ def is_shapenet(folder: Path) -> bool:
 
 
 def shapenet_part(folder: Path) -> Dataset:
-    """Labels are the benchmark's part numbers, 0 to 49, in both layouts."""
+    """Load either layout, with the benchmark's part numbers, 0 to 49, as labels."""
     has_normals = not any(folder.glob("*/points"))
     pattern = "*.txt" if has_normals else "points/*.pts"
     files = {f"{code}/{file.stem}": file for code in CATEGORIES for file in sorted((folder / code).glob(pattern))}
@@ -59,7 +59,9 @@ def shapenet_part(folder: Path) -> Dataset:
         paths = {name: files[name] for name in names if name in files}
         if not paths:
             raise MinstatsError(f"{folder}: holds none of the {split} shapes")
-        sources = [*paths.values(), *(() if has_normals else map(_seg_file, paths.values()))]
+        sources = list(paths.values())
+        if not has_normals:
+            sources += map(_seg_file, paths.values())
 
         def read() -> dict[str, Cloud]:
             return {name: _read_shape(name, paths[name]) for name in progress(list(paths), split)}
@@ -69,7 +71,7 @@ def shapenet_part(folder: Path) -> Dataset:
             clouds=[cloud.points for cloud in clouds.values()],
             labels=[cloud.labels for cloud in clouds.values() if cloud.labels is not None],
             names=list(clouds),
-            categories=[CATEGORIES[name.partition("/")[0]][0] for name in clouds],
+            categories=[category for category, _ in map(_category, clouds)],
         )
 
     lists = _read_split_lists(folder) or {"train": list(files)}
@@ -85,6 +87,7 @@ def shapenet_part(folder: Path) -> Dataset:
 
 
 def _read_split_lists(folder: Path) -> dict[str, list[str]]:
+    """Return the names of the shapes in each split for which the folder has a list."""
     lists = {}
     for split, short in (("train", "train"), ("validation", "val"), ("test", "test")):
         path = folder / "train_test_split" / f"shuffled_{short}_file_list.json"
@@ -100,18 +103,30 @@ def _seg_file(path: Path) -> Path:
     return path.parent.with_name("points_label") / f"{path.stem}.seg"
 
 
+def _category(shape: str) -> tuple[str, range]:
+    """Return the category and the parts of a shape, whose name starts with its folder."""
+    folder, _, _ = shape.partition("/")
+    return CATEGORIES[folder]
+
+
 def _read_shape(name: str, path: Path) -> Cloud:
-    parts = CATEGORIES[name.partition("/")[0]][1]
+    """Read a shape with its labels, which are in its last column or in a file of their own."""
+    _, parts = _category(name)
     channels: tuple[str, ...]
     if path.suffix == ".txt":
+        channels = (*XYZ, *NORMALS)
+        source = path
         values = _read_numbers(path, 7)
-        points, channels, labels, source = values[:, :6], (*XYZ, *NORMALS), values[:, 6], path
+        points = values[:, :6]
+        labels = values[:, 6]
     else:
-        points, channels, source = _read_numbers(path, 3), XYZ, _seg_file(path)
+        channels = XYZ
+        source = _seg_file(path)
+        points = _read_numbers(path, 3)
         labels = _read_numbers(source, 1)[:, 0] - 1 + parts.start  # A .seg file counts from 1 in each category.
     if len(labels) != len(points):
         raise MinstatsError(f"{source}: holds {len(labels):,} labels for {len(points):,} points")
-    if labels.min() < parts.start or labels.max() >= parts.stop or (labels % 1).any():
+    if not np.isin(labels, parts).all():
         raise MinstatsError(f"{source}: holds a label that is not one of its category's {len(parts)} parts")
     return Cloud(points, channels, labels.astype(np.uint8))
 

@@ -1,6 +1,6 @@
 """What a sheet says of a data set's sets: their labels, splits, groups and covariates."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,10 +16,13 @@ from minstats.data.dataset import SPLIT_NAMES, Options, TaskName
 from minstats.data.layouts.targets import infer_task, labels_for
 from minstats.data.messages import Message, error_context, listing, notice
 from minstats.data.sheet import NameIndex, Sheet, counts_rows
+from minstats.data.table import Table
 
 
 @dataclass
 class Study:
+    """A study is a sheet whose rows are matched to the sets, and whose columns have their roles."""
+
     sheet: Sheet
     options: Options
     rows: dict[str, int]  # Of the sets that have a row with every label.
@@ -30,39 +33,43 @@ class Study:
 
     @staticmethod
     def of(index: NameIndex, options: Options) -> "Study":
+        """Read the sheet that the options name, and find what each of its columns is for."""
         assert options.labels is not None
-        named = [*options.covariates, options.groups or "", *(options.label_column or "").split(",")]
+        label_columns = (options.label_column or "").split(",")
+        named = [*options.covariates, options.groups or "", *label_columns]
         sheet = Sheet.read(options.labels, index, options.schema, options.name_column, named)
-        table, rows = sheet.table, _matched(sheet, index)
+        table = sheet.table
+        rows = _matched(sheet, index)
+
         with error_context(sheet.path):
             covariates = table.expand(options.covariates)
-            targets = (
-                table.expand_text(options.label_column) if options.label_column and options.task != "segment" else []
-            )
+            labels_are_per_set = options.task != "segment"
+            targets = []
+            if labels_are_per_set and options.label_column:
+                targets = table.expand_text(options.label_column)
             group = table.find(options.groups or options.schema.group_column or "")
-            free = [c for c, cells in table.columns.items() if any(cells) or not is_positional(c)]
-            free = [c for c in free if c not in (sheet.name_column, group, *covariates, *targets)]
-            split = next((c for c in free if key(c) == "split"), None) or next(
-                (c for c in free if _names_splits(table.columns[c])), None
-            )
-            if not targets and options.task != "segment":
-                targets = _find_target(sheet, [column for column in free if column != split])
+            free = _free_columns(table, taken=(sheet.name_column, group, *covariates, *targets))
+            split = _find_split(table, free)
+            if labels_are_per_set and not targets:
+                targets = _find_target(table, [column for column in free if column != split])
             if both := set(targets) & {*covariates, sheet.name_column}:
                 raise ValueError(f"column {min(both)!r} cannot be both the label and a covariate or the names")
-            empty = {name for name, row in rows.items() if any(table.columns[c][row] in MISSING for c in targets)}
-            if len(empty) == len(rows):
-                raise ValueError(f"has no label in {listing(targets)}" if rows else f"has no row for any {index.kind}")
-        if empty:
-            notice(f"{sheet.path}: has no label for these, which are left out: {listing(sorted(empty))}")
-        if not (group or options.groups) and (found := table.find("group")) not in (None, *targets, *covariates):
-            notice(f"{sheet.path}: sets with one value of {found!r} stay on one side of any split")
-            group = found
-        return Study(
-            sheet, options, {n: row for n, row in rows.items() if n not in empty}, targets, split, group, covariates
-        )
+            if not rows:
+                raise ValueError(f"has no row for any {index.kind}")
+            labelled = {name: row for name, row in rows.items() if _is_filled(table, row, targets)}
+            if not labelled:
+                raise ValueError(f"has no label in {listing(targets)}")
+
+        if unlabelled := sorted(rows.keys() - labelled):
+            notice(f"{sheet.path}: has no label for these, which are left out: {listing(unlabelled)}")
+        named_group = table.find("group")
+        if not group and not options.groups and named_group not in (None, *targets, *covariates):
+            notice(f"{sheet.path}: sets with one value of {named_group!r} stay on one side of any split")
+            group = named_group
+        return Study(sheet, options, labelled, targets, split, group, covariates)
 
     def roles(self) -> dict[str, Any]:
-        """The fields of the schema that concern the sheet."""
+        """Return the fields of the schema that concern the sheet."""
         roles = {"sheet": self.sheet.path.name, "name_column": self.sheet.name_column}
         optional = {
             "covariates": tuple(self.covariate_columns),
@@ -72,7 +79,7 @@ class Study:
         return roles | {name: value for name, value in optional.items() if value}
 
     def for_files(self) -> Options:
-        """The options without what the sheet has taken for itself."""
+        """Return the options without what the sheet has taken for itself."""
         options = self.options
         return replace(
             options,
@@ -81,27 +88,36 @@ class Study:
             groups=None if self.group_column else options.groups,
         )
 
-    def _column(self, column: str | None, allowed: Collection[str] = ()) -> dict[str, str]:
-        cells = (
-            {name: folded(self.sheet.table.columns[column][row]) for name, row in self.rows.items()} if column else {}
-        )
+    def _cells(self, column: str | None, is_valid: Callable[[str], bool], needs: str) -> dict[str, str]:
+        """Return each set's cell in a column, if there is one. `needs` says in words which cells are valid."""
+        if not column:
+            return {}
+        cells = {}
         with error_context(self.sheet.path):
-            for name, cell in cells.items():
-                if cell not in allowed if allowed else cell in map(folded, MISSING):
-                    needs = "train, val or test" if allowed else "a value"
+            for name, row in self.rows.items():
+                cell = folded(self.sheet.table.columns[column][row])
+                if not is_valid(cell):
                     raise ValueError(f"column {column!r} holds {cell!r} for {name}, and needs {needs}")
+                cells[name] = cell
         return cells
 
     @cached_property
     def splits(self) -> dict[str, str]:
-        return {name: SPLIT_NAMES[cell] for name, cell in self._column(self.split_column, SPLIT_NAMES).items()}
+        """Each set has a split here, if the sheet has a column of them."""
+        cells = self._cells(self.split_column, lambda cell: cell in SPLIT_NAMES, needs="train, val or test")
+        return {name: SPLIT_NAMES[cell] for name, cell in cells.items()}
 
     @cached_property
     def groups(self) -> dict[str, str]:
-        return self._column(self.group_column)
+        """Each set has a group here, if the sheet has a column of them."""
+        empty_cells = set(map(folded, MISSING))
+        return self._cells(self.group_column, lambda cell: cell not in empty_cells, needs="a value")
 
-    def with_covariates(self, name: str, cloud: Cloud) -> Cloud:
-        return joined(name, cloud, self._covariates[name]) if self.covariate_columns else cloud
+    def with_covariates(self, clouds: Mapping[str, Cloud]) -> Mapping[str, Cloud]:
+        """Give every point its set's covariates as further channels."""
+        if not self.covariate_columns:
+            return clouds
+        return {name: joined(name, cloud, self._covariates[name]) for name, cloud in clouds.items()}
 
     @cached_property
     def _covariates(self) -> dict[str, Cloud]:
@@ -109,46 +125,72 @@ class Study:
 
     @cached_property
     def _labelled(self) -> Mapping[str, Cloud]:
-        """Each set as one point with its label, so that the rules for labels in files apply."""
+        """Each set is one point with its label here, so that the rules for labels in files apply."""
         table = self.sheet.table
+        column = table.columns[self.targets[0]]
         with error_context(self.sheet.path):
-            labels = parse_labels(table.columns[self.targets[0]][list(self.rows.values())], table.decimal_mark)[0]
+            labels, _ = parse_labels(column[list(self.rows.values())], table.decimal_mark)
         return {name: Cloud(np.empty((1, 0)), (), labels[i : i + 1]) for i, name in enumerate(self.rows)}
 
     def task(self) -> TaskName:
-        inferred = "regress" if self.targets[1:] else self.options.task
-        return inferred or infer_task(self.sheet.path, self._labelled, self.options.ignored)
+        """Return the task of the sheet's labels. Several columns of them are regressed together."""
+        if len(self.targets) > 1:
+            return "regress"
+        return self.options.task or infer_task(self.sheet.path, self._labelled, self.options.ignored)
 
     def labels(self, names: Collection[str]) -> Array:
+        """Return the class, the number or the row of numbers of each of these sets."""
         if self.task() != "regress":
-            return np.asarray(labels_for("classify", {name: self._labelled[name] for name in names}, ("-1",)))
-        columns = [self.sheet.numbers(column, [self.rows[name] for name in names]) for column in self.targets]
+            labelled = {name: self._labelled[name] for name in names}
+            return np.asarray(labels_for("classify", labelled, ignored=("-1",)))
+        rows = [self.rows[name] for name in names]
+        columns = [self.sheet.numbers(column, rows) for column in self.targets]
         return np.column_stack(columns) if len(columns) > 1 else columns[0]
 
 
 def _matched(sheet: Sheet, index: NameIndex) -> dict[str, int]:
-    """Each set's row. The sets and the rows that have no partner are named."""
-    rows, cells, what = sheet.match(index), sheet.table.columns[sheet.name_column], index.kind
+    """Return each set's row, and warn of the sets and the rows that have no partner."""
+    rows = sheet.match(index)
+    kind = index.kind
     if lacking := [name for name in index.spellings if name not in rows]:
-        notice(f"{sheet.path}: has no row for {len(lacking):,} of the {what}s, which are left out: {listing(lacking)}")
-    used = {"", *cells[list(rows.values())]}
-    if spare := [cell for cell in cells if cell not in used]:
-        notice(f"{sheet.path}: no {what} was found for {len(spare):,} of its rows: {listing(spare)}")
+        notice(f"{sheet.path}: has no row for {len(lacking):,} of the {kind}s, which are left out: {listing(lacking)}")
+    used = {sheet.names[row] for row in rows.values()}
+    if spare := [cell for cell in sheet.names if cell and cell not in used]:
+        notice(f"{sheet.path}: no {kind} was found for {len(spare):,} of its rows: {listing(spare)}")
     return rows
+
+
+def _is_filled(table: Table, row: int, columns: Collection[str]) -> bool:
+    return MISSING.isdisjoint(table.columns[column][row] for column in columns)
+
+
+def _free_columns(table: Table, taken: Collection[str | None]) -> list[str]:
+    """Return the columns that have no role yet. One with neither a name nor any cell is only a stray separator."""
+    real = [column for column, cells in table.columns.items() if any(cells) or not is_positional(column)]
+    return [column for column in real if column not in taken]
+
+
+def _find_split(table: Table, free: list[str]) -> str | None:
+    """Find the column that is named split, or else the first whose cells name splits."""
+    for column in free:
+        if key(column) == "split":
+            return column
+    return next((column for column in free if _names_splits(table.columns[column])), None)
 
 
 def _names_splits(cells: Array) -> bool:
     """A column of test and control names no splits. One of train and test does, even with a slip in it."""
     splits = [SPLIT_NAMES[cell] for cell in map(folded, cells) if cell in SPLIT_NAMES]
-    return len(splits) == len(cells) or (2 * len(splits) > len(cells) and len(set(splits)) > 1)
+    most_are_splits = len(splits) > len(cells) / 2
+    splits_differ = len(set(splits)) > 1
+    return len(splits) == len(cells) or (most_are_splits and splits_differ)
 
 
-def _find_target(sheet: Sheet, free: list[str]) -> list[str]:
-    """The column with a usual name for labels, or the only one that has no other use."""
+def _find_target(table: Table, free: list[str]) -> list[str]:
+    """Find the column with a usual name for labels, or the only one that has no other use."""
     usual = [column for column in free if key(column) in LABELS]
-    others = [column for column in free if key(column) != "group" and not counts_rows(sheet.table.columns[column])]
-    if len(usual or others) > 1:
-        raise ValueError(
-            Message(f"its labels could be in any of {listing(usual or others)}", "`label_column` says which")
-        )
-    return usual or others or free
+    others = [column for column in free if key(column) != "group" and not counts_rows(table.columns[column])]
+    candidates = usual or others
+    if len(candidates) > 1:
+        raise ValueError(Message(f"its labels could be in any of {listing(candidates)}", "`label_column` says which"))
+    return candidates or free

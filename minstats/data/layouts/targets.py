@@ -13,24 +13,30 @@ from minstats.data.messages import Message, error_context, listing, notice
 from minstats.errors import MinstatsError
 
 MAX_NUMBERED_CLASSES = 50  # More whole numbers than this may be a regression target, such as an age.
+SETS_PER_NUMBERED_CLASS = 3  # Numbers that so many sets share on average may be classes.
 
 
 def written_labels(cloud: Cloud) -> Array:
-    """The labels that are not empty."""
+    """Return the labels that are not empty."""
     if cloud.labels is None:
         return np.empty(0)
     return cloud.labels if cloud.missing is None else cloud.labels[~cloud.missing]
 
 
 def known_labels(cloud: Cloud, ignored: Sequence[str]) -> Array:
-    """The labels that are neither empty nor the mark of an unlabelled point."""
+    """Return the labels that are neither empty nor the mark of an unlabelled point."""
     labels = written_labels(cloud)
-    marks = (*ignored, str(cloud.unclassified)) if ignored and cloud.unclassified is not None else ignored
-    return labels[~_is_among(labels, marks)]
+    if ignored and cloud.unclassified is not None:
+        ignored = (*ignored, str(cloud.unclassified))
+    return labels[~_is_among(labels, ignored)]
 
 
 def _is_among(labels: Array, marks: Sequence[str]) -> Array:
-    return np.isin(labels, marks if is_text(labels) else [n for n in map(whole_number, marks) if n is not None])
+    """Tell for each label, be it text or a number, whether it is one of these marks."""
+    if is_text(labels):
+        return np.isin(labels, marks)
+    numbers = [number for number in map(whole_number, marks) if number is not None]
+    return np.isin(labels, numbers)
 
 
 def has_several_labels(cloud: Cloud) -> bool:
@@ -38,37 +44,48 @@ def has_several_labels(cloud: Cloud) -> bool:
 
 
 def is_mixed(labels: Array) -> bool:
+    """Tell whether any two labels differ."""
     return bool((labels != labels[:1]).any())
 
 
 def infer_task(source: object, clouds: Mapping[str, Cloud], ignored: Sequence[str]) -> TaskName:
+    """Infer the task from the points' labels, or ask for it where they leave it open."""
     _check_labels(clouds, ignored)
     mixed = [name for name, cloud in clouds.items() if has_several_labels(cloud)]
+    if not mixed:
+        return _classify_or_regress(source, _set_labels(clouds))
     # A set that nobody has labelled says nothing about the task.
-    if mixed and 2 * len(mixed) >= sum(len(known_labels(cloud, ignored)) > 0 for cloud in clouds.values()):
+    labelled = [cloud for cloud in clouds.values() if known_labels(cloud, ignored).size]
+    if len(mixed) >= len(labelled) / 2:
         return "segment"
-    if mixed:  # A few mislabelled rows are more likely than a segmentation task.
-        problem = f"{mixed[0]}: has more than one label ({_distinct(clouds[mixed[0]])}), though most sets have one"
-        raise MinstatsError(Message(problem, 'correct it, or pass `task="segment"` to label each point'))
-    labels = _set_labels(clouds)
-    distinct = np.unique(labels).tolist()
-    numbers = [_number(label) for label in distinct]
-    if is_text(labels) and 2 * numbers.count(None) >= len(numbers):
+    # A few mislabelled rows are more likely than a segmentation task.
+    name = mixed[0]
+    problem = f"{name}: has more than one label ({_distinct(clouds[name])}), though most sets have one"
+    raise MinstatsError(Message(problem, 'correct it, or pass `task="segment"` to label each point'))
+
+
+def _classify_or_regress(source: object, labels: Array) -> TaskName:
+    """Words and a few repeated whole numbers are classes. Fractions that hardly repeat are a quantity."""
+    numbers = [_number(label) for label in np.unique(labels).tolist()]
+    distinct = len(numbers)
+    words = numbers.count(None)
+    if is_text(labels) and words >= distinct / 2:
         return "classify"
     whole = all(number is None or number.is_integer() for number in numbers)
-    repeated = 3 * len(distinct) <= len(labels) or len(distinct) <= 2
-    if whole and repeated and len(distinct) <= MAX_NUMBERED_CLASSES:
+    repeated = SETS_PER_NUMBERED_CLASS * distinct <= len(labels) or distinct <= 2
+    if whole and repeated and distinct <= MAX_NUMBERED_CLASSES:
         return "classify"
     if not whole and not repeated:
         return "regress"
     problem = (
-        f"{source}: the labels are {len(distinct)} different numbers over {len(labels)} sets, which may be "
+        f"{source}: the labels are {distinct} different numbers over {len(labels)} sets, which may be "
         "classes or a quantity"
     )
     raise MinstatsError(Message(problem, 'pass `task="classify"` or `task="regress"`'))
 
 
 def labels_for(task: TaskName, clouds: Mapping[str, Cloud], ignored: Sequence[str]) -> Array | list[Array]:
+    """Turn the points' labels into a task's targets: an array for each set to segment, or else one a set."""
     _check_labels(clouds, ignored)
     if task == "segment":
         each = to_common_type([_point_labels(cloud, ignored) for cloud in clouds.values()])
@@ -90,22 +107,25 @@ def labels_for(task: TaskName, clouds: Mapping[str, Cloud], ignored: Sequence[st
 
 
 def as_numbers(task: TaskName, labels: Array | list[Array], ignored: Sequence[str]) -> list[Array]:
-    """Each target as floats, with a code for each name. To segment: each set's labels, with NaN where there is none."""
+    """Return each target as floats, with a code for each name. To segment, return each set's, with NaN for no label."""
     codes: dict[str, int] = {}
 
-    def convert(array: Array) -> Array:
+    def convert(array: Array, marks: Sequence[str]) -> Array:
         numbers = array
         if is_text(array):
             names, places = factorize(array)
-            numbers = np.array([codes.setdefault(name, len(codes)) for name in names])[places]
-        return np.where(_is_among(array, ignored if task == "segment" else ()), np.nan, numbers)
+            name_codes = [codes.setdefault(name, len(codes)) for name in names]
+            numbers = np.array(name_codes)[places]
+        return np.where(_is_among(array, marks), np.nan, numbers)
 
-    return [
-        convert(np.asarray(own)) for own in (labels if task == "segment" else np.reshape(labels, (len(labels), -1)).T)
-    ]
+    if task == "segment":
+        return [convert(np.asarray(own), marks=ignored) for own in labels]
+    targets = np.reshape(labels, (len(labels), -1)).T
+    return [convert(target, marks=()) for target in targets]
 
 
 def _check_labels(clouds: Mapping[str, Cloud], ignored: Sequence[str]) -> None:
+    """Refuse a set with no labels, and an empty label if nothing may be ignored."""
     for name, cloud in clouds.items():
         if cloud.labels is None:
             problem = f"{name}: has no labels, only the columns {listing(cloud.channels + cloud.unused)}"
@@ -119,7 +139,7 @@ def _check_labels(clouds: Mapping[str, Cloud], ignored: Sequence[str]) -> None:
 
 
 def _point_labels(cloud: Cloud, ignored: Sequence[str]) -> Array:
-    """With the first of `ignored` for each point that the file leaves unlabelled."""
+    """Return a set's labels, with the first of `ignored` for each point that the file leaves unlabelled."""
     assert cloud.labels is not None
     unlabelled = cloud.missing if cloud.unclassified is None else cloud.labels == cloud.unclassified
     if not ignored or unlabelled is None or not unlabelled.any():
@@ -131,6 +151,7 @@ def _point_labels(cloud: Cloud, ignored: Sequence[str]) -> Array:
 
 
 def _set_labels(clouds: Mapping[str, Cloud]) -> Array:
+    """Return the first label of each set."""
     firsts = {name: written_labels(cloud)[:1].copy() for name, cloud in clouds.items()}
     for name, first in firsts.items():
         if not len(first):
@@ -139,6 +160,7 @@ def _set_labels(clouds: Mapping[str, Cloud]) -> Array:
 
 
 def _distinct(cloud: Cloud) -> str:
+    """List a set's different labels for a message."""
     return listing(map(repr, np.unique(written_labels(cloud)).tolist()), 3)
 
 
@@ -149,6 +171,7 @@ def _warn_of_spellings(classes: Collection[str]) -> None:
 
 
 def regression_target(source: object, label: object) -> float:
+    """Read a label as a finite number, or say whose label is none."""
     with error_context(source):
         number = _number(label)
         if number is None:

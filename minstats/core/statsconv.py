@@ -16,7 +16,13 @@ from minstats.core.statistic import Moment, as_statistics
 from minstats.errors import MinstatsError
 
 
-class StatsConv(Module):
+class PoolingLayer(Module):
+    """A layer that takes statistics of whole sets. In a built-in net, points affect one another only through `pool`."""
+
+    pool = staticmethod(pool)  # To label a large cloud in parts, a copy of the layer is given one that does not vary.
+
+
+class StatsConv(PoolingLayer):
     """The layer that tells each point the statistics of its whole set.
 
     It has two branches. The per-point branch x' treats each point alone. The global branch g sees the set only through
@@ -98,7 +104,7 @@ class StatsConv(Module):
 
     def forward(self, x: Sets, training: bool, rng: Any) -> Any:
         x = check_input(x, self.per_set.weight, self)
-        statistics = pool(x, self.statistics)
+        statistics = self.pool(x, self.statistics)
         if self.roots:
             orders = [[s.k if isinstance(s, Moment) else 1] for s in self.statistics]
             statistics = soft_root(statistics, k=x.layout.xp.asarray(np.array(orders, x.dtype)))
@@ -113,7 +119,7 @@ class StatsConv(Module):
         return self.norm(y, training) if self.norm else y
 
 
-class Pool(Module):
+class Pool(PoolingLayer):
     """Plain pooling: the chosen statistics of every channel, side by side in one row for each set.
 
     Parameters
@@ -131,4 +137,4 @@ class Pool(Module):
         self.statistics = as_statistics(statistics)
 
     def forward(self, x: Sets, training: bool, rng: Any) -> Array:
-        return pool(x, self.statistics).reshape(len(x), -1)
+        return self.pool(x, self.statistics).reshape(len(x), -1)

@@ -84,7 +84,7 @@ def test_the_blend_follows_the_evidence_and_without_any_stays_in_the_middle():
     truth, signal = rng.integers(2, size=2000), rng.normal(size=2000)
     calibrated = np.c_[np.zeros(2000), 2 * (2 * truth - 1 + signal)]
     estimates = np.stack([rng.normal(0, 3, (2000, 2)), calibrated / 2], axis=1)
-    search = BlendSearch(Classification(np.arange(2)), estimates, truth, np.ones(2000), leaning=0)
+    search = BlendSearch(Classification(np.arange(2)), estimates, truth, np.ones(2000), has_baseline=True)
     assert search.best(np.arange(2000)).weight == 1
     assert search.best(np.arange(2000)).temperature == pytest.approx(0.5, abs=0.07)
     unsure = search.best(np.arange(0))

@@ -1,5 +1,6 @@
 """Ridge regression, and its predictions for rows that it has not seen."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -7,29 +8,55 @@ import numpy as np
 from minstats.core.backend import Array
 from minstats.fast.threads import for_each
 
+BLOCK_ROWS = 1024  # A wide basis of so many rows fits the processor's cache.
+
 
 def ridge(x: Array, y: Array, weights: Array, penalties: Sequence[float]) -> Array:
-    """For each penalty, the W that minimises sum_i weight_i |x_i W + b - y_i|^2 + penalty |W|^2, with b as a last row.
+    """Return, for each penalty, the W that minimises sum_i weight_i |x_i W + b - y_i|^2 + penalty |W|^2.
 
     Once x and y are centred, W = (X^T X + penalty I)^-1 X^T y = X^T (X X^T + penalty I)^-1 y. The smaller is solved.
+    The bias b is returned as a last row of W.
     """
-    x_mean, y_mean = (np.asarray(weights / weights.sum(), values.dtype) @ values for values in (x, y))
+    shares = weights / weights.sum()
+    x_mean = shares.astype(x.dtype) @ x
+    y_mean = shares.astype(y.dtype) @ y
     roots = np.sqrt(weights)[:, None]
     x = (x - x_mean) * roots.astype(x.dtype)
     y = ((y - y_mean) * roots).astype(x.dtype)
-    is_tall = len(x) > x.shape[1]
-    gram, right = (x.T @ x, x.T @ y) if is_tall else (x @ x.T, y)
-    solutions = np.array([np.linalg.solve(gram + penalty * np.eye(len(gram)), right) for penalty in penalties])
-    slopes = solutions if is_tall else x.T @ solutions.astype(x.dtype)
-    return np.concatenate([slopes, (y_mean - x_mean @ slopes)[:, None]], axis=1)
+
+    def solved(gram: Array, right: Array) -> Array:
+        size = len(gram)
+        return np.array([np.linalg.solve(gram + penalty * np.eye(size), right) for penalty in penalties])
+
+    rows, features = x.shape
+    if rows > features:
+        slopes = solved(x.T @ x, x.T @ y)
+    else:
+        by_row = solved(x @ x.T, y)
+        slopes = x.T @ by_row.astype(x.dtype)
+    biases = y_mean - x_mean @ slopes
+    return np.concatenate([slopes, biases[:, None]], axis=1)
 
 
-def held_out_predictions(x: Array, folds: Array, fit: Callable[[Array], Array]) -> Array:
-    """Each row as predicted from the other folds, for each of the solutions that `fit` gives for a mask of rows."""
+def linear(x: Array, coefficients: Array) -> Array:
+    """Return x W + b, where the coefficients are W with b as a last row, as `ridge` gives them."""
+    return x @ coefficients[..., :-1, :] + coefficients[..., -1:, :]
+
+
+def linear_in_blocks(basis: Callable[[Array], Array], x: Array, coefficients: Array) -> Array:
+    """Return basis(x) W + b. The basis is far wider than x, so it is computed for a few rows at a time."""
+    blocks = np.array_split(x, math.ceil(len(x) / BLOCK_ROWS))
+    return np.vstack(for_each(blocks, lambda rows: linear(basis(rows), coefficients)))
+
+
+def held_out_predictions(x: Array, y: Array, weights: Array, penalties: Sequence[float], folds: Array) -> Array:
+    """Return each row as a ridge regression on the other folds predicts it, as (penalties, rows, outputs)."""
 
     def of_fold(fold: int) -> Array:
-        solutions = fit(folds != fold).astype(x.dtype)
-        return x[folds == fold] @ solutions[:, :-1] + solutions[:, -1:]
+        others = folds != fold
+        coefficients = ridge(x[others], y[others], weights[others], penalties)
+        return linear(x[~others], coefficients.astype(x.dtype))
 
-    parts = for_each(np.unique(folds).tolist(), of_fold)
-    return np.concatenate(parts, axis=1)[:, np.argsort(folds, kind="stable").argsort()]
+    fold_by_fold = np.concatenate(for_each(np.unique(folds).tolist(), of_fold), axis=1)
+    places = np.argsort(folds, kind="stable").argsort()
+    return fold_by_fold[:, places]

@@ -1,8 +1,6 @@
 """The baselines of model files of formats 2 and 3. They can predict and be explained, and are never trained."""
 
-import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,17 +10,22 @@ from minstats.core.layout import Layout
 from minstats.core.op import untraced
 from minstats.core.pooling import statistics
 from minstats.core.sets import Sets, concatenate
-from minstats.estimators.baseline.random_ridge import BLOCK
+from minstats.estimators.baseline.ridge import linear, linear_in_blocks
 from minstats.estimators.baseline.simple_model import mean_by_source
-from minstats.fast.threads import for_each
+from minstats.estimators.baseline.summaries import like, owners, row_of_statistics, six_statistics
 from minstats.transforms.standard_scores import standardize
 
-TAIL = 6  # Format 2 standardised with this tail.
+SKEWNESS_POWER = 1  # These models divided the third moment by the variance, which keeps the channel's own unit.
+# The linear baseline of format 2 was fitted with these.
+LINEAR_TAIL = 6
+LINEAR_POINTS = 4096
+ROOTS_OF_THE_NINE = 1 / np.array([[1], [2], [3], [4], [5], [6], [1], [1], [1]])  # Moment k enters as its k-th root.
+ROUNDING_SCALE = 1e-11  # A feature with a smaller scale, such as a centred cloud's mean, varied only by rounding.
 
 
 @dataclass
 class KernelRidge:
-    """f(x) = sum_j a_j exp(-sum_c |z_c - reference_jc|^power) + b, where z is x scaled."""
+    """The model is f(x) = sum_j a_j exp(-sum_c |z_c - reference_jc|^power) + b, where z is x scaled."""
 
     scaling: Array  # (location, scale) of each feature.
     references: Array  # Some training rows, scaled.
@@ -33,21 +36,28 @@ class KernelRidge:
         """Return the kernel between each row and each reference."""
         from scipy.spatial.distance import cdist
 
-        z = (x - self.scaling[0]) / self.scaling[1]
-        return np.exp(-cdist(z, self.references, "cityblock" if self.power == 1 else "sqeuclidean"))
+        metric = "cityblock" if self.power == 1 else "sqeuclidean"
+        return np.exp(-cdist(self._scaled(x), self.references, metric))
 
     def __call__(self, x: Array) -> Array:
-        blocks = np.array_split(x, math.ceil(len(x) / BLOCK))
-        products = for_each(blocks, lambda rows: self.similarities(rows) @ self.coefficients[:-1])
-        return np.vstack(products) + self.coefficients[-1]
+        return linear_in_blocks(self.similarities, x, self.coefficients)
 
     def gradient(self, x: Array, weights: Array) -> Array:
-        """Of f(x) . weights in each row x: -sum_j a_j k_j power |d_j|^(power - 1) sign(d_j) / scale."""
-        terms, slopes = self.similarities(x) * (weights @ self.coefficients[:-1].T), []
-        for z, own in zip((x - self.scaling[0]) / self.scaling[1], terms, strict=True):
+        """Return the gradient of f(x) . weights in each row x.
+
+        With the kernel k_j and d_j = z - reference_j, it is -sum_j a_j k_j power |d_j|^(power - 1) sign(d_j) / scale.
+        """
+        terms = self.similarities(x) * (weights @ self.coefficients[:-1].T)
+        slopes = []
+        for z, own_terms in zip(self._scaled(x), terms, strict=True):
             d = z - self.references
-            slopes.append(own @ (np.sign(d) if self.power == 1 else 2 * d))
-        return -np.array(slopes) / self.scaling[1]
+            slopes.append(own_terms @ (np.sign(d) if self.power == 1 else 2 * d))
+        _, scale = self.scaling
+        return -np.array(slopes) / scale
+
+    def _scaled(self, x: Array) -> Array:
+        location, scale = self.scaling
+        return (x - location) / scale
 
 
 @dataclass
@@ -58,33 +68,44 @@ class SetBaseline:
     counts: bool = False  # Whether it is also told each category's number of points, sums and sums of squares.
 
     def summary(self, x: Sets, pipeline: T.Compose) -> Array:
-        """A row for each sample. It takes traced sets too, for explanations."""
-        own = list(range(len(pipeline.names))) + ([-1] if pipeline.find(T.Distance) else [])
-        tables = [six_statistics(x.holding(x.points[own]))] + ([] if x.shared is None else [x.shared])
+        """Return a row of features for each sample. It takes traced sets too, for explanations."""
+        channels = list(range(len(pipeline.names)))
+        if pipeline.find(T.Distance):
+            channels.append(-1)
+        tables = [six_statistics(x.holding(x.points[channels]), SKEWNESS_POWER)]
+        if x.shared is not None:
+            tables.append(x.shared)
         within = pipeline.find(T.WithinCategory)
-        if within and within.measurements:  # The points of one category in one set are a set too.
-            levels = to_numpy(untraced(x.points[within.levels])).argmax(axis=0)
-            cells, xp = np.repeat(np.arange(len(x)), x.sizes) * len(within.levels) + levels, x.layout.xp
-            sizes = np.bincount(cells, minlength=len(x) * len(within.levels))
-            parts = Sets(x.points[within.measurements][:, cells.argsort()], Layout(sizes[sizes > 0], xp))
-            table = six_statistics(parts)
-            if self.counts:
-                table = concatenate(
-                    table, *(statistics(each, "sum")[:, 0] for each in (parts, parts.map(lambda v: v * v))), axis=1
-                )
-            is_filled = xp.asarray((sizes > 0).astype(x.dtype))[:, None]
-            tables.append((table[(sizes > 0).cumsum() - 1] * is_filled).reshape(len(x), -1))
-            tables += [xp.asarray(sizes.reshape(len(x), -1).astype(x.dtype))] if self.counts else []
+        if within and within.measurements:
+            tables += self._within_categories(x, within)
         return concatenate(*tables, axis=1)
 
-    def features(self, x: T.Clouds, pipeline: T.Compose) -> Array:
-        """A row for each prepared cloud: the mean over its samples, without their neighbourhoods."""
-        x = replace(x, source=np.arange(len(x)))
-        samples = pipeline.repeated.without(T.Neighbourhoods).variants(x)
-        return mean_by_source([(each.source, self.summary(each, pipeline)) for each in samples], len(x))
+    def _within_categories(self, x: Sets, within: T.WithinCategory) -> list[Array]:
+        """Summarise each cell, which is the points of one category in one set. An empty cell gets zeros."""
+        levels = to_numpy(untraced(x.points[within.levels])).argmax(axis=0)
+        cells = owners(x) * len(within.levels) + levels
+        sizes = np.bincount(cells, minlength=len(x) * len(within.levels))
+        is_filled = sizes > 0
+        measurements = x.points[within.measurements][:, cells.argsort()]
+        filled_cells = Sets(measurements, Layout(sizes[is_filled], x.layout.xp))
 
-    def __call__(self, prepared: T.Clouds, pipeline: T.Compose, inputs: Any = None) -> Array:
-        return self.kernel(self.features(prepared, pipeline))
+        def by_set(table: Array) -> Array:
+            every_cell = table[is_filled.cumsum() - 1] * like(x, is_filled)[:, None]
+            return every_cell.reshape(len(x), -1)
+
+        table = six_statistics(filled_cells, SKEWNESS_POWER)
+        if not self.counts:
+            return [by_set(table)]
+        sums = row_of_statistics(filled_cells, "sum")
+        sums_of_squares = row_of_statistics(filled_cells.map(lambda v: v * v), "sum")
+        return [by_set(concatenate(table, sums, sums_of_squares, axis=1)), like(x, sizes.reshape(len(x), -1))]
+
+    def __call__(self, prepared: T.Clouds, pipeline: T.Compose, inputs: Sets | None = None) -> Array:
+        """Return a row of outputs for each cloud, from the mean summary of its samples without their neighbourhoods."""
+        count = len(prepared)
+        samples = pipeline.repeated.without(T.Neighbourhoods).variants(replace(prepared, source=np.arange(count)))
+        summaries = [(sample.source, self.summary(sample, pipeline)) for sample in samples]
+        return self.kernel(mean_by_source(summaries, count))
 
 
 @dataclass
@@ -96,56 +117,75 @@ class PointBaseline:
     def summary(self, x: Sets, pipeline: T.Compose) -> Array:
         return x.broadcast().points.T
 
-    def __call__(self, prepared: T.Clouds, pipeline: T.Compose, inputs: Any = None) -> Array:
+    def __call__(self, prepared: T.Clouds, pipeline: T.Compose, inputs: Sets | None = None) -> Array:
+        """Return a row of outputs for each point of the net's `inputs`."""
+        assert inputs is not None
         return self.kernel(self.summary(inputs, pipeline))
-
-
-def six_statistics(x: Sets) -> Array:
-    """Each channel's deviation, third moment over variance, mean, min, max and median, which all have its own unit."""
-    table = statistics(x, "moment2,moment3,mean,min,max,median")
-    variance = table[:, 0] + 1e-6
-    return concatenate(variance**0.5, table[:, 1] / variance, table[:, 2:].reshape(len(x), -1), axis=1)
 
 
 @dataclass
 class MeanMinMax(SetBaseline):
-    """Format 2's kernel machine, which saw each channel's mean, min and max."""
+    """This is format 2's kernel machine, which saw each channel's mean, min and max."""
 
     def summary(self, x: Sets, pipeline: T.Compose) -> Array:
-        table = statistics(x.holding(x.points[: len(pipeline.names)]), "mean,min,max").reshape(len(x), -1)
+        own_channels = x.holding(x.points[: len(pipeline.names)])
+        table = row_of_statistics(own_channels, "mean,min,max")
         return table if x.shared is None else concatenate(table, x.shared, axis=1)
 
-    def features(self, x: T.Clouds, pipeline: T.Compose) -> Array:
-        steps: Any = [pipeline.find(T.Standardize), pipeline.find(T.Sample)]
-        return super().features(_unranked(x, pipeline), pipeline.with_steps(steps))
+    def __call__(self, prepared: T.Clouds, pipeline: T.Compose, inputs: Sets | None = None) -> Array:
+        scales = pipeline.find(T.Standardize)
+        sample = pipeline.find(T.Sample)
+        assert scales and sample
+        return super().__call__(_without_rare_points(prepared, pipeline), pipeline.with_steps([scales, sample]))
 
 
 @dataclass
 class LinearBaseline:
-    """Format 2's baseline. Its table has each feature's location, scale and weights, and in a last row the bias."""
+    """This is format 2's baseline, a linear function of standardised features."""
 
-    table: Array
+    table: Array  # A row has a feature's location, its scale and its weights. The last row has the bias as its weights.
 
-    def __call__(self, prepared: T.Clouds, pipeline: T.Compose, inputs: Any = None) -> Array:
-        scales: Any = replace(pipeline.find(T.Standardize), dtype="float64")  # type: ignore[type-var]
+    def __call__(self, prepared: T.Clouds, pipeline: T.Compose, inputs: Sets | None = None) -> Array:
+        """Return a row of outputs for each cloud or, for a segmenter, which gives `inputs`, for each point."""
+        scales = pipeline.find(T.Standardize)
+        assert scales
+        scales = replace(scales, dtype="float64")
         if inputs is None:
-            x = scales.apply(T.Sample(4096).apply(_unranked(prepared, pipeline)))
-            nine = statistics(x.holding(x.points))
-            roots = np.sign(nine) * abs(nine) ** (1 / np.array([1, 2, 3, 4, 5, 6, 1, 1, 1]))[:, None]
-            sphere = prepared if pipeline.find(T.UnitSphere) or not x.spatial else T.UnitSphere().apply(prepared)
-            radius = sphere.radius * bool(x.spatial)
-            rows = [roots.reshape(len(x), -1), x.counts[:, None] * nine[:, 0], x.counts[:, None], radius[:, None]]
-            features = np.hstack(rows if x.shared is None else [*rows, x.shared]).T
+            features = self._features_of_sets(prepared, pipeline, scales)
         else:
             x = scales.apply(prepared)
-            features = x.holding(x.points, x.shared[:, -x.categories :] if x.categories else None).broadcast().points
-        z = standardize(features.astype(float), self.table[:-1, :2].T, TAIL)
-        z[self.table[:-1, 1] < 1e-11] = (
-            0  # A centred cloud's mean varies only by rounding, and that had been scaled up.
-        )
-        return z.T @ self.table[:-1, 2:] + self.table[-1, 2:]
+            category = x.shared[:, -x.categories :] if x.shared is not None and x.categories else None
+            features = x.holding(x.points, category).broadcast().points
+        scaling = self.table[:-1, :2].T
+        z = standardize(features.astype(float), scaling, LINEAR_TAIL)
+        z[scaling[1] < ROUNDING_SCALE] = 0
+        return linear(z.T, self.table[:, 2:])
+
+    @staticmethod
+    def _features_of_sets(prepared: T.Clouds, pipeline: T.Compose, scales: T.Standardize) -> Array:
+        """Return a column for each set: the nine statistics, the totals, the count, the radius and shared channels."""
+        x = scales.apply(T.Sample(LINEAR_POINTS).apply(_without_rare_points(prepared, pipeline)))
+        nine = statistics(x.holding(x.points))
+        roots = np.sign(nine) * abs(nine) ** ROOTS_OF_THE_NINE
+        totals = x.counts[:, None] * nine[:, 0]
+        if not x.spatial:
+            radius = np.zeros(len(x))
+        elif pipeline.find(T.UnitSphere):
+            radius = prepared.radius
+        else:
+            radius = T.UnitSphere().apply(prepared).radius
+        tables = [roots.reshape(len(x), -1), totals, x.counts, radius]
+        if x.shared is not None:
+            tables.append(x.shared)
+        return np.column_stack(tables).T
 
 
-def _unranked(x: T.Clouds, pipeline: T.Compose) -> T.Clouds:
-    """Those two models gave rare points no special place."""
-    return replace(T.Sort().apply(x), rare=0 * x.rare) if pipeline.find(T.RarePoints) else x
+# Each is called with the prepared clouds, before they are sampled, and for a segmenter with the net's inputs too.
+StoredBaseline = SetBaseline | PointBaseline | LinearBaseline
+
+
+def _without_rare_points(x: T.Clouds, pipeline: T.Compose) -> T.Clouds:
+    """Undo `RarePoints`, since the baselines of format 2 gave those points no special place."""
+    if not pipeline.find(T.RarePoints):
+        return x
+    return replace(T.Sort().apply(x), rare=np.zeros_like(x.rare))

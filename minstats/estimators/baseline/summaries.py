@@ -15,15 +15,15 @@ from minstats.core.op import untraced
 from minstats.core.pooling import statistics
 from minstats.core.sets import Sets, broadcast, concatenate
 
-WIDTH = 128  # Of the random layer on each point.
-BIAS_DEVIATION = 0.7
-MOST_CELLS = 64  # At most so many pairs of a category and a measurement are summarised: the commonest categories'.
+RANDOM_LAYER_WIDTH = 128  # Of the random layer on each point.
+BIAS_DEVIATION = 0.7  # A unit's input has a deviation near 1, so its kink mostly lies among the points.
+MOST_SUMMARISED_PAIRS = 64  # Of a category and a measurement. The commonest categories come first.
 LEAST_VARIANCE = 1e-6  # It keeps the skewness of a constant channel at 0.
 
 
 @dataclass
 class SetSummary:
-    """Six statistics of each channel, the same within each category, and the mean and max of a random layer.
+    """It has six statistics of each channel, the same in each category, and the mean and max of a random layer.
 
     The random layer shows how the channels go together, which no statistic of one channel can.
     """
@@ -35,25 +35,25 @@ class SetSummary:
 
     @staticmethod
     def of(x: Sets, pipeline: T.Compose) -> "SetSummary":
+        """Draw the random layer at the scale of these sets, and choose the categories to summarise."""
         rng = np.random.default_rng(0)
         usual_length = np.sqrt(x.points.var(axis=1).sum()) or 1
-        weight = rng.normal(0, 1 / usual_length, (WIDTH, len(x.points) + 1)).astype(np.float32)
-        bias = rng.normal(0, BIAS_DEVIATION, WIDTH).astype(np.float32)
+        inputs = len(x.points) + 1  # The last is the point's length.
+        weight = rng.normal(0, 1 / usual_length, (RANDOM_LAYER_WIDTH, inputs)).astype(np.float32)
+        bias = rng.normal(0, BIAS_DEVIATION, RANDOM_LAYER_WIDTH).astype(np.float32)
         within = pipeline.find(T.WithinCategory)
         if not within or not within.levels:
             return SetSummary(weight, bias, [], [])
         counts = (x.points[within.levels] > 0).sum(axis=1)
-        commonest = np.argsort(-counts, kind="stable")[: MOST_CELLS // len(within.measurements)]
+        commonest = np.argsort(-counts, kind="stable")[: MOST_SUMMARISED_PAIRS // len(within.measurements)]
         return SetSummary(weight, bias, [within.levels[i] for i in commonest], within.measurements)
 
     def __call__(self, x: Sets) -> Array:
-        xp = x.layout.xp
-        weight, bias = xp.asarray(self.weight.astype(x.dtype)), xp.asarray(self.bias.astype(x.dtype))
         # A max of linear functions sees only a cloud's hull. With each point's length, it can also see inside.
         lengths = ((x.points * x.points).mean(axis=0, keepdims=True) + LEAST_VARIANCE) ** 0.5
         points = concatenate(x.points, lengths)
-        hidden = relu(weight @ points + bias[:, None])
-        pooled = statistics(x.holding(hidden), "mean,max").reshape(len(x), -1)
+        hidden = relu(like(x, self.weight) @ points + like(x, self.bias)[:, None])
+        pooled = row_of_statistics(x.holding(hidden), "mean,max")
         tables = [six_statistics(x.holding(points)), pooled]
         if x.shared is not None:
             tables.append(x.shared)
@@ -62,40 +62,57 @@ class SetSummary:
         return concatenate(*tables, axis=1)
 
     def _within_categories(self, x: Sets) -> Array:
-        """The points of one category in one set are a set too. A category that a set lacks gets zeros."""
-        xp = x.layout.xp
+        """Return six statistics of the measurements in each category, in a row for each set."""
         has_level = to_numpy(untraced(x.points[self.levels])) > 0
         levels, points = np.nonzero(has_level)
-        cells = np.repeat(np.arange(len(x)), x.sizes)[points] * len(self.levels) + levels
+        cells = owners(x)[points] * len(self.levels) + levels  # A cell is the points of one category in one set.
         sizes = np.bincount(cells, minlength=len(x) * len(self.levels))
         is_filled = sizes > 0
 
-        rows = xp.zeros((1, 6 * len(self.measurements)), x.dtype)
+        rows = x.layout.xp.zeros((1, 6 * len(self.measurements)), x.dtype)  # Every empty cell gets this first row.
         if is_filled.any():
-            values = x.points[self.measurements][:, points[cells.argsort(kind="stable")]]
-            rows = concatenate(rows, six_statistics(Sets(values, Layout(sizes[is_filled], xp))))
+            cell_by_cell = points[cells.argsort(kind="stable")]
+            filled_cells = Sets(x.points[self.measurements][:, cell_by_cell], Layout(sizes[is_filled], x.layout.xp))
+            rows = concatenate(rows, six_statistics(filled_cells))
         row_of_cell = np.where(is_filled, is_filled.cumsum(), 0)
         return rows[row_of_cell].reshape(len(x), -1)
 
 
 @dataclass
 class PointSummary:
-    """All the channels of a point, and the min and max of its set in the cloud's own channels."""
+    """It has all the channels of a point, and the min and max of its set in the cloud's own channels."""
 
     own: int  # How many channels the cloud had, before the pipeline added any.
 
-    @staticmethod
-    def of(x: Sets, pipeline: T.Compose) -> "PointSummary":
-        return PointSummary(len(pipeline.names))
-
-    def __call__(self, x: Sets) -> Array:
-        extremes = statistics(x.holding(x.points[: self.own]), "min,max").reshape(len(x), -1)
+    def __call__(self, x: Sets, sample: Sets | None = None) -> Array:
+        """Return a row for each point. If x is part of a cloud, the min and max are those of that cloud's `sample`."""
+        whole = x if sample is None else sample
+        extremes = row_of_statistics(whole.holding(whole.points[: self.own]), "min,max")
         return concatenate(x.broadcast().points, broadcast(extremes, x).points).T
 
 
-def six_statistics(x: Sets) -> Array:
-    """Return each channel's deviation, skewness, mean, min, max and median, in a row for each set."""
+def like(x: Sets, values: Array) -> Array:
+    """Return the values on the backend of the sets, and in their precision."""
+    return x.layout.xp.asarray(values.astype(x.dtype))
+
+
+def owners(x: Sets) -> Array:
+    """Return the number of each point's set, as a NumPy array on either backend."""
+    return np.repeat(np.arange(len(x)), x.sizes)
+
+
+def row_of_statistics(x: Sets, names: str) -> Array:
+    """Return these statistics of every channel, side by side in a row for each set."""
+    return statistics(x, names).reshape(len(x), -1)
+
+
+def six_statistics(x: Sets, skewness_power: float = 1.5) -> Array:
+    """Return each channel's deviation, skewness, mean, min, max and median, in a row for each set.
+
+    The skewness is the third moment over the variance to `skewness_power`.
+    """
     table = statistics(x, "moment2,moment3,mean,min,max,median")
     variance = table[:, 0] + LEAST_VARIANCE
-    skewness = table[:, 1] / variance**1.5
-    return concatenate(variance**0.5, skewness, table[:, 2:].reshape(len(x), -1), axis=1)
+    skewness = table[:, 1] / variance**skewness_power
+    locations = table[:, 2:].reshape(len(x), -1)
+    return concatenate(variance**0.5, skewness, locations, axis=1)

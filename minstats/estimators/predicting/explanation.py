@@ -10,8 +10,8 @@ learned to judge a set by a sample, each step of the integral deals the points a
 
 import copy
 import math
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -25,64 +25,115 @@ from minstats.core.sets import Sets
 from minstats.data.tiles import Grid
 from minstats.errors import MinstatsError
 from minstats.estimators.baseline.simple_model import Baseline
+from minstats.estimators.baseline.summaries import like
 from minstats.estimators.inputs.examples import Examples
 from minstats.estimators.model import Model
-from minstats.estimators.predicting.inference import Predictor, collect
+from minstats.estimators.predicting.inference import Predictor, collect, sets_of_points
 from minstats.estimators.settings import Settings
 from minstats.estimators.tasks.segmentation import by_cloud
 from minstats.transforms.augmentations import FEWEST_POINTS
-from minstats.transforms.clouds import positions
 from minstats.transforms.sampling import chunks
 
-FEWEST_STEPS, MOST_STEPS, POINTS = 8, 64, 8_000  # Between these limits, a set's steps have about that many points.
-SAMPLES = 4  # Training resamples down to a quarter.
+# The integral is a sum over steps. A small set gets more of them, since each costs little.
+POINTS_OF_ALL_STEPS = 8_000
+FEWEST_INTEGRAL_STEPS = 8
+MOST_INTEGRAL_STEPS = 64
+MOST_DEALT_SAMPLES = 4  # Training resamples down to a quarter.
 
 
 def attributions(predictor: Predictor, data: Examples, weights: Array) -> list[Array]:
-    """An (n, C) array for each set. f is the output times the set's `weights`, or for a segmenter each point's."""
-    results, weights = [], by_cloud(weights, data) if predictor.model.task.per_point else weights
+    """Return the share of every value, as an (n, C) array for each set.
+
+    The answer f is the model's output times `weights`, which have a row for each set or, for a segmenter, each point.
+    """
+    if predictor.model.task.per_point:
+        weights = by_cloud(weights, data)
+    results = []
     for i, cloud in enumerate(data.clouds):
-        results.append(np.zeros(cloud.shape))
-        tiles: Any = [(None, slice(None))]
-        if data.tiles[i]:
-            x, y = (cloud[:, axis] for axis in predictor.pipeline.spatial[:2])
-            tiles = Grid.over(x, y, data.tiles[i]).cells(x, y)
-        for _, rows in tiles:
-            results[i][rows] = _of_set(predictor, data.take([i]).with_clouds([cloud[rows]]), weights[i][rows])
+        shares = np.zeros(cloud.shape)
+        for rows in _tiles(cloud, predictor.pipeline.spatial, data.tiles[i]):
+            tile = data.take([i]).with_clouds([cloud[rows]])
+            shares[rows] = _of_set(predictor, tile, weights[i][rows])
+        results.append(shares)
     return results
 
 
-def _of_set(predictor: Predictor, one: Examples, weights: Array) -> Array:
-    model, (cloud,), rng = predictor.model, one.clouds, np.random.default_rng(0)
-    pipeline, per_point = model.pipeline, model.task.per_point
-    prepared = next(pipeline.once.in_chunks(one.clouds, one.categories))
-    steps = int(np.clip(POINTS / len(cloud), FEWEST_STEPS, MOST_STEPS))
-    of_points, of_set = _sources(pipeline, prepared)
-    later = [with_every_point(step) for step in pipeline.repeated.steps]
+def _tiles(cloud: Array, spatial: list[int], side: float) -> list[Array | slice]:
+    """Return the rows of each tile of a scene. Any other cloud has a `side` of 0, and is one tile."""
+    if not side:
+        return [slice(None)]
+    x, y = (cloud[:, axis] for axis in spatial[:2])
+    return [rows for _, rows in Grid.over(x, y, side).cells(x, y)]
 
-    shares, visits, count = np.zeros(cloud.shape), np.zeros(len(cloud)), 0
-    for samples in pipeline.with_steps([*later, T.Sample(model.choices.points)]).variants(prepared):
+
+def _of_set(predictor: Predictor, one: Examples, weights: Array) -> Array:
+    """Return the shares of the values of one set."""
+    model = predictor.model
+    (cloud,) = one.clouds
+    prepared = next(model.pipeline.once.in_chunks(one.clouds, one.categories))
+    point_sources = _sources_of_point_inputs(model.pipeline, prepared)
+    set_sources = _sources_of_set_inputs(model.pipeline, prepared)
+    moving = len(set_sources)  # The shared inputs after these, such as the count, come from no value of a point.
+
+    shares = np.zeros(cloud.shape)
+    visits = np.zeros(len(cloud))
+    sample_count = 0
+    for x, a in _steps_of_integral(model, prepared, len(cloud)):
+        own_weights = weights[x.rows] if model.task.per_point else weights[None]
+        gradient = _gradient(predictor, _shrunk(x, a, moving), own_weights)
+        terms = (gradient.points * x.points).T @ point_sources
+        if moving and x.shared is not None:  # A set's points share equally in what is known only of the set.
+            of_sets = (gradient.shared * x.shared)[:, :moving] @ set_sources
+            terms += x.at_points(of_sets.T / x.sizes).T
+        np.add.at(shares, x.rows, terms)
+        visits += np.bincount(x.rows, minlength=len(cloud))
+        sample_count += len(x)
+
+    if model.task.per_point:  # A point's answer is the mean over the samples that have it.
+        return shares / visits.clip(1)[:, None]
+    return shares / sample_count
+
+
+def _steps_of_integral(model: Model, prepared: T.Clouds, points: int) -> Iterator[tuple[T.Clouds, Array]]:
+    """Yield batches of the net's input, with a value of a for each sample. Every point comes up at every value of a."""
+    rng = np.random.default_rng(0)
+    steps = int(np.clip(POINTS_OF_ALL_STEPS / points, FEWEST_INTEGRAL_STEPS, MOST_INTEGRAL_STEPS))
+    later_steps = [with_every_point(step) for step in model.pipeline.repeated.steps]
+    to_samples = model.pipeline.with_steps([*later_steps, T.Sample(model.choices.points)])
+    for samples in to_samples.variants(prepared):
         size = int(samples.sizes[0])
-        is_dealt = "resample" in model.augment and not per_point
-        parts = min(math.ceil(size / max(model.choices.points / SAMPLES, FEWEST_POINTS)), SAMPLES) if is_dealt else 1
-        for path in chunks(np.full(len(samples) * steps, size), len(samples.points)):
-            x, a = samples.select(path // steps), np.repeat((path % steps + 0.5) / steps, parts)
-            if parts > 1:
-                columns = np.repeat(x.starts, size) + rng.permuted(positions(x.sizes).reshape(-1, size), axis=1).ravel()
-                sizes = np.tile(np.diff(np.arange(parts + 1) * size // parts), len(x))
-                x = x.take(columns, np.arange(len(x)).repeat(parts), sizes)
-            moving = np.arange(0 if x.shared is None else x.shared.shape[1]) < len(of_set)
-            shared = None if x.shared is None else np.where(moving, a[:, None], 1) * x.shared
-            on_path = x.holding(x.points * x.at_points(a), shared)
-            gradient = _gradient(predictor, on_path, weights[x.rows] if per_point else weights[None])
-            own = (gradient.points * x.points).T @ of_points
-            if len(of_set):
-                own += x.at_points(((gradient.shared * x.shared)[:, moving] @ of_set / x.sizes[:, None]).T).T
-            np.add.at(shares, x.rows, own)
-            visits += np.bincount(x.rows, minlength=len(cloud))
-            count += len(x)
-    # A set's answer is the mean over its samples, and a point's is that of the samples that have it.
-    return shares / (visits.clip(1)[:, None] if per_point else count)
+        parts = _parts_to_deal(model, size)
+        for pairs in chunks(np.full(len(samples) * steps, size), len(samples.points)):
+            sample, step = np.divmod(pairs, steps)
+            midpoints = (step + 0.5) / steps
+            yield _dealt(samples.select(sample), size, parts, rng), np.repeat(midpoints, parts)
+
+
+def _parts_to_deal(model: Model, size: int) -> int:
+    """Return how many parts to make of a sample of this size. None is much smaller than the samples of training."""
+    if "resample" not in model.augment or model.task.per_point:
+        return 1
+    smallest = max(model.choices.points / MOST_DEALT_SAMPLES, FEWEST_POINTS)
+    return min(math.ceil(size / smallest), MOST_DEALT_SAMPLES)
+
+
+def _dealt(x: T.Clouds, size: int, parts: int, rng: np.random.Generator) -> T.Clouds:
+    """Deal the points of each set, which has `size` of them, at random into so many sets of nearly equal size."""
+    if parts == 1:
+        return x
+    columns_by_set = np.arange(len(x) * size).reshape(-1, size)
+    shuffled = rng.permuted(columns_by_set, axis=1).ravel()
+    part_sizes = np.diff(np.arange(parts + 1) * size // parts)
+    return x.take(shuffled, np.arange(len(x)).repeat(parts), np.tile(part_sizes, len(x)))
+
+
+def _shrunk(x: T.Clouds, a: Array, moving: int) -> Sets:
+    """Return a x, with a factor for each set. Of the shared channels, only the first `moving` ones are scaled."""
+    shared = x.shared
+    if shared is not None:
+        is_moving = np.arange(shared.shape[1]) < moving
+        shared = np.where(is_moving, a[:, None], 1) * shared
+    return x.holding(x.points * x.at_points(a), shared)
 
 
 def with_every_point(step: T.Transform) -> T.Transform:
@@ -94,62 +145,95 @@ def with_every_point(step: T.Transform) -> T.Transform:
     return step
 
 
-def _sources(pipeline: T.Compose, x: T.Clouds) -> tuple[Array, Array]:
-    """For each input of the net, per point and per set, each channel's share in it. The count comes from none."""
-    own, sphere, near = np.eye(len(x.names)), pipeline.find(T.UnitSphere), pipeline.find(T.Neighbourhoods)
-    shape = own[x.spatial].sum(axis=0) / max(len(x.spatial), 1)
-    of_set = [shape] * sphere.size + list(own[x.spatial]) * sphere.position if sphere else []
+def _shape_source(x: T.Clouds) -> Array:
+    """Return each channel's share in an input that describes the shape. The coordinates share it equally."""
+    shares = np.zeros(len(x.names))
+    shares[x.spatial] = 1 / max(len(x.spatial), 1)
+    return shares
+
+
+def _sources_of_set_inputs(pipeline: T.Compose, x: T.Clouds) -> Array:
+    """Return each channel's share in the size and in the position that the net is told, as (inputs, channels)."""
+    channels = len(x.names)
+    sphere = pipeline.find(T.UnitSphere)
+    sources = []
+    if sphere and sphere.size:
+        sources.append(_shape_source(x))
+    if sphere and sphere.position:
+        sources.extend(np.eye(channels)[x.spatial])
+    return np.reshape(sources, (-1, channels))
+
+
+def _sources_of_point_inputs(pipeline: T.Compose, x: T.Clouds) -> Array:
+    """Return each of the cloud's channels' share in each of the net's inputs at a point, as (inputs, channels)."""
+    own = np.eye(len(x.names))
     if axes := pipeline.find(T.PrincipalAxes):  # A turned axis is a mixture of those that turn.
-        free = [channel for name, channel in zip("xyz", x.spatial, strict=False) if name != axes.up]
-        own[free] = own[free].mean(axis=0)
-    # What any other step adds, before the neighbourhoods or after them, is put down to the shape.
-    of_points = np.tile(shape if x.spatial else own.mean(axis=0), (pipeline.channels - x.channels + len(x.points), 1))
-    of_points[: len(own)] = own
-    if near:
-        sources = near.sources(x)
-        of_points[len(x.points) : len(x.points) + len(sources)] = sources
-    return of_points, np.array(of_set).reshape(-1, len(own))
+        turning = [channel for name, channel in zip("xyz", x.spatial, strict=False) if name != axes.up]
+        own[turning] = own[turning].mean(axis=0)
+
+    # An input that a step adds is put down to the shape or, where there is none, to all channels alike.
+    usual_source = _shape_source(x) if x.spatial else own.mean(axis=0)
+    prepared_inputs = len(x.points)
+    added_inputs = pipeline.channels - x.channels
+    sources = np.tile(usual_source, (prepared_inputs + added_inputs, 1))
+    sources[: len(own)] = own
+    if neighbourhoods := pipeline.find(T.Neighbourhoods):  # This step knows where its inputs come from.
+        known = neighbourhoods.sources(x)
+        sources[prepared_inputs : prepared_inputs + len(known)] = known
+    return sources
 
 
-def _gradient(predictor: Predictor, x: Sets, weights: Array) -> Any:
-    """df/dx of each of these sets. `weights` has a row for each point, or one for all the sets."""
-    model, settings = predictor.model, predictor.settings
+def _gradient(predictor: Predictor, x: Sets, weights: Array) -> Sets:
+    """Return df/dx for each of these sets. `weights` has a row for each point, or one for all the sets."""
+    model = predictor.model
+    settings = predictor.settings
+    blend = model.blend
 
     def answer(x: Sets) -> Array:
-        def on_device(values: Array) -> Array:
-            return x.layout.xp.asarray(values.astype(x.dtype))
+        output = predictor.net(x)
+        if model.task.per_point:
+            output = output.broadcast().points.T
+        total = (1 - blend.weight) * (output * like(x, weights)).sum()
+        if blend.weight:
+            total = total + blend.weight * _baseline_tangent(model, x, weights)
+        return total / blend.temperature
 
-        output, share = predictor.net(x), model.blend.weight
-        total = (1 - share) * (
-            (output.broadcast().points.T if model.task.per_point else output) * on_device(weights)
-        ).sum()
-        if share:
-            baseline = model.baselines[0]
-            if isinstance(baseline, Baseline):
-                features, regression = baseline.summary(x), baseline.ridge
-            else:
-                features, regression = baseline.summary(x, model.pipeline), baseline.kernel
-            slopes = regression.gradient(to_numpy(untraced(features)), weights)
-            total = total + share * (features * on_device(slopes)).sum()
-        return total / model.blend.temperature
+    _, gradient = value_and_grad(answer, settings.engine)(x.astype(settings.dtype).to(settings.backend))
+    on_host: Sets = gradient.to("numpy")
+    return on_host
 
-    return value_and_grad(answer, settings.engine)(x.astype(settings.dtype).to(settings.backend))[1].to("numpy")
+
+def _baseline_tangent(model: Model, x: Sets, weights: Array) -> Array:
+    """Return a number that has the gradient of the baseline's answer at x.
+
+    Only the baseline's summary can be traced. So its regression is replaced by a linear function with the same slopes.
+    """
+    baseline = model.baselines[0]
+    if isinstance(baseline, Baseline):
+        features = baseline.summary(x)
+        regression = baseline.ridge
+    else:
+        features = baseline.summary(x, model.pipeline)
+        regression = baseline.kernel
+    slopes = regression.gradient(to_numpy(untraced(features)), weights)
+    return (features * like(x, slopes)).sum()
 
 
 def last_features(model: Model, settings: Settings, data: Examples) -> Array:
-    """What the net's last layer sees of each set. For a segmenter, the mean over its points."""
+    """Return what the net's last layer sees of each set. For a segmenter, that is the mean over the set's points."""
     stream = Predictor(replace(model, net=without_head(model.net)), settings).outputs(data)
     if not model.task.per_point:
         return collect(stream, len(data))[:, 0]
-    sizes, sums = np.array(list(map(len, data.clouds))), np.zeros(1)
-    for rows, features in stream:
-        sets = np.searchsorted(sizes.cumsum(), rows, "right")
-        sums = sums + np.array([np.bincount(sets, feature, len(data)) for feature in features[:, 0].T])
-    return np.transpose(sums / sizes)
+    sums = np.zeros(1)
+    for rows, outputs in stream:
+        sets = sets_of_points(data, rows)
+        sums = sums + [np.bincount(sets, feature, len(data)) for feature in outputs[:, 0].T]
+    sizes = [len(cloud) for cloud in data.clouds]
+    return (sums / sizes).T
 
 
 def without_head(net: Module) -> Module:
-    """The net up to its last layer."""
+    """Return the net up to its last layer."""
     if isinstance(net, Sequential) and len(net.layers) > 1:
         return Sequential(*net.layers[:-1])
     if not hasattr(net, "head"):

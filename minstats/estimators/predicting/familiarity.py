@@ -1,190 +1,206 @@
 """Telling when a set is unlike every set in training, so that its prediction is a guess.
 
-Each set has a few measures, and each measure has limits. They are calibrated by holding out every group of training
-sets in turn, and seeing how far it lies beyond the others. A limit rests on the most extreme training set, so all that
-is kept is rounded, and a model file does not give that set's values away.
+Each set has a few measures, and each measure has limits, which rest on the training sets.
 """
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from minstats import transforms as T
 from minstats.core.backend import Array
+from minstats.estimators.baseline.simple_model import joined
 from minstats.estimators.choosing.choices import Choices
 from minstats.estimators.inputs.examples import Examples
+from minstats.estimators.predicting.limits import range_of_pairs, rounded_up, step_for, widened_range
 from minstats.estimators.tasks.scenes import typical_tile
 from minstats.transforms.augmentations import FEWEST_POINTS
 from minstats.transforms.compose import SAMPLED_POINTS
 from minstats.transforms.sampling import affordable_points, thin
 from minstats.transforms.standard_scores import location_and_scale
 
-MOST_SETS = 1000
-PAIRS_STEP = 1 / 64  # The log of a share of close pairs is rounded to this.
-SHARE = 0.995  # Of the held-out groups lie within a limit, before its margin is doubled.
+if TYPE_CHECKING:
+    from minstats.estimators.model import Model
+
+# These bound the cost of measuring.
+MOST_MEASURED_SETS = 1000
+POINTS_FOR_PAIRS = 256
+POINTS_FOR_DEVIATIONS = SAMPLED_POINTS // 16
+POINTS_FOR_SCALES = 64
+
+# The first columns of the measures. Each channel's mean follows them, and then each channel's deviation.
+LOG_COUNT, LOG_SIZE, LOG_PAIRS = range(3)
+FIRST_CHANNEL_MEASURE = 3
+
+CLOSE = 0.4  # Two points are close within this share of their cloud's root-mean-square radius.
+FEW_GROUPS = 20  # Few groups show less of the range. With so many, a margin grows by a whole tail of the values.
+STANDARD_ERRORS = 3  # A small set's mean and deviation may lie beyond their limits by so many.
 
 
 @dataclass
 class Familiarity:
+    """It holds what the training sets were like, and compares new sets with that."""
+
     limits: Array  # The lowest and the highest familiar value of each of the `measures`.
     deviations: Array  # Each channel's usual deviation within a set.
     points: int  # The size of a sample.
-    close: float = 0.4  # Two points are close within this share of their cloud's root-mean-square radius.
+    close: float = CLOSE
     up_probe: Array = None  # From `up_axis`, with the lead that another axis needs in a single set.
     up_threshold: float = 0
 
     @staticmethod
-    def of(model: Any, data: Examples) -> "Familiarity":
-        choices, some = model.choices, data.take(thin(np.arange(len(data)), MOST_SETS))
-        groups = np.unique(some.groups, return_inverse=True)[1]
-        self = Familiarity(None, None, min(choices.points, int(data.counts.max())))
-        sample_points = affordable_points(some.counts, len(model.pipeline.names), 64)
+    def of(model: "Model", data: Examples) -> "Familiarity":
+        """Measure the training sets, and set the limits."""
+        choices = model.choices
+        some = data.take(thin(np.arange(len(data)), MOST_MEASURED_SETS))
+        points_for_scales = affordable_points(some.counts, len(model.pipeline.names), POINTS_FOR_SCALES)
 
         def of_chunk(x: T.Clouds) -> tuple[Array, ...]:
             x = T.Sample(SAMPLED_POINTS).apply(x)
-            deviations = np.array([cloud.std(axis=0) for cloud in own_values(x, choices, SAMPLED_POINTS // 16)])
-            return x.source, self.measures(x, choices), deviations, np.vstack(own_values(x, choices, sample_points))
+            deviations = [cloud.std(axis=0) for cloud in seen_points(x, choices, POINTS_FOR_DEVIATIONS)]
+            points = np.vstack(seen_points(x, choices, points_for_scales))
+            return x.source, measures(x, choices, CLOSE), deviations, points
 
-        found = cleaning(model.pipeline).map_chunks(of_chunk, some.clouds, some.categories)
-        sources, measures, own_deviations, points = map(np.concatenate, zip(*found, strict=True))
-        count, size, pairs, channels = np.split(measures[sources.argsort()], [1, 2, 3], axis=1)
-        deviations = np.median(own_deviations, axis=0)
-        self.deviations = rounded_up(deviations, step_for(deviations))
-        scale = np.tile(location_and_scale(points.T)[1], 2)
-        few = 20 / (groups.max() + 1)  # Few sets show less of the range.
-        self.limits = np.hstack(
-            [
-                widened_range(count, groups, 0.5 + few, 0.1),
-                widened_range(size, groups, 1 + few, 0.1),
-                range_of_pairs(pairs, 0.03 + few / 10),
-                widened_range(channels, groups, 1.5 + few, scale / 20),
-            ]
-        )
-        # Among sets of one size, a total cannot be told from a mean. Otherwise, unless the net is told the number of
-        # points, any will do that is enough to show a distribution.
-        is_bare_shape = choices.kind == "shapes" and len(model.pipeline.names) == len(model.pipeline.spatial)
-        if "input" not in choices.count and (np.ptp(data.counts) or is_bare_shape or not model.task.has_totals):
-            self.limits[:, 0] = math.log(min(data.counts.min() / (2 + 4 * few), FEWEST_POINTS - 0.5)), np.inf
-        return self
+        chunks = cleaning(model.pipeline).map_chunks(of_chunk, some.clouds, some.categories)
+        sources, values, deviations, points = joined(chunks)
+        _, groups = np.unique(some.groups, return_inverse=True)
+        _, scales = location_and_scale(points.T)
+        few = FEW_GROUPS / (groups.max() + 1)
+        limits = limits_of(values[sources.argsort()], groups, scales, few)
+        if not count_matters(model, data):  # Any number of points will do that is enough to show a distribution.
+            fewest = min(data.counts.min() / (2 + 4 * few), FEWEST_POINTS - 0.5)
+            limits[:, LOG_COUNT] = math.log(fewest), np.inf
+
+        usual_deviations = np.median(deviations, axis=0)
+        sample_size = min(choices.points, int(data.counts.max()))
+        return Familiarity(limits, rounded_up(usual_deviations, step_for(usual_deviations)), sample_size)
 
     def including(self, earlier: "Familiarity | None") -> "Familiarity":
-        """After a warm start, what was familiar before still is."""
+        """Widen the limits to take in earlier ones. After a warm start, what was familiar before still is."""
         if earlier is None:
             return self
-        limits = np.array([np.fmin(self.limits[0], earlier.limits[0]), np.fmax(self.limits[1], earlier.limits[1])])
-        return replace(self, limits=limits)
+        low = np.fmin(self.limits[0], earlier.limits[0])
+        high = np.fmax(self.limits[1], earlier.limits[1])
+        return replace(self, limits=np.array([low, high]))
 
-    def measures(self, x: T.Clouds, choices: Choices, upper_bound: bool = False) -> Array:
-        """The logs of the count, the size and the share of close pairs; then each channel's mean, and its deviation.
-
-        What the net does not see is NaN. With `upper_bound`, the share is as high as its sampling error allows.
-        """
-        rows = []
-        for cloud, count in zip(own_values(x, choices, SAMPLED_POINTS), x.counts, strict=True):
-            means, deviations = cloud.mean(axis=0), cloud.std(axis=0)
-            radius = float(np.linalg.norm(deviations[x.spatial]))
-            size, pairs = math.log(radius) if radius and choices.normalize != "shape" else math.nan, math.nan
-            if len(x.spatial) > 1 and len(cloud) >= FEWEST_POINTS:
-                xyz = (cloud[:, x.spatial] - means[x.spatial]) / (radius or 1)
-                pairs = math.log(self.close_pairs(xyz, upper_bound))
-            deviations[x.spatial] = np.nan
-            means[[] if choices.has_position else x.spatial] = np.nan
-            rows.append([math.log(count), size, pairs, *means, *deviations])
-        return np.array(rows)
-
-    def close_pairs(self, xyz: Array, upper_bound: bool) -> float:
-        """The share of pairs that are close, as in Ripley's K. At any density, noise has fewer than a surface."""
-        x = xyz[np.random.default_rng(0).permutation(len(xyz))[:256]].astype(np.float32)
-        squares, n = (x * x).sum(axis=1), len(x)
-        count = (np.count_nonzero(x @ (2 * x.T) - squares > squares[:, None] - self.close**2) - n) / 2
-        return float(count + 1 + upper_bound * 2 * math.sqrt(count + 1)) / (n * (n - 1) / 2)
-
-    def of_sets(self, model: Any, data: Examples) -> list[str | None]:
-        """For each set, what is unfamiliar about it, if anything."""
-        clouds, reasons = as_trained_on(model, data), np.empty(len(data), object)
+    def of_sets(self, model: "Model", data: Examples) -> list[str | None]:
+        """Return, for each set, what is unfamiliar about it, or None."""
+        clouds = as_trained_on(model, data)
+        low, high = self.limits
+        reasons: list[str | None] = [None] * len(data)
         for x in cleaning(model.pipeline).in_chunks(clouds, data.categories):
-            missing = [len(clouds[i]) for i in x.source] - x.counts
-            reasons[x.source] = self.reasons(x, model.choices, missing)
-        return list(reasons)
+            values = measures(x, model.choices, self.close, upper_bound=True)
+            allowance = self._allowance(x)
+            is_below = values < low - allowance
+            is_outside = is_below | (values > high + allowance)
+            for row in np.flatnonzero(is_outside.any(axis=1)):
+                i = x.source[row]
+                first_measure = is_outside[row].argmax()
+                missing_returns = len(clouds[i]) - x.counts[row]
+                reasons[i] = in_words(first_measure, is_below[row, first_measure], x.names, missing_returns)
+        return reasons
 
-    def reasons(self, x: T.Clouds, choices: Choices, missing: Array) -> list[str | None]:
-        """The same for cleaned clouds, each of which has lost so many `missing` returns."""
-        values, (low, high) = self.measures(x, choices, upper_bound=True), self.limits
-        # The mean and deviation of a small set are less certain than the training sets', and get that much more room.
-        errors = np.sqrt((1 / x.count(x.inlier) - 1 / self.points).clip(0))[:, None] * self.deviations
-        allowance = np.hstack([np.zeros((len(x), 3)), 3 * errors, 3 * errors])
-        below, outside = values < low - allowance, (values < low - allowance) | (values > high + allowance)
-        names = ["number of points", "size", "", *(f"{what} of {c}" for what in ("mean", "deviation") for c in x.names)]
+    def _allowance(self, x: T.Clouds) -> Array:
+        """Return how far beyond its limits each measure of each set may lie.
 
-        def reason(row: int, i: int) -> str | None:
-            if not outside[row, i]:
-                return None
-            if i == 0 and below[row, i] and missing[row]:
-                return f"{missing[row]:,} of its points are at 0 and count as missing returns, which leaves too few"
-            if i == 2:
-                how = "evenly scattered" if below[row, i] else "bunched together"
-                return f"its points are more {how} than those of the training sets"
-            side = "below" if below[row, i] else "above"
-            return f"its {names[i]} is far outside the training range ({side} it)" + ": check the units" * bool(i)
-
-        return [reason(row, i) for row, i in enumerate(outside.argmax(axis=1))]
+        The mean and deviation of a small set are less certain than the training sets', and get that much more room.
+        """
+        extra_variance = (1 / x.count(x.inlier) - 1 / self.points).clip(0)
+        room = STANDARD_ERRORS * (np.sqrt(extra_variance)[:, None] * self.deviations)
+        return np.hstack([np.zeros((len(x), FIRST_CHANNEL_MEASURE)), room, room])
 
 
-def as_trained_on(model: Any, data: Examples) -> list[Array]:
-    """The clouds, with a typical tile in the place of each scene."""
+def measures(x: T.Clouds, choices: Choices, close: float, upper_bound: bool = False) -> Array:
+    """Return a row of measures for each set, with NaN for those that the net does not see.
+
+    They are the logs of the count, the size and the share of close pairs; then each channel's mean, and its deviation.
+    With `upper_bound`, the share is as high as its sampling error allows.
+    """
+    rows = []
+    for cloud, count in zip(seen_points(x, choices, SAMPLED_POINTS), x.counts, strict=True):
+        means = cloud.mean(axis=0)
+        deviations = cloud.std(axis=0)
+        radius = float(np.linalg.norm(deviations[x.spatial]))
+        log_size = log_pairs = math.nan
+        if radius and choices.normalize != "shape":
+            log_size = math.log(radius)
+        if len(x.spatial) > 1 and len(cloud) >= FEWEST_POINTS:
+            xyz = (cloud[:, x.spatial] - means[x.spatial]) / (radius or 1)
+            log_pairs = math.log(share_of_close_pairs(xyz, close, upper_bound))
+        deviations[x.spatial] = np.nan  # The size stands for them.
+        if not choices.has_position:
+            means[x.spatial] = np.nan
+        rows.append([math.log(count), log_size, log_pairs, *means, *deviations])
+    return np.array(rows)
+
+
+def share_of_close_pairs(xyz: Array, close: float, upper_bound: bool) -> float:
+    """Return the share of pairs that are close, as in Ripley's K. At any density, noise has fewer than a surface."""
+    chosen = np.random.default_rng(0).permutation(len(xyz))[:POINTS_FOR_PAIRS]
+    x = xyz[chosen].astype(np.float32)
+    n = len(x)
+    squares = (x * x).sum(axis=1)
+    # |p - q|^2 < close^2 is 2 p.q - |q|^2 > |p|^2 - close^2.
+    is_close = x @ (2 * x.T) - squares > squares[:, None] - close**2
+    count = (np.count_nonzero(is_close) - n) / 2  # Each point is close to itself, and each pair comes twice.
+    count += 1  # The share must have a log.
+    if upper_bound:
+        count += 2 * math.sqrt(count)  # These are two standard errors of a count.
+    return float(count) / math.comb(n, 2)
+
+
+def limits_of(values: Array, groups: Array, scales: Array, few: float) -> Array:
+    """Return the low and the high limit of each measure. `scales` are the channels', and `few` widens every margin."""
+    count, size, pairs, channels = np.split(values, [LOG_SIZE, LOG_PAIRS, FIRST_CHANNEL_MEASURE], axis=1)
+    count_limits = widened_range(count, groups, margin=0.5 + few, least_tail=0.1)
+    size_limits = widened_range(size, groups, margin=1 + few, least_tail=0.1)
+    pairs_limits = range_of_pairs(pairs, margin=0.03 + few / 10)
+    channel_limits = widened_range(channels, groups, margin=1.5 + few, least_tail=scales / 20)
+    return np.hstack([count_limits, size_limits, pairs_limits, channel_limits])
+
+
+def count_matters(model: "Model", data: Examples) -> bool:
+    """Return whether the model may go wrong on a set with another number of points than the training sets had."""
+    if "input" in model.choices.count:
+        return True
+    # Among sets of one size, a total cannot be told from a mean. But the points of a bare shape are only samples of it.
+    is_bare_shape = model.choices.kind == "shapes" and len(model.pipeline.names) == len(model.pipeline.spatial)
+    return model.task.has_totals and not np.ptp(data.counts) and not is_bare_shape
+
+
+def in_words(measure: int, is_below: bool, channels: tuple[str, ...], missing_returns: int) -> str:
+    """Say that a set has this measure outside its limits."""
+    if measure == LOG_PAIRS:
+        how = "evenly scattered" if is_below else "bunched together"
+        return f"its points are more {how} than those of the training sets"
+    side = "below" if is_below else "above"
+    is_outside = f"is far outside the training range ({side} it)"
+    if measure == LOG_COUNT:
+        if is_below and missing_returns:
+            return f"{missing_returns:,} of its points are at 0 and count as missing returns, which leaves too few"
+        return f"its number of points {is_outside}"
+    if measure == LOG_SIZE:
+        return f"its size {is_outside}: check the units"
+    names = [f"{statistic} of {channel}" for statistic in ("mean", "deviation") for channel in channels]
+    return f"its {names[measure - FIRST_CHANNEL_MEASURE]} {is_outside}: check the units"
+
+
+def as_trained_on(model: "Model", data: Examples) -> list[Array]:
+    """Return the clouds, with a typical tile in the place of each scene."""
     pairs = zip(data.clouds, data.tiles, strict=True)
     return [typical_tile(cloud, model.pipeline.spatial, side) if side else cloud for cloud, side in pairs]
 
 
 def cleaning(pipeline: T.Compose) -> T.Compose:
-    """The steps before the measures are taken. They leave a cloud in its own place and units."""
+    """Return the steps that come before the measures are taken. They leave a cloud in its own place and units."""
     return pipeline.once.without(T.UnitSphere, T.RarePoints)
 
 
-def own_values(x: T.Clouds, choices: Choices, most: int) -> list[Array]:
-    """Some of the points that the statistics see of each cloud."""
-    x = T.Sample(most).apply(x if choices.every_point else x.where(x.inlier))
+def seen_points(x: T.Clouds, choices: Choices, most: int) -> list[Array]:
+    """Return up to so many of the points that the statistics see of each cloud, in the cloud's own channels."""
+    if not choices.every_point:
+        x = x.where(x.inlier)
+    x = T.Sample(most).apply(x)
     return x.holding(x.points[: len(x.names)]).clouds()
-
-
-def widened_range(values: Array, groups: Array, margin: float, least_tail: Array) -> Array:
-    """Each column's range, widened by `margin` tails, or by over twice what a held-out group lies outside the others.
-
-    A tail is the outermost tenth of the values: short for a bounded measure, and long for a heavy-tailed one.
-    """
-    values = np.where(np.isnan(values), np.fmax.reduce(values), values)
-    signed = np.hstack([-values, values])  # The lower limit is the upper one of the negated values.
-    tail = np.maximum(signed.max(axis=0) - np.quantile(signed, 0.9, axis=0), np.resize(least_tail, signed.shape[1]))
-    deviation = np.maximum(signed.std(axis=0), np.resize(least_tail, signed.shape[1]))
-    highest = np.full((groups.max() + 1, signed.shape[1]), -np.inf)
-    np.fmax.at(highest, groups, signed)
-    with np.errstate(all="ignore"):  # A column may be NaN throughout.
-        excess = (highest - np.sort(highest, axis=0)[-min(len(highest), 2)]) / deviation
-        beyond = np.quantile(np.fmax.reduce(excess, axis=1, initial=0), SHARE, method="higher")
-        step = step_for(tail)
-        margins = np.maximum(margin * tail, (2 + 30 / len(highest)) * beyond * deviation)
-        below, above = np.split(rounded_up(margins, step), 2)
-        minus_low, high = np.split(rounded_up(signed.max(axis=0), step), 2)
-        # What is always well above zero is widened downwards by a factor, or no smaller unit could fall outside.
-        low = -minus_low
-        low = np.where(low > tail[: len(low)], low * np.exp(-below / low), low - below)
-    return np.array([low, high + above])
-
-
-def range_of_pairs(values: Array, margin: float) -> Array:
-    """From the lowest few values to twice the highest. A new set is given its upper bound, so little margin will do."""
-    known = values[~np.isnan(values)] if not np.isnan(values).all() else np.array([np.nan])
-    low = -rounded_up(-np.quantile(known, 1 - SHARE, method="lower"), PAIRS_STEP)
-    high = rounded_up(known.max(), PAIRS_STEP)
-    return np.array([[low - margin], [high + math.log(2) + margin]])
-
-
-def step_for(scale: Array) -> Array:
-    """The power of two that lies between an eighth and a quarter of each scale."""
-    return np.ldexp(1 / 8, np.frexp(scale)[1])
-
-
-def rounded_up(values: Array, step: Array) -> Array:
-    return np.ceil(values / step) * step

@@ -5,19 +5,21 @@ from pathlib import Path
 
 import minstats
 
-DATA = (
+DATA_HELP = (
     "shapes, shape-parts, digits, mnist, cifar10, modelnet10 or modelnet40; "
     "or the path of a folder, a table or an archive"
 )
 
 
 def positive(text: str) -> int:
+    """Parse a whole number above zero."""
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
     return int(text)
 
 
 def names(text: str) -> tuple[str, ...]:
+    """Parse a list of names with commas between them."""
     items = tuple(item.strip() for item in text.split(","))
     if not all(items):
         raise argparse.ArgumentTypeError(f"{text!r} is not a list of names with commas between them")
@@ -25,6 +27,7 @@ def names(text: str) -> tuple[str, ...]:
 
 
 def parser() -> argparse.ArgumentParser:
+    """Build the parser of every command."""
     root = argparse.ArgumentParser(prog="minstats", description="Deep learning on point sets.")
     root.add_argument("--version", action="version", version=f"minstats {minstats.__version__}")
     commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -32,10 +35,10 @@ def parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
 
-    _train(command("train", "train a model, and write it with its metrics and a report"))
-    _evaluate(command("evaluate", "score a model on a data set"))
-    _predict(command("predict", "label files and folders with a model"))
-    _explain(command("explain", "show which points and channels a model's answers rest on"))
+    _add_train_options(command("train", "train a model, and write it with its metrics and a report"))
+    _add_evaluate_options(command("evaluate", "score a model on a data set"))
+    _add_predict_options(command("predict", "label files and folders with a model"))
+    _add_explain_options(command("explain", "show which points and channels a model's answers rest on"))
     describe = command("describe", "print a file's nine statistics, channel by channel")
     describe.add_argument("file", metavar="FILE", type=Path)
     describe.add_argument("--json", action="store_true", help="print one JSON object")
@@ -44,13 +47,13 @@ def parser() -> argparse.ArgumentParser:
     return root
 
 
-def _train(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help=DATA)
+def _add_train_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     parser.add_argument("--out", metavar="DIR", type=Path, help="where to write (default: runs/NAME)")
     parser.add_argument("--resume", action="store_true", help="go on with an interrupted run of this command")
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier model in DIR")
 
-    add = _reading(parser, labels=True).add_argument
+    add = _add_reading_options(parser, with_labels=True).add_argument
     add("--task", choices=("classify", "segment", "regress"), help="where the labels do not settle it")
     add("--features", metavar="LIST", type=names, help="the columns to learn from (default: all measurements)")
     add("--exclude", metavar="LIST", type=names, help="columns to leave out; here and in --features, 3-168 is a range")
@@ -94,20 +97,20 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("--seed", metavar="N", type=int, help="the same seed gives the same model")
     add("--engine", choices=("explicit", "textbook", "autograd"), help="how gradients are computed")
     add("--dtype", choices=("float32", "float64"))
-    _backend(parser)
+    _add_backend_option(parser)
 
 
-def _evaluate(parser: argparse.ArgumentParser) -> None:
-    _model(parser)
-    parser.add_argument("data", metavar="DATA", help=DATA)
+def _add_evaluate_options(parser: argparse.ArgumentParser) -> None:
+    _add_model_options(parser)
+    parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     parser.add_argument("--split", choices=("train", "validation", "test"), help="default: test, or else what there is")
     parser.add_argument("--points", metavar="N", type=positive, help="see at most N points of each set")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    _reading(parser, labels=True)
+    _add_reading_options(parser, with_labels=True)
 
 
-def _predict(parser: argparse.ArgumentParser) -> None:
-    _files(parser)
+def _add_predict_options(parser: argparse.ArgumentParser) -> None:
+    _add_file_options(parser)
     parser.add_argument(
         "--out",
         metavar="DIR",
@@ -117,8 +120,8 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
 
 
-def _explain(parser: argparse.ArgumentParser) -> None:
-    _files(parser)
+def _add_explain_options(parser: argparse.ArgumentParser) -> None:
+    _add_file_options(parser)
     add = parser.add_argument
     add("--out", metavar="DIR", type=Path, default=Path("explanations"), help="where to write (default: explanations)")
     add(
@@ -129,30 +132,33 @@ def _explain(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print one JSON object")
 
 
-def _files(parser: argparse.ArgumentParser) -> None:
-    _model(parser)
+def _add_file_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options of a command that runs a model on files."""
+    _add_model_options(parser)
     parser.add_argument("paths", metavar="PATH", type=Path, nargs="+", help="files, or folders of them")
     parser.add_argument("--category", metavar="NAME", help="the kind of object, for a model that needs it")
-    _reading(parser, labels=False)
+    _add_reading_options(parser, with_labels=False)
 
 
-def _model(parser: argparse.ArgumentParser) -> None:
+def _add_model_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options of a command that opens a model."""
     parser.add_argument("model", metavar="MODEL", type=Path, help="a model file, or the folder that train wrote")
     parser.add_argument("--up", choices=("x", "y", "z"), help="the axis that points up (default: as in training)")
-    _backend(parser)
+    _add_backend_option(parser)
 
 
-def _backend(parser: argparse.ArgumentParser) -> None:
+def _add_backend_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--backend", choices=("numpy", "cupy"), help="cupy runs on an NVIDIA GPU")
 
 
-def _reading(parser: argparse.ArgumentParser, labels: bool) -> argparse._ArgumentGroup:
+def _add_reading_options(parser: argparse.ArgumentParser, with_labels: bool) -> argparse._ArgumentGroup:
+    """Add the options that say how the user's own files are to be read, and return their group."""
     group = parser.add_argument_group("your own files")
     group.add_argument("--set-column", metavar="NAME", help="in a long table, the column that names each set")
-    holds = "label, and perhaps its split and group" if labels else "covariates"
+    holds = "label, and perhaps its split and group" if with_labels else "covariates"
     group.add_argument("--labels", metavar="SHEET", type=Path, help=f"a table with each file's name and {holds}")
     group.add_argument("--name-column", metavar="NAME", help="the sheet's column of names, if two could be that")
-    if labels:
+    if with_labels:
         group.add_argument("--label-column", metavar="NAME", help="the column of labels, or several to regress on")
         group.add_argument(
             "--groups",

@@ -1,4 +1,4 @@
-"""`minstats check`."""
+"""`minstats check` tests the mathematics of minstats, or of an op, statistic or net of the user's."""
 
 from argparse import Namespace
 

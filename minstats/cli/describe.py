@@ -1,4 +1,4 @@
-"""`minstats describe`."""
+"""`minstats describe` prints the nine statistics of each channel of a file."""
 
 from argparse import Namespace
 
@@ -16,11 +16,18 @@ def run(options: Namespace) -> int:
     with np.errstate(over="ignore", invalid="ignore"):  # A moment past float64's range is shown as such.
         values = statistics(Sets.of([points]))[0]
     if options.json:
-        sizes = {"path": str(options.file), "points": len(points), "channels": len(channels)}
-        print(as_json(sizes | {"channel_names": channels, "statistic_names": NINE, "statistics": values}))
+        description = {
+            "path": str(options.file),
+            "points": len(points),
+            "channels": len(channels),
+            "channel_names": channels,
+            "statistic_names": NINE,
+            "statistics": values,
+        }
+        print(as_json(description))
         return 0
     print(f"{printable(options.file)}: {len(points):,} points, {len(channels)} channels")
-    # Ten digits for the locations, which keeps the centimetres of survey coordinates.
+    # The locations get ten digits, which keeps the centimetres of survey coordinates.
     formats = [".4g" if name.startswith("moment") else ".10g" for name in NINE]
     rows = [[name, *map(format, column, formats)] for name, column in zip(channels, values.T, strict=True)]
     print_rows([["channel", *NINE], *rows])

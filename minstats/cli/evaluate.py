@@ -1,4 +1,4 @@
-"""`minstats evaluate`."""
+"""`minstats evaluate` scores a model on a data set."""
 
 from argparse import Namespace
 from dataclasses import replace
@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 
 from minstats.cli.models import given, open_model, schema_of
-from minstats.cli.output import as_json, print_rows, print_scores
-from minstats.data import Split, load_dataset
+from minstats.cli.output import as_json, print_rows
+from minstats.cli.scores import print_scores
+from minstats.data import Schema, Split, load_dataset
+from minstats.data.cloud import Array
 from minstats.data.columns.labels import is_text
 from minstats.data.messages import listing, notice
 from minstats.errors import MinstatsError
 from minstats.estimators.inputs.labels import is_labelled
 
-READING = ("set_column", "label_column", "columns", "groups", "labels", "name_column")
+BEST_SPLIT_FIRST = ("test", "validation", "train")
+EVALUATE_READING_OPTIONS = ("set_column", "label_column", "columns", "groups", "labels", "name_column")
 
 
 def run(options: Namespace) -> int:
@@ -29,9 +32,9 @@ def run(options: Namespace) -> int:
         testing=options.split in (None, "test"),
         tile="none",
         schema=schema,
-        **given(options, *READING),
+        **given(options, *EVALUATE_READING_OPTIONS),
     )
-    name = options.split or next(name for name in ("test", "validation", "train") if name in dataset.loaders)
+    name = options.split or next(name for name in BEST_SPLIT_FIRST if name in dataset.loaders)
     if name not in dataset.loaders:
         raise MinstatsError(f"{options.data}: has no {name} split, only {' and '.join(dataset.loaders)}")
     metrics = score(model, getattr(dataset, name), name, points=options.points, up=options.up)
@@ -41,22 +44,27 @@ def run(options: Namespace) -> int:
 
     if options.json:
         print(as_json(metrics))
-        return 0
-    parts = "pooled_iou_by_part" if metrics["headline"] == "pooled_miou" else "iou_by_part"
-    for key, header in (("accuracy_by_class", ("class", "accuracy")), (parts, ("part", "IoU"))):
-        if scores := metrics.get(key):
-            print_rows([header, *((schema.label_names.get(str(k), k), f"{v:.1%}") for k, v in scores.items())])
-    print_scores(metrics, schema.targets)
+    else:
+        _print_by_class(metrics, schema)
+        print_scores(metrics, schema.targets)
     return 0
 
 
+def _print_by_class(metrics: dict[str, Any], schema: Schema) -> None:
+    """Print a classifier's accuracy on each class, or a segmenter's IoU on each part."""
+    iou = "pooled_iou_by_part" if metrics["headline"] == "pooled_miou" else "iou_by_part"
+    headers = {"accuracy_by_class": ("class", "accuracy"), iou: ("part", "IoU")}
+    for name, header in headers.items():
+        if scores := metrics.get(name):
+            rows = [(schema.label_names.get(str(label), label), f"{value:.1%}") for label, value in scores.items()]
+            print_rows([header, *rows])
+
+
 def score(model: Any, split: Split, name: str, **keywords: Any) -> dict[str, Any]:
+    """Return the model's metrics on the split of this name. The keywords are for its `evaluate`."""
     if model.task.name != "regress":
         split = with_labels_like(split, model.classes_)
-        present = np.concatenate([np.unique(labels) for labels in split.labels])
-        present = present[is_labelled(present, model.ignore_label)] if model.task.per_point else present
-        if unseen := np.setdiff1d(present, model.classes_).tolist():  # Often another spelling of a known one.
-            notice(f"labels that the model never trained on, and so gets wrong: {listing(map(repr, unseen))}")
+        _note_unknown_labels(model, split)
     categories = None if model.categories_ is None else split.categories
     metrics = model.evaluate(
         split.clouds, split.labels, categories=categories, groups=split.groups, names=split.names, **keywords
@@ -64,16 +72,31 @@ def score(model: Any, split: Split, name: str, **keywords: Any) -> dict[str, Any
     return {"split": name, **metrics}
 
 
-def with_labels_like(split: Split, example: Any) -> Split:
+def _note_unknown_labels(model: Any, split: Split) -> None:
+    """A label that the model does not know is often another spelling of one that it does."""
+    present = np.concatenate([np.unique(labels) for labels in split.labels])
+    if model.task.per_point:
+        present = present[is_labelled(present, model.ignore_label)]
+    if unknown := np.setdiff1d(present, model.classes_).tolist():
+        notice(f"labels that the model never trained on, and so gets wrong: {listing(map(repr, unknown))}")
+
+
+def with_labels_like(split: Split, example: Array) -> Split:
     """Cast labels to the type of `example`: a split with only 7 is read as integers, one with 7 and "wall" as text."""
-    wants_text, has_text = (is_text(np.asarray(labels)) for labels in (example, split.labels[0]))
-    if has_text and not wants_text:
-        for name, labels in zip(split.names, split.labels, strict=True):
-            if words := [word for word in np.unique(labels).tolist() if not word.lstrip("-").isdecimal()]:
-                raise MinstatsError(f"{name}: has the label {words[0]!r}, but the training labels are numbers")
+    wants_text = is_text(np.asarray(example))
+    has_text = is_text(np.asarray(split.labels[0]))
     if has_text == wants_text:
         return split
+    if has_text:
+        _check_are_numbers(split)
     kind = str if wants_text else int
     if isinstance(split.labels, list):
         return replace(split, labels=[labels.astype(kind) for labels in split.labels])
     return replace(split, labels=split.labels.astype(kind))
+
+
+def _check_are_numbers(split: Split) -> None:
+    for name, labels in zip(split.names, split.labels, strict=True):
+        for label in np.unique(labels).tolist():
+            if not label.lstrip("-").isdecimal():
+                raise MinstatsError(f"{name}: has the label {label!r}, but the training labels are numbers")

@@ -1,4 +1,4 @@
-"""`minstats explain`."""
+"""`minstats explain` shows which points and channels a model's answers rest on."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -8,89 +8,120 @@ import numpy as np
 
 from minstats.cli.ledger import Ledger
 from minstats.cli.models import open_model, schema_of
-from minstats.cli.output import as_json, print_rows, printable
+from minstats.cli.output import as_json, number_of_sets, print_rows, printable
 from minstats.cli.reading import Input, Inputs
 from minstats.cli.report import Explained, draw_explanation
-from minstats.cli.report.clouds import MAX_SCENE_POINTS, evenly_spaced
+from minstats.cli.report.clouds import MOST_DRAWN_SCENE_POINTS, evenly_spaced
 from minstats.cli.results import view_of
 from minstats.data.cloud import Array
 from minstats.data.messages import listing
 from minstats.data.write import write_csv
 from minstats.errors import MinstatsError
 
-SHOWN, PRINTED = 6, 20  # Sets in the picture, and channels on the screen.
+PICTURED_SETS = 6
+PRINTED_CHANNELS = 20
+STRONGEST_POINTS = 100  # However large a set, the picture has so many of the points that matter most.
+Target = str | int | None  # A class's name, or the number of one of a regressor's targets. None is the prediction.
 
 
 def run(options: Namespace) -> int:
-    model, ledger = open_model(options), Ledger()
-    inputs, target = Inputs(options, model, ledger), _target(model, options.target)
-    ranking, picture = options.out / "channels.csv", options.out / "explanation.png"
-    for path in (ranking, picture):
-        ledger.check(path)
+    model = open_model(options)
+    ledger = Ledger()
+    inputs = Inputs(options, model, ledger)
+    target = _target(model, options.target)
+    ranking = options.out / "channels.csv"
+    picture = options.out / "explanation.png"
+    ledger.check(ranking)
+    ledger.check(picture)
     channels = list(model.pipeline_.names)
-    totals, shown = list[Array](), list[Explained]()
-    chosen = set(evenly_spaced(len(inputs.files), SHOWN).tolist())
+
+    totals: list[Array] = []  # For each set, the sum of each channel's absolute shares.
+    pictured: list[Explained] = []
+    pictured_files = evenly_spaced(len(inputs.files), PICTURED_SETS)
     for number, (path, name) in enumerate(inputs.files):
         with inputs.reporting_errors():
-            ledger.check(output := options.out / f"{name}.explained.csv")
-            given = inputs.read(path)
-            shares = given.run(model, "explain", target=target)[0]
+            output = options.out / f"{name}.explained.csv"
+            ledger.check(output)
+            file = inputs.read(path)
+            shares, _ = file.run(model, "explain", target=target)
             with ledger.writing(output) as temporary:
-                _write(temporary, given, channels, shares)
+                _write_shares(temporary, file, channels, shares)
             totals += [abs(each).sum(axis=0) for each in shares]
-            if number in chosen or not shown:
-                shown += _for_picture(model, given, shares, target)
+            if number in pictured_files or not pictured:
+                pictured += _for_picture(model, file, shares, target)
     if not totals:
         return 1
 
-    importance = np.mean(totals, axis=0) / (np.mean(totals, axis=0).sum() or 1)
+    importance = np.mean(totals, axis=0)
+    importance /= importance.sum() or 1
     ranked = {channels[c]: float(importance[c]) for c in np.argsort(-importance, kind="stable")}
     with ledger.writing(ranking) as temporary:
         write_csv(temporary, ["channel", "share"], ranked.items())
     with ledger.writing(picture) as temporary:
-        sets = [shown[i] for i in evenly_spaced(len(shown), SHOWN)]
-        temporary.write_bytes(draw_explanation(importance, sets, view_of(model, [x.cloud for x in sets], importance)))
+        sets = [pictured[i] for i in evenly_spaced(len(pictured), PICTURED_SETS)]
+        view = view_of(model, [each.cloud for each in sets], importance)
+        temporary.write_bytes(draw_explanation(importance, sets, view))
+
     if options.json:
         print(as_json({"sets": len(totals), "channels": ranked, "out": str(options.out), "picture": str(picture)}))
     else:
-        print_rows([("channel", "share"), *((name, f"{share:.1%}") for name, share in list(ranked.items())[:PRINTED])])
-        print(
-            f"each point of {len(totals):,} set{'s' * (len(totals) != 1)}: {printable(options.out / '*.explained.csv')}"
-        )
+        rows = [(name, f"{share:.1%}") for name, share in ranked.items()]
+        print_rows([("channel", "share"), *rows[:PRINTED_CHANNELS]])
+        print(f"each point of {number_of_sets(len(totals))}: {printable(options.out / '*.explained.csv')}")
         print(f"picture: {printable(picture)}")
     return int(inputs.failed)
 
 
-def _target(model: Any, name: str | None) -> Any:
+def _target(model: Any, name: str | None) -> Target:
+    """Return what the model's `explain` takes for the target of this name."""
     if name is None or model.task.name != "regress":
         return name
-    if name not in (targets := schema_of(model).targets):
-        raise MinstatsError(
-            f"--target: {name!r} is none of the model's named targets: {listing(targets) or 'it has none'}"
-        )
+    targets = schema_of(model).targets
+    if name not in targets:
+        known = listing(targets) or "it has none"
+        raise MinstatsError(f"--target: {name!r} is none of the model's named targets: {known}")
     return targets.index(name)
 
 
-def _write(path: Path, given: Input, channels: list[str], shares: list[Array]) -> None:
-    """A row for each point, in the file's order: its values, the sum of its shares, and each value's share."""
-    values, each, sets = np.vstack(given.clouds), np.vstack(shares).astype(np.float32), given.table.sets
-    order = np.concatenate(list(sets.values())).argsort() if sets else range(len(values))
-    names = np.repeat(np.array(list(sets), object), [len(rows) for rows in sets.values()]) if sets else None
-    rows = ([*([] if names is None else [names[i]]), *values[i], each[i].sum(), *each[i]] for i in order)
-    write_csv(path, [*["set"] * bool(sets), *channels, "attribution", *(f"attribution_{c}" for c in channels)], rows)
+def _write_shares(path: Path, file: Input, channels: list[str], shares_by_set: list[Array]) -> None:
+    """Write a row for each point, in the file's order: its values, the sum of its shares, and each value's share."""
+    values = np.vstack(file.clouds)
+    shares = np.vstack(shares_by_set).astype(np.float32)
+    header = [*channels, "attribution", *(f"attribution_{channel}" for channel in channels)]
+
+    def cells(point: int) -> list[Any]:
+        return [*values[point], shares[point].sum(), *shares[point]]
+
+    if sets := file.table.sets:
+        set_of_point = [name for name, rows in sets.items() for _ in rows]
+        order = file.rows_of_points().argsort()
+        write_csv(path, ["set", *header], ([set_of_point[point], *cells(point)] for point in order))
+    else:
+        write_csv(path, header, map(cells, range(len(values))))
 
 
-def _for_picture(model: Any, given: Input, shares: list[Array], target: Any) -> list[Explained]:
-    places = evenly_spaced(len(shares), SHOWN)
-    captions = ["each point's own class" if target is None else f"evidence for {target}"] * len(places)
-    if model.task.name == "regress" or not (model.task.per_point or target is not None):
-        some, categories = [given.clouds[i] for i in places], given.categories and given.categories[: len(places)]
-        predictions = model.predict(some, categories=categories, up=given.up, warn=False)
-        answers = predictions.reshape(len(some), -1)[:, target or 0].tolist()
-        captions = [f"{answer:.4g}" if model.task.name == "regress" else str(answer) for answer in answers]
-    found = []
-    for i, caption in zip(places, captions, strict=True):
-        totals, name = shares[i].sum(axis=1), list(given.table.sets)[i] if given.table.sets else given.path.name
-        rows = np.union1d(evenly_spaced(len(totals), MAX_SCENE_POINTS), abs(totals).argsort()[-100:])
-        found.append(Explained(name, caption, given.clouds[i][rows], totals[rows]))
-    return found
+def _for_picture(model: Any, file: Input, shares: list[Array], target: Target) -> list[Explained]:
+    """Return some of a file's sets, each with no more points than can be drawn."""
+    chosen = evenly_spaced(len(shares), PICTURED_SETS)
+    names = list(file.table.sets) or [file.path.name]
+    pictured = []
+    for i, answer in zip(chosen, _answers(model, file, chosen, target), strict=True):
+        by_point = shares[i].sum(axis=1)
+        strongest = abs(by_point).argsort()[-STRONGEST_POINTS:]
+        rows = np.union1d(evenly_spaced(len(by_point), MOST_DRAWN_SCENE_POINTS), strongest)
+        pictured.append(Explained(names[i], answer, file.clouds[i][rows], by_point[rows]))
+    return pictured
+
+
+def _answers(model: Any, file: Input, chosen: Array, target: Target) -> list[str]:
+    """Return, for each of the chosen sets, a caption for the answer that is explained."""
+    count = len(chosen)
+    is_number = model.task.name == "regress"
+    if target is not None and not is_number:
+        return [f"evidence for {target}"] * count
+    if model.task.per_point:
+        return ["each point's own class"] * count
+    categories = file.categories and file.categories[:count]  # All the sets of a file have the same one.
+    predictions = model.predict([file.clouds[i] for i in chosen], categories=categories, up=file.up, warn=False)
+    answers = predictions.reshape(count, -1)[:, target or 0].tolist()
+    return [f"{answer:.4g}" if is_number else str(answer) for answer in answers]

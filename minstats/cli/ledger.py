@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from minstats.atomic import atomically
@@ -14,6 +16,7 @@ LEDGER_FILE = ".minstats-written"
 
 
 def not_ours(path: Path) -> MinstatsError:
+    """Return the error that refuses to replace a file of the user's."""
     return MinstatsError(
         f"{path}: exists, and minstats did not write it or it has changed since; move it, or pass another --out"
     )
@@ -23,7 +26,7 @@ class Ledger:
     """A hidden file in each folder of outputs has a line for every output: a hash of its content, and its name."""
 
     def __init__(self) -> None:
-        self._folders: dict[Path, dict[str, set[str]]] = {}
+        self._entries = cache(_read_entries)  # Each folder's file is read once.
         self._inputs: set[str] = set()
 
     def protect(self, inputs: Iterable[Path]) -> None:
@@ -31,16 +34,17 @@ class Ledger:
         self._inputs.update(map(os.path.realpath, inputs))
 
     def lists(self, path: Path) -> bool:
-        """Whether an output was ever written at `path`."""
-        return _name_of(path) in self._entries(path.parent)
+        """Return whether an output was ever written at `path`."""
+        return bool(self._digests(path))
 
     def wrote(self, path: Path) -> bool:
-        """Whether `path` is an output that nobody has changed."""
-        return self.lists(path) and path.is_file() and _digest(path) in self._entries(path.parent)[_name_of(path)]
+        """Return whether `path` is an output that nobody has changed."""
+        return self.lists(path) and path.is_file() and _digest(path) in self._digests(path)
 
     def check(self, path: Path) -> None:
         """Refuse unless `path` can be written without loss. Call it before the work, too."""
-        if not (above := next(parent for parent in path.parents if parent.exists())).is_dir():
+        above = next(filter(Path.exists, path.parents))
+        if not above.is_dir():
             raise MinstatsError(f"{above}: is not a folder; pass another --out")
         if os.path.realpath(path) in self._inputs:
             raise MinstatsError(f"{path}: is an input, and the output would replace it; pass another --out")
@@ -58,23 +62,31 @@ class Ledger:
 
     def enter(self, path: Path, content: Path) -> None:
         """Record that the bytes of the file `content` are ours under the name `path`."""
-        name, digest = _name_of(path), _digest(content)
-        if digest not in (digests := self._entries(path.parent).setdefault(name, set())):
+        digest = _digest(content)
+        digests = self._digests(path)
+        if digest not in digests:
             with (path.parent / LEDGER_FILE).open("a", encoding="ascii") as file:  # Two commands may append at once.
-                file.write(f"{digest} {name}\n")
+                file.write(f"{digest} {_name_of(path)}\n")
             digests.add(digest)
 
-    def _entries(self, folder: Path) -> dict[str, set[str]]:
-        if folder not in self._folders:
-            file, entries = folder / LEDGER_FILE, self._folders.setdefault(folder, {})
-            for line in file.read_text("latin-1").splitlines() if file.is_file() else ():
-                digest, _, name = line.partition(" ")
-                entries.setdefault(name, set()).add(digest)
-        return self._folders[folder]
+    def _digests(self, path: Path) -> set[str]:
+        """Return the hashes of all the outputs that were ever written at `path`."""
+        return self._entries(path.parent)[_name_of(path)]
+
+
+def _read_entries(folder: Path) -> defaultdict[str, set[str]]:
+    """Return the hashes that a folder's ledger has for each name."""
+    entries = defaultdict(set)
+    file = folder / LEDGER_FILE
+    if file.is_file():
+        for line in file.read_text("latin-1").splitlines():
+            digest, _, name = line.partition(" ")
+            entries[name].add(digest)
+    return entries
 
 
 def _name_of(path: Path) -> str:
-    """One line of ASCII, without letter case, which Windows and macOS ignore."""
+    """Return a file's name as one line of ASCII, without letter case, which Windows and macOS ignore."""
     return ascii(path.name.casefold())
 
 

@@ -11,15 +11,20 @@ MODEL_FILE = "model.safetensors"
 
 
 def open_model(options: Namespace) -> Any:
+    """Load the estimator from a model file, or from the folder that `train` wrote."""
     path: Path = options.model / MODEL_FILE if options.model.is_dir() else options.model
     return load(path, **given(options, "backend"))
 
 
 def schema_of(model: Any) -> Schema:
-    """A model that was fitted on arrays knows at most their channels' names."""
+    """Return what the model knows of its columns. One that was fitted on arrays knows at most their names."""
     return model.schema_ or Schema(tuple(model.channels_ or ()))
 
 
 def given(options: Namespace, *names: str) -> dict[str, Any]:
-    found = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
-    return found | {"ignore_label": None} if found.get("ignore_label") == ("none",) else found
+    """Return those of these options that the user gave, as keywords for the library."""
+    values = vars(options)
+    keywords = {name: values[name] for name in names if values[name] is not None}
+    if keywords.get("ignore_label") == ("none",):
+        keywords["ignore_label"] = None
+    return keywords

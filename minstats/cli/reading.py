@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from minstats.cli.ledger import Ledger
 from minstats.cli.models import schema_of
-from minstats.cli.output import say, with_flags
+from minstats.cli.output import say_error
 from minstats.data.cloud import Array
 from minstats.data.columns.matching import Reader
 from minstats.data.finding import find_files
@@ -22,6 +24,8 @@ from minstats.errors import MinstatsError, UnfamiliarWarning
 
 @dataclass
 class Input:
+    """One file, with the sets that were read from it."""
+
     path: Path
     clouds: list[Array]
     table: Table
@@ -30,36 +34,36 @@ class Input:
     up: str | None
 
     def run(self, model: Any, method: str, **keywords: Any) -> tuple[Any, list[str]]:
-        """What a model's method gives for the sets and, for each, why it is unfamiliar, or else nothing."""
+        """Return what a model's method gives for the sets and, for each, why it is unfamiliar, or else no text."""
         result = getattr(model, method)(
             self.clouds, names=self.names, categories=self.categories, up=self.up, warn=False, **keywords
         )
         reasons = [reason or "" for reason in model.unfamiliar(self.clouds, categories=self.categories, up=self.up)]
-        if marked := [pair for pair in zip(self.names, reasons, strict=True) if pair[1]]:
-            notice(str(UnfamiliarWarning(*marked[0], len(marked) - 1)))
+        unfamiliar = [(name, reason) for name, reason in zip(self.names, reasons, strict=True) if reason]
+        if unfamiliar:
+            (name, reason), *others = unfamiliar
+            notice(str(UnfamiliarWarning(name, reason, len(others))))
         return result, reasons
+
+    def rows_of_points(self) -> Array:
+        """Return the row, in a table of several sets, of each point of each set in turn."""
+        return np.concatenate(list(self.table.sets.values()))
 
 
 class Inputs:
-    """`files` has each file, and a name for its output that keeps its place in its folder and that no other has."""
+    """All the files that a command was given. They are found before any output could be among them."""
 
     def __init__(self, options: Namespace, model: Any, ledger: Ledger) -> None:
         if options.category and model.categories_ is None:
             raise MinstatsError("--category: this model was not trained with categories")
-        self.options, self.model, self.failed = options, model, False
-        self.files: list[tuple[Path, Path]] = []  # All are found before any output could be among them.
-        taken = set()
-        for path in options.paths:
-            with self.reporting_errors():
-                for file in self._in_folder(path, ledger) if path.is_dir() else [path]:
-                    place = file.relative_to(path).parent if path.is_dir() else Path()
-                    name, number = place / stem_of(file), 1
-                    while str(name).casefold() in taken:
-                        number += 1
-                        name = place / f"{stem_of(file)}-{number}"
-                    taken.add(str(name).casefold())
-                    self.files.append((file, name))
-        ledger.protect([*(path for path, _ in self.files), *filter(None, [options.labels])])
+        self.options = options
+        self.model = model
+        self.failed = False
+        self.files = list(self._find(ledger))
+        paths = [path for path, _ in self.files]
+        ledger.protect(paths)
+        if options.labels:
+            ledger.protect([options.labels])
         self.reader = Reader(
             schema_of(model),
             count=len(model.pipeline_.names),
@@ -68,27 +72,48 @@ class Inputs:
             points=model.choices_.points,
             vertices=model.task.per_point,
             labels=options.labels,
-            files=[file for file, _ in self.files],
+            files=paths,
             name_column=options.name_column,
         )
 
     @contextmanager
     def reporting_errors(self) -> Iterator[None]:
-        """One bad file does not lose the others' results."""
+        """Report an error and go on, so that one bad file does not lose the others' results."""
         try:
             yield
         except MinstatsError as error:
             self.failed = True
-            say(f"error: {with_flags(error)}")
+            say_error(error)
+
+    def _find(self, ledger: Ledger) -> Iterator[tuple[Path, Path]]:
+        """Yield each file, with a name for its output that keeps its place in its folder and that no other has."""
+        taken: set[str] = set()
+        for path in self.options.paths:
+            if not path.is_dir():
+                yield path, _claim(Path(), stem_of(path), taken)
+                continue
+            with self.reporting_errors():
+                for file in self._in_folder(path, ledger):
+                    yield file, _claim(file.relative_to(path).parent, stem_of(file), taken)
 
     def _in_folder(self, folder: Path, ledger: Ledger) -> list[Path]:
-        sheets = (schema_of(self.model).sheet, self.options.labels and self.options.labels.name)
-        is_output = {file: ledger.wrote(file) for file in find_files(folder) if file.name not in sheets}
-        if outputs := [file.relative_to(folder) for file in is_output if is_output[file]]:
+        """Return the files of points in a folder, without sheets of labels and earlier outputs."""
+        sheets = [schema_of(self.model).sheet]
+        if self.options.labels:
+            sheets.append(self.options.labels.name)
+        files, outputs = [], []
+        for file in find_files(folder):
+            if file.name in sheets:
+                continue
+            if ledger.wrote(file):
+                outputs.append(file.relative_to(folder))
+            else:
+                files.append(file)
+        if outputs:
             notice(f"{folder}: skipped earlier outputs of predict: {listing(outputs, 3)}; name one to have it labelled")
-        if all(is_output.values()):
+        if not files:
             raise MinstatsError(f"{folder}: holds no files of points")
-        return [file for file in is_output if not is_output[file]]
+        return files
 
     def read(self, path: Path) -> Input:
         clouds, table = self.reader.read(path)
@@ -96,13 +121,29 @@ class Inputs:
         return Input(path, clouds, table, names, self._categories(path, len(clouds)), self.options.up)
 
     def _categories(self, path: Path, count: int) -> list[Any] | None:
-        """The category that was asked for, or else the one that a folder above the file is named after."""
+        """Return each set's category: the one that was asked for, or else the name of a folder above the file."""
         if self.model.categories_ is None:
             return None
-        known, wanted = self.model.categories_.tolist(), self.options.category
-        folders = [CATEGORIES[part][0] if part in CATEGORIES else part for part in reversed(path.parent.parts)]
-        by_key = {str(name).casefold(): name for name in known}
-        for candidate in [wanted] if wanted else folders:
-            if candidate.casefold() in by_key:
-                return [by_key[candidate.casefold()]] * count
+        known = self.model.categories_.tolist()
+        by_key = {str(category).casefold(): category for category in known}
+        candidates = [self.options.category] if self.options.category else _folder_names(path)
+        for candidate in map(str.casefold, candidates):
+            if candidate in by_key:
+                return [by_key[candidate]] * count
         raise MinstatsError(f"{path}: this model needs --category, one of {listing(known, 50)}")
+
+
+def _folder_names(path: Path) -> list[str]:
+    """Return the folders above a file, the nearest first. One with a number of ShapeNet's gets its category's name."""
+    return [CATEGORIES[part][0] if part in CATEGORIES else part for part in reversed(path.parent.parts)]
+
+
+def _claim(folder: Path, stem: str, taken: set[str]) -> Path:
+    """Return a name that is not yet taken, in any letter case, and add it to those that are."""
+    name = folder / stem
+    number = 1
+    while (key := str(name).casefold()) in taken:
+        number += 1
+        name = folder / f"{stem}-{number}"
+    taken.add(key)
+    return name

@@ -2,73 +2,90 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from minstats.cli.report import Results, View
-from minstats.cli.report.clouds import evenly_spaced
+from minstats.cli.report import Results, Scored, View
+from minstats.cli.report.clouds import evenly_spaced, spaced_out
 from minstats.data import Dataset, Split
 from minstats.data.cloud import Array
 from minstats.data.write import write_csv
 from minstats.estimators.inputs.labels import is_labelled
 from minstats.transforms import Clouds, LogScale
 
-Row = dict[str, Any]  # Of `evaluate(by_set=True)`.
+Row = dict[str, Any]  # One set's result, as `evaluate(by_set=True)` gives it.
+
+# The channels that stand for a table in the pictures are chosen on a sample of this size.
+RELEVANCE_SETS = 300
+RELEVANCE_POINTS = 500  # Of each set.
+RELEVANCE_LABELLED_POINTS = 20  # Of each set, where every point has a label.
+SPREAD_SETS = 20
+SPREAD_POINTS = 50
+ENOUGH_DISTINCT_VALUES = 3  # A channel with fewer, such as a flag, would draw its points on top of one another.
 
 
 def write_held_out(path: Path, rows: list[Row], dataset: Dataset) -> None:
-    def cells(row: Row) -> Row:
-        start = {name: row[name] for name in ("set", "fold") if name in row}
-        if dataset.task == "segment":
-            return start | {"points": row["points"], "accuracy": "" if row["accuracy"] is None else row["accuracy"]}
-        if isinstance(row["label"], list):
-            pairs = (
-                (f"{kind}_{name}", value)
-                for kind in ("label", "prediction")
-                for name, value in zip(dataset.schema.targets, row[kind], strict=True)
-            )
-            return start | dict(pairs)
-        probabilities = {f"probability_{label}": p for label, p in row.get("probabilities", {}).items()}
-        return start | {"label": row["label"], "prediction": row["prediction"]} | probabilities
+    """Write a table with the result of each held-out set."""
+    table = [_cells(row, dataset) for row in rows]
+    write_csv(path, list(table[0]), (list(cells.values()) for cells in table))
 
-    write_csv(path, list(cells(rows[0])), (list(cells(row).values()) for row in rows))
+
+def _cells(row: Row, dataset: Dataset) -> Row:
+    cells: Row = {name: row[name] for name in ("set", "fold") if name in row}
+    if dataset.task == "segment":
+        accuracy = row["accuracy"]
+        return cells | {"points": row["points"], "accuracy": "" if accuracy is None else accuracy}
+    for kind in ("label", "prediction"):
+        if isinstance(row[kind], list):
+            cells |= {f"{kind}_{name}": value for name, value in zip(dataset.schema.targets, row[kind], strict=True)}
+        else:
+            cells[kind] = row[kind]
+    return cells | {f"probability_{label}": p for label, p in row.get("probabilities", {}).items()}
 
 
 def results_of(model: Any, dataset: Dataset, split: Split, rows: list[Row]) -> Results:
-    clouds, labels, predictions = split.clouds, *([row[name] for row in rows] for name in ("label", "prediction"))
-    shown: Sequence[int] = range(len(rows))
-    if dataset.task == "segment":  # Of its labelled points only.
-        shown, masks = [i for i in shown if rows[i]["points"]], [is_labelled(y, model.ignore_label) for y in labels]
-        clouds, labels, predictions = (
-            [array if mask.all() else array[mask] for array, mask in zip(arrays, masks, strict=True)]
-            for arrays in (clouds, labels, predictions)
-        )
-    some = dataset.train.take(evenly_spaced(len(dataset.train), 300))
-    return Results(
-        [clouds[i] for i in shown],
-        [labels[i] for i in shown],
-        [predictions[i] for i in shown],
-        [_short(split.names[i]) for i in shown],
-        [rows[i]["loss"] for i in shown],
-        view_of(model, some.clouds, _relevance(model, some)),
-        dataset.label_names,
-        dataset.schema.targets,
-    )
+    """Gather what the report draws of the scored sets. Of a segmenter's, it draws only the labelled points."""
+    sets = []
+    for cloud, name, row in zip(split.clouds, split.names, rows, strict=True):
+        scored = Scored(_short_name(name), cloud, row["label"], row["prediction"], row["loss"])
+        if dataset.task != "segment":
+            sets.append(scored)
+        elif row["points"]:
+            sets.append(_labelled_part(scored, model.ignore_label))
+    some = dataset.train.take(evenly_spaced(len(dataset.train), RELEVANCE_SETS))
+    view = view_of(model, some.clouds, _relevance(model, some))
+    return Results(sets, view, dataset.label_names, dataset.schema.targets)
 
 
-def _short(name: str) -> str:
-    """A file's name, or a set's own without that of its file."""
-    return os.path.basename(name if os.path.isfile(name) else name.rpartition(", ")[2])
+def _labelled_part(scored: Scored, ignore_label: Any) -> Scored:
+    kept = is_labelled(scored.label, ignore_label)
+    if kept.all():
+        return scored
+    return replace(scored, cloud=scored.cloud[kept], label=scored.label[kept], prediction=scored.prediction[kept])
+
+
+def _short_name(name: str) -> str:
+    """Return a file's name, or a set's own without that of its file."""
+    if not os.path.isfile(name):
+        _, _, name = name.rpartition(", ")
+    return os.path.basename(name)
 
 
 def view_of(model: Any, clouds: Sequence[Array], relevance: Array) -> View:
-    """A table is drawn by its two most relevant channels, of those that spread its points out."""
-    levels = np.max([[len(np.unique(values)) for values in cloud[:50].T] for cloud in clouds[:20]], axis=0)
-    order = np.lexsort([-relevance, -levels.clip(max=3)])
-    channels = model.channels_ or [*"xyz", *(f"channel {c}" for c in range(3, len(order)))][: len(order)]
-    return View(channels, model.up_, order[:2].tolist(), {c: unit for c, _, unit in _log_scale(model).channels})
+    """Choose how to draw clouds. A table is drawn by its two most relevant channels, of those that spread it out."""
+    distinct = [_distinct_values(cloud[:SPREAD_POINTS]) for cloud in clouds[:SPREAD_SETS]]
+    spread = np.max(distinct, axis=0).clip(max=ENOUGH_DISTINCT_VALUES)
+    best_first = np.lexsort([-relevance, -spread]).tolist()
+    channels = model.channels_ or ["xyz"[c] if c < 3 else f"channel {c}" for c in range(len(spread))]
+    logged = {channel: unit for channel, _, unit in _log_scale(model).channels}
+    return View(channels, model.up_, best_first[:2], logged)
+
+
+def _distinct_values(cloud: Array) -> list[int]:
+    return [len(np.unique(channel)) for channel in cloud.T]
 
 
 def _log_scale(model: Any) -> LogScale:
@@ -76,15 +93,26 @@ def _log_scale(model: Any) -> LogScale:
 
 
 def _relevance(model: Any, split: Split) -> Array:
-    """The share of each channel's variance that the label explains: of its values, or of the best of some quantiles."""
-    rows = [evenly_spaced(len(cloud), 20 if model.task.per_point else 500) for cloud in split.clouds]
-    some = [cloud[own] for cloud, own in zip(split.clouds, rows, strict=True)]
-    clouds = _log_scale(model).apply(Clouds.pack(some, model.pipeline_.names, [])).clouds()
+    """Return the share of each channel's variance that the label explains.
+
+    For a segmenter that is the variance of its values, and otherwise that of the best of some quantiles of each set.
+    """
+    points = RELEVANCE_LABELLED_POINTS if model.task.per_point else RELEVANCE_POINTS
+    thinned = [spaced_out(cloud, points) for cloud in split.clouds]
+    clouds = _log_scale(model).apply(Clouds.pack(thinned, model.pipeline_.names, [])).clouds()
     if model.task.per_point:
-        x, y = np.vstack(clouds)[:, None], np.concatenate([y[own] for y, own in zip(split.labels, rows, strict=True)])
+        x = np.vstack(clouds)[:, None]
+        y = np.concatenate([spaced_out(labels, points) for labels in split.labels])
     else:
-        x, y = np.array([np.quantile(cloud, [0, 0.1, 0.5, 0.9, 1], axis=0) for cloud in clouds]), np.array(split.labels)
-    if model.task.name == "regress":
-        y = y.reshape(len(y), -1)[:, 0].argsort().argsort() * 4 // len(y)  # Quartiles stand for classes.
-    x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)
-    return np.asarray(np.max(sum((y == c).mean() * x[y == c].mean(axis=0) ** 2 for c in np.unique(y)), axis=0))
+        x = np.array([np.quantile(cloud, [0, 0.1, 0.5, 0.9, 1], axis=0) for cloud in clouds])
+        y = np.array(split.labels)
+    if model.task.name == "regress":  # The quartiles of the first target stand for classes.
+        first_target = y.reshape(len(y), -1)[:, 0]
+        y = first_target.argsort().argsort() * 4 // len(y)
+
+    z = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)
+    between_classes = np.zeros(z.shape[1:])
+    for label in np.unique(y):
+        in_class = y == label
+        between_classes += in_class.mean() * z[in_class].mean(axis=0) ** 2
+    return np.asarray(between_classes.max(axis=0))

@@ -15,19 +15,27 @@ from minstats.errors import MinstatsError
 from minstats.estimators.files.container import read_container
 
 LOCK_FILE = ".minstats-lock"
+# The report and the table of held-out sets can be told from a user's files by these bytes in them.
+REPORT_MARK = b"Matplotlib"
+HELD_OUT_MARK = b'\xef\xbb\xbf"set","'
 
 
 class RunFolder:
+    """It knows where each file of a run goes, and whether that may be written."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.model, self.checkpoint = path / MODEL_FILE, path / "checkpoint.safetensors"
-        self.metrics, self.report = path / "metrics.json", path / "report.png"
+        self.model = path / MODEL_FILE
+        self.checkpoint = path / "checkpoint.safetensors"
+        self.metrics = path / "metrics.json"
+        self.report = path / "report.png"
         self.held_out = path / "held_out.csv"
+        self._results = (self.metrics, self.report, self.held_out)
         self._ledger = Ledger()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The operating system holds the lock, and so frees it when a run is killed."""
+        """Keep other runs out. The operating system holds the lock, and so frees it when a run is killed."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.path / LOCK_FILE).acquire(timeout=0)
@@ -37,8 +45,9 @@ class RunFolder:
             yield
 
     def is_finished(self, resume: bool, overwrite: bool) -> bool:
-        """Whether --resume has nothing left to do. Refuses to lose an earlier run's work without --overwrite."""
-        has_model, has_checkpoint = _holds(self.model, "model"), _holds(self.checkpoint, "checkpoint")
+        """Return whether --resume has nothing left to do. Refuse to lose an earlier run without --overwrite."""
+        has_model = _holds(self.model, "model")
+        has_checkpoint = _holds(self.checkpoint, "checkpoint")
         if overwrite or (resume and has_checkpoint):
             return False
         if has_checkpoint:
@@ -48,36 +57,38 @@ class RunFolder:
         return has_model
 
     def read_metrics(self) -> dict[str, Any] | None:
-        """The content of metrics.json, if that is a run's."""
+        """Return the content of metrics.json, if that is a run's."""
         try:
             metrics = json.loads(self.metrics.read_bytes())
         except (OSError, ValueError):
             return None
-        return metrics if isinstance(metrics, dict) and {"split", "settings", "history"} <= metrics.keys() else None
+        is_of_a_run = isinstance(metrics, dict) and {"split", "settings", "history"} <= metrics.keys()
+        return metrics if is_of_a_run else None
 
     def check_results(self) -> None:
         """Refuse if the results would replace a file of the user's."""
         # A run of version 0.1, or one copied without its hidden files, is in no ledger and is known by its content.
         if not self._ledger.lists(self.metrics) and self.model.exists() and self.read_metrics():
             self._ledger.enter(self.metrics, self.metrics)
-            for path, mark in ((self.report, b"Matplotlib"), (self.held_out, b'\xef\xbb\xbf"set","')):
+            for path, mark in ((self.report, REPORT_MARK), (self.held_out, HELD_OUT_MARK)):
                 if path.is_file() and mark in path.read_bytes():
                     self._ledger.enter(path, path)
-        for path in (self.metrics, self.report, self.held_out):
+        for path in self._results:
             self._ledger.check(path)
 
     def save(self, model: Any) -> None:
         """Save the model, and remove the results of the one that it replaces."""
-        for stale in filter(self._ledger.wrote, (self.metrics, self.report, self.held_out)):
+        for stale in filter(self._ledger.wrote, self._results):
             stale.unlink()
         model.save(self.model)
 
     def writing(self, path: Path) -> AbstractContextManager[Path]:
+        """Give a temporary path to write to, which then replaces `path`."""
         return self._ledger.writing(path)
 
 
 def _holds(path: Path, kind: str) -> bool:
-    """Whether there is a model or a checkpoint at `path`. Other programs use the same names, and theirs are refused."""
+    """Return whether a model or a checkpoint is at `path`. Another program's file of that name is refused."""
     if not os.path.lexists(path):
         return False
     try:

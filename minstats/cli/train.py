@@ -1,4 +1,4 @@
-"""`minstats train`."""
+"""`minstats train` trains a model, and writes it with its metrics and a report."""
 
 from argparse import Namespace
 from dataclasses import asdict
@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from minstats.cli.evaluate import score, with_labels_like
+from minstats.cli.evaluate import BEST_SPLIT_FIRST, score, with_labels_like
 from minstats.cli.models import given
-from minstats.cli.output import as_json, guess_verdict, headline, print_scores, printable, say, verdict
+from minstats.cli.output import as_json, number_of_sets, printable, say
 from minstats.cli.report import draw_report
 from minstats.cli.results import Row, results_of, write_held_out
 from minstats.cli.run_folder import RunFolder
+from minstats.cli.scores import guess_verdict, headline, print_scores, verdict
 from minstats.data import Dataset, Split, load_dataset
 from minstats.data.messages import listing, notice
 from minstats.data.suffixes import stem_of
@@ -26,13 +27,15 @@ from minstats.estimators.inputs.labels import as_groups
 from minstats.estimators.settings import Settings, difference
 from minstats.fast.threads import thread_limit
 
-FEW_SETS = {"classify": 200, "regress": 200, "segment": 30}  # A tenth of fewer is too little to score.
+FEWEST_FOR_HOLDOUT = {"classify": 200, "regress": 200, "segment": 30}  # A tenth of fewer is too little to score.
+FEWEST_FOR_FOLDS = 4  # With fewer sets, a fold would train on next to nothing.
 EVERY_CORE = -1
-READING = (
+# These options go to `load_dataset`, and those after them to the estimator.
+READING_OPTIONS = (
     *("task", "features", "exclude", "set_column", "label_column", "groups", "columns", "labels", "covariates"),
     *("name_column", "points", "ignore_label", "tile"),
 )
-SETTINGS = (
+SETTING_OPTIONS = (
     *("net", "width", "statistics", "combine", "augment", "up", "ignore_label", "tile"),
     *("kind", "points", "normalize", "count", "rare_points", "zeros", "log", "neighbours", "orientation", "kernel"),
     *("epochs", "batch_size", "optimizer", "lr", "weight_decay", "smoothing", "holdout", "folds"),
@@ -41,9 +44,10 @@ SETTINGS = (
 
 
 def run(options: Namespace) -> int:
-    folder = RunFolder(options.out or Path("runs") / stem_of(Path(options.data).resolve()))
-    Settings(**given(options, *SETTINGS)).check()  # Before the data is read, which can take a while.
-    dataset = cache(lambda: load_dataset(options.data, **given(options, *READING)))
+    name = stem_of(Path(options.data).resolve())
+    folder = RunFolder(options.out or Path("runs", name))
+    Settings(**given(options, *SETTING_OPTIONS)).check()  # Before the data is read, which can take a while.
+    dataset = cache(lambda: load_dataset(options.data, **given(options, *READING_OPTIONS)))
     if not folder.path.exists():
         dataset()  # Bad data then leaves no empty folder behind.
     with folder.locked():
@@ -62,43 +66,64 @@ def run(options: Namespace) -> int:
 
 
 def _estimator(dataset: Dataset, options: Namespace) -> Any:
-    train, settings = dataset.train, dataset.recipe | given(options, *SETTINGS)
-    are_few = len(train) < FEW_SETS[dataset.task] and "kind" not in dataset.recipe  # A scene becomes many sets.
-    if list(dataset.loaders) == ["train"] and are_few and "holdout" not in settings:
-        settings = {"folds": _usual_folds(train)} | settings
+    """Build the estimator. Few sets, with none set aside for scoring, are cross-validated unless the user says not."""
+    settings = dataset.recipe | given(options, *SETTING_OPTIONS)
+    are_few = len(dataset.train) < FEWEST_FOR_HOLDOUT[dataset.task] and not _are_scenes(dataset)
+    has_one_split = list(dataset.loaders) == ["train"]
+    if are_few and has_one_split and "holdout" not in settings:
+        settings.setdefault("folds", _usual_folds(dataset.train))
     return ESTIMATORS[dataset.task](**settings, n_jobs=thread_limit() or EVERY_CORE, verbose=True)
 
 
+def _are_scenes(dataset: Dataset) -> bool:
+    """Return whether `fit` will cut each cloud into many tiles. Scenes are the one kind that a reader names."""
+    return "kind" in dataset.recipe
+
+
 def _usual_folds(train: Split) -> int | None:
-    """As many as there are independent sets, up to FOLDS."""
-    groups = len(np.unique(joined_groups(as_groups(train.groups, len(train)), fingerprints(train.clouds))))
-    return min(groups, FOLDS) if groups > 1 and len(train) > 3 else None
+    """Return as many folds as there are independent sets, up to FOLDS, or None if there are too few for any."""
+    groups = joined_groups(as_groups(train.groups, len(train)), fingerprints(train.clouds))
+    independent = len(np.unique(groups))
+    if independent < 2 or len(train) < FEWEST_FOR_FOLDS:
+        return None
+    return min(independent, FOLDS)
 
 
 def _digest(dataset: Dataset) -> str:
-    """Of every split. A group may be named after a path, which may change, so only its members count."""
+    """Return a hash of every split. A group may be named after a path, which may change, so only its members count."""
 
     def examples(split: Split) -> Examples:
-        first: dict[object, int] = {}
-        groups = [first.setdefault(group, i) for i, group in enumerate(split.groups or range(len(split)))]
-        kinds = {"categories": split.categories, "known_categories": split.categories and np.unique(split.categories)}
-        return Examples.of(split.clouds, split.labels, split.names, groups=groups, channels=dataset.channels, **kinds)
+        first_member: dict[object, int] = {}
+        groups = split.groups or range(len(split))
+        return Examples.of(
+            split.clouds,
+            split.labels,
+            split.names,
+            groups=[first_member.setdefault(group, i) for i, group in enumerate(groups)],
+            channels=dataset.channels,
+            categories=split.categories,
+            known_categories=split.categories and np.unique(split.categories),
+        )
 
-    return digest(*map(examples, filter(None, (dataset.train, dataset.validation, dataset.test))))
+    splits = (dataset.train, dataset.validation, dataset.test)
+    return digest(*(examples(split) for split in splits if split))
 
 
 def _reading(options: Namespace) -> dict[str, Any]:
-    """The reading options that the settings do not record. A sheet may move, and what it says is in the digest."""
-    return given(options, *(name for name in READING if name not in (*SETTINGS, "labels")))
+    """Return the reading options that the settings do not record. A sheet may move, and the digest covers it."""
+    return given(options, *(name for name in READING_OPTIONS if name not in (*SETTING_OPTIONS, "labels")))
 
 
 def _train(folder: RunFolder, dataset: Dataset, options: Namespace) -> dict[str, Any]:
+    """Fit the model, write it and its results, and return its metrics."""
     train = dataset.train
-    sets = f"{len(train):,} set{'s' * (len(train) != 1)}"
-    say(f"{dataset.name}: {sets} to {dataset.task}, with channels {listing(dataset.channels)}")
+    say(f"{dataset.name}: {number_of_sets(len(train))} to {dataset.task}, with channels {listing(dataset.channels)}")
     if dataset.schema.targets:
         say(f"labels: {listing(dataset.schema.targets)}")
-    validation = dataset.validation and with_labels_like(dataset.validation, train.labels[0])
+    validation = None
+    if dataset.validation:
+        split = with_labels_like(dataset.validation, train.labels[0])
+        validation = (split.clouds, split.labels, split.categories)
 
     model = _estimator(dataset, options)
     model.fit(
@@ -108,7 +133,7 @@ def _train(folder: RunFolder, dataset: Dataset, options: Namespace) -> dict[str,
         categories=train.categories,
         channels=dataset.channels,
         names=train.names,
-        validation=validation and (validation.clouds, validation.labels, validation.categories),
+        validation=validation,
         checkpoint=folder.checkpoint,
         resume=options.resume,
     )
@@ -120,24 +145,31 @@ def _train(folder: RunFolder, dataset: Dataset, options: Namespace) -> dict[str,
 
 
 def _finished_metrics(folder: RunFolder, dataset: Dataset, options: Namespace) -> dict[str, Any]:
-    """A finished run's metrics, if this command would have made the same run."""
+    """Return a finished run's metrics, if this command would have made the same run."""
     metrics = folder.read_metrics() or {}
-    if "data_sha256" not in metrics:
-        change: str | None = "no record of its data"
-    else:
-        settings = _estimator(dataset, options).settings.portable()
-        change = difference(metrics["reading"] | metrics["settings"], _reading(options) | settings)
-        if not change and metrics["data_sha256"] != _digest(dataset):
-            change = "other data"
-    if change:
+    if change := _change(metrics, dataset, options):
         raise MinstatsError(f"{folder.path}: cannot resume: that run had {change}; pass --overwrite or another --out")
     say(f"{folder.path}: this run is already finished")
     return metrics
 
 
+def _change(metrics: dict[str, Any], dataset: Dataset, options: Namespace) -> str | None:
+    """Say how the run that wrote these metrics differs from this command's, if it does."""
+    if "data_sha256" not in metrics:
+        return "no record of its data"
+    earlier = metrics["reading"] | metrics["settings"]
+    settings = _estimator(dataset, options).settings.portable()
+    if change := difference(earlier, _reading(options) | settings):
+        return change
+    if metrics["data_sha256"] != _digest(dataset):
+        return "other data"
+    return None
+
+
 def _write_results(folder: RunFolder, model: Any, dataset: Dataset, options: Namespace) -> dict[str, Any]:
+    """Score the model, write the metrics, the held-out sets' results and the report, and return the metrics."""
     data_sha256 = _digest(dataset)
-    if "kind" in dataset.recipe and model.tiling_:  # The sets that `fit` scored are its tiles of the scenes.
+    if _are_scenes(dataset) and model.tiling_:  # The sets that `fit` scored are its tiles of the scenes.
         dataset = tiled(dataset, model.tiling_.side)
     metrics, split, rows = _scores(model, dataset)
     about = {
@@ -162,17 +194,19 @@ def _write_results(folder: RunFolder, model: Any, dataset: Dataset, options: Nam
 
 
 def _scores(model: Any, dataset: Dataset) -> tuple[dict[str, Any], Split, list[Row]]:
-    """The run's scores, the sets that they are of, and each one's result."""
-    if model.folds or (model.validation_sets_ and not dataset.test and not dataset.validation):
-        rows, name = model.validation_sets_, "cross-validation" if model.folds else "validation"
-        test = {"test": score(model, dataset.test, "test")} if dataset.test else {}
-        return (
-            {"split": name, **model.validation_metrics_, **test},
-            dataset.train.take([r["index"] for r in rows]),
-            rows,
-        )
-    name = next(name for name in ("test", "validation", "train") if getattr(dataset, name))
+    """Return the run's scores, the sets that they are of, and each one's result."""
+    has_only_held_out = model.validation_sets_ and not dataset.test and not dataset.validation
+    if model.folds or has_only_held_out:  # `fit` has scored these already.
+        metrics = {"split": "cross-validation" if model.folds else "validation", **model.validation_metrics_}
+        if dataset.test:
+            metrics["test"] = score(model, dataset.test, "test")
+        rows = model.validation_sets_
+        return metrics, dataset.train.take([row["index"] for row in rows]), rows
+
+    name = next(name for name in BEST_SPLIT_FIRST if getattr(dataset, name))
     if name == "train":
         notice(f"{dataset.name}: too few sets to hold any out, so the score is on the training sets, and is too high")
-    metrics = score(model, getattr(dataset, name), name, by_set=True)
-    return metrics, getattr(dataset, name), metrics.pop("sets")
+    split = getattr(dataset, name)
+    metrics = score(model, split, name, by_set=True)
+    rows = metrics.pop("sets")
+    return metrics, split, rows

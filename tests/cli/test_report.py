@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import minstats as ms
-from minstats.cli.report import Results, View, draw_report, fonts
+from minstats.cli.report import Results, Scored, View, draw_report, fonts
 from minstats.cli.report.captions import LONGEST, distinct_names, width
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -69,7 +69,7 @@ def draw(task, classes, name="pets", channels=("a", "b")):
         task,
         HISTORY,
         metrics,
-        Results(clouds, labels, labels, classes, [0] * len(classes), View(channels)),
+        Results(list(map(Scored, classes, clouds, labels, labels, [0] * len(classes))), View(channels)),
     )
 
 
@@ -133,7 +133,7 @@ def test_numbers_of_any_size_can_be_told_apart(texts, offset, scale):
         "regress",
         HISTORY,
         {"headline": "r2"},
-        Results(clouds, true, true + scale / 4, "abcd", [0, 0, 2, 1], View("ab")),
+        Results(list(map(Scored, "abcd", clouds, true, true + scale / 4, [0, 0, 2, 1])), View("ab")),
     )
     titles = [text[2:].removesuffix(")").split("\n(true: ") for text in texts if "(true: " in text]
     shown = (np.array(titles, dtype=float) - offset) / scale

@@ -2,6 +2,7 @@
 
 from minstats.cli.report.clouds import View
 from minstats.cli.report.explained import Explained, draw_explanation
-from minstats.cli.report.figure import Results, draw_report
+from minstats.cli.report.figure import draw_report
+from minstats.cli.report.samples import Results, Scored
 
-__all__ = ["Explained", "Results", "View", "draw_explanation", "draw_report"]
+__all__ = ["Explained", "Results", "Scored", "View", "draw_explanation", "draw_report"]

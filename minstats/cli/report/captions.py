@@ -2,52 +2,69 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate, dropwhile
 
-LONGEST = 22  # In widths of a Latin letter.
+LONGEST = 22  # A caption has so many widths of a Latin letter.
+FEWEST_DIGITS = 4
+EXACT_DIGITS = 17  # So many tell any two float64 numbers apart.
+
+Captions = Mapping[str, str]  # What stands in the picture for each class, by its label as text.
 
 
 def legible(text: str) -> str:
-    """Without what would not show: control codes, and spaces beyond one between words."""
-    visible = (c if c.isprintable() else "" if unicodedata.category(c) == "Cf" else " " for c in text)
-    return " ".join(unicodedata.normalize("NFC", "".join(visible)).split())
+    """Return the text without what would not show: control codes, and spaces beyond one between words."""
+    unformatted = (c for c in text if unicodedata.category(c) != "Cf")  # Such codes take no room.
+    visible = "".join(c if c.isprintable() else " " for c in unformatted)
+    return " ".join(unicodedata.normalize("NFC", visible).split())
 
 
 def width(text: str) -> int:
+    """Return the room that a text takes. A wide character, as in Chinese, counts twice."""
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
 def shortened(text: str, limit: int, tail: int = 0) -> str:
-    """Cut to `limit` widths, of which `tail` come from the end."""
+    """Cut a text to `limit` widths, of which `tail` come from its end."""
     if width(text) <= limit:
         return text
     before = sum(used < limit - tail for used in accumulate(map(width, text)))
     after = sum(used <= tail for used in accumulate(map(width, reversed(text))))
-    end = dropwhile(lambda c: unicodedata.category(c).startswith("M"), text[len(text) - after :])  # No stray accent.
+    end = dropwhile(_is_accent, text[len(text) - after :])  # An accent must not lose its letter.
     return f"{text[:before]}…{''.join(end)}"
+
+
+def _is_accent(character: str) -> bool:
+    return unicodedata.category(character).startswith("M")
 
 
 def distinct_names(
     names: Sequence[str], can_draw: Callable[[str], bool], mark: str
 ) -> tuple[list[str], dict[int, str]]:
-    """A caption for each name, no two alike; and by their number from 1, the names that had to be numbered."""
+    """Return a caption for each name, no two alike, and the names that had to be numbered, by their number from 1.
+
+    A name is numbered, after the `mark`, if it cannot be drawn or if it looks like another once it is cut.
+    """
     texts = [text if can_draw(text) else "" for text in map(legible, names)]
+    # The cut may come at the end, in the middle or at the start: wherever it leaves the most names distinct.
     cuts = ([shortened(text, LONGEST, tail) for text in texts] for tail in (0, LONGEST // 2, LONGEST - 1))
     captions = max(cuts, key=lambda cut: len(set(cut)))
     counts = Counter(captions)
-    numbered = {n: names[n - 1] for n, caption in enumerate(captions, 1) if not caption or counts[caption] > 1}
-    if numbered and any(caption.startswith(mark) for caption in captions):  # It would pass for another's number.
-        numbered = dict(enumerate(names, 1))
-    for n in numbered:
-        captions[n - 1] = shortened(f"{mark}{n} {texts[n - 1]}".strip(), LONGEST)
+    unclear = [i for i, caption in enumerate(captions) if not caption or counts[caption] > 1]
+    if unclear and any(caption.startswith(mark) for caption in captions):  # It would pass for another's number.
+        unclear = list(range(len(names)))
+    numbered = {}
+    for i in unclear:
+        number = i + 1
+        numbered[number] = names[i]
+        captions[i] = shortened(f"{mark}{number} {texts[i]}".strip(), LONGEST)
     return captions, numbered
 
 
 def distinct_numbers(values: Sequence[float]) -> dict[float, str]:
-    """Each value in as many digits as it takes to tell them all apart, and at least four."""
-    for digits in range(4, 18):
-        text = {value: f"{value:.{digits}g}" for value in values}
-        if len(set(text.values())) == len(text):
+    """Return a caption for each value, in as many digits as it takes to tell them all apart."""
+    for digits in range(FEWEST_DIGITS, EXACT_DIGITS + 1):
+        captions = {value: f"{value:.{digits}g}" for value in values}
+        if len(set(captions.values())) == len(captions):
             break
-    return text
+    return captions

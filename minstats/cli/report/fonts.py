@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from matplotlib import font_manager, ft2font
 
-DEFAULT = "DejaVu Sans"  # It comes with Matplotlib.
+from minstats.cli.report.captions import distinct_names, legible
+
+DEFAULT_FONT = "DejaVu Sans"  # It comes with Matplotlib.
 CAN_SHAPE = hasattr(ft2font, "__libraqm_version__")  # From version 3.11; before, letters are only set side by side.
 # The scripts of South and Southeast Asia, Hangul in pieces, and Mongolian, whose letters join or change places.
 JOINING = re.compile("[\u0900-\u109f\u1100-\u11ff\u1700-\u1cff\ua800-\uabff\U00011000-\U00011fff]")
@@ -14,12 +16,12 @@ PLACEHOLDERS = re.compile("last ?resort", re.IGNORECASE)  # These fonts have a b
 
 
 class Fonts:
-    """The default font, and then as few others as draw the rest of `texts`."""
+    """The fonts for some texts are the default one, and then as few others as draw the rest of their characters."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        self.families = [DEFAULT]
-        self._missing = set("".join(texts)) - {" "}
-        self._missing -= _drawn_by(_file_of(DEFAULT), self._missing)
+        self.families = [DEFAULT_FONT]
+        self._missing = set("".join(map(legible, texts))) - {" "}
+        self._missing -= _drawn_by(_file_of(DEFAULT_FONT), self._missing)
         offers = _offers(self._missing) if self._missing else {}
         while offers:
             family = max(offers, key=lambda name: len(offers[name] & self._missing))
@@ -28,15 +30,24 @@ class Fonts:
                 self._missing -= drawn
 
     def can_draw(self, text: str) -> bool:
-        return self._missing.isdisjoint(text) and (CAN_SHAPE or not any(map(_needs_shaping, text)))
+        """Return whether a text would come out right: with all its characters, joined and ordered as they should be."""
+        if not CAN_SHAPE and any(map(_needs_shaping, text)):
+            return False
+        return self._missing.isdisjoint(text)
+
+    def captions(self, names: Sequence[str], mark: str) -> list[str]:
+        """Return a caption for each name that these fonts can draw, no two alike. A number follows the `mark`."""
+        captions, _ = distinct_names(names, self.can_draw, mark)
+        return captions
 
 
 def _needs_shaping(character: str) -> bool:
+    """Return whether a character joins its neighbours, runs from right to left, or is an accent."""
     return bool(JOINING.match(character)) or unicodedata.bidirectional(character) in ("R", "AL", "NSM")
 
 
 def _offers(characters: set[str]) -> dict[str, set[str]]:
-    """The installed families that draw any of these characters, with those that they draw."""
+    """Return the installed families that draw any of these characters, with those that they draw."""
     manager = font_manager.fontManager
     listed = {entry.fname for entry in manager.ttflist}
     files = {file for file in font_manager.findSystemFonts() if _drawn_by(file, characters)}
@@ -51,14 +62,15 @@ def _file_of(family: str) -> str:
 
 
 def _drawn_by(file: str, characters: set[str]) -> set[str]:
-    """Those that have an outline in this font. Matplotlib cannot draw the bitmaps of a font of coloured emoji."""
+    """Return the characters that have an outline in this font. Matplotlib cannot draw a coloured emoji's bitmap."""
     drawn = set()
     try:
         font = ft2font.FT2Font(file)
         for character in characters:
             if font.get_char_index(ord(character)):
                 font.load_char(ord(character))
-                if len(font.get_path()[0]):
+                vertices, _ = font.get_path()
+                if len(vertices):
                     drawn.add(character)
     except (OSError, RuntimeError):
         return set()

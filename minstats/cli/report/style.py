@@ -1,6 +1,7 @@
 """What the pictures have in common."""
 
 import io
+from contextlib import AbstractContextManager
 from typing import Any
 
 import matplotlib.style
@@ -16,10 +17,13 @@ STYLE: Any = {
     "axes.spines.right": False,
     "legend.frameon": False,
 }
-BLUE, ORANGE, RED = "#2f6db5", "#e08a1e", "#c62f2f"
+BLUE = "#2f6db5"
+ORANGE = "#e08a1e"
+RED = "#c62f2f"
 
 
-def styled(fonts: Fonts) -> Any:
+def styled(fonts: Fonts) -> AbstractContextManager[None]:
+    """Draw in this style and these fonts, whatever the user's own settings of Matplotlib are."""
     return matplotlib.style.context(["default", STYLE, {"font.family": fonts.families}])
 
 

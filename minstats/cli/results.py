@@ -79,9 +79,14 @@ def view_of(model: Any, clouds: Sequence[Array], relevance: Array) -> View:
     distinct = [_distinct_values(cloud[:SPREAD_POINTS]) for cloud in clouds[:SPREAD_SETS]]
     spread = np.max(distinct, axis=0).clip(max=ENOUGH_DISTINCT_VALUES)
     best_first = np.lexsort([-relevance, -spread]).tolist()
-    channels = model.channels_ or ["xyz"[c] if c < 3 else f"channel {c}" for c in range(len(spread))]
+    channels = model.channels_ or [_unnamed(channel) for channel in range(len(spread))]
     logged = {channel: unit for channel, _, unit in _log_scale(model).channels}
     return View(channels, model.up_, best_first[:2], logged)
+
+
+def _unnamed(channel: int) -> str:
+    """Return a name for a channel that has none. The first three are taken for coordinates."""
+    return "xyz"[channel] if channel < 3 else f"channel {channel}"
 
 
 def _distinct_values(cloud: Array) -> list[int]:

@@ -31,7 +31,7 @@ def test_a_wide_table_needs_a_few_times_its_own_memory(monkeypatch):
     """The fixed budgets are cut down with the table, so that the test is quick."""
     monkeypatch.setattr(sampling, "SAMPLE_NUMBERS", SAMPLE_NUMBERS // 8)
     monkeypatch.setattr(batches, "VIEW_POINTS", batches.VIEW_POINTS // 8)
-    monkeypatch.setattr(baseline, "ENOUGH_SAMPLES", 200)
+    monkeypatch.setattr(baseline, "ENOUGH_BASELINE_SAMPLES", 200)
     clouds = np.random.default_rng(0).standard_normal((100, 200, 400), np.float32)
     tracemalloc.start()
     try:

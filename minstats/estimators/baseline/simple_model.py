@@ -31,7 +31,7 @@ MOST_BASELINE_SETS = 2000
 MOST_SEGMENTED_SETS = 500
 MOST_LABELLED_POINTS = 20_000
 MOST_CALIBRATING_ROWS = 2000
-ENOUGH_SAMPLES = 600  # Few sets each give several samples, up to so many in all.
+ENOUGH_BASELINE_SAMPLES = 600  # Few sets each give several samples, up to so many in all.
 FEWEST_FOR_EXTREMES = 64  # Fewer points say too little of their set's min and max.
 PLATT_SLOPES = 2 ** np.arange(1, 5.5, 0.5)  # Those that Platt scaling tries.
 PLATT_STEPS = 4  # For each slope, so many steps bring the bias near its fixed point.
@@ -147,7 +147,7 @@ def samples_of(task: Task, batches: Batches, pipeline: T.Compose, prepared: T.Cl
 
     yield from drawn(sets, [step for step in batches.augment if not step.is_noise])
     can_differ = batches.augment or prepared.sizes.max() > points
-    repeats = ENOUGH_SAMPLES // len(sets) - 1
+    repeats = ENOUGH_BASELINE_SAMPLES // len(sets) - 1
     if can_differ and repeats > 0 and not task.per_point:
         yield from drawn(sets.repeat(repeats), batches.augment)
 

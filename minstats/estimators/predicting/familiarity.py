@@ -34,9 +34,9 @@ POINTS_FOR_SCALES = 64
 LOG_COUNT, LOG_SIZE, LOG_PAIRS = range(3)
 FIRST_CHANNEL_MEASURE = 3
 
-CLOSE = 0.4  # Two points are close within this share of their cloud's root-mean-square radius.
+CLOSE_DISTANCE = 0.4  # Two points are close within this share of their cloud's root-mean-square radius.
 FEW_GROUPS = 20  # Few groups show less of the range. With so many, a margin grows by a whole tail of the values.
-STANDARD_ERRORS = 3  # A small set's mean and deviation may lie beyond their limits by so many.
+ALLOWED_ERRORS = 3  # A small set's mean and deviation may lie so many standard errors beyond their limits.
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Familiarity:
     limits: Array  # The lowest and the highest familiar value of each of the `measures`.
     deviations: Array  # Each channel's usual deviation within a set.
     points: int  # The size of a sample.
-    close: float = CLOSE
+    close: float = CLOSE_DISTANCE
     up_probe: Array = None  # From `up_axis`, with the lead that another axis needs in a single set.
     up_threshold: float = 0
 
@@ -61,7 +61,7 @@ class Familiarity:
             x = T.Sample(SAMPLED_POINTS).apply(x)
             deviations = [cloud.std(axis=0) for cloud in seen_points(x, choices, POINTS_FOR_DEVIATIONS)]
             points = np.vstack(seen_points(x, choices, points_for_scales))
-            return x.source, measures(x, choices, CLOSE), deviations, points
+            return x.source, measures(x, choices, CLOSE_DISTANCE), deviations, points
 
         chunks = cleaning(model.pipeline).map_chunks(of_chunk, some.clouds, some.categories)
         sources, values, deviations, points = joined(chunks)
@@ -108,7 +108,7 @@ class Familiarity:
         The mean and deviation of a small set are less certain than the training sets', and get that much more room.
         """
         extra_variance = (1 / x.count(x.inlier) - 1 / self.points).clip(0)
-        room = STANDARD_ERRORS * (np.sqrt(extra_variance)[:, None] * self.deviations)
+        room = ALLOWED_ERRORS * (np.sqrt(extra_variance)[:, None] * self.deviations)
         return np.hstack([np.zeros((len(x), FIRST_CHANNEL_MEASURE)), room, room])
 
 

@@ -223,7 +223,8 @@ def _tiled(dataset: Dataset, path: Path, options: Options) -> Dataset:
     if dataset.task != "segment" or dataset.recipe:
         return dataset
     names = dataset.train.names
-    are_surveys = names == [str(path)] or all(Path(name).suffix.lower() in las.SUFFIXES for name in names)
+    is_one_scene = names == [str(path)]
+    are_surveys = is_one_scene or all(Path(name).suffix.lower() in las.SUFFIXES for name in names)
     if are_surveys and are_scenes(dataset.train.clouds, dataset.channels):
         dataset.recipe = {"kind": "scenes"}  # `fit` then chooses the width of their tiles.
     return dataset

@@ -304,7 +304,11 @@ def _find_names(table: Table, index: NameIndex, taken: Collection[str]) -> str:
             rivals.append(column)
 
     # A word that matches outweighs a number that does.
-    worded = [column for column in rivals if not all(map(is_number, compress(table.columns[column], matches[column])))]
+    worded = []
+    for column in rivals:
+        matching_cells = compress(table.columns[column], matches[column])
+        if not all(map(is_number, matching_cells)):
+            worded.append(column)
     best, *others = worded or rivals
     for other in others:
         pairs = zip(matches[best], matches[other], strict=True)

@@ -59,7 +59,10 @@ def find_leaks(
         if key(name) in COORDINATES:
             # With no header they are coordinates only by their place, which is also where an id or a time is put.
             is_guess = example.naming == "position" and name in XYZ
-            if not is_guess or (len(columns) <= len(XYZ) and not _never_repeats(column)):
+            if not is_guess:
+                continue
+            has_spare_columns = len(columns) > len(XYZ)
+            if not (has_spare_columns or _never_repeats(column)):
                 continue
             kind = _guessed_coordinate_leak(column, in_order, task, labels)
         elif task == "segment" and (kind := _point_leak(column, labels)):
@@ -247,7 +250,8 @@ def _point_leak(column: Column, labels: Column) -> str | None:
     if np.ptp(values) and repeats >= MIN_POINTS / 2 and _determines(classes, values):
         return LABEL if _determines(values, classes) else COARSER
     errors_of_guessing = classes.size - class_sizes.max()
-    if class_sizes.size > 2 and np.count_nonzero(values != classes) < ANNOTATION_ERROR_SHARE * errors_of_guessing:
+    disagreements = np.count_nonzero(values != classes)
+    if class_sizes.size > 2 and disagreements < ANNOTATION_ERROR_SHARE * errors_of_guessing:
         return LABEL
     if has_fractions(values) or not _are_pure_ids(column, labels):
         return None

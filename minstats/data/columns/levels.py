@@ -15,7 +15,7 @@ from minstats.data.columns.text_columns import OTHER, levels_in, spelling
 # Each level takes 8 bytes a row, so a million rows then take 0.8 GB. Any further level has under 1% of the rows.
 MOST_LEVELS = 100
 # A value that fewer sets share may name a person, so it stays out of the model. Nor could a net learn from it.
-FEWEST_SETS = 5
+FEWEST_SETS_A_LEVEL = 5
 DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?(?!\d)|\d\d?[-/.]\d\d?[-/.]\d{4}(?!\d)")
 
 
@@ -87,7 +87,7 @@ def _merge_spellings(rows_as_written: Counter[str]) -> Counter[str]:
 
 def _fewest_sets(sets: int) -> int:
     """A small study asks for a tenth of its sets. One or two sets, such as surveys, cannot be expected to share."""
-    return 1 if sets <= 2 else int(np.clip(sets // 10, 2, FEWEST_SETS))
+    return 1 if sets <= 2 else int(np.clip(sets // 10, 2, FEWEST_SETS_A_LEVEL))
 
 
 def _commonest_first(levels: Iterable[str], rows: Counter[str]) -> list[str]:

@@ -72,7 +72,8 @@ def decimal_mark(columns: Iterable[Iterable[str]], separator: str | None) -> str
     """Return the mark that a table's numbers show, or both if they disagree. 1.2 shows a point; 1.200 does not."""
     numerals = [list(filter(is_number, cells)) for cells in columns]
     # Semicolons suggest decimal commas, but a column of thousands seldom has a point in every cell.
-    has_points = any(len(cells) > 1 and all("." in cell for cell in cells) for cells in numerals)
+    long_columns = [cells for cells in numerals if len(cells) > 1]
+    has_points = any(all("." in cell for cell in cells) for cells in long_columns)
     usual = "," if separator == ";" and not has_points else "."
     return _marks_shown(cell for cells in numerals for cell in cells) or usual
 

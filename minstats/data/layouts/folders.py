@@ -142,7 +142,9 @@ def _places(root: Path, files: Sequence[Path]) -> dict[Path, Place]:
             above = folders[:depth]
             siblings = subfolders[above]
             split = SPLIT_NAMES.get(name.lower())
-            if split and (len(siblings) == 1 or len(siblings & SPLIT_NAMES.keys()) > 1):
+            stands_alone = len(siblings) == 1
+            is_beside_a_split = len(siblings.intersection(SPLIT_NAMES)) > 1
+            if split and (stands_alone or is_beside_a_split):
                 below = folders[depth + 1 :]
                 return Place(split, above + below)
         return Place(None, folders)
@@ -195,9 +197,11 @@ def _infer_task(root: Path, clouds: dict[str, Cloud], folders: Folders, options:
             by_class[folders[name][0]].append(known_labels(cloud, options.ignored))
     if options.label_column or len(by_class) < 2:
         return infer_task(root, clouds, options.ignored)
-    if any(map(has_several_labels, clouds.values())) and any(map(seg_file, map(Path, clouds))):
+    labels_vary_in_a_set = any(map(has_several_labels, clouds.values()))
+    if labels_vary_in_a_set and any(seg_file(Path(name)) for name in clouds):
         return "segment"
-    if any(is_mixed(np.concatenate(to_common_type(labels))) for labels in by_class.values()):
+    labels_of_each_folder = (np.concatenate(to_common_type(labels)) for labels in by_class.values())
+    if any(map(is_mixed, labels_of_each_folder)):
         problem = f"{root}: has both a folder for each class and a label for each point"
         raise MinstatsError(Message(problem, 'pass `task="classify"` or `task="segment"`'))
     # Areas, rooms or subjects are as likely as classes to be the outermost of several folders.

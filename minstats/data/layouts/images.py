@@ -131,6 +131,7 @@ def _read_batch(path: Path) -> Array:
     with error_context(path):
         check_file(path)
         values = np.fromfile(path, np.uint8)
-        if len(values) % CIFAR_RECORD or values[::CIFAR_RECORD].max() >= len(CIFAR_CLASSES):
+        labels = values[::CIFAR_RECORD]
+        if values.size % CIFAR_RECORD or labels.max() >= len(CIFAR_CLASSES):
             raise ValueError("truncated, or not a batch of CIFAR-10's binary version")
         return values.reshape(-1, CIFAR_RECORD)

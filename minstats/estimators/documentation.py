@@ -1,5 +1,9 @@
 """The part of their docstrings that the three estimators share."""
 
+from typing import TypeVar
+
+Class = TypeVar("Class", bound=type)
+
 SETTINGS = """
     Parameters
     ----------
@@ -123,6 +127,7 @@ SETTINGS = """
 """
 
 
-def with_settings(estimator: type) -> None:
-    """Put the shared sections before the docstring's example."""
+def documents_settings(estimator: Class) -> Class:
+    """Put the shared sections into a class's docstring, before its example."""
     estimator.__doc__ = (estimator.__doc__ or "").replace("\n    Examples\n", f"{SETTINGS}\n    Examples\n")
+    return estimator

@@ -1,51 +1,51 @@
-"""What the three estimators have in common."""
+"""What the three estimators have in common: fitting, predicting, scoring and saving."""
 
-import copy
 import inspect
 import os
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
-from functools import partialmethod
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError, UnfamiliarWarning
-from minstats.estimators import sklearn_hooks
 from minstats.estimators.files import modelfile
-from minstats.estimators.files.checkpoint import Checkpoint
+from minstats.estimators.files.checkpoint import open_checkpoint
+from minstats.estimators.fitting.run import checked_run
 from minstats.estimators.fitting.validation import fit_and_score
-from minstats.estimators.fitting.warm_start import as_built, warm_settings, warm_task
-from minstats.estimators.inputs.checks import examples, in_tiles, training_examples
-from minstats.estimators.inputs.examples import Examples, digest
-from minstats.estimators.inputs.weights import without_weightless
+from minstats.estimators.fitting.warm_start import as_built, warm_settings
+from minstats.estimators.inputs.checks import Expected, examples
+from minstats.estimators.inputs.examples import Examples
+from minstats.estimators.inputs.given import Given
 from minstats.estimators.model import Model
 from minstats.estimators.predicting.explanation import attributions, last_features
 from minstats.estimators.predicting.inference import Predictor, collect
 from minstats.estimators.predicting.up_axis import in_given_columns, stood_upright, unfamiliar
 from minstats.estimators.scoring.assessment import assess, count_trained_on
 from minstats.estimators.settings import Settings
-from minstats.estimators.sklearn_hooks import takes_x_and_y
-from minstats.estimators.tasks.task import Task
+from minstats.estimators.sklearn_hooks import SklearnHooks, not_fitted, takes_x_and_y
 from minstats.fast import buffers
 
 Axis = str | None
 Names = Sequence[str] | None
-MODEL_FIELDS = {f"{field.name}_" for field in fields(Model)}
+MODEL_ATTRIBUTES = {f"{field.name}_" for field in fields(Model)}
 
 
-class Estimator:
-    """Its attributes are the fields of `Settings` and, once fitted, those of `Model` with a trailing underscore."""
+class Estimator(SklearnHooks):
+    """An estimator keeps the user's settings and, once it is fitted, a `Model`.
 
-    task: ClassVar[type[Task]]
+    Its attributes are the fields of `Settings`, and those of `Model` with a trailing underscore.
+    """
+
     model_: Model
     _built_with: Settings  # Those that the fitted model was made with. The user may have changed some since.
     __signature__ = inspect.signature(Settings)
 
     def __init__(self, net: Any = "small", **settings: Any) -> None:
-        vars(self).update(vars(Settings(net, **settings)))
+        with_defaults = Settings(net, **settings)
+        vars(self).update(vars(with_defaults))
 
     @takes_x_and_y
     def fit(
@@ -88,34 +88,15 @@ class Estimator:
         resume : bool
             Whether to go on from that file.
         """
-        settings, start = self.settings, None
-        self.task.check_settings(settings)
-        if self.warm_start and self.__sklearn_is_fitted__():
-            start = self.model_
-            settings = warm_settings(start, self._built_with, settings)
-        places, given = without_weightless(
-            clouds, sample_weight, names, labels=labels, categories=categories, groups=groups
-        )
-        data, held, schema = training_examples(
-            settings, self.task, start, channels=channels, validation=validation, **given
-        )
-        data = replace(data, places=places)
-        task = warm_task(start, settings, data) if start else self.task.of(data, settings)
-        settings, data, held = in_tiles(settings, task, data, held)
-        file = Checkpoint(checkpoint, settings, task, data, held)
-
-        def digest_with_weightless() -> str:
-            every = {"clouds": clouds, "labels": labels, "categories": categories, "groups": groups, "names": names}
-            every |= {"weights": sample_weight, "channels": channels, "validation": validation}
-            whole = training_examples(settings, self.task, start, **every)[0]
-            return digest(in_tiles(settings, task, whole, None)[1], held)
-
-        resumed = file.read(digest_with_weightless) if resume else None
+        given = Given(clouds, labels, categories, names, groups, sample_weight, channels, validation)
+        settings, start = self._starting_point()
+        run = checked_run(given, self.task, settings, start)
+        checkpoint_file = open_checkpoint(checkpoint, resume, run, given)
         try:
-            model = fit_and_score(settings, task, data, held, start, resumed, schema, file.restore, file.save)
+            self.model_ = fit_and_score(run, checkpoint_file)
         finally:
             buffers.release()
-        self.model_, self._built_with = model, self.settings
+        self._built_with = self.settings
         return self
 
     @takes_x_and_y
@@ -135,7 +116,8 @@ class Estimator:
         up : {"x", "y", "z"}, optional
             The axis that points up in these clouds. If the training sets had another, they are turned to match.
         """
-        data, task = self._examples(clouds, categories, names, up, warn=warn), self._fitted().task
+        task = self._fitted().task
+        data = self._examples(Given(clouds, None, categories, names), up, warn)
         return task.answers(self._estimates(data, task.predictions), data)
 
     def evaluate(
@@ -170,7 +152,8 @@ class Estimator:
         """
         if points is not None and points < 1:
             raise MinstatsError(f"points must be at least 1, not {points}")
-        model, data = self._fitted(), self._labelled(clouds, labels, categories, names, up, groups=groups)
+        model = self._fitted()
+        data = self._labelled_examples(Given(clouds, labels, categories, names, groups), up)
         assessment = assess(Predictor(model, self.settings, model.baselines, points), data)
         scores = assessment.metrics() | {"baseline_weight": model.blend.weight}
         if len(model.fingerprints):  # The oldest model files have none.
@@ -187,10 +170,11 @@ class Estimator:
 
         Each set counts as much as its `sample_weight`. The other arguments are as in `fit` and `predict`.
         """
-        given = without_weightless(clouds, sample_weight, None, labels=labels, categories=categories)[1]
-        data = self._labelled(up=up, **given)
-        count_trained_on(data, self._fitted().fingerprints)
-        return float(assess(self._predictor(), data).metrics()[self.task.headline])
+        given, _ = Given(clouds, labels, categories, weights=sample_weight).without_weightless()
+        data = self._labelled_examples(given, up)
+        count_trained_on(data, self.model_.fingerprints)  # It warns if there are any.
+        scores = assess(self._predictor(), data).metrics()
+        return float(scores[self.task.headline])
 
     def explain(
         self,
@@ -214,7 +198,8 @@ class Estimator:
         target : optional
             Another class to ask about, or the place of one of several targets.
         """
-        model, data = self._fitted(), self._examples(clouds, categories, names, up, warn=warn)
+        model = self._fitted()
+        data = self._examples(Given(clouds, None, categories, names), up, warn)
         weights = model.task.explained_weights(self._estimates(data), data, target)
         return in_given_columns(model, attributions(self._predictor(), data, weights), up)
 
@@ -224,7 +209,8 @@ class Estimator:
 
         They are what the net's last layer sees. For a segmenter, that is averaged over the set's points.
         """
-        return last_features(self._fitted(), self.settings, self._examples(clouds, categories, names, up))
+        data = self._examples(Given(clouds, None, categories, names), up)
+        return last_features(self.model_, self.settings, data)
 
     @takes_x_and_y
     def fit_transform(self, clouds: Any, labels: Any, **keywords: Any) -> Array:
@@ -237,112 +223,94 @@ class Estimator:
         The prediction for an unfamiliar set is only a guess. Which axis is up is judged of all the sets together. A
         model that was trained with `categories` needs them only for that.
         """
-        model, ask_net = self._fitted(), True
+        model = self._fitted()
+        can_run_net = True
         if categories is None and model.categories is not None:
-            categories, ask_net = model.categories[:1].repeat(len(clouds)), False
-        return unfamiliar(model, self.settings, self._examples(clouds, categories, None, up, warn=False), ask_net)
+            can_run_net = False
+            categories = model.categories[:1].repeat(len(clouds))  # Any category will do for the other checks.
+        data = self._examples(Given(clouds, None, categories), up, warn=False)
+        return unfamiliar(model, self.settings, data, can_run_net)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one safetensors file with everything that prediction needs."""
         model = self._fitted()
         modelfile.save(path, as_built(self.settings, self._built_with), model)
 
-    def _examples(
-        self,
-        clouds: Any,
-        categories: Any,
-        names: Names,
-        up: Axis,
-        labels: Any = None,
-        warn: bool = True,
-        **each_set: Any,
-    ) -> Examples:
-        """The checked clouds, with one warning for all those that are unlike the training data."""
-        model, settings = self._fitted(), self.settings
-        each_set |= {"known": model.categories, "channels": model.channels, "count": len(model.pipeline.names)}
-        data = examples(settings, self.task, clouds, labels, categories, schema=model.schema, names=names, **each_set)
-        data = model.measured(stood_upright(model, data, up), settings)
-        reasons = zip(data.names, unfamiliar(model, settings, data), strict=True) if warn else ()
-        if marked := [(name, reason) for name, reason in reasons if reason]:
-            warnings.warn(UnfamiliarWarning(*marked[0], len(marked) - 1), stacklevel=4)
-        return data
-
-    def _labelled(self, clouds: Any, labels: Any, categories: Any, names: Names, up: Axis, **each_set: Any) -> Examples:
-        if labels is None:
-            raise MinstatsError("scoring needs the true labels")
-        data = self._examples(clouds, categories, names, up, labels, **each_set)
-        if not self._fitted().task.can_score(data, self.settings):
-            raise MinstatsError("no point has a label, so there is nothing to score")
-        return data
-
-    def _predictor(self) -> Predictor:
-        return Predictor(self._fitted(), self.settings, self._fitted().baselines[: self._fitted().blend.weight > 0])
-
-    def _estimates(self, data: Examples, finish: Callable[[Array], Array] = np.asarray) -> Array:
-        """`finish` of each row's blended estimate. A huge cloud's estimates are never all in memory."""
-        predictor, blend = self._predictor(), self._fitted().blend
-        return collect(((rows, finish(blend(own))) for rows, own in predictor.estimates(data)), predictor.rows(data))
-
-    def _fitted(self) -> Model:
-        if "model_" not in vars(self):
-            message = f"this {type(self).__name__} is not fitted yet: call fit, or use minstats.load"
-            raise sklearn_hooks.not_fitted(message)
-        return self.model_
-
-    def __getattr__(self, name: str) -> Any:
-        """What `fit` found out is in one `Model`. Its fields, and those of its task, are shown as attributes."""
-        model = vars(self).get("model_")
-        if model and name.endswith("_") and name[:-1] in (found := vars(model.task) | vars(model)):
-            return found[name[:-1]]
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        # A new Model, since a copy of this estimator shares the old one.
-        vars(self).update(
-            {"model_": replace(self._fitted(), **{name[:-1]: value})} if name in MODEL_FIELDS else {name: value}
-        )
+    @property
+    def settings(self) -> Settings:
+        """The present values of the settings, as one record."""
+        return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
 
     @property
     def n_features_in_(self) -> int:
         """The number of channels of each point."""
         return len(self.model_.pipeline.names)
 
-    @property
-    def settings(self) -> Settings:
-        return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+    def _starting_point(self) -> tuple[Settings, Model | None]:
+        """Return the checked settings of a new run and, for a warm start, the model that it goes on from."""
+        settings = self.settings
+        self.task.check_settings(settings)
+        if settings.warm_start and self.__sklearn_is_fitted__():
+            return warm_settings(self.model_, self._built_with, settings), self.model_
+        return settings, None
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the settings as a dict, with any that a subclass adds."""
-        return {name: getattr(self, name) for name in sklearn_hooks.defaults_of(type(self))}
+    def _fitted(self) -> Model:
+        if not self.__sklearn_is_fitted__():
+            raise not_fitted(f"this {type(self).__name__} is not fitted yet: call fit, or use minstats.load")
+        return self.model_
 
-    def set_params(self, **params: Any) -> Self:
-        """Change some settings, and return the estimator."""
-        if unknown := params.keys() - self.get_params().keys():
-            raise MinstatsError(f"{type(self).__name__} has no setting {min(unknown)!r}")
-        vars(self).update(params)
-        return self
+    def _examples(self, given: Given, up: Axis, warn: bool = True) -> Examples:
+        """Check the sets for the fitted model, and give one warning for all that are unlike the training data."""
+        model = self._fitted()
+        settings = self.settings
+        data = examples(given, Expected.by(model), self.task, settings)
+        data = model.measured(stood_upright(model, data, up), settings)
+        if warn:
+            reasons = unfamiliar(model, settings, data)
+            marked = [(name, reason) for name, reason in zip(data.names, reasons, strict=True) if reason]
+            if marked:
+                first, *others = marked
+                warnings.warn(UnfamiliarWarning(*first, len(others)), stacklevel=4)
+        return data
 
-    def __repr__(self) -> str:
-        defaults = sklearn_hooks.defaults_of(type(self))
-        changed = [f"{name}={v!r}" for name, v in self.get_params().items() if repr(v) != repr(defaults[name])]
-        return f"{type(self).__name__}({', '.join(changed)})"
+    def _labelled_examples(self, given: Given, up: Axis) -> Examples:
+        """Check sets that are to be scored."""
+        if given.labels is None:
+            raise MinstatsError("scoring needs the true labels")
+        data = self._examples(given, up)
+        if not self.model_.task.can_score(data, self.settings):
+            raise MinstatsError("no point has a label, so there is nothing to score")
+        return data
 
-    def __sklearn_tags__(self) -> Any:
-        return sklearn_hooks.tags(self.task.name)
+    def _predictor(self) -> Predictor:
+        """Return a predictor that runs the net, and the baseline only if the blend gives it any weight."""
+        model = self.model_
+        baselines = model.baselines[:1] if model.blend.weight > 0 else []
+        return Predictor(model, self.settings, baselines)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "model_" in vars(self)
+    def _estimates(self, data: Examples, convert: Callable[[Array], Array] = np.asarray) -> Array:
+        """Return the blended estimate of each set, or of each point for a segmenter.
 
-    def get_metadata_routing(self) -> Any:
-        """For scikit-learn: each method asks for all of its keywords."""
-        return copy.deepcopy(getattr(self, "_metadata_request", None)) or sklearn_hooks.default_request(self)
+        They are passed through `convert` a chunk at a time, so a huge cloud's estimates need never all be in memory.
+        """
+        predictor = self._predictor()
+        blend = self.model_.blend
+        chunks = ((rows, convert(blend(estimates))) for rows, estimates in predictor.estimates(data))
+        return collect(chunks, predictor.rows(data))
 
-    def _set_request(self, method: str, **aliases: bool | str | None) -> Self:
-        # scikit-learn's `clone` copies this attribute.
-        self._metadata_request = sklearn_hooks.with_aliases(self, method, aliases)
-        return self
+    def __getattr__(self, name: str) -> Any:
+        """Show the fields of the model and of its task as attributes, such as `net_` and `classes_`."""
+        model = vars(self).get("model_")
+        if model and name.endswith("_"):
+            fitted = vars(model.task) | vars(model)
+            field = name.removesuffix("_")
+            if field in fitted:
+                return fitted[field]
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
-    set_fit_request = partialmethod(_set_request, "fit")
-    set_predict_request = partialmethod(_set_request, "predict")
-    set_predict_proba_request = partialmethod(_set_request, "predict_proba")
-    set_score_request = partialmethod(_set_request, "score")
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Setting an attribute such as `net_` makes a new model, since a copy of this estimator shares the old one."""
+        if name in MODEL_ATTRIBUTES:
+            self.model_ = replace(self._fitted(), **{name.removesuffix("_"): value})
+        else:
+            vars(self)[name] = value

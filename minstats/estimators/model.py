@@ -28,9 +28,13 @@ class LargeClouds:
     whole: int = 1 << 18  # A net with a layer of the user's own sees random parts of up to this many.
 
 
-@dataclass
+@dataclass(frozen=True)
 class Model:
-    """An estimator shows each field as an attribute, with scikit-learn's trailing underscore."""
+    """A pipeline and a net, with all that prediction needs beside them.
+
+    A model that is still in training, as a checkpoint holds it, has the defaults for the parts that come later. An
+    estimator shows each field as an attribute, with scikit-learn's trailing underscore.
+    """
 
     task: Task
     choices: Choices
@@ -50,18 +54,25 @@ class Model:
     held_out: list[int] = field(default_factory=list)  # Which of the sets given to `fit` it did not train on.
     history: list[dict[str, Any]] = field(default_factory=list)
     validation_metrics: dict[str, Any] | None = None
-    validation_sets: list[dict[str, Any]] | None = None  # From `by_set`. It is not saved.
+    validation_sets: list[dict[str, Any]] | None = None  # Each validation set's result. They are not saved.
     schema: Schema | None = None  # What each column of the training files or frames was.
     metadata: dict[str, Any] = field(default_factory=dict)  # The user's own.
 
     def measured(self, data: Examples, settings: Settings) -> Examples:
-        """The examples, with their `counts` and `tiles` as this model takes them."""
+        """Return the examples with their `tiles` and `counts` as this model takes them."""
         if self.tiling and settings.tile != "none":
             x, y = self.pipeline.spatial[:2]
-            return replace(data, tiles=np.array([self.tiling.width_for(c[:, x], c[:, y]) for c in data.clouds]))
-        if not self.task.has_totals or not (missing := self.pipeline.find(T.MissingReturns)):
-            return data
-        counts = data.counts.copy()
-        for some in self.pipeline.with_steps([missing]).in_chunks(data.clouds, data.categories):
-            counts[some.source] = some.counts
-        return replace(data, counts=counts)
+            widths = [self.tiling.width_for(cloud[:, x], cloud[:, y]) for cloud in data.clouds]
+            return replace(data, tiles=np.array(widths))
+        return with_counts(data, self.task, self.pipeline)
+
+
+def with_counts(data: Examples, task: Task, pipeline: T.Compose) -> Examples:
+    """Where a label may be a sum over the points, count them without the missing returns that the pipeline drops."""
+    missing_returns = pipeline.find(T.MissingReturns)
+    if not (task.has_totals and missing_returns):
+        return data
+    counts = data.counts.copy()
+    for chunk in pipeline.with_steps([missing_returns]).in_chunks(data.clouds, data.categories):
+        counts[chunk.source] = chunk.counts
+    return replace(data, counts=counts)

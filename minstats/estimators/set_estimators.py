@@ -5,15 +5,17 @@ from typing import Any
 
 from minstats.core.backend import Array, backend_named
 from minstats.core.losses import softmax
-from minstats.estimators.documentation import with_settings
+from minstats.estimators.documentation import documents_settings
 from minstats.estimators.estimator import Axis, Estimator, Names
 from minstats.estimators.files import modelfile
+from minstats.estimators.inputs.given import Given
 from minstats.estimators.sklearn_hooks import takes_x_and_y
 from minstats.estimators.tasks.classification import Classification
 from minstats.estimators.tasks.regression import Regression
 from minstats.estimators.tasks.segmentation import Segmentation, by_cloud
 
 
+@documents_settings
 class SetClassifier(Estimator):
     """Learn a label for each set. Labels are strings or numbers, and come back as they went in.
 
@@ -30,16 +32,19 @@ class SetClassifier(Estimator):
 
     def outputs(self, clouds: Any, *, categories: Any = None, names: Names = None, up: Axis = None) -> Array:
         """Return the scores before the softmax, also called logits, as an array (sets, classes)."""
-        return self._estimates(self._examples(clouds, categories, names, up))
+        data = self._examples(Given(clouds, None, categories, names), up)
+        return self._estimates(data)
 
     @takes_x_and_y
     def predict_proba(
         self, clouds: Any, *, categories: Any = None, names: Names = None, warn: bool = True, up: Axis = None
     ) -> Array:
         """Return the probabilities as an array (sets, classes). The columns are in the order of `classes_`."""
-        return self._estimates(self._examples(clouds, categories, names, up, warn=warn), softmax)
+        data = self._examples(Given(clouds, None, categories, names), up, warn)
+        return self._estimates(data, softmax)
 
 
+@documents_settings
 class SetRegressor(Estimator):
     """Learn a number for each set, or a row of several.
 
@@ -56,6 +61,7 @@ class SetRegressor(Estimator):
     task = Regression
 
 
+@documents_settings
 class SetSegmenter(Estimator):
     """Learn a label for each point. With `categories`, a set gets only the parts that its category had in training.
 
@@ -75,13 +81,13 @@ class SetSegmenter(Estimator):
         self, clouds: Any, *, categories: Any = None, names: Names = None, warn: bool = True, up: Axis = None
     ) -> Any:
         """Return an array (points, classes) of probabilities for each cloud, in the order of `classes_`."""
-        data = self._examples(clouds, categories, names, up, warn=warn)
+        data = self._examples(Given(clouds, None, categories, names), up, warn)
         return by_cloud(self._estimates(data, softmax), data)
 
 
-ESTIMATORS: dict[str, type[Estimator]] = {e.task.name: e for e in (SetClassifier, SetRegressor, SetSegmenter)}
-for estimator in ESTIMATORS.values():
-    with_settings(estimator)
+ESTIMATORS: dict[str, type[Estimator]] = {
+    estimator.task.name: estimator for estimator in (SetClassifier, SetRegressor, SetSegmenter)
+}
 
 
 def load(
@@ -117,8 +123,9 @@ def load(
     >>> ms.load("model.safetensors").classes_.tolist()
     [0, 1]
     """
-    backend_named(backend)
+    backend_named(backend)  # A backend that is unknown or not installed is refused before the file is read.
     settings, model = modelfile.load(path, modelfile.OwnCode(statistics, net, pipeline, augment))
-    loaded = ESTIMATORS[model.task.name](**vars(settings) | {"backend": backend})
-    loaded.model_, loaded._built_with = model, settings
-    return loaded
+    estimator = ESTIMATORS[model.task.name](**vars(settings) | {"backend": backend})
+    estimator.model_ = model
+    estimator._built_with = settings
+    return estimator

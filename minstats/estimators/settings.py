@@ -5,11 +5,11 @@ import inspect
 import json
 import math
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,14 +23,47 @@ from minstats.estimators.choosing.choices import OPTIONS
 from minstats.estimators.choosing.pipelines import as_augmentations, name_of
 from minstats.transforms import Compose, Count, Sample, Transform
 
-WIDEST = 1024  # ResNet18 then has some 300 million parameters.
-IMMATERIAL = ("verbose", "backend")  # They change how a run goes, not what it makes.
-Nets = dict[str, Callable[..., Module]]
+Nets = dict[str, Callable[..., Module]]  # The functions that build a task's nets, by name.
+
+
+class NumberRange(NamedTuple):
+    """The values that a numerical setting may have."""
+
+    kind: type
+    low: float
+    high: float
+    may_be_none: bool = True
+
+
+NAMED_VALUES: dict[str, Collection[str | None]] = {
+    "engine": ENGINES,
+    "optimizer": ("auto", "muon", "adam", "sgd"),
+    **{name: ("auto", *values) for name, values in OPTIONS.items()},
+    "combine": (None, "cat", "sum"),
+    "up": (None, "x", "y", "z"),
+}
+NUMBER_RANGES = {
+    "epochs": NumberRange(Integral, 1, 10**6),
+    "seed": NumberRange(Integral, 0, 2**63, may_be_none=False),
+    "width": NumberRange(Integral, 2, 1024),  # At the widest, ResNet18 has some 300 million parameters.
+    "batch_size": NumberRange(Integral, 1, 10**6),
+    "folds": NumberRange(Integral, 2, 10**4),
+    "points": NumberRange(Integral, 1, 10**8),
+    "lr": NumberRange(Real, 0, math.inf),
+    "weight_decay": NumberRange(Real, 0, math.inf),
+    "clip": NumberRange(Real, 1e-12, math.inf),
+    "smoothing": NumberRange(Real, 0, 0.99),
+    "holdout": NumberRange(Real, 0, 0.9, may_be_none=False),
+}
+# Each neighbourhood adds channels to every point, and takes time in proportion to its size.
+MOST_NEIGHBOURHOOD_SIZES = 16
+LARGEST_NEIGHBOURHOOD = 1024
+WITHOUT_EFFECT_ON_MODEL = ("verbose", "backend")  # These settings change how a run goes, not what it makes.
 
 
 @dataclass(frozen=True, eq=False)
 class Settings:
-    """`minstats.estimators.documentation` explains each."""
+    """The arguments of an estimator. `minstats.estimators.documentation` explains each."""
 
     net: Any = "small"
     _: KW_ONLY
@@ -72,42 +105,13 @@ class Settings:
 
     def check(self, nets: Nets | None = None) -> None:
         """Refuse a bad setting before any time is spent on the data. `nets` are those that the task has by name."""
-        choices: dict[str, Any] = {
-            "engine": ENGINES,
-            "optimizer": ("auto", "muon", "adam", "sgd"),
-            **{name: ("auto", *values) for name, values in OPTIONS.items()},
-            "combine": (None, "cat", "sum"),
-            "up": (None, "x", "y", "z"),
-        }
-        for name, allowed in choices.items():
-            if getattr(self, name) not in list(allowed):
-                raise MinstatsError(
-                    f"unknown {name} {getattr(self, name)!r}: choose from {', '.join(filter(None, allowed))}"
-                )
-        ranges = {
-            "epochs": (Integral, 1, 10**6),
-            "seed": (Integral, 0, 2**63),
-            "width": (Integral, 2, WIDEST),
-            "batch_size": (Integral, 1, 10**6),
-            "folds": (Integral, 2, 10**4),
-            "points": (Integral, 1, 10**8),
-            "lr": (Real, 0, math.inf),
-            "weight_decay": (Real, 0, math.inf),
-            "clip": (Real, 1e-12, math.inf),
-            "smoothing": (Real, 0, 0.99),
-            "holdout": (Real, 0, 0.9),
-        }
-        for name, (kind, low, high) in ranges.items():
-            value: Any = getattr(self, name)
-            if value is None and name not in ("seed", "holdout"):
-                continue
-            if not (isinstance(value, kind) and low <= float(value) <= high):
-                what = "a whole number" if kind is Integral else "a number"
-                raise MinstatsError(f"{name} must be {what} from {low} to {high}, not {value!r}")
+        self._check_named_values()
+        self._check_numbers()
         if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs != 0):
             raise MinstatsError(f"n_jobs must be a number of processes, or -1 for every core, not {self.n_jobs!r}")
         if self.engine == "autograd" and self.backend == "cupy":
             raise MinstatsError("autograd cannot trace CuPy arrays: use the explicit engine or the numpy backend")
+        # Each of these conversions refuses a value that it cannot read.
         backend_named(self.backend)
         float_type(self.dtype)
         as_augmentations(self.augment)
@@ -117,11 +121,28 @@ class Settings:
             raise MinstatsError("holdout cannot go with folds, which score every set and then train on all of them")
         if self.pipeline is not None:
             self._check_beside_pipeline()
-        names = {id(s): s.name for s in as_statistics(self.statistics)}.values()
-        if len(set(names)) < len(names):
+        statistics = as_statistics(self.statistics)
+        names = {statistic.name for statistic in statistics}
+        if len(names) < len(set(map(id, statistics))):
             raise MinstatsError("a model file knows statistics by name, so each needs a name of its own")
         if nets:
             self._net_function(nets)
+
+    def _check_named_values(self) -> None:
+        for name, allowed in NAMED_VALUES.items():
+            value = getattr(self, name)
+            if value not in list(allowed):
+                raise MinstatsError(f"unknown {name} {value!r}: choose from {', '.join(filter(None, allowed))}")
+
+    def _check_numbers(self) -> None:
+        for name, (kind, low, high, may_be_none) in NUMBER_RANGES.items():
+            value = getattr(self, name)
+            if value is None and may_be_none:
+                continue
+            is_number = isinstance(value, kind)
+            if not (is_number and low <= float(value) <= high):
+                what = "a whole number" if kind is Integral else "a number"
+                raise MinstatsError(f"{name} must be {what} from {low} to {high}, not {value!r}")
 
     def _check_beside_pipeline(self) -> None:
         """The user's steps make all the choices, except for those that lie outside a pipeline."""
@@ -137,81 +158,100 @@ class Settings:
             raise MinstatsError(f"points={self.points} cannot go with a pipeline that takes only {sample.points}")
 
     def own_pipeline(self) -> Compose:
-        """A copy, so that fitting leaves the user's as it is."""
+        """Return a copy of the user's pipeline, so that fitting leaves theirs as it is."""
         pipeline = copy.deepcopy(self.pipeline)
         if isinstance(pipeline, Compose):
             return pipeline
         return Compose(pipeline if isinstance(pipeline, list | tuple) else [pipeline])
 
     def neighbour_sizes(self) -> tuple[int, ...] | None:
-        """The user's list of k, or None for "auto"."""
+        """Return the sizes of the neighbourhoods that the user asks for, or None for "auto"."""
         given = self.neighbours.split(",") if isinstance(self.neighbours, str) else np.ravel(self.neighbours).tolist()
-        names = [str(each).strip().lower() for each in given]
-        if names in (["auto"], ["none"]):
-            return None if names == ["auto"] else ()
-        if len(names) > 16 or not all(name.isdecimal() and 1 <= int(name) <= 1024 for name in names):
-            raise MinstatsError(f"neighbours is auto, none, or up to 16 sizes from 1 to 1024, not {self.neighbours!r}")
-        return tuple(sorted(set(map(int, names))))
+        words = [str(each).strip().lower() for each in given]
+        if words == ["auto"]:
+            return None
+        if words == ["none"]:
+            return ()
+        are_sizes = all(word.isdecimal() and 1 <= int(word) <= LARGEST_NEIGHBOURHOOD for word in words)
+        if len(words) > MOST_NEIGHBOURHOOD_SIZES or not are_sizes:
+            raise MinstatsError(
+                f"neighbours is auto, none, or up to {MOST_NEIGHBOURHOOD_SIZES} sizes "
+                f"from 1 to {LARGEST_NEIGHBOURHOOD}, not {self.neighbours!r}"
+            )
+        return tuple(sorted({int(word) for word in words}))
 
     def portable(self) -> dict[str, Any]:
-        """The settings as JSON holds them: a function of the user's goes by its name."""
-        params = {name: value.item() if isinstance(value, np.generic) else value for name, value in vars(self).items()}
-        del params["n_jobs"]  # It belongs to a machine, and changes no result.
-        params["dtype"] = np.dtype(self.dtype).name
+        """Return the settings as JSON can hold them. A function of the user's goes by its name."""
+        plain = {name: value.item() if isinstance(value, np.generic) else value for name, value in vars(self).items()}
+        del plain["n_jobs"]  # It belongs to a machine, and changes no result.
+        sizes = self.neighbour_sizes()
+        plain.update(
+            dtype=np.dtype(self.dtype).name,
+            neighbours="auto" if sizes is None else list(sizes),
+            tile=as_tile(self.tile),
+            ignore_label=np.asarray(self.ignore_label).tolist(),
+        )
         if callable(self.net):
-            params["net"] = name_of(self.net)
+            plain["net"] = name_of(self.net)
         if self.statistics is not None:
-            params["statistics"] = [s.name for s in as_statistics(self.statistics)]
-        params["neighbours"] = "auto" if (sizes := self.neighbour_sizes()) is None else list(sizes)
-        params["tile"] = as_tile(self.tile)
-        params["ignore_label"] = np.asarray(self.ignore_label).tolist()
+            plain["statistics"] = [statistic.name for statistic in as_statistics(self.statistics)]
         if not isinstance(self.augment, str):
-            params["augment"] = list(map(name_of, as_augmentations(self.augment)))
+            plain["augment"] = list(map(name_of, as_augmentations(self.augment)))
         if self.pipeline is not None:
-            params["pipeline"] = list(map(name_of, self.own_pipeline().steps))
+            plain["pipeline"] = list(map(name_of, self.own_pipeline().steps))
         if isinstance(self.class_weight, dict):  # JSON's keys are text, and a class may be a number.
-            params["class_weight"] = [[np.asarray(k).item(), float(v)] for k, v in self.class_weight.items()]
-        return params
+            weights = self.class_weight.items()
+            plain["class_weight"] = [[np.asarray(label).item(), float(weight)] for label, weight in weights]
+        return plain
 
     def in_full(self) -> dict[str, Any]:
-        """The portable settings, and the arguments of the user's steps and functions, by which two runs compare."""
-        own = {"net": self.net, "augment": [a for a in as_augmentations(self.augment) if not isinstance(a, str)]}
+        """Return what two runs are compared by: the portable settings, and the arguments of the user's own code."""
+        own_augmentations = [each for each in as_augmentations(self.augment) if not isinstance(each, str)]
+        arguments = plain_parts("net", self.net) | plain_parts("augment", own_augmentations)
+        arguments.pop("net", None)  # A net without arguments is only a name, which the portable settings have.
         if self.pipeline is not None:
-            own["pipeline"] = self.own_pipeline()
-        arguments = {path: part for name, value in own.items() for path, part in plain_parts(name, value)}
-        return self.portable() | {path: part for path, part in arguments.items() if path not in own}
+            arguments |= plain_parts("pipeline", self.own_pipeline())
+        return self.portable() | arguments
 
     def _net_function(self, nets: Nets) -> Callable[..., Module]:
+        """Return the function `net(channels, outputs, rng)` that builds the net, with the user's options bound."""
         if isinstance(self.net, Module):
             raise MinstatsError(
                 "net must be a function net(channels, outputs, rng) that builds the net, not a built one"
             )
-        if not callable(self.net) and self.net not in nets:
+        if callable(self.net):
+            function = self.net
+        elif self.net in nets:
+            function = nets[self.net]
+        else:
             raise MinstatsError(f"unknown net {self.net!r} for this task: choose from {', '.join(nets)}")
-        function = self.net if callable(self.net) else nets[self.net]
-        options = {
-            name: getattr(self, name) for name in ("statistics", "combine", "width") if getattr(self, name) is not None
-        }
-        name, signature = self.portable()["net"], inspect.signature(function)
+
+        options = {"statistics": self.statistics, "combine": self.combine, "width": self.width}
+        options = {name: value for name, value in options.items() if value is not None}
+        net_name = self.portable()["net"]
+        signature = inspect.signature(function)
         try:
             signature.bind(1, 1, rng=None, **options)
         except TypeError:
-            unknown = [option for option in options if option not in signature.parameters]
+            unknown = [name for name in options if name not in signature.parameters]
             fault = f"takes no {' or '.join(unknown)}" if unknown else "must take (channels, outputs, rng)"
-            raise MinstatsError(f"the net {name} {fault}") from None
+            raise MinstatsError(f"the net {net_name} {fault}") from None
         return partial(function, **options)
 
     def build_net(self, nets: Nets, channels: int, outputs: int) -> Module:
-        net = self._net_function(nets)(channels, outputs, rng=np.random.default_rng([self.seed, 0]))
-        return net.astype(self.dtype)
+        """Return a new net, whose weights are drawn from the seed."""
+        build = self._net_function(nets)
+        rng = np.random.default_rng([self.seed, 0])
+        return build(channels, outputs, rng=rng).astype(self.dtype)
 
     def say(self, text: str) -> None:
+        """Print a line of progress, if the user has asked for that."""
         if self.verbose:
             print(text, file=sys.stderr, flush=True)
 
 
-def plain_parts(path: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """The numbers, text and names that a value was made from, each with a path such as `augment[0].sigma`."""
+def plain_parts(path: str, value: Any) -> dict[str, str]:
+    """Return the numbers, text and names that a value was made from, each under a path such as `augment[0].sigma`."""
     if isinstance(value, list | tuple):
         parts = {f"{path}[{i}]": item for i, item in enumerate(value)}
     elif isinstance(value, dict):
@@ -220,27 +260,33 @@ def plain_parts(path: str, value: Any) -> Iterator[tuple[str, Any]]:
         parts = {f"{path}.func": value.func, f"{path}.args": value.args, f"{path}.keywords": value.keywords}
     elif isinstance(value, Transform):  # As in scikit-learn, an argument is kept as the attribute of its name.
         parts = {f"{path}.{name}": getattr(value, name, None) for name in inspect.signature(type(value)).parameters}
+    elif isinstance(value, np.ndarray | np.generic | int | float | None):
+        return {path: str(np.asarray(value).tolist())}
     else:
-        is_plain = isinstance(value, np.ndarray | np.generic | int | float | None)
-        yield path, str(np.asarray(value).tolist()) if is_plain else name_of(value)
-        return
-    for own_path, part in parts.items():
-        yield from plain_parts(own_path, part)
+        return {path: name_of(value)}
+
+    found: dict[str, str] = {}
+    for path_of_part, part in parts.items():
+        found |= plain_parts(path_of_part, part)
+    return found
 
 
 def difference(then: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
-    """The first thing that differs between an earlier run and this one, such as `seed=0, not 1`."""
+    """Describe the first thing that differs between an earlier run and this one, as in `seed=0, not 1`."""
 
     def spelled(value: Any) -> str:
         if isinstance(value, list):
             return ",".join(map(str, value))
         return "the default" if value is None else str(value)
 
-    then, now = json.loads(json.dumps([then, now]))  # The earlier run may have come from a file.
+    # The earlier run may have come from a file, where a tuple has become a list, so both go through JSON.
+    then, now = json.loads(json.dumps([then, now]))
     for name in {**then, **now}:
-        if name in IMMATERIAL or then.get(name) == now.get(name):
+        old = then.get(name)
+        new = now.get(name)
+        if old == new or name in WITHOUT_EFFECT_ON_MODEL:
             continue
         if name == "data":
             return "other training data"
-        return f"{name}={spelled(then.get(name))}, not {spelled(now.get(name))}"
+        return f"{name}={spelled(old)}, not {spelled(new)}"
     return None

@@ -1,6 +1,5 @@
 """Model files: arrays as tensors, and all else as JSON in the header."""
 
-import os
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -8,26 +7,36 @@ import numpy as np
 
 from minstats import transforms as T
 from minstats.core.backend import Array
-from minstats.core.statistic import BUILT_IN, as_statistics
+from minstats.core.statistic import BUILT_IN, Statistic, as_statistics
 from minstats.errors import MinstatsError
 from minstats.estimators.choosing.pipelines import AUGMENTATIONS, as_augmentations, name_of
-from minstats.estimators.files import migration, structure
-from minstats.estimators.files.container import read_container, write_container
-from minstats.estimators.files.objects import CLASSES, decode, encode
-from minstats.estimators.inputs.examples import Examples
+from minstats.estimators.files import structure
+from minstats.estimators.files.container import (
+    FilePath,
+    Record,
+    Tensors,
+    net_weights,
+    read_container,
+    with_net_prefix,
+    write_container,
+)
+from minstats.estimators.files.migration import FIRST_WITH_PARTS
+from minstats.estimators.files.migration.format_1 import from_format_1
+from minstats.estimators.files.migration.models import drop_outdated_fields, from_format_2, probe_of_net
+from minstats.estimators.files.objects import decode, encode, is_built_in
+from minstats.estimators.files.probe import check_answer, probe_answer, probe_cloud
 from minstats.estimators.model import Model
-from minstats.estimators.predicting.inference import Predictor, collect
 from minstats.estimators.settings import Settings
 
-Record = dict[str, Any]
-PLAIN = ("history", "validation_metrics", "held_out", "metadata")  # JSON holds these as they are.
-ENCODED = [field.name for field in fields(Model) if field.name not in (*PLAIN, "net", "validation_sets")]
-PROBE_POINTS = 200
+# JSON holds some fields of a `Model` as they are. The others are encoded, but for the net, which has a description of
+# its own, and the validation sets' results, which are not saved.
+PLAIN_FIELDS = ("history", "validation_metrics", "held_out", "metadata")
+ENCODED_FIELDS = [field.name for field in fields(Model) if field.name not in (*PLAIN_FIELDS, "net", "validation_sets")]
 
 
-@dataclass
+@dataclass(frozen=True)
 class OwnCode:
-    """What a file knows only by name, since it holds no code."""
+    """The user's own functions and steps, which a file knows only by name, since it holds no code."""
 
     statistics: Any = None
     net: Any = None
@@ -35,26 +44,28 @@ class OwnCode:
     augment: Any = None
 
 
-def save(path: str | os.PathLike[str], settings: Settings, model: Model) -> None:
+def save(path: FilePath, settings: Settings, model: Model) -> None:
+    """Write a model file."""
     record, tensors = describe(settings, model)
     cloud = probe_cloud(model)
-    write_container(path, "model", record, tensors | {"probe/cloud": cloud, "probe/answer": probe(model, cloud)})
+    probe = {"probe/cloud": cloud, "probe/answer": probe_answer(model, cloud)}
+    write_container(path, "model", record, tensors | probe)
 
 
-def load(path: str | os.PathLike[str], own: OwnCode) -> tuple[Settings, Model]:
+def load(path: FilePath, own: OwnCode) -> tuple[Settings, Model]:
+    """Read a model file of any format, and check that the model answers as it did when it was saved."""
     version, record, tensors = read_container(path, "model")
     try:
-        if version >= migration.FIRST_WITH_PARTS:
-            settings, model = restore(migration.without_dropped_fields(record), tensors, own)
-            found, expected = probe(model, tensors["probe/cloud"]), tensors["probe/answer"]
+        if version >= FIRST_WITH_PARTS:
+            drop_outdated_fields(record)
+            settings, model = restore(record, tensors, own)
+            check_answer(probe_answer(model, tensors["probe/cloud"]), tensors["probe/answer"])
         else:
-            record, tensors, parts = migration.convert_model(version, record, tensors)
-            settings, model = restore(record, tensors, own, parts)
-            found, expected = migration.probe_of_net(model), np.array(record["probe"], float)
-        if not np.allclose(found, expected, rtol=1e-3, atol=1e-4 * abs(np.nan_to_num(expected)).max(), equal_nan=True):
-            raise MinstatsError(
-                "the model's output is not what it was when saved: was a statistic, step or net of your own changed?"
-            )
+            if version == 1:
+                record, tensors = from_format_1(record, tensors)
+            record, parts = from_format_2(record, tensors)
+            settings, model = _assemble(record, tensors, own, parts)
+            check_answer(probe_of_net(model), np.array(record["probe"], float))
         return settings, model
     except MinstatsError as error:
         raise MinstatsError(f"{path}: {error}") from error
@@ -62,55 +73,74 @@ def load(path: str | os.PathLike[str], own: OwnCode) -> tuple[Settings, Model]:
         raise MinstatsError(f"{path}: does not describe a model that minstats can build ({error!r})") from error
 
 
-def describe(settings: Settings, model: Model) -> tuple[Record, dict[str, Array]]:
-    if not (callable(settings.net) or structure.is_built_in(model.net)):
+def describe(settings: Settings, model: Model) -> tuple[Record, Tensors]:
+    """Return the record and the tensors that stand for a model in a file."""
+    has_own_net = callable(settings.net)
+    if not (has_own_net or structure.is_built_in(model.net)):
         raise MinstatsError("net_ has a layer of your own: to save it, build it in a function and pass that as net")
-    tensors = {f"net/{name}": array for name, array in model.net.state().items()}
-    built_in = [step for step in as_augmentations(settings.augment) if type(step) in CLASSES.values()]
+    tensors = with_net_prefix(model.net.state())
+    statistics = as_statistics(settings.statistics)
+    built_in_augmentations = list(filter(is_built_in, as_augmentations(settings.augment)))
     record = {
         "settings": settings.portable(),
-        "net": None if callable(settings.net) else structure.describe(model.net),
-        "own statistics": [s.name for s in as_statistics(settings.statistics) if not isinstance(s, BUILT_IN)],
-        "augmentations": encode(built_in, "augmentations", tensors),
-        "parts": {name: encode(getattr(model, name), name, tensors) for name in ENCODED},
+        "net": None if has_own_net else structure.describe(model.net),
+        "own statistics": [statistic.name for statistic in statistics if not isinstance(statistic, BUILT_IN)],
+        "augmentations": encode(built_in_augmentations, "augmentations", tensors),
+        "parts": {name: encode(getattr(model, name), name, tensors) for name in ENCODED_FIELDS},
+        **{name: getattr(model, name) for name in PLAIN_FIELDS},
     }
-    return record | {name: getattr(model, name) for name in PLAIN}, tensors
+    return record, tensors
 
 
-def restore(record: Record, tensors: dict[str, Array], own: OwnCode, parts: Any = None) -> tuple[Settings, Model]:
-    """The inverse of `describe`."""
-    steps = list(replace(Settings(), pipeline=own.pipeline or []).own_pipeline().steps)
-    parts = parts or {name: decode(value, tensors, steps) for name, value in record["parts"].items()}
-    settings = _settings(record, own, parts["pipeline"], decode(record.get("augmentations", []), tensors, []))
-    weights = {name.removeprefix("net/"): array for name, array in tensors.items() if name.startswith("net/")}
+def restore(record: Record, tensors: Tensors, own: OwnCode) -> tuple[Settings, Model]:
+    """Build the settings and the model again from what `describe` returned."""
+    own_steps = list(Settings(pipeline=own.pipeline or []).own_pipeline().steps)
+    parts = {name: decode(value, tensors, own_steps) for name, value in record["parts"].items()}
+    return _assemble(record, tensors, own, parts)
+
+
+def _assemble(record: Record, tensors: Tensors, own: OwnCode, parts: Record) -> tuple[Settings, Model]:
+    """Build the settings and the net, and make a model of that net and the decoded `parts`."""
+    pipeline = parts["pipeline"]
+    task = parts["task"]
+    settings = _restored_settings(record, tensors, own, pipeline)
+    weights = net_weights(tensors)
     if record["net"] is None:
-        net = settings.build_net(parts["task"].nets, parts["pipeline"].channels, parts["task"].outputs)
+        net = settings.build_net(task.nets, pipeline.channels, task.outputs)
     else:
-        statistics = {s.name: s for s in as_statistics(settings.statistics)}
-        net = structure.build(record["net"], statistics, structure.Zeros(sum(a.size for a in weights.values())))
-    return settings, Model(net=structure.load_weights(net, weights), **parts, **{name: record[name] for name in PLAIN})
+        weight_count = sum(array.size for array in weights.values())
+        net = structure.build(record["net"], _by_name(settings.statistics), structure.Zeros(weight_count))
+    plain = {name: record[name] for name in PLAIN_FIELDS}
+    return settings, Model(net=structure.load_weights(net, weights), **parts, **plain)
 
 
-def _settings(record: Record, own: OwnCode, pipeline: T.Compose, augmentations: list[Any]) -> Settings:
-    """The settings, with the user's functions in place of their names."""
-    settings, names = Settings(**record["settings"] | {"backend": "numpy", "verbose": False}), record["own statistics"]
-    given = {s.name: s for s in as_statistics(own.statistics)} if own.statistics else {}
-    if missing := ", ".join(name for name in names if name not in given):
-        raise MinstatsError(f"needs your own statistic {missing}: use minstats.load(path, statistics=[{missing}])")
-    if record["net"] is None and own.net is None:
-        raise MinstatsError(f"needs your own net {settings.net}: use minstats.load(path, net={settings.net})")
-    changes: Record = {"net": own.net} if record["net"] is None else {}
-    changes |= {"statistics": [given[name] if name in names else name for name in settings.statistics]} if names else {}
-    changes |= {"pipeline": pipeline} if settings.pipeline is not None else {}
-    changes |= {"class_weight": dict(settings.class_weight)} if isinstance(settings.class_weight, list) else {}
-    if isinstance(settings.augment, list):
-        known = {
-            name_of(item): item for item in ("auto", *AUGMENTATIONS, *augmentations, *as_augmentations(own.augment))
-        }
-        changes["augment"] = [
-            known.get(name) or AbsentAugmentation(name) for name in settings.augment if name != "none"
-        ]
-    return replace(settings, **changes)
+def _restored_settings(record: Record, tensors: Tensors, own: OwnCode, pipeline: T.Compose) -> Settings:
+    """Undo `Settings.portable`, by putting the user's functions and steps in the place of their names."""
+    stored = Settings(**record["settings"])
+    changes: Record = {"backend": "numpy", "verbose": False}
+    if own_names := record["own statistics"]:
+        given = _by_name(own.statistics) if own.statistics else {}
+        if missing := ", ".join(name for name in own_names if name not in given):
+            raise MinstatsError(f"needs your own statistic {missing}: use minstats.load(path, statistics=[{missing}])")
+        changes["statistics"] = [given[name] if name in own_names else name for name in stored.statistics]
+    if record["net"] is None:
+        if own.net is None:
+            raise MinstatsError(f"needs your own net {stored.net}: use minstats.load(path, net={stored.net})")
+        changes["net"] = own.net
+    if stored.pipeline is not None:
+        changes["pipeline"] = pipeline
+    if isinstance(stored.class_weight, list):
+        changes["class_weight"] = dict(stored.class_weight)
+    if isinstance(stored.augment, list):
+        stored_steps = decode(record.get("augmentations", []), tensors, [])
+        available = ("auto", *AUGMENTATIONS, *stored_steps, *as_augmentations(own.augment))
+        known = {name_of(augmentation): augmentation for augmentation in available}
+        changes["augment"] = [known.get(name) or AbsentAugmentation(name) for name in stored.augment if name != "none"]
+    return replace(stored, **changes)
+
+
+def _by_name(statistics: Any) -> dict[str, Statistic]:
+    return {statistic.name: statistic for statistic in as_statistics(statistics)}
 
 
 class AbsentAugmentation:
@@ -122,22 +152,3 @@ class AbsentAugmentation:
     def __call__(self, cloud: Array, rng: Any) -> Array:
         name = self.__name__
         raise MinstatsError(f"training needs your own augmentation {name}: use minstats.load(path, augment=[{name}])")
-
-
-def probe_cloud(model: Model) -> Array:
-    """A fixed cloud, with a stray and missing returns, whose channels are about as large as those of training."""
-    pipeline, count = model.pipeline, len(model.pipeline.names)
-    cloud = np.sin(np.arange(float(PROBE_POINTS * count)) ** 2).reshape(-1, count)
-    cloud[0, pipeline.spatial], cloud[1:4, pipeline.spatial] = 9, 0
-    scales = pipeline.find(T.Standardize)
-    return cloud * scales.scaling[1] + scales.scaling[0] * cloud.all(axis=1, keepdims=True) if scales else cloud
-
-
-def probe(model: Model, cloud: Array) -> Array:
-    """The prediction for a raw cloud, and the net's and baselines' part in it. By this, `load` knows the same model."""
-    data = Examples.of([cloud], None, ["probe"], known_categories=model.categories)
-    data = replace(data, categories=None if model.categories is None else model.categories[:1])
-    predictor = Predictor(replace(model, net=model.net.astype("float64")), Settings(dtype="float64"), model.baselines)
-    with np.errstate(all="ignore"):
-        estimates = collect(predictor.estimates(data, strict=False), predictor.rows(data))[:4]
-        return np.hstack([model.blend(estimates)[:, None], estimates]).clip(-1e3 if model.task.per_point else -np.inf)

@@ -1,14 +1,12 @@
 """A model's parts as JSON and tensors. Each is stored by its class and fields. Only listed classes are built."""
 
 import copy
-from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from minstats import transforms as T
-from minstats.core.backend import Array
 from minstats.data.columns.schema import Schema
 from minstats.errors import MinstatsError
 from minstats.estimators.baseline.blend import Blend
@@ -18,6 +16,7 @@ from minstats.estimators.baseline.stored import KernelRidge, LinearBaseline, Mea
 from minstats.estimators.baseline.summaries import PointSummary, SetSummary
 from minstats.estimators.choosing.choices import Choices
 from minstats.estimators.choosing.pipelines import name_of
+from minstats.estimators.files.container import Record, Tensors
 from minstats.estimators.fitting.schedule import Schedule
 from minstats.estimators.model import LargeClouds
 from minstats.estimators.predicting.familiarity import Familiarity
@@ -26,61 +25,81 @@ from minstats.estimators.tasks.regression import Regression
 from minstats.estimators.tasks.scenes import Tiling
 from minstats.estimators.tasks.segmentation import Segmentation
 
-STEPS = [getattr(T, name) for name in T.__all__ if name not in ("Clouds", "Transform")]
-PARTS = [Classification, Regression, Segmentation, Choices, Schedule, Familiarity, Tiling, LargeClouds, Blend]
-BASELINES = [Baseline, SetSummary, PointSummary, RandomRidge]
-STORED_BASELINES = [KernelRidge, SetBaseline, PointBaseline, LinearBaseline, MeanMinMax]
-CLASSES = {kind.__name__: kind for kind in (*STEPS, *PARTS, *BASELINES, *STORED_BASELINES, Schema)}
+BUILT_IN_STEPS = [getattr(T, name) for name in T.__all__ if name not in ("Clouds", "Transform")]
+STORED_CLASSES = {
+    kind.__name__: kind
+    for kind in (
+        *BUILT_IN_STEPS,
+        *(Classification, Regression, Segmentation),
+        *(Choices, Schedule, Familiarity, Tiling, LargeClouds, Blend, Schema),
+        *(Baseline, SetSummary, PointSummary, RandomRidge),
+        *(KernelRidge, SetBaseline, PointBaseline, LinearBaseline, MeanMinMax),  # The baselines of older files.
+    )
+}
+# Of a user's step, only attributes of these types are stored. Any other, such as a function, comes with the step.
+STORED_TYPES = (np.ndarray, np.generic, int, float, str, list, tuple, dict, type(None))
 
 
-def encode(value: Any, name: str, tensors: dict[str, Array]) -> Any:
-    """As JSON can hold it. Arrays of numbers go into `tensors`, under their path from `name`."""
-
-    def each(items: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
-        return {key: encode(item, f"{name}/{key}", tensors) for key, item in items}
-
-    if type(value) in CLASSES.values():
-        return {"class": type(value).__name__, "fields": each((f.name, getattr(value, f.name)) for f in fields(value))}
-    if isinstance(value, T.Transform):  # Whatever else a user's step holds, such as a function, comes with the step.
-        plain = (np.ndarray, np.generic, int, float, str, list, tuple, dict, type(None))
-        return {
-            "own": name_of(value),
-            "fields": each(item for item in vars(value).items() if isinstance(item[1], plain)),
-        }
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        tensors[name] = value
-        return {"tensor": name}
-    if isinstance(value, np.ndarray):
-        return {"text": value.tolist()}
-    if isinstance(value, list | tuple):
-        items = list(each(enumerate(value)).values())
-        return items if isinstance(value, list) else {"tuple": items}
-    return {"dict": each(value.items())} if isinstance(value, dict) else value
+def is_built_in(value: Any) -> bool:
+    """Say whether the value is of a class that a file can build again."""
+    return type(value) in STORED_CLASSES.values()
 
 
-def decode(value: Any, tensors: dict[str, Array], own: list[Any]) -> Any:
-    """The inverse of `encode`. The user's own steps are taken from `own`, by name and in turn."""
+def encode(value: Any, path: str, tensors: Tensors) -> Any:
+    """Return the value as JSON can hold it. Each array of numbers is added to `tensors`, under its own path."""
 
-    def each(items: dict[str, Any]) -> dict[str, Any]:
-        return {key: decode(item, tensors, own) for key, item in items.items()}
+    def encode_each(items: Record) -> Record:
+        return {key: encode(item, f"{path}/{key}", tensors) for key, item in items.items()}
+
+    if is_built_in(value):
+        attributes = {field.name: getattr(value, field.name) for field in fields(value)}
+        return {"class": type(value).__name__, "fields": encode_each(attributes)}
+    match value:
+        case T.Transform():
+            attributes = {name: item for name, item in vars(value).items() if isinstance(item, STORED_TYPES)}
+            return {"own": name_of(value), "fields": encode_each(attributes)}
+        case np.ndarray() if value.dtype.kind in "biuf":
+            tensors[path] = value
+            return {"tensor": path}
+        case np.ndarray():
+            return {"text": value.tolist()}
+        case list():
+            return [encode(item, f"{path}/{i}", tensors) for i, item in enumerate(value)]
+        case tuple():
+            return {"tuple": encode(list(value), path, tensors)}
+        case dict():
+            return {"dict": encode_each(value)}
+    return value
+
+
+def decode(value: Any, tensors: Tensors, own_steps: list[T.Transform]) -> Any:
+    """Undo `encode`. Each step of the user's own is taken out of `own_steps`, by name and in turn."""
+
+    def decode_each(items: Record) -> Record:
+        return {key: decode(item, tensors, own_steps) for key, item in items.items()}
 
     match value:
-        case list():
-            return [decode(item, tensors, own) for item in value]
         case {"class": name, "fields": items}:
-            return CLASSES[name](**each(items))
+            return STORED_CLASSES[name](**decode_each(items))
         case {"own": name, "fields": items}:
-            if name not in (names := list(map(name_of, own))):
-                raise MinstatsError(f"needs your own step {name}: use minstats.load(path, pipeline=[{name}(...)])")
-            step = copy.copy(own.pop(names.index(name)))
-            vars(step).update(each(items))
+            step = copy.copy(_take_step(own_steps, name))
+            vars(step).update(decode_each(items))
             return step
-        case {"tensor": name}:
-            return tensors[name]
+        case {"tensor": path}:
+            return tensors[path]
         case {"text": items}:
             return np.array(items, str)
+        case list():
+            return [decode(item, tensors, own_steps) for item in value]
         case {"tuple": items}:
-            return tuple(decode(items, tensors, own))
+            return tuple(decode(items, tensors, own_steps))
         case {"dict": items}:
-            return each(items)
+            return decode_each(items)
     return value
+
+
+def _take_step(steps: list[T.Transform], name: str) -> T.Transform:
+    for i, step in enumerate(steps):
+        if name_of(step) == name:
+            return steps.pop(i)
+    raise MinstatsError(f"needs your own step {name}: use minstats.load(path, pipeline=[{name}(...)])")

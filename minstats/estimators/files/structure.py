@@ -4,6 +4,7 @@ Only the classes listed here are ever built, and nothing is imported.
 """
 
 import inspect
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -18,14 +19,15 @@ from minstats.core.op import Op
 from minstats.core.statistic import Statistic
 from minstats.core.statsconv import Pool, StatsConv
 from minstats.errors import MinstatsError
+from minstats.estimators.files.container import Tensors
 
 
-def _statsconv(layer: StatsConv) -> dict[str, Any]:
-    inputs, width = layer.per_set.weight.shape
-    own = layer.per_point.weight.shape[1] if layer.per_point and layer.combine == "cat" else 0
+def _statsconv_arguments(layer: StatsConv) -> dict[str, Any]:
+    inputs, set_outputs = layer.per_set.weight.shape
+    point_outputs = layer.per_point.weight.shape[1] if layer.per_point and layer.combine == "cat" else 0
     return {
         "inputs": inputs,
-        "outputs": width + own,
+        "outputs": set_outputs + point_outputs,
         "combine": layer.combine,
         "statistics": layer.statistics,
         "activation": layer.activation,
@@ -35,78 +37,103 @@ def _statsconv(layer: StatsConv) -> dict[str, Any]:
     }
 
 
-def _unet(net: Any) -> dict[str, Any]:
-    first, (width, outputs) = _statsconv(net.encoder[0].layers[0]), net.head.weight.shape
-    shared = {name: first[name] for name in ("combine", "statistics", "roots")}
-    return {"channels": first["inputs"], "outputs": outputs, "width": width, "levels": len(net.encoder), **shared}
+def _unet_arguments(net: Any) -> dict[str, Any]:
+    first = _statsconv_arguments(net.encoder[0].layers[0])
+    width, outputs = net.head.weight.shape
+    return {
+        "channels": first["inputs"],
+        "outputs": outputs,
+        "width": width,
+        "levels": len(net.encoder),
+        "combine": first["combine"],
+        "statistics": first["statistics"],
+        "roots": first["roots"],
+    }
 
 
 # For each class, the arguments that would build a layer like the given one.
-ARGUMENTS: dict[type[Module], Callable[[Any], dict[str, Any]]] = {
-    Linear: lambda m: {"inputs": len(m.weight), "outputs": m.weight.shape[1], "bias": m.bias is not None},
-    Activation: lambda m: {"function": m.function},
-    ReLU: lambda m: {},
-    BatchNorm: lambda m: {"channels": len(m.scale), "momentum": m.momentum, "activation": m.activation},
-    LayerNorm: lambda m: {"channels": len(m.scale)},
-    Dropout: lambda m: {"rate": m.rate},
-    Sequential: lambda m: {"layers": m.layers},
-    Residual: lambda m: {"body": m.body, "shortcut": m.shortcut, "activation": m.activation},
-    Pool: lambda m: {"statistics": m.statistics},
-    SplitLinear: lambda m: {
-        "inputs": len(m.per_point.weight),
-        "outputs": m.per_point.weight.shape[1] + m.per_set.weight.shape[1],
+LAYER_ARGUMENTS: dict[type[Module], Callable[[Any], dict[str, Any]]] = {
+    Linear: lambda layer: {
+        "inputs": len(layer.weight),
+        "outputs": layer.weight.shape[1],
+        "bias": layer.bias is not None,
     },
-    StatsConv: _statsconv,
-    UNet: _unet,
+    Activation: lambda layer: {"function": layer.function},
+    ReLU: lambda layer: {},
+    BatchNorm: lambda layer: {"channels": len(layer.scale), "momentum": layer.momentum, "activation": layer.activation},
+    LayerNorm: lambda layer: {"channels": len(layer.scale)},
+    Dropout: lambda layer: {"rate": layer.rate},
+    Sequential: lambda layer: {"layers": layer.layers},
+    Residual: lambda layer: {"body": layer.body, "shortcut": layer.shortcut, "activation": layer.activation},
+    Pool: lambda layer: {"statistics": layer.statistics},
+    SplitLinear: lambda layer: {
+        "inputs": len(layer.per_point.weight),
+        "outputs": layer.per_point.weight.shape[1] + layer.per_set.weight.shape[1],
+    },
+    StatsConv: _statsconv_arguments,
+    UNet: _unet_arguments,
 }
+LAYERS_BY_NAME: dict[str, Callable[..., Module]] = {kind.__name__: kind for kind in LAYER_ARGUMENTS}
 
 
 def is_built_in(net: Module) -> bool:
-    return all(type(layer) in ARGUMENTS for layer in net.modules().values())
+    """Say whether a file can describe every layer of this net."""
+    return all(type(layer) in LAYER_ARGUMENTS for layer in net.modules().values())
 
 
 def describe(part: Any) -> Any:
-    """A layer as {"layer": its class, **its arguments}. Statistics and activations go by name."""
+    """Return a layer as {"layer": its class, **its arguments}. Statistics and activations go by name."""
     if isinstance(part, Module):
-        return {"layer": type(part).__name__} | {k: describe(v) for k, v in ARGUMENTS[type(part)](part).items()}
+        kind = type(part)
+        arguments = LAYER_ARGUMENTS[kind](part)
+        return {"layer": kind.__name__, **{name: describe(value) for name, value in arguments.items()}}
     if isinstance(part, list | tuple):
         return [describe(child) for child in part]
     return part.name if isinstance(part, Op) else part
 
 
 class Zeros:
-    """In place of a random generator, for weights that will be overwritten. It refuses more than a file holds."""
+    """It stands in for a random generator, where the weights are about to be overwritten.
+
+    It gives out no more numbers than the file holds, so that a damaged description cannot use up the memory.
+    """
 
     def __init__(self, most: int) -> None:
-        self.left = self.most = most
+        self.most = most
+        self.left = most
 
     def normal(self, mean: float, deviation: float, shape: tuple[int, int]) -> Array:
-        self.left -= shape[0] * shape[1]
+        self.left -= math.prod(shape)
         if self.left < 0:
             raise ValueError("the net has more weights than the file")
         return np.zeros(shape)
 
 
-def build(description: Any, own: dict[str, Statistic], rng: Zeros) -> Any:
-    """The inverse of `describe`, with the user's own statistics by name."""
+def build(description: Any, statistics: dict[str, Statistic], rng: Zeros) -> Any:
+    """Build a layer from what `describe` returned. `statistics` has the user's own among them, by name."""
     if isinstance(description, list):
-        return [build(child, own, rng) for child in description]
+        return [build(child, statistics, rng) for child in description]
     if isinstance(description, int) and description > rng.most:
         raise ValueError("a layer is larger than the file")
     if not isinstance(description, dict):
         return description
-    arguments = {name: build(value, own, rng) for name, value in description.items()}
-    layer: Any = {kind.__name__: kind for kind in ARGUMENTS}[arguments.pop("layer")]
+    arguments = {name: build(value, statistics, rng) for name, value in description.items()}
+    layer = LAYERS_BY_NAME[arguments.pop("layer")]
     if "statistics" in arguments:
-        arguments["statistics"] = [own.get(name, name) for name in arguments["statistics"]]
+        arguments["statistics"] = [statistics.get(name, name) for name in arguments["statistics"]]
     if "rng" in inspect.signature(layer).parameters:
         arguments["rng"] = rng
-    return layer(*arguments.pop("layers", ()), **arguments)
+    children = arguments.pop("layers", ())  # A Sequential takes them one by one.
+    return layer(*children, **arguments)
 
 
-def load_weights(net: Module, weights: dict[str, Array]) -> Module:
-    """A copy of the net with these weights."""
+def shapes_of(weights: Tensors) -> dict[str, tuple[int, ...]]:
+    return {name: array.shape for name, array in weights.items()}
+
+
+def load_weights(net: Module, weights: Tensors) -> Module:
+    """Return a copy of the net with these weights."""
     state = net.state()
-    if {name: a.shape for name, a in state.items()} != {name: a.shape for name, a in weights.items()}:
+    if shapes_of(state) != shapes_of(weights):
         raise MinstatsError("its weights do not fit the net")
     return net.replacing(list(state.values()), [weights[name] for name in state])

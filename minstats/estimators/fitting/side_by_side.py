@@ -12,6 +12,7 @@ from tqdm import tqdm
 from minstats.fast.threads import own_threads, sharing_cores
 
 Job = Callable[[], Any]
+WATCH_SECONDS = 0.5  # A worker looks so often whether its parent is still there.
 
 
 def process_count(n_jobs: int | None, jobs: int) -> int:
@@ -30,16 +31,18 @@ def side_by_side(jobs: Sequence[Job], processes: int) -> list[Any]:
         return [job() for job in jobs]
     from joblib import Parallel, delayed
 
-    own, *others = (jobs[first::processes] for first in range(processes))
-    start = {"initializer": start_worker, "initargs": (os.getpid(),)}
-    parallel = Parallel(processes, return_as="generator", batch_size=1, mmap_mode="c", **start)
-    running = parallel(delayed(in_worker)(share, os.getpid()) for share in others)
+    own_jobs, *other_shares = (jobs[first::processes] for first in range(processes))
+    parent = os.getpid()
+    parallel = Parallel(
+        processes, return_as="generator", batch_size=1, mmap_mode="c", initializer=start_worker, initargs=(parent,)
+    )
+    running = parallel(delayed(in_worker)(share, parent) for share in other_shares)
     results: list[Any] = [None] * len(jobs)
     try:
         with sharing_cores(processes):
-            results[::processes] = [job() for job in own]
-        for first, (theirs, messages) in enumerate(running, 1):
-            results[first::processes] = theirs
+            results[::processes] = [job() for job in own_jobs]
+        for first, (their_results, messages) in enumerate(running, 1):
+            results[first::processes] = their_results
             for message in messages:
                 warnings.warn(message, stacklevel=2)
     finally:
@@ -53,7 +56,7 @@ def start_worker(parent: int) -> None:
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(0.5)
+            time.sleep(WATCH_SECONDS)
         os._exit(1)
 
     if os.name == "posix":  # Only there does an orphan get another parent.

@@ -1,189 +1,157 @@
-"""What wraps around `fit`: holding sets out or cross-validating, and blending and scoring on those sets."""
+"""A whole run: hold sets out or make folds, train the model, and score it on sets that it has not seen."""
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from minstats.core.backend import Array
-from minstats.data.columns.schema import Schema
 from minstats.data.messages import Message
 from minstats.errors import MinstatsError
-from minstats.estimators.baseline.blend import Blend, BlendSearch
-from minstats.estimators.fitting.fit import Hook, continued, fit, new_model, schedule_of
+from minstats.estimators.baseline.blend import Blend
+from minstats.estimators.files.checkpoint import Checkpoint
+from minstats.estimators.fitting.blending import blended_and_scored, estimates_of, for_each_row
+from minstats.estimators.fitting.curves import Epoch, with_mean_curves
+from minstats.estimators.fitting.fit import fit
+from minstats.estimators.fitting.run import Run
 from minstats.estimators.fitting.schedule import Schedule
 from minstats.estimators.fitting.side_by_side import Job, process_count, side_by_side
-from minstats.estimators.fitting.split import FOLDS, joined_groups, make_folds, validation_mask
+from minstats.estimators.fitting.split import joined_groups, make_folds, validation_mask
+from minstats.estimators.fitting.untrained import untrained
 from minstats.estimators.inputs.examples import Examples
 from minstats.estimators.model import Model
-from minstats.estimators.predicting.inference import Predictor, collect
+from minstats.estimators.predicting.inference import collect
 from minstats.estimators.predicting.up_axis import with_probe
-from minstats.estimators.scoring.assessment import Assessment, count_trained_on
+from minstats.estimators.scoring.assessment import count_trained_on
 from minstats.estimators.settings import Settings
-from minstats.estimators.tasks.task import Task
 from minstats.fast.threads import own_threads
-from minstats.transforms.sampling import CHUNK, thin
 
-BLEND_NUMBERS = 200_000  # The blend is chosen on rows with about so many outputs between them.
+NO_FOLD = -1  # A set with this number is in the training of every fold, and is never scored.
 
 
 @own_threads()  # BLAS's own threads would round differently for each number of them.
-def fit_and_score(
-    settings: Settings,
-    task: Task,
-    data: Examples,
-    validation: Examples | None,
-    start: Model | None,
-    resumed: Model | None,
-    schema: Schema | None,
-    before: Hook,
-    after_epoch: Hook,
-) -> Model:
-    """A whole run. `start` is the model of a warm start, and `resumed` is that of a checkpoint."""
-    data = replace(data, groups=joined_groups(data.groups, data.fingerprints))  # Copies stay on one side.
-    folds = folds_of(settings, task, data, start)
-    if resumed:
-        held_out = resumed.held_out
-    elif validation:
-        held_out = []
+def fit_and_score(run: Run, checkpoint: Checkpoint | None) -> Model:
+    """Carry out a run, and return its finished model."""
+    settings = run.settings
+    groups = joined_groups(run.data.groups, run.data.fingerprints)  # Copies of a set stay on one side.
+    data = replace(run.data, groups=groups)
+    run = replace(run, data=data)
+    resumed = checkpoint.resumed if checkpoint else None
+
+    folds = folds_of(run, settings.folds) if settings.folds else None
+    held_out = resumed.held_out if resumed else held_out_places(run)
+    is_held_out = np.isin(data.places, held_out)
+    training = data.take(~is_held_out)
+    validation = run.validation or data.take(is_held_out)
+
+    model = resumed or untrained(run, training)
+    schedule = model.schedule or schedule_of(model, settings, training)
+    model = replace(model, schedule=schedule, held_out=held_out, schema=run.schema)
+    final_fit = partial(fit, model, settings, training, validation, checkpoint)
+    if folds is None:
+        model = validated(final_fit(), settings, validation)
     else:
-        held_out = held_out_sets(settings, task, data, start)
-    is_held = np.isin(data.places, held_out)
-    training, validation = data.take(~is_held), validation or data.take(is_held)
+        model = cross_validated(final_fit, replace(run, task=model.task), schedule, folds)
 
-    model = resumed or untrained(settings, task, training, start)
-    model.held_out, model.schema = held_out, schema
-    model.schedule = model.schedule or schedule_of(model, settings, training)
-    final_fit = partial(fit, model, settings, training, validation, before, after_epoch)
-    if settings.folds:
-        cross_validate(model, settings, data, folds, start, final_fit)
-    else:
-        final_fit()
-        validate(model, settings, validation)
-    model.fingerprints = np.union1d(model.fingerprints, training.origins)  # A scene is scored whole, not as tiles.
-    model.familiarity = with_probe(model, settings, training)
-    return model
+    return replace(
+        model,
+        fingerprints=np.union1d(model.fingerprints, training.origins),  # A scene is scored whole, not as tiles.
+        familiarity=with_probe(model, settings, training),
+    )
 
 
-def untrained(settings: Settings, task: Task, training: Examples, start: Model | None) -> Model:
-    """The model that a run or a fold begins with."""
-    return continued(start, settings, training) if start else new_model(settings, task, training)
+def schedule_of(model: Model, settings: Settings, data: Examples) -> Schedule:
+    """Return the optimiser, batch size and number of epochs that suit these training sets."""
+    data = model.measured(data, settings)
+    draws = model.task.draws(data, settings).sum()
+    usual_size = float(np.median(data.counts))
+    return Schedule.of(settings, model.choices, draws, usual_size)
 
 
-def is_new(data: Examples, start: Model | None) -> Array:
-    """A mask of the sets that can give a fair score: in a warm start, those with no earlier training in their group."""
-    if start is None:
+def unseen_sets(run: Run) -> Array:
+    """Mark the sets that can give a fair score. In a warm start, no set of their group was trained on before."""
+    data = run.data
+    if run.start is None:
         return np.ones(len(data), bool)
-    was_trained_on = np.isin(data.fingerprints, start.fingerprints)
+    was_trained_on = np.isin(data.fingerprints, run.start.fingerprints)
     return ~np.isin(data.groups, data.groups[was_trained_on])
 
 
-def held_out_sets(settings: Settings, task: Task, data: Examples, start: Model | None) -> list[int]:
-    """The places of the sets that training must not see. Sets that share a group are held out together."""
-    if settings.folds or not settings.holdout:
+def held_out_places(run: Run) -> list[int]:
+    """Return the places of the sets that training must not see. Sets that share a group are held out together."""
+    share = run.settings.holdout
+    if run.validation or run.settings.folds or not share:
         return []
-    held, new = validation_mask(task.strata(data), data.groups, settings.holdout), is_new(data, start)
-    if not new[held].all():
-        data = data.take(new)
-        held = validation_mask(task.strata(data), data.groups, settings.holdout) if new.any() else []
-    return list(map(int, data.places[held]))
+    is_unseen = unseen_sets(run)
+    if not is_unseen.any():
+        return []
+
+    data = run.data
+    is_held_out = validation_mask(run.task.strata(data), data.groups, share)
+    if not is_unseen[is_held_out].all():  # A warm start has trained on some of these, so choose among the others.
+        data = data.take(is_unseen)
+        is_held_out = validation_mask(run.task.strata(data), data.groups, share)
+    places: list[int] = data.places[is_held_out].tolist()
+    return places
 
 
-def folds_of(settings: Settings, task: Task, data: Examples, start: Model | None) -> Array:
-    """Each set's fold, or -1 for a set that is in the training of every fold. Without `folds`, that is all of them."""
-    folds, new = np.full(len(data), -1), is_new(data, start)
-    if not settings.folds:
-        return folds
-    groups = len(np.unique(data.groups[new]))
-    if groups < settings.folds:
-        which = "" if new.all() else " that the model has not trained on"
-        problem = f"{settings.folds} folds need as many different sets or groups{which}, and there are {groups}"
+def folds_of(run: Run, count: int) -> Array:
+    """Return the number of the fold that scores each set."""
+    is_unseen = unseen_sets(run)
+    groups = run.data.groups[is_unseen]
+    group_count = len(np.unique(groups))
+    if group_count < count:
+        which = "" if is_unseen.all() else " that the model has not trained on"
+        problem = f"{count} folds need as many different sets or groups{which}, and there are {group_count}"
         raise MinstatsError(Message(problem, "`folds` sets their number"))
-    folds[new] = make_folds(task.strata(data)[new], data.groups[new], settings.folds)
+    folds = np.full(len(run.data), NO_FOLD)
+    folds[is_unseen] = make_folds(run.task.strata(run.data)[is_unseen], groups, count)
     return folds
 
 
-def validate(model: Model, settings: Settings, data: Examples) -> None:
-    """Choose the model's blend on sets that it did not train on, and score it there."""
-    model.blend = Blend(1 / 2 if settings.kernel == "blend" else 0)
-    if model.task.can_score(data, settings):
-        data = model.measured(data, settings)
-        copies = count_trained_on(data, model.fingerprints, "validation sets")
-        blend_and_score(model, settings, data, estimates_of(model, settings, data), copies)
+def validated(model: Model, settings: Settings, data: Examples) -> Model:
+    """Return the model with a blend that is chosen on these validation sets, and with its scores on them."""
+    if not model.task.can_score(data, settings):  # A baseline that the user asked for then counts half.
+        return replace(model, blend=Blend(0.5 if settings.kernel == "blend" else 0))
+    data = model.measured(data, settings)
+    copies = count_trained_on(data, model.fingerprints, "validation sets")
+    return blended_and_scored(model, settings, data, estimates_of(model, settings, data), copies)
 
 
-def cross_validate(
-    model: Model, settings: Settings, data: Examples, folds: Array, start: Model | None, final_fit: Job
-) -> None:
-    """Score each set by a model that never saw it, nor made its choices with it. `start` is that of a warm start.
+def cross_validated(final_fit: Job, run: Run, schedule: Schedule, folds: Array) -> Model:
+    """Return the model that `final_fit` trains, with the blend, the scores and the curves of the folds.
 
-    `final_fit` trains the model itself, beside those of the folds.
+    Each set is scored by a model that never saw it, nor made its choices with it.
     """
+    settings = run.settings
     count = int(folds.max()) + 1
     processes = process_count(settings.n_jobs, 1 + count) if settings.backend == "numpy" else 1
-    if processes > 1:  # Their lines would get in the way of the final fit's.
+    if processes > 1:
         settings.say(f"cross-validation: {count} folds are trained too, in {processes} processes in all")
-    of_folds = replace(settings, verbose=settings.verbose and processes == 1)
-    jobs = [partial(fit_fold, of_folds, model.task, model.schedule, data, folds, fold, start) for fold in range(count)]
-    estimates, histories = zip(*side_by_side([final_fit, *jobs], processes)[1:], strict=True)
+        run = replace(run, settings=replace(settings, verbose=False))  # Their lines would disturb the final fit's.
+    fold_fits = [partial(fit_fold, run, schedule, folds, fold) for fold in range(count)]
+    model: Model
+    model, *results = side_by_side([final_fit, *fold_fits], processes)
+    fold_estimates, fold_histories = zip(*results, strict=True)
 
-    scored, scored_folds = data.take(folds >= 0), folds[folds >= 0]
-    fold_of_row = np.repeat(scored_folds, list(map(len, scored.clouds)) if model.task.per_point else 1)
-    parts = [(fold_of_row == fold, own) for fold, own in enumerate(estimates)]
-    blend_and_score(model, settings, model.measured(scored, settings), collect(parts, len(fold_of_row)))
-    for row, fold in zip(model.validation_sets or (), scored_folds.tolist(), strict=True):
-        row["fold"] = fold + 1
-    for entry, *others in zip(model.history, *histories, strict=True):  # The curves are the folds' means.
-        for name in ("training_loss", "validation_loss", "validation_score"):
-            entry[name] = float(np.mean([other[name] for other in others if other[name] is not None]))
+    is_scored = folds != NO_FOLD
+    scored = model.measured(run.data.take(is_scored), settings)
+    fold_of_set = folds[is_scored]
+    fold_of_row = for_each_row(fold_of_set, model.task, scored)
+    parts = [(fold_of_row == fold, estimates) for fold, estimates in enumerate(fold_estimates)]
+    model = blended_and_scored(model, settings, scored, collect(parts, len(fold_of_row)))
+
+    pairs = zip(model.validation_sets or (), fold_of_set.tolist(), strict=True)
+    validation_sets = [result | {"fold": fold + 1} for result, fold in pairs]
+    return replace(model, validation_sets=validation_sets, history=with_mean_curves(model.history, fold_histories))
 
 
-def fit_fold(
-    settings: Settings,
-    task: Task,
-    schedule: Schedule | None,
-    data: Examples,
-    folds: Array,
-    fold: int,
-    start: Model | None,
-) -> tuple[Array, list[dict[str, Any]]]:
+def fit_fold(run: Run, schedule: Schedule, folds: Array, fold: int) -> tuple[Array, list[Epoch]]:
     """Train a model on the other folds. Return its estimates for this one, and its history."""
-    settings.say(f"cross-validation: fold {fold + 1} of {folds.max() + 1}")
-    quiet = replace(settings, verbose=False)
-    training, held = data.take(folds != fold), data.take(folds == fold)
-    model = untrained(quiet, task, training, start)
-    model.schedule = schedule
-    fit(model, quiet, training, held)
-    return estimates_of(model, quiet, model.measured(held, quiet)), model.history
-
-
-def estimates_of(model: Model, settings: Settings, data: Examples) -> Array:
-    """An overflow here gives a poor score, and no error. A segmenter's many estimates are kept in half precision."""
-    predictor, dtype = Predictor(model, settings, model.baselines), np.float16 if model.task.per_point else float
-    stream = ((rows, estimates.astype(dtype)) for rows, estimates in predictor.estimates(data, strict=False))
-    with np.errstate(over="ignore"):
-        return collect(stream, predictor.rows(data))
-
-
-def blend_and_score(model: Model, settings: Settings, data: Examples, estimates: Array, copies: int = 0) -> None:
-    """Each set is scored with a blend that was chosen on the other folds of these sets, and so not by itself."""
-    task, has_baseline = model.task, model.choices.kernel == "blend"
-    weights, folds = task.row_weights(data, settings), make_folds(task.strata(data).clip(0), data.groups, FOLDS)
-    folds = np.repeat(folds.astype(np.int8), list(map(len, data.clouds)) if task.per_point else 1)
-    rows = thin(np.flatnonzero(weights), BLEND_NUMBERS // max(task.outputs, 10))
-    leaning = 0 if has_baseline else None
-    search = BlendSearch(task, estimates[rows].astype(float), task.truth(data, settings)[rows], weights[rows], leaning)
-    model.blend = search.best(np.arange(len(rows)))
-    blends = [search.best(np.flatnonzero(folds[rows] != fold)) for fold in range(FOLDS)]
-    stream = (
-        (own, estimates[own].astype(float), blend)
-        for fold, blend in enumerate(blends)
-        for own in np.array_split(np.flatnonzero(folds == fold), len(folds) // CHUNK + 1)
-        if len(own)
-    )
-    assessment = Assessment.of(task, settings, data, stream, has_baseline)
-    model.validation_metrics = assessment.metrics()
-    model.validation_metrics |= {"baseline_weight": model.blend.weight, "identical_to_training": copies}
-    pairs = zip(assessment.by_set(), data.places.tolist(), strict=True)
-    model.validation_sets = [row | {"index": place} for row, place in pairs]
+    run.settings.say(f"cross-validation: fold {fold + 1} of {folds.max() + 1}")
+    quiet = replace(run.settings, verbose=False)
+    training = run.data.take(folds != fold)
+    held_out = run.data.take(folds == fold)
+    model = untrained(replace(run, settings=quiet), training)
+    model = fit(replace(model, schedule=schedule), quiet, training, held_out)
+    return estimates_of(model, quiet, model.measured(held_out, quiet)), model.history

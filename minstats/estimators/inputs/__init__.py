@@ -1,1 +1,1 @@
-"""Checking what the user passes to an estimator, and keeping it as `Examples`."""
+"""From what the user passes to an estimator (`Given`) to checked `Examples`. Start at `checks`."""

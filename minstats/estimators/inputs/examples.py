@@ -11,14 +11,19 @@ from minstats.core.backend import Array
 from minstats.data.columns.labels import content
 from minstats.transforms.cleaning import sorted_order
 
-PER_SET = (
-    *("clouds", "labels", "names", "groups", "weights", "categories"),
-    *("counts", "tiles", "places", "fingerprints", "origins"),
-)
+FIELDS_OF_ALL_SETS = ("channels", "known_categories")  # Every other field of `Examples` has an entry for each set.
+
+# A cloud is hashed in float32 only if that can hold it: its values lie in this range, and not too far from the origin
+# for its extent. At a survey's coordinates, float32 would round different shapes to the same one.
+FLOAT32_RANGE = (1e-30, 1e30)
+FLOAT32_EXTENTS = 1e4
+EXTENT_POINTS = 16  # The extent is judged from about so many points.
 
 
 @dataclass(frozen=True)
 class Examples:
+    """Some sets, with their labels and all else that is known of each."""
+
     clouds: list[Array]
     labels: Any  # As the user gave them, or None at prediction.
     names: list[str]
@@ -36,13 +41,13 @@ class Examples:
     @staticmethod
     def of(clouds: list[Array], labels: Any, names: list[str], **known: Any) -> "Examples":
         """Unless more is known, each set is a group of its own, with the weight 1."""
-        count, sizes = len(clouds), np.array([len(cloud) for cloud in clouds])
+        count = len(clouds)
         hashes = None if labels is None else fingerprints(clouds)
         usual: dict[str, Any] = {
             "groups": np.arange(count),
             "weights": np.ones(count),
             "categories": None,
-            "counts": sizes,
+            "counts": sizes_of(clouds),
             "tiles": np.zeros(count),
             "places": np.arange(count),
             "fingerprints": hashes,
@@ -54,47 +59,64 @@ class Examples:
         return len(self.clouds)
 
     def take(self, indices: Sequence[int] | Array) -> Self:
-        """The sets with these numbers, or under this mask."""
+        """Return the sets with these numbers, or under this mask."""
         rows = np.arange(len(self))[indices]
-
-        def pick(values: Any) -> Any:
-            return [values[i] for i in rows] if isinstance(values, list) else None if values is None else values[rows]
-
-        return replace(self, **{name: pick(getattr(self, name)) for name in PER_SET})
+        taken: dict[str, Any] = {}
+        for name, values in vars(self).items():
+            if values is not None and name not in FIELDS_OF_ALL_SETS:
+                taken[name] = [values[row] for row in rows] if isinstance(values, list) else values[rows]
+        return replace(self, **taken)
 
     def with_clouds(self, clouds: list[Array], labels: Any = None) -> Self:
-        """With another cloud, such as a tile, in the place of each."""
-        counts = np.array([len(cloud) for cloud in clouds])
-        return replace(self, clouds=clouds, labels=labels, counts=counts, tiles=np.zeros(len(clouds)))
+        """Return the examples with another cloud, such as a tile, in the place of each."""
+        return replace(self, clouds=clouds, labels=labels, counts=sizes_of(clouds), tiles=np.zeros(len(clouds)))
 
     def category_codes(self) -> Array:
+        """Return the place of each set's category among the known ones. Without categories, it is 0."""
         if self.known_categories is None or self.categories is None:
             return np.zeros(len(self), int)
         return np.searchsorted(self.known_categories, self.categories)
 
 
+def sizes_of(clouds: Sequence[Array]) -> Array:
+    return np.array([len(cloud) for cloud in clouds])
+
+
 def fingerprints(clouds: Sequence[Array]) -> Array:
-    """A hash of each set. Sets with the same points, in any order and either precision, have the same one."""
+    """Return a 64-bit hash of each set. The same points, in any order and either precision, give the same one."""
     hashes = []
     for cloud in clouds:
-        x = cloud[sorted_order(cloud.T)]
-        largest = max(-float(x.min()), float(x.max()))
-        # float32 would make one of different shapes at a survey's coordinates. Adding 0 turns -0 into 0.
-        fits_float32 = 1e-30 < largest < min(1e30, 1e4 * float(np.ptp(x[:: len(x) // 16 + 1, 0])))
-        hashes.append(hashlib.sha256(np.add(x, 0.0, dtype="<f4" if fits_float32 else "<f8", order="C").data).digest())
-    return np.frombuffer(b"".join(digest[:8] for digest in hashes), "<i8")
+        points = cloud[sorted_order(cloud.T)]
+        dtype = "<f4" if fits_float32(points) else "<f8"
+        canonical = np.add(points, 0.0, dtype=dtype, order="C")  # Adding 0 turns -0 into 0.
+        hashes.append(hashlib.sha256(canonical.data).digest()[:8])
+    return np.frombuffer(b"".join(hashes), "<i8")
+
+
+def fits_float32(points: Array) -> bool:
+    """Say whether these sorted points keep their shape in float32."""
+    largest = max(-float(points.min()), float(points.max()))
+    stride = len(points) // EXTENT_POINTS + 1
+    extent = float(np.ptp(points[::stride, 0]))
+    low, high = FLOAT32_RANGE
+    return low < largest < min(high, FLOAT32_EXTENTS * extent)
 
 
 def digest(*splits: Examples | None) -> str:
-    """A hash of all that training can tell apart in these sets. Their names are left out, so files may be moved."""
+    """Hash all that training can tell apart in these sets. Their names are left out, so files may be moved."""
     result = hashlib.sha256()
     for data in filter(None, splits):
-        pairs = zip(data.labels, data.clouds, strict=True)
-        labels = [y[sorted_order(x.T)] for y, x in pairs] if isinstance(data.labels, list) else [data.labels]
-        weights = [data.weights] if np.ptp(data.weights) else []
-        places = [data.places] if data.places[-1] >= len(data) else []  # Sets of weight 0 left gaps.
-        groups = np.array(data.groups, float)
-        for array in (data.fingerprints, data.category_codes(), groups, *labels, *weights, *places):
+        arrays = [data.fingerprints, data.category_codes(), np.array(data.groups, float)]
+        if isinstance(data.labels, list):  # A segmenter's labels are put in the order of the sorted points.
+            arrays += [labels[sorted_order(cloud.T)] for labels, cloud in zip(data.labels, data.clouds, strict=True)]
+        else:
+            arrays.append(data.labels)
+        if np.ptp(data.weights):  # Equal weights are the same as none.
+            arrays.append(data.weights)
+        if data.places[-1] >= len(data):  # Sets of weight 0 left gaps.
+            arrays.append(data.places)
+        for array in arrays:
             result.update(content(array))
-        result.update(ascii((len(data), data.channels, np.asarray(data.known_categories).tolist())).encode())
+        outline = (len(data), data.channels, np.asarray(data.known_categories).tolist())
+        result.update(ascii(outline).encode())
     return result.hexdigest()

@@ -15,21 +15,12 @@ from minstats.data.messages import Message
 from minstats.errors import MinstatsError
 from minstats.transforms.checks import one_each
 
-MOST_CLASSES = 2000
-
-
-def refuse_transposed(clouds: list[Array]) -> None:
-    """Other libraries keep clouds as (channels, points), which would train here, and learn nothing."""
-    n, channels = clouds[0].shape
-    if 2 <= n <= 9 and channels >= max(16, 4 * n) and all(len(cloud) == n for cloud in clouds):
-        raise MinstatsError(
-            f"every set has {n} points of {channels} channels, so the arrays seem to be shaped (channels, points): "
-            "transpose them to (points, channels), or name the channels if they are right as they are"
-        )
+MOST_CLASSES = 2000  # More are probably names or measurements, and would make a huge last layer.
+MOST_FRACTIONAL_CLASSES = 20  # A few labels such as 0.5 and 1.5 may be grades, but more are measurements.
 
 
 def in_order(values: Any, what: str) -> Any:
-    """The entries of any container, as a list or an array. Going through a frame or a dict would give its keys."""
+    """Return the entries of any container as a list or an array. A loop over a frame or a dict would give its keys."""
     if isinstance(values, Mapping | Set):
         raise MinstatsError(
             f"{what} must be a list or an array, in the order of the sets, not a {type(values).__name__}"
@@ -40,63 +31,89 @@ def in_order(values: Any, what: str) -> Any:
     return values[:, 0] if is_column else values
 
 
+def one_for_each_set(values: Any, count: int, what: str) -> list[Any]:
+    """Return the entries of any container as a list, if there is one for each of `count` sets."""
+    return one_each(in_order(values, what), count, what)
+
+
 def as_labels(labels: Any, owner: str, may_be_empty: bool = False) -> Array:
-    """Class labels as one flat array of strings or numbers. An empty one, where allowed, becomes "" or NaN."""
+    """Return class labels as one flat array of strings or numbers. An empty one, where allowed, becomes "" or NaN.
+
+    `owner` is what a message calls the set, or the argument, that they belong to.
+    """
     labels = in_order(labels, f"{owner}: labels")
-    if getattr(getattr(labels, "dtype", None), "kind", "O") in "OT":
-        labels = [x.item() if on_gpu(x) or (isinstance(x, np.ndarray) and not x.ndim) else x for x in labels]
-        if may_be_empty:
-            empty = "" if any(isinstance(x, str) for x in labels) else np.nan
-            labels = [empty if x is None or (isinstance(x, float) and math.isnan(x)) else x for x in labels]
-        if not all(isinstance(x, str) for x in labels) and not all(isinstance(x, Real | np.bool_) for x in labels):
-            raise MinstatsError(f"{owner}: labels must be all strings or all numbers, with none missing")
+    dtype = getattr(labels, "dtype", None)
+    if getattr(dtype, "kind", "O") in "OT":  # A list, or an array of objects or of strings of any length.
+        labels = of_one_type(labels, owner, may_be_empty)
         if labels and isinstance(labels[0], str):
             return as_text(*factorize(np.array(labels, object)))  # One long name must not pad all the others.
+
     array = to_numpy(labels)
-    if array.ndim == 2 and array.shape[1] == 1:
+    if array.shape[1:] == (1,):
         array = array[:, 0]
     if array.ndim != 1 or array.dtype.kind not in "biufU":
         raise MinstatsError(
             f"{owner}: labels must be a flat list of strings or numbers, not {array.dtype} {array.shape}"
         )
-    if array.dtype.kind == "f" and (bad := np.isinf(array) if may_be_empty else ~np.isfinite(array)).any():
-        raise MinstatsError(f"{owner}: label {bad.argmax()} is NaN or infinity")
+    if array.dtype.kind == "f":
+        is_bad = np.isinf(array) if may_be_empty else ~np.isfinite(array)
+        if is_bad.any():
+            raise MinstatsError(f"{owner}: label {is_bad.argmax()} is NaN or infinity")
     return array
 
 
+def of_one_type(objects: Any, owner: str, may_be_empty: bool) -> list[Any]:
+    """Return labels that are Python objects as a list of only strings, or of only numbers."""
+    labels = [x.item() if on_gpu(x) or (isinstance(x, np.ndarray) and not x.ndim) else x for x in objects]
+    has_text = any(isinstance(label, str) for label in labels)
+    if may_be_empty:
+        empty = "" if has_text else np.nan
+        labels = [empty if x is None or (isinstance(x, float) and math.isnan(x)) else x for x in labels]
+    wanted_type = str if has_text else (Real, np.bool_)
+    if not all(isinstance(label, wanted_type) for label in labels):
+        raise MinstatsError(f"{owner}: labels must be all strings or all numbers, with none missing")
+    return labels
+
+
 def as_targets(targets: Any, names: list[str]) -> Array:
+    """Return a regression's targets as a number for each of the named sets, or as a row of several."""
+    count = len(names)
+    entries = one_each(targets, count, "targets")
     try:
-        array = np.asarray(one_each(targets, len(names), "targets"), np.float64)
-    except MinstatsError:
-        raise
+        array = np.asarray(entries, np.float64)
     except (ValueError, TypeError) as error:
         raise MinstatsError(f"regression targets must be numbers ({error})") from error
     if array.ndim > 2 or not array.size:
         raise MinstatsError(f"regression needs a number or a row of them for each set, not the shape {array.shape}")
-    if not (finite := np.isfinite(array.reshape(len(names), -1)).all(axis=1)).all():
-        raise MinstatsError(f"{names[finite.argmin()]}: its target is NaN or infinity")
-    return array.reshape(-1) if array.size == len(names) else array
+    is_finite = np.isfinite(array.reshape(count, -1)).all(axis=1)
+    if not is_finite.all():
+        raise MinstatsError(f"{names[is_finite.argmin()]}: its target is NaN or infinity")
+    return array.ravel() if array.size == count else array
 
 
 def as_groups(groups: Any, count: int) -> Array:
-    """Each set's group, by number. Without any, each set is one."""
-    groups = range(count) if groups is None else one_each(in_order(groups, "groups"), count, "groups")
-    return np.unique(as_labels(groups, "groups"), return_inverse=True)[1]
+    """Return each set's group as a number. Without any groups, each set is one."""
+    if groups is None:
+        return np.arange(count)
+    names = as_labels(one_for_each_set(groups, count, "groups"), "groups")
+    _, numbers = np.unique(names, return_inverse=True)
+    return numbers
 
 
 def codes_of(labels: Array, classes: Array) -> Array:
-    """Each label's place among the sorted classes, or -1 where it is none of them."""
+    """Return each label's place among the sorted classes, or -1 where it is none of them."""
     if len(labels) and is_text(labels) != is_text(classes):
         raise MinstatsError(
             f"the model's labels are like {classes.tolist()[0]!r}, but these are like {labels[:1].tolist()[0]!r}"
         )
-    classes = classes.astype(object) if labels.dtype == object else classes
+    if labels.dtype == object:
+        classes = classes.astype(object)
     place = np.searchsorted(classes, labels).clip(max=len(classes) - 1)
     return np.where(classes[place] == labels, place, -1).astype(np.int32)
 
 
 def is_labelled(labels: Array, ignore_label: Any) -> Array:
-    """A mask of the labels that are neither empty nor ignored. -1, -1.0 and "-1" are the same label here."""
+    """Mark the labels that are neither empty nor ignored. -1, -1.0 and "-1" are the same label here."""
     if ignore_label is None:
         return np.ones(len(labels), bool)
     ignored = [str(label) for label in np.ravel(ignore_label).tolist()]
@@ -107,9 +124,13 @@ def is_labelled(labels: Array, ignore_label: Any) -> Array:
 
 
 def checked_classes(classes: Array, hint: str = "") -> Array:
-    classes = classes.astype(str) if is_text(classes) else classes
-    if classes.dtype.kind == "f" and (fractions := classes[classes % 1 != 0]).size and len(classes) > 20:
-        raise MinstatsError(f"labels such as {fractions[0]} are measurements, not classes: use SetRegressor")
+    """Return the distinct labels, if they are classes that a model can learn."""
+    if is_text(classes):
+        classes = classes.astype(str)
+    if classes.dtype.kind == "f" and len(classes) > MOST_FRACTIONAL_CLASSES:
+        fractions = classes[classes % 1 != 0]
+        if fractions.size:
+            raise MinstatsError(f"labels such as {fractions[0]} are measurements, not classes: use SetRegressor")
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise MinstatsError(
             Message(f"training needs from 2 to {MOST_CLASSES} classes, but the labels have {len(classes)}", hint)
@@ -118,9 +139,10 @@ def checked_classes(classes: Array, hint: str = "") -> Array:
 
 
 def as_weights(weights: Any, count: int) -> Array:
-    """Each set's weight, scaled to a mean of 1 among those that have any."""
-    weights = np.ones(count) if weights is None else in_order(weights, "sample weights")
-    array = np.array(one_each(weights, count, "sample weights"))
+    """Return each set's weight, scaled to a mean of 1 among those that have any."""
+    if weights is None:
+        return np.ones(count)
+    array = np.array(one_for_each_set(weights, count, "sample weights"))
     if array.ndim != 1 or array.dtype.kind not in "biuf" or not 0 <= array.min() <= array.max() < np.inf:
         raise MinstatsError("sample_weight needs a finite number from 0 up for each set")
     if not array.any():
@@ -129,16 +151,17 @@ def as_weights(weights: Any, count: int) -> Array:
 
 
 def as_categories(categories: Any, known: Array | None, names: list[str]) -> Array | None:
-    if (categories is None) != (known is None):
+    """Return the category of each of the named sets, which must be among those `known` to the model."""
+    if known is None:
+        if categories is not None:
+            raise MinstatsError("this model was trained without categories")
+        return None
+    if categories is None:
         raise MinstatsError(
-            "this model was trained without categories"
-            if known is None
-            else "this model needs each set's category. scikit-learn passes them only to the model's own score, "
+            "this model needs each set's category. scikit-learn passes them only to the model's own score, "
             "so give no `scoring`, and call sklearn.set_config(enable_metadata_routing=True)"
         )
-    if known is None:
-        return None
-    categories = as_labels(one_each(in_order(categories, "categories"), len(names), "categories"), "categories")
+    categories = as_labels(one_for_each_set(categories, len(names), "categories"), "categories")
     codes = codes_of(categories, known)
     if codes.min() < 0:
         i = codes.argmin()

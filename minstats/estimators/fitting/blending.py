@@ -49,8 +49,7 @@ def blended_and_scored(model: Model, settings: Settings, data: Examples, estimat
     fold_of_row = for_each_row(fold_of_set.astype(np.int8), task, data)
 
     rows = thin(np.flatnonzero(weights), min(MOST_BLEND_ROWS, MOST_BLEND_NUMBERS // task.outputs))
-    leaning = 0 if has_baseline else None
-    search = BlendSearch(task, estimates[rows].astype(float), truth[rows], weights[rows], leaning)
+    search = BlendSearch(task, estimates[rows].astype(float), truth[rows], weights[rows], has_baseline=has_baseline)
     blend = search.best(np.arange(len(rows)))
 
     def chunks_with_their_blends() -> Iterator[tuple[Array, Array, Blend]]:

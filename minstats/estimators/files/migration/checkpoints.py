@@ -78,7 +78,7 @@ def choices_with_hash(then: Record, tensors: Tensors, run: Run, training: Exampl
     task = run.task
     points = then["points"]
     coordinates = len(spatial_channels(training))
-    categories = 0 if training.categories is None else len(training.known_categories)
+    categories = 0 if training.known_categories is None else len(training.known_categories)
     given_channels = training.clouds[0].shape[1] + categories
     stored_shapes = shapes_of(net_weights(tensors))
     for normalize in OPTIONS["normalize"] if coordinates else ["none"]:

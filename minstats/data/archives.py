@@ -23,7 +23,7 @@ class Member(NamedTuple):
 
     name: str
     size: int
-    open: Callable[[], IO[bytes] | None]
+    open: Callable[[], IO[bytes] | None]  # tarfile gives None only for what is no plain file.
 
 
 def is_archive(path: Path) -> bool:
@@ -39,7 +39,7 @@ def unpacked(archive: Path) -> Path:
     folder = home / state / name
     if not folder.is_dir():
         with error_context(archive):
-            shutil.rmtree(home, ignore_errors=True)
+            shutil.rmtree(home, ignore_errors=True)  # It holds what earlier versions of this archive unpacked to.
             with atomically(folder) as temporary:
                 _unpack(archive, temporary)
     return folder

@@ -43,7 +43,8 @@ def private_folder(name: str) -> Path:
     private = [entry for entry in entries if entry.name in PRIVATE]
     for folder in private:
         folder.chmod(OWNER_ONLY)
-    if private == entries:
+    holds_nothing_else = private == entries
+    if holds_nothing_else:
         root.chmod(OWNER_ONLY)
     return wanted
 
@@ -117,8 +118,8 @@ def _store(entry: Path, state: str, clouds: dict[str, Cloud], messages: list[Mes
                 member = f"{field}_{array.dtype.name}"
                 members[field] = member
                 parts[member].append(array)
-        schema = schemas.setdefault(_schema_of(cloud), len(schemas))
-        index.append((name, len(cloud.points), schema, members, words))
+        schema_number = schemas.setdefault(_schema_of(cloud), len(schemas))
+        index.append((name, len(cloud.points), schema_number, members, words))
     notes = [(message.problem, message.hint) for message in messages]
     about = json.dumps([state, list(schemas), index, notes]).encode()
     joined: dict[str, Any] = {member: np.concatenate(arrays) for member, arrays in parts.items()}
@@ -134,26 +135,26 @@ def _load(entry: Path, state: str) -> tuple[dict[str, Cloud], list[Message]]:
     with entry.open("rb") as file, np.load(file, allow_pickle=False) as stored:
         if stored.zip.testzip():  # NumPy skips the checksum if a damaged header makes it stop short of the end.
             raise ValueError("a checksum differs")
-        stored_state, schemas, index, pairs = json.loads(stored["about"].tobytes())
+        stored_state, schemas, index, notes = json.loads(stored["about"].tobytes())
         if stored_state != state:
             raise LookupError("a file has changed")
-        arrays = dict(stored)
+        unread = dict(stored)  # Each cloud in turn cuts its own values from the front of these.
     templates = [_empty_cloud(schema) for schema in schemas]
     clouds = {}
-    for name, size, schema, members, words in index:
-        template = templates[schema]
+    for name, size, schema_number, members, words in index:
+        template = templates[schema_number]
         width = len(template.channels)
         own = {}
         for field, member in members.items():
             length = size * width if field == "points" else size
-            rest = arrays[member]
+            rest = unread[member]
             own[field] = rest[:length]
-            arrays[member] = rest[length:]
+            unread[member] = rest[length:]
         own["points"] = own["points"].reshape(size, width)
         if words:
             own["labels"] = as_text(words, own["labels"])
         clouds[name] = replace(template, **own)
-    return clouds, [Message(*pair) for pair in pairs]
+    return clouds, [Message(*note) for note in notes]
 
 
 def _schema_of(cloud: Cloud) -> tuple[object, ...]:

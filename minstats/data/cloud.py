@@ -7,7 +7,7 @@ from typing import Any, Literal
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Naming = Literal["header", "given", "position"]  # Whence columns have their names: the file, the user, or neither.
+Naming = Literal["header", "given", "position"]  # What named the columns: the file, the user, or neither.
 
 
 @dataclass(frozen=True)
@@ -44,4 +44,5 @@ class Cloud:
     rows: Array | None = None  # Each point's row, if the set is a part of a table.
     naming: Naming = "header"
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Of the channels that hold codes of text.
-    excluded: tuple[str, ...] = ()  # Those items of `exclude` that the file has, and its columns of sets and the like.
+    # What was left out on purpose: the items of `exclude` that the file has, and the columns in `Table.cloud`'s `skip`.
+    excluded: tuple[str, ...] = ()

@@ -24,6 +24,7 @@ def find_files(folder: Path) -> list[Path]:
     """List every file that can be read, at any depth, in order. Files of other kinds are named in a warning."""
 
     def fail(error: OSError) -> None:
+        """Report a folder that cannot be listed, which os.walk would skip in silence."""
         with error_context(error.filename):
             raise error
 

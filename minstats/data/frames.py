@@ -52,7 +52,7 @@ def table_of(native: Any) -> Table:
 def _named_index(native: Any) -> list[Any]:
     """Return the names of those levels of a pandas index that are not columns already."""
     index = getattr(native, "index", None)
-    return [name for name in getattr(index, "names", ()) if name and name not in native]
+    return [name for name in getattr(index, "names", ()) if name and name not in native.columns]
 
 
 def _values(column: Any) -> Array:

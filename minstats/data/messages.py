@@ -68,7 +68,10 @@ def error_context(source: object) -> Iterator[None]:
 
 @contextmanager
 def failing_as(cause: str, but: type[Exception] = MemoryError) -> Iterator[None]:
-    """Give `cause` for any failure of a library's parser, which on bad bytes may raise anything, in any words."""
+    """Give `cause` for any failure of a library's parser, which on bad bytes may raise anything, in any words.
+
+    An error of the type `but` passes through unchanged, as do our own errors and a lack of memory.
+    """
     try:
         yield
     except (but, MemoryError, MinstatsError, MinstatsWarning):

@@ -15,7 +15,7 @@ from minstats.data.dataset import listed
 from minstats.data.formats import arrays, fcs, las, meshes, molecules, parquet, pcd, ply, text
 from minstats.data.formats.decode import read_lines
 from minstats.data.formats.missing import without_missing, without_points
-from minstats.data.formats.rows import filled
+from minstats.data.formats.rows import non_empty
 from minstats.data.limits import check_bytes
 from minstats.data.messages import error_context, listing, notice
 from minstats.data.suffixes import stem_of, suffix_of
@@ -67,7 +67,12 @@ def read_columns(path: str | os.PathLike[str]) -> tuple[Array, tuple[str, ...]]:
         if words := [name for name in table.columns if name not in columns]:
             notice(f"{path}: left out columns that are not numbers: {listing(words)}")
         cloud = Cloud(table.numbers(columns, gaps=True), columns)
-    return Schema(columns).apply(path, {str(path): cloud})[0], columns
+    return _finished_points(path, cloud, columns), columns
+
+
+def _finished_points(path: str | os.PathLike[str], cloud: Cloud, channels: tuple[str, ...]) -> Array:
+    """Return these channels of a cloud, with its text one-hot and its empty cells filled."""
+    return Schema(channels).apply(path, {str(path): cloud})[0]
 
 
 def read_cloud(
@@ -107,7 +112,7 @@ def read_cloud(
     if cloud.unused and channels is None:
         notice(f"{path}: columns not used as features: {listing(cloud.unused)}")
     names = own_channels(cloud, channels)
-    return replace(cloud, points=Schema(names).apply(path, {str(path): cloud})[0], channels=names, levels={})
+    return replace(cloud, points=_finished_points(path, cloud, names), channels=names, levels={})
 
 
 def read_set(
@@ -120,15 +125,18 @@ def read_set(
     exclude: Sequence[str] = (),
     text: bool = False,
 ) -> Cloud:
-    """Read a file as `Table.cloud` gives it, with its gaps and its text's codes."""
+    """Read a file as one cloud, in which empty cells are still NaN and text is still codes.
+
+    The arguments are those of `read_cloud`. With `text`, the default channels include the columns of text.
+    """
     with error_context(path):
         wanted = [label_column] if label_column else []
         table = _read_every_row(path, wanted).named_as(columns)
         if label_column is None and (seg := seg_file(path)):
-            table = _measured_with_labels(path, table, seg)
+            table = _real_points_with_labels(path, table, seg)
             label_column = seg.name
         else:
-            table = _measured(path, table)
+            table = _real_points(path, table)
         if table.is_mesh:
             wants_normals = any(name in NORMALS for name in channels or ())
             table = sample_surface(table, points, seed, normals=wants_normals)
@@ -137,7 +145,7 @@ def read_set(
 
 def read_table(path: Path, wanted: Collection[str] = ()) -> Table:
     """Read a file's points, inside `error_context(path)`. `wanted` are names of columns that the caller expects."""
-    return _measured(path, _read_every_row(path, wanted))
+    return _real_points(path, _read_every_row(path, wanted))
 
 
 def _read_every_row(path: Path, wanted: Collection[str]) -> Table:
@@ -156,8 +164,8 @@ def _read_every_row(path: Path, wanted: Collection[str]) -> Table:
         raise ValueError(f"{error}. It was read as text, since its suffix is none of {' '.join(READERS)}") from error
 
 
-def _measured(path: Path, table: Table) -> Table:
-    """Leave out the rows that are not points, and note what the file's format says of its columns."""
+def _real_points(path: Path, table: Table) -> Table:
+    """Leave out withheld points and missing returns, and record what the file's format says of its columns."""
     suffix = path.suffix.lower()
     if suffix in las.SUFFIXES:  # The standard says to treat these as deleted.
         table = without_points(table, table.columns["withheld"] != 0, path, "are marked as withheld")
@@ -183,7 +191,7 @@ def read_list(path: Path) -> list[str]:
     """Read the lines of a file that hold something."""
     with error_context(path):
         check_file(path)
-        return filled(read_lines(path))
+        return non_empty(read_lines(path))
 
 
 def seg_file(path: Path) -> Path | None:
@@ -194,14 +202,14 @@ def seg_file(path: Path) -> Path | None:
     return next((candidate for candidate in candidates if candidate != path and candidate.is_file()), None)
 
 
-def _measured_with_labels(path: Path, table: Table, seg: Path) -> Table:
+def _real_points_with_labels(path: Path, table: Table, seg: Path) -> Table:
     """Add the labels in `seg`, which may have one for every row of the file, or only for the points that are kept."""
     rows = len(table)
     labels = _read_labels(seg, rows)
     count = len(labels)
     if count == rows:
-        return _measured(path, table.with_columns({seg.name: labels}))
-    kept = _measured(path, table)
+        return _real_points(path, table.with_columns({seg.name: labels}))
+    kept = _real_points(path, table)
     if count != len(kept):
         raise MinstatsError(f"{seg}: holds {count:,} labels for {rows:,} points")
     return kept.with_columns({seg.name: labels})
@@ -214,6 +222,6 @@ def _read_labels(seg: Path, points: int) -> Array:
         lines = read_lines(seg)
         if not lines[-1]:  # What follows the last line end is no line.
             lines.pop()
-        labels = filled(lines)
+        labels = non_empty(lines)
         has_gaps = len(labels) < points and len(lines) == points
         return np.array(lines if has_gaps else labels, object)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from minstats.data.cloud import Array, Cloud, Naming
-from minstats.data.columns import channels as names
+from minstats.data.columns.channels import LABELS, NORMALS, XYZ, canonical, check_distinct, in_order, key, positional
 from minstats.data.columns.labels import parse_labels
 from minstats.data.columns.metadata import CLOCK, ID, metadata_kinds
 from minstats.data.columns.numbers import MISSING, has_fractions, have_units, is_number, to_numbers
@@ -51,8 +51,8 @@ class Table:
         """Build a table with the usual spelling of each name, or with positional names if there is no header."""
         if not arrays or not len(arrays[0]):
             raise ValueError("holds no points")
-        titles = names.canonical(header) if header is not None else _guess_names(arrays)
-        names.check_distinct(titles)
+        titles = canonical(header) if header is not None else _guess_names(arrays)
+        check_distinct(titles)
         return cls(dict(zip(titles, arrays, strict=True)), faces, named=header is not None)
 
     @property
@@ -103,11 +103,11 @@ class Table:
     @cached_property
     def _by_key(self) -> dict[str, str]:
         numbered = {str(number): name for number, name in enumerate(self.columns, 1)}
-        return numbered | {names.key(name): name for name in self.columns}
+        return numbered | {key(name): name for name in self.columns}
 
     def find(self, name: str) -> str | None:
         """Find the column with this name in any letter case, or else with this number, counting from 1."""
-        return name if name in self.columns else self._by_key.get(names.key(name))
+        return name if name in self.columns else self._by_key.get(key(name))
 
     def require(self, name: str) -> str:
         column = self.find(name)
@@ -144,19 +144,19 @@ class Table:
         if name is not None:
             return self.require(name)
         taken = {column for feature in features or () for column in self.span(feature)}
-        for column in map(self.find, names.LABELS):
+        for column in map(self.find, LABELS):
             if column is not None and column not in taken:
                 return column
         return None
 
     def _is_numeric(self, name: str) -> bool:
         """Tell whether a column is meant to hold numbers. One with a bad cell is, so that using it reports the cell."""
-        is_coordinate = self.named and name in names.XYZ
+        is_coordinate = self.named and name in XYZ
         return is_coordinate or name in self.cell_errors or self.columns[name].dtype.kind in NUMERIC_KINDS
 
     def numeric(self) -> tuple[str, ...]:
         """Return the names of the columns of numbers, with x, y and z first."""
-        return names.in_order(list(filter(self._is_numeric, self.columns)))
+        return in_order(list(filter(self._is_numeric, self.columns)))
 
     @cached_property
     def metadata(self) -> dict[str, str]:
@@ -209,32 +209,32 @@ class Table:
 
         `label` and `skip` name columns of this table. Empty cells are NaN.
         """
-        left_out = {item: span for item in exclude if (span := self.span(item))}
-        excluded = {column for span in left_out.values() for column in span}
+        excluded = {column for item in exclude for column in self.span(item)}
         taken = {label, *skip, *excluded}
         if channels is None:
-            found = {name: name for name in self._default_channels(taken, text)}
+            column_of = {name: name for name in self._default_channels(taken, text)}
         else:
             free = [name for name in self.numeric() if name not in taken]
-            found = {name: column for name, column in self._match(channels, free).items() if column not in excluded}
-            if label in found.values():
+            matches = self._match(channels, free)
+            column_of = {channel: column for channel, column in matches.items() if column not in excluded}
+            if label in column_of.values():
                 raise ValueError(f"column {label!r} cannot be both a feature and the label")
-        converted, levels = self._text_as_numbers(found, channels or ())
+        converted, levels = self._text_as_numbers(column_of, channels or ())
         labels = missing = None
         if label is not None:
             labels, missing = parse_labels(self.as_written(label), self.decimal_mark)
-        used = list(found.values())
+        used = list(column_of.values())
         taken.update(used)
         return Cloud(
             points=converted.numbers(used, gaps=True),
-            channels=tuple(found),
+            channels=tuple(column_of),
             labels=labels,
             unused=tuple(name for name in self.columns if name not in taken),
             missing=missing,
             unclassified=self.unclassified if label == "classification" else None,
             naming=self._naming,
             levels=levels,
-            excluded=(*left_out, *skip),
+            excluded=(*dict.fromkeys(filter(self.span, exclude)), *skip),
         )
 
     @property
@@ -251,13 +251,13 @@ class Table:
         return channels
 
     def _text_as_numbers(
-        self, found: dict[str, str], channels: Sequence[str]
+        self, column_of: dict[str, str], channels: Sequence[str]
     ) -> tuple["Table", dict[str, tuple[str, ...]]]:
-        """Parse or code the text among the columns that were found. The levels of each coded channel come too."""
+        """Parse or code the text among the channels' columns. The levels of each coded channel come too."""
         declared = named_levels(channels, self.columns)  # These are text, whatever they look like in this file.
         levels = {}
         values = dict(self.columns)
-        for name, column in found.items():
+        for name, column in column_of.items():
             may_be_numbers = column not in declared
             if may_be_numbers and self._is_numeric(column):
                 continue
@@ -269,7 +269,7 @@ class Table:
 
     def _match(self, channels: Sequence[str], free: Sequence[str]) -> dict[str, str]:
         """Find the column for each channel. A number or a range stands for names, and `element=C` for `element`."""
-        wanted = names.canonical(channels)
+        wanted = canonical(channels)
         found: dict[str, str] = {}
         missing = []
         for name in wanted:
@@ -280,7 +280,7 @@ class Table:
             match span:
                 case []:
                     missing.append(name)
-                case [column] if names.key(column) == names.key(name):
+                case [column] if key(column) == key(name):
                     found[name] = column
                 case _:
                     found |= {column: column for column in span}
@@ -288,24 +288,25 @@ class Table:
             return found
         counts_agree = len(free) == len(channels)
         if counts_agree and not self.named:  # A file without a header gives its columns in order.
-            in_order = [name for name in self.columns if name in free]
-            return dict(zip(wanted, in_order, strict=True))
+            in_file_order = [name for name in self.columns if name in free]
+            return dict(zip(wanted, in_file_order, strict=True))
         needed = "" if counts_agree else f" where {len(channels)} are needed"
         raise ValueError(f"has {len(free)} channels ({listing(free)}){needed}; it lacks {listing(missing)}")
 
 
 def _why_not_numbers(cells: Array) -> str:
     """Quote the first cell that is a word, or else the first that holds anything."""
+    # False sorts before True, so words come first, then numbers, and then empty cells.
     word = str(min(cells, key=lambda cell: (not cell, is_number(str(cell)))))
     return f"holds {word[:40]!r}, not numbers" if word else "is empty"
 
 
 def _guess_names(arrays: Sequence[Array]) -> list[str]:
     """Give positional names, except that three columns of unit length after x y z can only be normals."""
-    header = names.positional(len(arrays))
+    header = positional(len(arrays))
     after_xyz = arrays[3:6]
     if len(after_xyz) == 3 and all(values.dtype.kind == "f" for values in after_xyz):
         is_unit = np.abs(np.hypot.reduce(after_xyz) - 1) < UNIT_LENGTH_TOLERANCE
         if is_unit.mean() > LEAST_UNIT_SHARE:
-            header[3:6] = names.NORMALS
+            header[3:6] = NORMALS
     return header

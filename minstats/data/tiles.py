@@ -17,11 +17,13 @@ FEWEST_TILE_POINTS = 400  # Fewer show too little of a point's surroundings.
 MOST_TILE_POINTS = 4096  # More make a step of training slow.
 FEWEST_USABLE_POINTS = 4  # Tiles with fewer suggest that their width was given in the wrong units.
 FEWEST_TILES_A_SCENE = 4  # A cloud that would give fewer is learned whole.
-AREA = 2  # An area is this many tiles wide.
+AREA = 2  # The width in tiles of an area: a square of neighbouring tiles, which form one group.
 FEW_SCENES = 10  # With fewer clouds than this, even small tiles are better than learning from them whole.
 EXTENT_SAMPLE = 10_000  # The points from which a cloud's extent is judged,
 EXTENT_QUANTILES = (0.01, 0.99)  # between these quantiles, so that strays do not count.
 SIDE_SEARCH_STEPS = 8
+LEAST_SIZE_RATIO = 0.75  # That search ends once the wanted size of a tile over its typical size lies between these.
+MOST_SIZE_RATIO = 1.33
 MOST_CELLS_AN_AXIS = 2**30  # Along one axis, so that a cell's two numbers fit one integer.
 
 
@@ -89,8 +91,7 @@ def side_for(x: Array, y: Array, points: float) -> float:
         cell_sizes.sort()
         typical_size = cell_sizes[np.searchsorted(cell_sizes.cumsum(), count / 2)]  # That of the median point's cell.
         ratio = points / typical_size
-        is_near_enough = 0.75 < ratio < 1.33
-        if is_near_enough:
+        if LEAST_SIZE_RATIO < ratio < MOST_SIZE_RATIO:
             break
         side *= math.sqrt(ratio)
     return side
@@ -104,7 +105,7 @@ def are_scenes(clouds: Sequence[Array], channels: Sequence[str]) -> bool:
     are_large = np.median([len(cloud) for cloud in clouds]) >= FEWEST_TILES_A_SCENE * tile_points
     axes = [channels.index(axis) for axis in "xyz" if axis in channels]
     extents = np.median([_extent(cloud, axes) for cloud in clouds], axis=0)
-    are_wide = extents.argmax() < 2
+    are_wide = extents.argmax() < 2  # The longest extent is along x or y.
     return bool(are_large and are_wide)
 
 
@@ -119,12 +120,17 @@ def _ground_plan(scene: Array, plan: Sequence[int]) -> list[Array]:
     return [scene[:, axis] for axis in plan]
 
 
+def _side_in_largest(scenes: Sequence[Array], plan: Sequence[int], points: float) -> float:
+    """Find the side of a square that holds this many points of the largest scene."""
+    x, y = _ground_plan(max(scenes, key=len), plan)
+    return side_for(x, y, points)
+
+
 def usual_side(scenes: Sequence[Array], plan: Sequence[int]) -> float:
     """Find the width of the tiles that gives about a hundred of them, rounded to three digits."""
     total = sum(map(len, scenes))
     tile_points = np.clip(total / WANTED_TILES, FEWEST_TILE_POINTS, MOST_TILE_POINTS)
-    x, y = _ground_plan(max(scenes, key=len), plan)
-    return float(f"{side_for(x, y, tile_points):.3g}")
+    return float(f"{_side_in_largest(scenes, plan, tile_points):.3g}")
 
 
 def cut_into_tiles(split: Split, side: float, plan: Sequence[int] = (0, 1)) -> Split:
@@ -162,6 +168,7 @@ def cut_into_tiles(split: Split, side: float, plan: Sequence[int] = (0, 1)) -> S
             names.append(f"{name}, tile {i} {j}")
             areas.append(f"{name}, area {i // AREA} {j // AREA}")
             scenes.append(scene)
+    # A tile has the category and the group of its scene, if the scenes have any.
     categories = split.categories and [split.categories[scene] for scene in scenes]
     groups = split.groups and [split.groups[scene] for scene in scenes]
     return Split(clouds, labels, names, categories, groups or areas)
@@ -173,8 +180,7 @@ def tiled(dataset: Dataset, side: float) -> Dataset:
         raise MinstatsError(Message(f"{dataset.name}: needs x, y and a label for each point", "`tile` cuts only those"))
     train = dataset.train
     plan = [dataset.channels.index(axis) for axis in "xy"]
-    x, y = _ground_plan(max(train.clouds, key=len), plan)
-    if side < side_for(x, y, FEWEST_USABLE_POINTS):
+    if side < _side_in_largest(train.clouds, plan, FEWEST_USABLE_POINTS):
         problem = f"{dataset.name}: tiles {side:g} wide would hold under {FEWEST_USABLE_POINTS} points each"
         raise MinstatsError(Message(problem, "`tile` is in the units of x and y"))
     tiles = cut_into_tiles(train, side, plan)

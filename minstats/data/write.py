@@ -120,6 +120,7 @@ def _cell(value: object) -> str:
     text = str(value)
     if NUMERAL.fullmatch(text) or isinstance(value, float | np.floating):
         return f'"{text}"' if "," in text else text
+    # The first test is for a leading tab or line end, which stripping would remove.
     if text.startswith(FORMULA_STARTS) or text.lstrip().startswith(FORMULA_STARTS):
         text = f"'{text}"  # A spreadsheet would run =cmd() as a formula; the apostrophe keeps it text.
     escaped = text.replace('"', '""')

@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -18,7 +19,8 @@ from minstats.data.messages import failing_as, listing, notice
 from minstats.data.table import Table
 
 SUFFIXES = (".npy", ".npz", ".h5", ".hdf5")
-POINTS = ("points", "xyz", "pos", "vertices", "clouds", "data")
+POINT_ARRAY_NAMES = ("points", "xyz", "pos", "vertices", "clouds", "data")
+# The names of arrays that have three values for each point, and the columns that they give.
 TRIPLES = {"normal": NORMALS, "normals": NORMALS, "colors": COLOURS, "colours": COLOURS, "rgb": COLOURS}
 LINE_END_BYTES = 2  # A file may end with a line end after its data.
 
@@ -56,12 +58,12 @@ def read_arrays(path: Path) -> tuple[Array, dict[str, Array]]:
 
 def _pop_points(arrays: dict[str, Array]) -> Array:
     """Take the points out: an array with a usual name, or else the only table, or else an array for each axis."""
-    for name in POINTS:
+    for name in POINT_ARRAY_NAMES:
         if name in arrays:
             return arrays.pop(name)
     tables = [name for name, array in arrays.items() if array.ndim > 1 or array.dtype.names]
     if len(tables) == 1:
-        return arrays.pop(*tables)
+        return arrays.pop(tables[0])
     axes = [name for axis in XYZ for name in arrays if key(name) == axis]
     if not tables and len(axes) > 1:
         length = arrays[axes[0]].size
@@ -101,13 +103,17 @@ def _points_table(points: Array) -> Table:
     if points.ndim != 2 or points.dtype.kind not in "fiub":
         raise ValueError(f"holds {points.dtype} of shape {points.shape}, not numbers as (points, channels)")
     check_shape(*points.shape)
-    # Names are guessed from the coordinates and any normals, among which missing returns must not count.
+    # Names are guessed from the first six columns, which may be x y z and a normal. Missing returns must not count.
     is_measured = ~np.isnan(points[:, :6]).any(axis=1)
     measured = points
     if is_measured.any() and not is_measured.all():
         measured = points[is_measured]
-    names = Table.of(None, list(measured.T)).columns
-    return Table(dict(zip(names, points.T, strict=True)), named=False)
+    return _with_values(Table.of(None, list(measured.T)), points.T)
+
+
+def _with_values(table: Table, columns: Iterable[Array]) -> Table:
+    """Return a table that has this one's names, and other columns of values."""
+    return replace(table, columns=dict(zip(table.columns, columns, strict=True)))
 
 
 def stacked_tables(points: Array, others: dict[str, Array]) -> list[Table]:
@@ -121,8 +127,7 @@ def stacked_tables(points: Array, others: dict[str, Array]) -> list[Table]:
         table, _ = as_table(cloud, {name: array[i] for name, array in triples.items()})
         tables.append(table)
     # Every cloud gets the first one's names, which for an array without names may have been guessed.
-    first = tables[0]
-    return [replace(first, columns=dict(zip(first.columns, own.columns.values(), strict=True))) for own in tables]
+    return [_with_values(tables[0], table.columns.values()) for table in tables]
 
 
 def _as_text(array: Array) -> Array:

@@ -17,6 +17,7 @@ logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 def decode(content: bytes) -> str:
+    """Decode by the byte-order mark, or else by the first encoding that fits. No bytes give an empty string."""
     from bs4 import UnicodeDammit
 
     return UnicodeDammit(content, user_encodings=ENCODINGS).unicode_markup or ""

@@ -20,7 +20,8 @@ from minstats.data.messages import failing_as, listing, notice
 from minstats.data.table import Table
 
 SUFFIXES = (".fcs", ".lmd")  # The second is Beckman Coulter's.
-BYTE_STEPS = {"1,2,3,4": 1, "1,2": 1, "4,3,2,1": -1, "2,1": -1}  # The step from a low byte to a higher one.
+# By $BYTEORD, the step of a slice that puts a number's lowest byte first.
+BYTE_STEPS = {"1,2,3,4": 1, "1,2": 1, "4,3,2,1": -1, "2,1": -1}
 COMPENSATED = re.compile("^(FJ)?Comp-", re.IGNORECASE)  # How FlowJo marks a detector that it has compensated.
 WIDTHS_IN_BITS = {8, 16, 24, 32, 40, 48, 56, 64}
 FLOAT_TYPES = {("F", 4): "<f4", ("D", 8): "<f8"}  # By $DATATYPE and the width in bytes.
@@ -39,7 +40,7 @@ class Keywords(dict[str, str]):
     def __missing__(self, keyword: str) -> str:
         raise ValueError(f"is damaged: it lacks the keyword {keyword}")
 
-    def whole(self, keyword: str) -> int:
+    def integer(self, keyword: str) -> int:
         if not self[keyword].isdecimal():
             raise ValueError(f"is damaged: its keyword {keyword} is {self[keyword][:40]!r}, not a whole number")
         return int(self[keyword])
@@ -65,14 +66,15 @@ def read(path: Path) -> Table:
         primary_text = bytes(text_segment.of(content))
         text = _keywords(primary_text)
     with suppress(ValueError):  # From FCS 3.0 on, optional keywords may lie in a second text.
-        supplement = bytes(Segment(text.whole("$BEGINSTEXT"), text.whole("$ENDSTEXT")).of(content))
+        supplement = bytes(Segment(text.integer("$BEGINSTEXT"), text.integer("$ENDSTEXT")).of(content))
         if supplement.startswith(primary_text[:1]):  # Other data lacks the delimiter.
             text = Keywords(_keywords(supplement) | text)
-    if text.get("$NEXTDATA", "").strip("0"):
+    has_next_data_set = text.get("$NEXTDATA", "").strip("0")  # It is an offset, which is all zeros if none follows.
+    if has_next_data_set:
         notice(f"{path}: holds several data sets, of which the first is read")
 
     data = _data(content, data_segment, text)
-    channel_count = text.whole("$PAR")
+    channel_count = text.integer("$PAR")
     check_shape(0, channel_count)
     channels = [f"$P{number}" for number in range(1, channel_count + 1)]  # How each one's keywords start.
     events = _events(path, data, text, channels)
@@ -92,8 +94,8 @@ def read(path: Path) -> Table:
 def _data(content: bytes, segment: Segment, text: Keywords) -> memoryview:
     """Return the bytes of the events, from where the header says that they are, or else from where the text does."""
     if segment.last in OFFSET_TOO_LARGE:
-        segment = Segment(text.whole("$BEGINDATA"), text.whole("$ENDDATA"))
-    if content.startswith(b"FCS3") and "$BEGINDATA" in text and text.whole("$BEGINDATA") != segment.first:
+        segment = Segment(text.integer("$BEGINDATA"), text.integer("$ENDDATA"))
+    if content.startswith(b"FCS3") and "$BEGINDATA" in text and text.integer("$BEGINDATA") != segment.first:
         raise ValueError("its header and its keyword $BEGINDATA disagree on where the events start")
     if segment.last > len(content):  # Many instruments state the end one byte too far.
         raise ValueError("is truncated or damaged: it ends before its events do")
@@ -121,13 +123,13 @@ def _events(path: Path, data: memoryview, text: Keywords, channels: list[str]) -
     is_list = text.get("$MODE", "L").upper() == "L"
     if not is_list or text["$DATATYPE"].upper() == "A":  # A is for ASCII.
         raise ValueError("holds histograms or numbers as text; only binary lists of events are read")
-    widths = {channel: text.whole(f"{channel}B") for channel in channels}
+    widths = {channel: text.integer(f"{channel}B") for channel in channels}
     distinct_widths = set(widths.values())
     if not widths or distinct_widths - WIDTHS_IN_BITS:
         raise ValueError(f"has channels of {listing(distinct_widths) or 'no'} bits; only 1 to 8 whole bytes are read")
     record = np.dtype([(channel, np.uint8, (bits // 8,)) for channel, bits in widths.items()])
     held = len(data) // record.itemsize
-    count = text.whole("$TOT") if "$TOT" in text else held  # FCS 2.0 need not say.
+    count = text.integer("$TOT") if "$TOT" in text else held  # FCS 2.0 need not say.
     check_shape(count, len(channels))
     check_count(count, held, "events")
     if held > count:
@@ -154,7 +156,7 @@ def _stored_values(cells: Array, text: Keywords, channel: str) -> Array:
 
 
 def _scale_values(stored: Array, text: Keywords, channel: str) -> Array:
-    """Undo the amplifier. Only integers may be logarithmic, and only a linear channel has a gain."""
+    """Undo the amplifier. Only integers may be logarithmic. A linear channel has a gain, and the clock a step."""
     values: Array = stored.astype(float)
     with failing_as(f"is damaged: its keyword {channel}R, {channel}E or {channel}G cannot be read"):
         if stored.dtype.kind == "u":
@@ -164,7 +166,8 @@ def _scale_values(stored: Array, text: Keywords, channel: str) -> Array:
             decades, lowest = map(float, text.get(f"{channel}E", "0,0").split(","))
             if decades > 0:
                 return (lowest or 1) * 10 ** (decades * values / value_range)
-        if key(text.get(f"{channel}N", "")) != "time":
+        is_clock = key(text.get(f"{channel}N", "")) == "time"
+        if not is_clock:
             gain = float(text.get(f"{channel}G", 1)) or 1
             return values / gain
     with suppress(ValueError):  # Without a step in seconds, the clock stays in its own ticks.

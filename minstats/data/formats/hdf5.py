@@ -22,14 +22,14 @@ def read_hdf5(path: Path) -> dict[str, Array]:
         with failing_as(DAMAGED):
             stored = _datasets(h5py, file)
             datasets = stored.values()
-            is_elsewhere = any(item.external or item.is_virtual for item in datasets)
-            size = sum(item.nbytes for item in datasets)
-            count = sum(item.size for item in datasets)
+            refers_to_other_files = any(item.external or item.is_virtual for item in datasets)
+            total_bytes = sum(item.nbytes for item in datasets)
+            total_values = sum(item.size for item in datasets)
             filters = {name: _filters(item) for name, item in stored.items()}
-        if is_elsewhere:
+        if refers_to_other_files:
             raise ValueError("keeps its data in other files, which are not followed")
-        check_bytes(size)
-        check_shape(count, 1)
+        check_bytes(total_bytes)
+        check_shape(total_values, 1)
         arrays = {}
         for name, item in stored.items():
             if all(map(h5py.h5z.filter_avail, filters[name])):

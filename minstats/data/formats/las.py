@@ -61,7 +61,8 @@ def read(path: Path) -> Table:
         columns |= as_columns(name, values)
     # A user's extra field may share a standard field's name but for its letter case.
     standard = {*header.point_format.standard_dimension_names, *XYZ} - STORED_COORDINATES
-    titles = [f"extra_{name}" if name not in standard and name.lower() in standard else name for name in columns]
+    clashing = {name for name in columns.keys() - standard if name.lower() in standard}
+    titles = [f"extra_{name}" if name in clashing else name for name in columns]
     return rescale_colours(Table.of(titles, list(columns.values())))
 
 

@@ -13,13 +13,14 @@ from minstats.data.messages import failing_as, import_extra
 POINTWISE = 1  # The compressor of LASzip 1, which has no chunks.
 LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # By point format: those of LAS 1.4 are compressed field by field.
 CHUNK_POINTS = 50_000  # What LASzip writes by default.
-# The records of a cloud-optimised file's index, and the name by which the standard cancels a record.
+# A record is named by a user id of 16 bytes and a number. A cloud-optimised file's index is in copc 1 and copc 1000.
 COPC_RECORD = re.compile(rb"copc\0{12}(\x01\x00|\xe8\x03)")
-SUPERSEDED = struct.pack("<16sH", b"LASF_Spec", 7)
+SUPERSEDED = struct.pack("<16sH", b"LASF_Spec", 7)  # The name by which the standard cancels a record.
 DAMAGED = "its compressed points are truncated or damaged"
 
 # The LASzip record: the compressor, the coder with its version and options, the points in a chunk, the number and
 # the offset of special records, and then a list of what a point holds.
+COMPRESSOR_AND_CHUNK_SIZE = "<H10xI"  # The ten bytes between them are the coder.
 CODER = slice(2, 12)
 CHUNK_SIZE = slice(12, 16)
 POINT_ITEMS = slice(32, None)
@@ -40,7 +41,7 @@ def decompressing(path: Path, header: Any) -> Iterator[None]:
     with failing_as("its LASzip record is missing or damaged"):
         record = header.vlrs.get("LasZipVlr")[0]
         settings = record.record_data
-        compressor, chunk_points = struct.unpack_from("<H10xI", settings)
+        compressor, chunk_points = struct.unpack_from(COMPRESSOR_AND_CHUNK_SIZE, settings)
         size = lazrs.LazVlr(settings).item_size()
     if size != header.point_format.size:
         raise ValueError("its LASzip record does not fit its point format")
@@ -68,13 +69,15 @@ def copy_with_points(source: Path, target: Path, header: Any, pieces: Iterable[b
     lazrs = import_extra("lazrs", "las", source)
     old_record = header.vlrs.get("LasZipVlr")[0].record_data
     # The copy has chunks of one size and no index of them, since an index holds places in the old file.
-    method = max(old_record[0], CHUNKED)
+    old_method = old_record[0]  # The compressor's number fits its first byte.
+    method = max(old_method, CHUNKED)
     settings = struct.pack("<H10sIqq", method, old_record[CODER], CHUNK_POINTS, *NO_SPECIAL_RECORDS)
     new_record = settings + old_record[POINT_ITEMS]
     offsets = {
         WAVEFORMS_OFFSET_AT: header.start_of_waveform_data_packet_record,
         EXTENDED_RECORDS_OFFSET_AT: header.start_of_first_evlr,
     }
+    # An offset is 0 if the file lacks that part.
     offsets = {at: offset for at, offset in offsets.items() if offset > header.offset_to_point_data}
     with source.open("rb") as file, target.open("wb") as copy:
         before_points = file.read(header.offset_to_point_data).replace(old_record, new_record)

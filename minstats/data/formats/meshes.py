@@ -13,9 +13,9 @@ import numpy as np
 from minstats.data.cloud import Array
 from minstats.data.columns.channels import COLOURS, NORMALS, XYZ
 from minstats.data.formats.colours import rescale_colours
-from minstats.data.formats.decode import read_lines, split_lines
+from minstats.data.formats.decode import decode, read_lines, split_lines
 from minstats.data.formats.polygons import triangulate
-from minstats.data.formats.rows import filled, parse_rows
+from minstats.data.formats.rows import non_empty, parse_rows
 from minstats.data.limits import check_count, check_shape, refuse_more_than
 from minstats.data.messages import listing, notice
 from minstats.data.table import Table
@@ -38,9 +38,10 @@ STL_TRIANGLES_AT = 84
 STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
 
 
-def _statements(path: Path) -> list[str]:
-    """Read the lines that hold something, without their comments."""
-    return filled([line.partition("#")[0] for line in read_lines(path)])
+def _without_comments(path: Path) -> str:
+    """Read a file's text without its comments and its empty lines."""
+    lines = [line.partition("#")[0] for line in read_lines(path)]
+    return "\n".join(non_empty(lines))
 
 
 def _first_values(rows: Sequence[str], width: int) -> list[str]:
@@ -53,7 +54,7 @@ def _mesh(header: Sequence[str], values: Array, polygons: Sequence[Sequence[int]
 
 def read_off(path: Path) -> Table:
     """Read an OFF file: a header with two counts, a row for each vertex, and a row for each face."""
-    text = "\n".join(_statements(path))
+    text = _without_comments(path)
     header = OFF_HEADER.match(text)
     if header is None:
         if UNREAD_OFF_HEADER.match(text):
@@ -62,7 +63,7 @@ def read_off(path: Path) -> Table:
     vertices = int(header["vertices"])
     faces = int(header["faces"])
     check_shape(vertices, 3)
-    rows = filled(text[header.end() :].split("\n"))
+    rows = non_empty(text[header.end() :].split("\n"))
     vertex_rows = rows[:vertices]
     face_rows = rows[vertices:]
     check_count(vertices, len(vertex_rows))
@@ -101,8 +102,8 @@ def read_obj(path: Path) -> Table:
     normals: list[str] = []
     polygons = []
     unknown = []
-    text = "\n".join(_statements(path)).replace("\\\n", " ")  # A backslash continues its line.
-    for statement in filled(text.split("\n")):
+    text = _without_comments(path).replace("\\\n", " ")  # A backslash continues its line.
+    for statement in non_empty(text.split("\n")):
         keyword, *cells = statement.split()
         if keyword in ("v", "vn", "f") and len(cells) < 3:
             raise ValueError(f"truncated or damaged: {statement[:40]!r} has fewer than three values")
@@ -137,11 +138,10 @@ def _obj_vertices(path: Path, rows: Sequence[str]) -> Array:
         raise ValueError(f"a vertex has {min(odd)} values; OBJ has x y z, then perhaps a colour")
     if len(widths) < 2:
         return parse_rows(rows, max(widths, default=3), "vertex")
-    all_have_colours = min(widths) == 6
-    shared = COLOURS if all_have_colours else ()
+    shared = COLOURS if OBJ_EXTRAS[min(widths)] == COLOURS else ()
     width = 3 + len(shared)
-    lost = {name: None for own in sorted(widths) for name in OBJ_EXTRAS[own] if name not in shared}
-    notice(f"{path}: left out {listing(lost)}, which only some vertices have")
+    lost = [name for size in sorted(widths) for name in OBJ_EXTRAS[size] if name not in shared]
+    notice(f"{path}: left out {listing(dict.fromkeys(lost))}, which only some vertices have")
     return parse_rows(_first_values(rows, width), width, "vertex")
 
 
@@ -150,7 +150,7 @@ def read_stl(path: Path) -> Table:
     content = path.read_bytes()
     count = int.from_bytes(content[STL_COUNT], "little")
     binary_end = STL_TRIANGLES_AT + count * STL_TRIANGLE.itemsize
-    start = " ".join(split_lines(content[:STL_SNIFFED_BYTES]))
+    start = decode(content[:STL_SNIFFED_BYTES])
     # A binary file's free bytes may start with "solid" too, so its length decides first.
     if len(content) != binary_end and STL_TEXT_START.match(start):
         vertices = _text_stl(content)
@@ -176,7 +176,7 @@ def _text_stl(content: bytes) -> Array:
     rows: list[str] = []
     facets = 0
     complete = False
-    for line in filled(split_lines(content)):
+    for line in non_empty(split_lines(content)):
         keyword, *cells = line.lower().split()
         if keyword == "vertex":
             rows.append(" ".join(cells))

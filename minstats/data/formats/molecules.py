@@ -10,7 +10,7 @@ import numpy as np
 
 from minstats.data.columns.channels import XYZ, positional
 from minstats.data.formats.decode import read_lines
-from minstats.data.formats.rows import filled, parse_rows
+from minstats.data.formats.rows import non_empty, parse_rows
 from minstats.data.formats.vectors import as_columns
 from minstats.data.limits import check_count
 from minstats.data.messages import failing_as, import_extra, notice
@@ -47,7 +47,7 @@ def is_molecule(lines: Sequence[str]) -> bool:
     is_header = {"x", "y"}.issubset(re.split(r"\W+", comment.lower()))
     if is_header or ATOM.fullmatch(comment):
         return False
-    atoms = filled(lines[2:])
+    atoms = non_empty(lines[2:])
     return len(atoms) == int(count) and all(map(ATOM.fullmatch, atoms))
 
 
@@ -55,7 +55,7 @@ def read(path: Path, lines: Sequence[str]) -> Table:
     """Read the lines of an XYZ file, plain or extended, that `is_molecule` has accepted."""
     count = int(lines[0])
     comment = lines[1]
-    rows = filled(lines[2:])
+    rows = non_empty(lines[2:])
     check_count(count, len(rows), "atoms")
     atoms = rows[:count]
     if len(rows) > count:
@@ -69,6 +69,7 @@ def read(path: Path, lines: Sequence[str]) -> Table:
         return _extended(path, EXTENDED.sub(lambda key: key[0].capitalize(), comment), atoms)
     cells = [row.replace("*^", "e").split() for row in atoms]  # Mathematica's exponent, as in QM9.
     width = len(rows[0].split()) - 1
+    # NumPy would skip an empty row, so an atom without numbers gets a ?, which is refused.
     numbers = parse_rows([" ".join(row[1:]) or "?" for row in cells], width, "atom")
     elements = np.array([row[0].capitalize() for row in cells], object)
     return Table.of([*positional(width), "element"], [*numbers.T, elements])
@@ -105,7 +106,8 @@ def read_sdf(path: Path) -> Table:
         raise ValueError("is not an SDF file, or is truncated: it has no line 'M  END'")
     if len(ends) > 1:
         raise ValueError(SEVERAL)
-    if "V3000" in "".join(lines[3:4]):
+    counts_line = "".join(lines[3:4])  # It is empty if the file has no fourth line.
+    if "V3000" in counts_line:
         raise ValueError("is an SDF file of version V3000; save it as V2000 or as XYZ")
     spaced = SDF_POSITION.sub(r"\1 \2 \3", "\n".join(lines))  # ASE splits at spaces, and knows neither D nor T.
     with failing_as("is damaged, or has an atom that is no element"):

@@ -14,7 +14,7 @@ import numpy as np
 
 from minstats.data.cloud import Array
 from minstats.data.formats.decode import split_header, split_lines
-from minstats.data.formats.rows import filled, parse_rows, whole_numbers
+from minstats.data.formats.rows import non_empty, parse_rows, whole_numbers
 from minstats.data.limits import check_count, check_shape, refuse_more_than
 from minstats.data.messages import failing_as, import_extra
 from minstats.data.table import Table
@@ -31,7 +31,7 @@ PAGE = 4096  # PCL maps a file into memory, in pages of this many bytes.
 @dataclass(frozen=True)
 class Field:
     name: str
-    kind: np.dtype[np.generic]
+    dtype: np.dtype[np.generic]
     count: int
 
     @property
@@ -40,7 +40,7 @@ class Field:
 
     @property
     def size(self) -> int:
-        return self.kind.itemsize * self.count
+        return self.dtype.itemsize * self.count
 
 
 Blocks = list[tuple[Field, Array]]  # Each field with its values, shaped (points, count).
@@ -49,26 +49,28 @@ Blocks = list[tuple[Field, Array]]  # Each field with its values, shaped (points
 def read(path: Path) -> Table:
     """Read a PCD file: a header of keywords that ends with DATA, and then the points."""
     content = path.read_bytes()
-    lines, start = split_header(content, HEADER_END)
-    lines = filled(lines)
-    header, length = _parse_header(lines)
+    lines, body_start = split_header(content, HEADER_END)
+    lines = non_empty(lines)
+    header, header_lines = _parse_header(lines)
     fields = _fields(header)
     points = _count_points(header)
     check_shape(points, _values_a_point(fields))
     match header["DATA"]:
         case ["ascii"]:
-            blocks = _read_text([*lines[length:], *filled(split_lines(content[start:]))], fields, points)
+            rows = lines[header_lines:] + non_empty(split_lines(content[body_start:]))
+            blocks = _read_text(rows, fields, points)
         case ["binary"]:
-            blocks = _read_binary(content, start, fields, points)
+            blocks = _read_binary(content, body_start, fields, points)
         case ["binary_compressed" | "binaryscompressed"]:
-            blocks = _read_compressed(path, content[start:], fields, points)
+            blocks = _read_compressed(path, content[body_start:], fields, points)
         case other:
             raise ValueError(f"its DATA is {' '.join(other)[:40]!r}, not ascii, binary or binary_compressed")
     columns = []
     for field, block in blocks:
         if not field.is_padding:
             columns += _columns(field, block)
-    return Table.of([name for name, _ in columns], [values for _, values in columns])
+    names, values = zip(*columns, strict=True)
+    return Table.of(names, values)
 
 
 def _without_padding(fields: list[Field]) -> list[Field]:
@@ -87,7 +89,7 @@ def _columns(field: Field, block: Array) -> list[tuple[str, Array]]:
     if field.name in ("rgb", "rgba") and field.count == 1 and field.size == 4:
         # Three bytes packed in one field, whatever its declared type.
         with np.errstate(all="ignore"):
-            packed = block[:, 0].astype(field.kind).view("<u4")
+            packed = block[:, 0].astype(field.dtype).view("<u4")
         return [(colour, (packed >> shift) & 0xFF) for colour, shift in COLOUR_SHIFTS.items()]
     if field.count == 1:
         return [(field.name, block[:, 0])]
@@ -154,20 +156,20 @@ def _read_text(rows: Sequence[str], fields: list[Field], points: int) -> Blocks:
     blocks = []
     for field in fields:
         own, rest = np.hsplit(rest, [field.count])
-        if field.kind.kind != "f":
+        if field.dtype.kind != "f":
             own = whole_numbers(own, field.name)
         blocks.append((field, own))
     return blocks
 
 
 def _read_binary(content: bytes, start: int, fields: list[Field], points: int) -> Blocks:
-    record = np.dtype([(f"f{i}", field.kind, (field.count,)) for i, field in enumerate(fields)])
+    record = np.dtype([(f"f{i}", field.dtype, (field.count,)) for i, field in enumerate(fields)])
     size = points * record.itemsize
     check_count(points, (len(content) - start) // record.itemsize)
     # PCL fills a page with zeros: after the points, or in its early versions between the header and the points.
     fits_after_a_page = start < PAGE and len(content) == PAGE + size
     header_is_padded = fits_after_a_page and not any(content[start:PAGE])
-    if header_is_padded and any(content[start + size :]):
+    if header_is_padded and any(content[start + size :]):  # Were the padding at the end, these would be zeros.
         start = PAGE
     surplus = content[start + size :].rstrip(b"\0\r\n")
     if len(surplus) >= record.itemsize:
@@ -194,5 +196,5 @@ def _read_compressed(path: Path, body: bytes, fields: list[Field], points: int) 
     blocks = []
     for field in fields:
         own, data = np.split(data, [points * field.size])
-        blocks.append((field, own.view(field.kind).reshape(points, field.count)))
+        blocks.append((field, own.view(field.dtype).reshape(points, field.count)))
     return blocks

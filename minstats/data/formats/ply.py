@@ -17,7 +17,7 @@ from minstats.data.columns.channels import XYZ, canonical
 from minstats.data.formats.colours import rescale_colours
 from minstats.data.formats.decode import split_header, split_lines
 from minstats.data.formats.polygons import triangulate
-from minstats.data.formats.rows import filled, parse_rows, whole_numbers
+from minstats.data.formats.rows import non_empty, parse_rows, whole_numbers
 from minstats.data.limits import check_count, check_shape, refuse_more_than
 from minstats.data.messages import listing, notice
 from minstats.data.table import Table
@@ -46,7 +46,7 @@ class Property:
 
     @property
     def is_whole(self) -> bool:
-        return self.kind not in "efd"
+        return self.kind not in FLOAT_CODES.values()
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ class Element:
 def read(path: Path) -> Table:
     """Read a PLY file: a header that declares elements and their properties, and then each element's records."""
     elements, values = _read_elements(path.read_bytes())
-    points = _find_points(elements)
-    table = _vertex_table(path, elements[points], values[points])
+    place = _place_of_points(elements)
+    table = _vertex_table(path, elements[place], values[place])
     for element, own in zip(elements, values, strict=True):
         if element.name in ("face", "tristrips"):
             if not set(XYZ).issubset(table.columns):
@@ -90,10 +90,8 @@ def _vertex_table(path: Path, element: Element, values: Values) -> Table:
     return rescale_colours(Table.of(names, columns))
 
 
-def _find_points(elements: Sequence[Element]) -> int:
+def _place_of_points(elements: Sequence[Element]) -> int:
     """Return the place of the element called vertex, or else of the one with coordinates."""
-    if not elements:
-        raise ValueError("holds no points")
     found = [i for i, element in enumerate(elements) if element.name == "vertex"]
     if not found:
         found = [i for i, element in enumerate(elements) if _has_coordinates(element)]
@@ -114,7 +112,8 @@ def _polygons(element: Element, values: Values) -> Any:
     lists = {prop.name: column for prop, column in properties if prop.length_kind and prop.is_whole}
     if not lists:
         raise ValueError("its faces have no list of vertex indices")
-    corners = next(lists[name] for name in ("vertex_indices", "vertex_index", *lists) if name in lists)
+    preferred_first = ("vertex_indices", "vertex_index", *lists)
+    corners = next(lists[name] for name in preferred_first if name in lists)
     if element.name == "face":
         return corners
     return _strip_triangles(corners)
@@ -140,10 +139,11 @@ def _strip_triangles(strips: Sequence[Sequence[int]]) -> list[list[int]]:
 
 def _read_elements(content: bytes) -> tuple[list[Element], list[Values]]:
     lines, start = split_header(content, HEADER_END)
-    order, elements, length = _parse_header(lines)
-    if order:
-        return elements, _read_binary(memoryview(content)[start:], elements, order)
-    return elements, _read_text(filled([*lines[length:], *split_lines(content[start:])]), elements)
+    byte_order, elements, header_lines = _parse_header(lines)
+    if byte_order:  # Text has none.
+        return elements, _read_binary(memoryview(content)[start:], elements, byte_order)
+    rows = non_empty(lines[header_lines:] + split_lines(content[start:]))
+    return elements, _read_text(rows, elements)
 
 
 def _parse_header(lines: Sequence[str]) -> tuple[str, list[Element], int]:
@@ -169,10 +169,12 @@ def _parse_header(lines: Sequence[str]) -> tuple[str, list[Element], int]:
                 if order is None:
                     raise ValueError("the PLY header has no 'format' line")
                 elements = [element for element in elements if element.count and element.properties]
+                if not elements:
+                    raise ValueError("holds no points")
                 for element in elements:
                     check_shape(element.count, len(element.properties))
                 return order, elements, number
-            case _ if number < len(lines):
+            case _ if number < len(lines):  # A last line that makes no sense was cut short.
                 raise ValueError(f"line {number} is not part of a PLY header: {line[:40]!r}")
     raise ValueError("truncated: the PLY header has no end")
 
@@ -184,7 +186,7 @@ def _read_binary(body: memoryview, elements: Sequence[Element], order: str) -> l
         values.append(own)
         body = body[size:]
     # Some writers end the file with a line end; more than that means that the header is wrong.
-    if elements and len(body) > 2 and bytes(body).strip():
+    if len(body) > 2 and bytes(body).strip():
         refuse_more_than(_declared(elements))
     return values
 
@@ -215,6 +217,7 @@ def _unpack_alike(body: memoryview, element: Element, order: str) -> tuple[Value
 
 def _unpack_each(body: memoryview, element: Element, order: str, count: int) -> tuple[Values, int]:
     """Unpack the first `count` records one by one. Their size in bytes comes too."""
+    values: Values = [[] for _ in element.properties]
     at = 0
 
     def take(kind: str, length: int = 1) -> tuple[Any, ...]:
@@ -224,10 +227,10 @@ def _unpack_each(body: memoryview, element: Element, order: str, count: int) -> 
         start = at
         at += length * struct.calcsize(order + kind)
         if at > len(body):
-            check_count(element.count, len(values[-1]), element.plural)
+            whole_records = len(values[-1])
+            check_count(element.count, whole_records, element.plural)  # They are too few, so this raises.
         return struct.unpack_from(f"{order}{length}{kind}", body, start)
 
-    values: Values = [[] for _ in element.properties]
     for _ in range(count):
         for prop, column in zip(element.properties, values, strict=True):
             if prop.length_kind:
@@ -245,7 +248,7 @@ def _read_text(rows: list[str], elements: Sequence[Element]) -> list[Values]:
         check_count(element.count, len(rows), element.plural)
         blocks.append(rows[: element.count])
         rows = rows[element.count :]
-    if elements and rows:
+    if rows:
         raise ValueError(f"holds more rows than the {_declared(elements)} that its header declares")
     return [_parse_records(block, element) for block, element in zip(blocks, elements, strict=True)]
 
@@ -253,7 +256,7 @@ def _read_text(rows: list[str], elements: Sequence[Element]) -> list[Values]:
 def _parse_records(rows: Sequence[str], element: Element) -> Values:
     """Parse an element's rows of text. Any lists are taken out first, which leaves a table of numbers."""
     lists: Values = [[] for prop in element.properties if prop.length_kind]
-    if lists:
+    if lists:  # `_take_lists` fills them, row by row.
         rows = [_take_lists(row, number, element, lists) for number, row in enumerate(rows, 1)]
     width = len(element.properties) - len(lists)
     columns = list(parse_rows(rows, width, element.name).T) if width else []

@@ -9,7 +9,7 @@ from minstats.data.cloud import Array
 from minstats.data.columns.numbers import has_fractions, to_number
 
 
-def filled(lines: Sequence[str]) -> list[str]:
+def non_empty(lines: Sequence[str]) -> list[str]:
     """Strip the lines, and keep those that hold something. DOS programs end a file with Ctrl-Z."""
     return [row for line in lines if (row := line.strip().removesuffix("\x1a"))]
 

@@ -45,7 +45,8 @@ def is_comment(line: str, separator: str | None, numeric: list[bool]) -> bool:
     """Tell a comment from a row that starts with #, as one does with a set named #12, or with #DIV/0!."""
     if not line.startswith(("#", "//")) or SPREADSHEET_ERROR.match(line):
         return False
-    return numeric[0] or line.startswith("# ") or not _is_data(split_cells(line, separator), numeric)
+    cannot_be_row = numeric[0] or line.startswith("# ")  # No number starts with #.
+    return cannot_be_row or not _is_data(split_cells(line, separator), numeric)
 
 
 def sniff_format(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: bool = False) -> TableFormat:
@@ -58,16 +59,17 @@ def sniff_format(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: b
         return sum(numeric) > 1 and line.strip(padding).isdecimal()
 
     def is_row(line: str) -> bool:
+        """Tell whether a line is a title, a header or data."""
         return not is_count(line) and not is_comment(line, separator, numeric)
 
-    def is_data(line: str) -> bool:
+    def is_row_of_data(line: str) -> bool:
         return is_row(line) and _is_data(split_cells(line, separator), numeric)
 
-    first = next((i for i, line in enumerate(lines) if is_data(line)), None)
+    first = next((i for i, line in enumerate(lines) if is_row_of_data(line)), None)
     if first is None:
         raise ValueError(NO_ROWS)
     top = [split_cells(line.lstrip("#/ "), separator) for line in lines[: first + SAMPLE_ROWS]]
-    header, start = find_header(top, first, numeric, wanted, needs_xy)
+    header_at, start = find_header(top, first, numeric, wanted, needs_xy)
     while start < len(lines) and not is_row(lines[start]):
         start += 1
     if start == len(lines):
@@ -79,18 +81,18 @@ def sniff_format(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: b
         is_for_excel = line.lower().startswith("sep=")  # Such a line tells Excel the separator.
         if is_count(line):
             counts.append(int(line.strip(padding)))
-        elif i != header and is_row(line) and not is_for_excel:
+        elif i != header_at and is_row(line) and not is_for_excel:
             titles.append(i)
-    if header is None and titles and separator:
+    if header_at is None and titles and separator:
         filled_cells = sum(map(bool, top[titles[-1]]))
         if filled_cells > 1:
-            header = titles.pop()  # A header of the wrong width, to be reported as one.
+            header_at = titles.pop()  # A header of the wrong width, to be reported as one.
     names = None
-    if header is not None:
-        if top[header] == _numbered(len(numeric)):
-            titles.append(header)
+    if header_at is not None:
+        if top[header_at] == _numbered(len(numeric)):  # These are no names, so the line is skipped as a title is.
+            titles.append(header_at)
         else:
-            names = top[header]
+            names = top[header_at]
     return TableFormat(
         separator=separator,
         decimal_mark=decimal_mark((cells[:DECIMAL_MARK_ROWS] for cells in columns), separator),
@@ -139,11 +141,12 @@ def find_header(
     With `needs_xy`, no other row of words is a header.
     """
     # A wanted number that could be a column's place is no name.
-    names = {key(name) for name in wanted if not name.isdecimal() or int(name) > len(numeric)}
+    wanted_keys = {key(name) for name in wanted if not name.isdecimal() or int(name) > len(numeric)}
 
     # A title may hold numbers too, so the search goes on to the first row that has them in all their columns.
     last = next((i for i in range(first, len(rows)) if _is_full(rows[i], numeric)), len(rows) - 1)
-    evidence, header = max((_header_evidence(rows[i], names), i) for i in range(last + 1))
+    # Of rows with equal evidence, the last wins.
+    evidence, header = max((_header_evidence(rows[i], wanted_keys), i) for i in range(last + 1))
     if evidence:
         return header, header + 1
     if _is_axis(rows[first:], numeric):
@@ -233,11 +236,11 @@ def _is_axis(rows: Sequence[Row], numeric: list[bool]) -> bool:
     if is_too_small or not _is_full(rows[0], numeric):
         return False
     others_have_integers = any(cell.isdecimal() for row in full[1:] for cell in row)
-    is_alone_whole = all(map(str.isdecimal, full[0])) and not others_have_integers
-    if not is_alone_whole and width < FEWEST_RISING_COLUMNS:
+    only_first_has_integers = all(map(str.isdecimal, full[0])) and not others_have_integers
+    if not only_first_has_integers and width < FEWEST_RISING_COLUMNS:
         return False
     first, *others = np.array([list(map(to_number, row)) for row in full], float)
-    if is_alone_whole and np.array_equal(first, range(width)):
+    if only_first_has_integers and np.array_equal(first, range(width)):
         return True
     with np.errstate(all="ignore"):
         rises = np.all(np.diff(first) > 0)

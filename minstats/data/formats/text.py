@@ -86,8 +86,8 @@ def _table(
         names = [header[i] or _default_name(i) for i in used]
         written_names = [header[i] for i in used]
     table = Table.of(names, [arrays[i] for i in used])
-    titles = dict(zip(used, table.columns, strict=True))
-    errors = {titles[i]: f"column {titles[i]!r}, {error}" for i, error in cell_errors.items()}
+    name_at = dict(zip(used, table.columns, strict=True))
+    errors = {name_at[i]: f"column {name_at[i]!r}, {error}" for i, error in cell_errors.items()}
     content = "\n".join(rows)  # One string takes far less memory than its lines.
 
     def cells(places: Sequence[int]) -> Array:
@@ -137,8 +137,8 @@ def _load(rows: Sequence[str], dtype: Any, separator: str | None, **options: Any
 
 def _parse(rows: Lines, form: TableFormat) -> tuple[list[Array], dict[int, str]]:
     """Return the columns, and for each column of numbers that had to stay text, what is wrong with it."""
-    points_may_group_digits = form.decimal_mark != "." and any("." in row for row in rows.texts)
-    if not points_may_group_digits:
+    dots_may_group_digits = form.decimal_mark != "." and any("." in row for row in rows.texts)
+    if not dots_may_group_digits:
         with suppress(ValueError):  # NumPy is quick, but takes only plain numbers.
             fields = {f"f{i}": float if is_numeric else object for i, is_numeric in enumerate(form.numeric)}
             values = _load(rows.texts, list(fields.items()), form.separator, ndmin=1)

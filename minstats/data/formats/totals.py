@@ -16,25 +16,25 @@ from minstats.data.columns.numbers import MISSING, is_number, to_number
 
 TOTAL = re.compile(r"((grand|sub)[ -]?)?totals?:?", re.IGNORECASE)
 SUMMARY_WORD = re.compile(f"{TOTAL.pattern}|(sum|mean|average|avg|median|min|max|std|sd|stdev):?", re.IGNORECASE)
-FOOTER = 3  # A row of sums is looked for among this many at the end, since a mean may follow it.
-FEWEST_ROWS = 5  # That such sums must cover: a corner of a box is the sum of three others.
+FOOTER_ROWS = 3  # A row of sums is looked for among this many at the end, since a mean may follow it.
+FEWEST_SUMMED_ROWS = 5  # Fewer may add up by chance: a corner of a box is the sum of three others.
 SUM_TOLERANCE = 1e-4  # A spreadsheet saves its sums rounded.
 
 
 def summary_rows(columns: Sequence[Array], numeric: Sequence[bool], lines: Array) -> Array:
     """Mark the rows that are plainly totals. One that may be either a total or a measurement is an error."""
     count = len(lines)
-    is_worded = np.zeros(count, bool)
+    has_word = np.zeros(count, bool)
     for values in columns:
         if values.dtype == object:
-            is_worded |= _has_summary_word(values)
-    always_filled = []  # The columns of text in which every other row has something.
-    if is_worded.any():
+            has_word |= _has_summary_word(values)
+    always_filled = []  # The columns of text that have no gap in the rows without such a word.
+    if has_word.any():
         text = [i for i, holds_numbers in enumerate(numeric) if not holds_numbers]
-        always_filled = [i for i in text if MISSING.isdisjoint(columns[i][~is_worded])]
+        always_filled = [i for i in text if MISSING.isdisjoint(columns[i][~has_word])]
 
     is_total = np.zeros(count, bool)
-    for row in np.flatnonzero(is_worded):
+    for row in np.flatnonzero(has_word):
         cells = [str(values[row]).strip() for values in columns]
         first, *others = [i for i, cell in enumerate(cells) if cell not in MISSING]
         heading = cells[first]
@@ -72,15 +72,16 @@ def _has_summary_word(values: Array) -> Array:
 
 def _check_footer(columns: Sequence[Array], rows: Array, lines: Array) -> None:
     """Refuse a row at the end that holds the sums of those above it, since it may be a total in any language."""
-    table = np.array([list(map(to_number, x)) if x.dtype == object else x for x in columns], float)
-    for end in range(max(len(rows) - FOOTER, FEWEST_ROWS), len(rows)):
+    numbers = [list(map(to_number, column)) if column.dtype == object else column for column in columns]
+    table = np.array(numbers, float)  # (columns, rows)
+    for end in range(max(len(rows) - FOOTER_ROWS, FEWEST_SUMMED_ROWS), len(rows)):
         last = table[:, rows[end]]
         above = table[:, rows[:end]]
         with np.errstate(all="ignore"):
             are_sums = np.isclose(last, np.nansum(above, axis=1), rtol=SUM_TOLERANCE, atol=0) | np.isnan(last)
         # The centre of a symmetric shape is the sum of the other points too, and so may a small count be.
         is_largest = abs(last) > np.fmax.reduce(abs(above), axis=1)
-        has_many_terms = np.count_nonzero(above, axis=1) >= FEWEST_ROWS
+        has_many_terms = np.count_nonzero(above, axis=1) >= FEWEST_SUMMED_ROWS
         if are_sums.all() and np.any(is_largest & has_many_terms):
             raise ValueError(
                 f"line {lines[rows[end]]} holds the sums of the rows above it, so it may be a total or a measurement; "

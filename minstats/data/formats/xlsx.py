@@ -62,7 +62,12 @@ def _rows(book: Any, sheet: Any) -> Rows:
 
     with sheet._get_source() as source:
         parser = WorkSheetParser(
-            source, sheet._shared_strings, True, book.epoch, book._date_formats, book._timedelta_formats
+            source,
+            sheet._shared_strings,
+            data_only=True,
+            epoch=book.epoch,
+            date_formats=book._date_formats,
+            timedelta_formats=book._timedelta_formats,
         )
         rows = {}
         for row, cells in parser.parse():

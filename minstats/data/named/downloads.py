@@ -15,7 +15,7 @@ class Source:
     """Where a data set's files can be fetched, and how to know that they are whole."""
 
     mirrors: tuple[str, ...]
-    checksums: dict[str, str]  # By file name.
+    checksums: dict[str, str]  # By file name. They are SHA-256, unless a prefix names another hash.
 
 
 SOURCES = {

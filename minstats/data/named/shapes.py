@@ -32,21 +32,25 @@ class Surface:
 def box(part: str, centre: Point, size: Point) -> Surface:
     """Make the six faces of a box that lies along the axes."""
     x, y, z = size
-    sides = np.cumsum([y * z, x * z, x * y])
+    cumulative_areas = np.cumsum([y * z, x * z, x * y])  # Of one face across each axis.
 
     def draw(rng: Generator, count: int) -> Array:
         # A point inside the unit cube, pushed out to one of the two faces along an axis chosen by area.
         points = rng.random((count, 3)) - 0.5
-        axis = np.searchsorted(sides, rng.random(count) * sides[-1])
+        axis = np.searchsorted(cumulative_areas, rng.random(count) * cumulative_areas[-1])
         pushed = (np.arange(count), axis)
         points[pushed] = np.copysign(0.5, points[pushed])
-        return np.asarray(points * size + centre)
+        placed: Array = points * size + centre
+        return placed
 
-    return Surface(part, 2 * sides[-1], draw)
+    return Surface(part, 2 * cumulative_areas[-1], draw)
 
 
 def cone(part: str, base: Point, length: float, start: float, end: float, axis: int = 2) -> Surface:
-    """Make the side of a cone whose radius goes from `start` to `end`: also a tube, or with no length a disc."""
+    """Make the side of a cone whose radius goes from `start` to `end`: also a tube, or with no length a disc.
+
+    It runs from `base` along `axis`, which by default is z.
+    """
 
     def draw(rng: Generator, count: int) -> Array:
         # Area grows with the radius, so it is the radius squared that is uniform.
@@ -56,7 +60,9 @@ def cone(part: str, base: Point, length: float, start: float, end: float, axis: 
             along = (radius - start) / (end - start)
         angle = rng.uniform(0, 2 * np.pi, count)
         points = np.stack([radius * np.cos(angle), radius * np.sin(angle), along * length], axis=1)
-        return np.asarray(np.roll(points, axis - 2, axis=1) + base)
+        turned = np.roll(points, axis - 2, axis=1)  # The length moves from column 2 to column `axis`.
+        placed: Array = turned + base
+        return placed
 
     return Surface(part, np.pi * (start + end) * np.hypot(length, end - start), draw)
 

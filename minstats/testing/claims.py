@@ -2,7 +2,6 @@
 
 import dis
 import inspect
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,20 +13,20 @@ from hypothesis import strategies as st
 
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
-from minstats.testing.climbing import climb, heights, steady_heights, tightest_entry
+from minstats.testing.climbing import Sides, climb, heights, steady_heights, tightest_entry
 from minstats.testing.evidence import Evidence
 from minstats.testing.families import FAMILIES
 from minstats.testing.foreign import as_array
 from minstats.testing.options import CheckOptions, refuse, set_options, subject_of
 from minstats.testing.replay import Example
-from minstats.testing.rounding import EXCUSED, Mismatch, agree, flat, is_short
+from minstats.testing.rounding import BASE_ROUNDINGS, EXCUSED, Mismatch, agree, flat, is_short
 from minstats.testing.search import search
 from minstats.testing.strategies import neighbours, sets
-from minstats.testing.subject import without_warnings
+from minstats.testing.subject import DEFAULT_CHANNELS, without_warnings
 
-EXAMPLES = 150  # More than a symmetry gets, since a claim may be false on few sets.
-FACTORS = np.linspace(1, 1 + 2**-11, 65)[1:].tolist()  # Their products with short numbers are not rounded.
-MANY = 512  # Every family is climbed at this size, where a claim about all pairs of points is still quick.
+CLAIM_EXAMPLES = 150  # More than a symmetry gets, since a claim may be false on few sets.
+NUDGES = np.linspace(1, 1 + 2**-11, 65)[1:].tolist()  # Their products with short numbers are not rounded.
+CLIMBED_SIZE = 512  # Every family is climbed at this size, where a claim about all pairs of points is still quick.
 
 
 class Case(NamedTuple):
@@ -40,21 +39,25 @@ class Case(NamedTuple):
 
 
 def asserts(function: Any, depth: int = 3) -> bool:
-    """Whether its code, or that of a function that it names, has an assert or calls something like assert_equal."""
-    function = inspect.unwrap(getattr(function, "func", function))
-    if depth < 0 or not hasattr(function, "__code__"):
-        return depth >= 0 and callable(function) and asserts(type(function).__call__, depth - 1)
+    """Tell whether its code, or that of a function that it names, has an assert or a call like assert_equal."""
+    if depth < 0:
+        return False
+    function = inspect.unwrap(getattr(function, "func", function))  # A partial has `func`.
+    if not hasattr(function, "__code__"):
+        return callable(function) and asserts(type(function).__call__, depth - 1)
     named = inspect.getclosurevars(function)
     helpers = {**named.nonlocals, **named.globals}.values()
-    return "assert" in dis.Bytecode(function).dis().lower() or any(asserts(helper, depth - 1) for helper in helpers)
+    bytecode = dis.Bytecode(function).dis().lower()
+    return "assert" in bytecode or any(asserts(helper, depth - 1) for helper in helpers)
 
 
 def is_true(outcome: Callable[[list[Array]], Any], clouds: list[Array]) -> str:
-    """A false entry is excused only if rounding, in the sets' own precision, can be seen to decide it."""
+    """Test a predicate. A false entry is excused only if rounding, in the sets' precision, is seen to decide it."""
 
     def truth(clouds: list[Array]) -> Array:
         result = outcome(clouds)
-        answer = flat(list(map(as_array, result if isinstance(result, tuple) else [result])))
+        results = result if isinstance(result, tuple) else [result]
+        answer = flat([as_array(each) for each in results])
         if answer.dtype != bool:
             raise TypeError("a claim asserts, or returns booleans, or returns a pair (a, b) for a <= b")
         return answer
@@ -64,16 +67,22 @@ def is_true(outcome: Callable[[list[Array]], Any], clouds: list[Array]) -> str:
         return "true" if true.size else "undefined"
     # Slightly larger copies have the same ties, and round in other ways. Short numbers are not rounded at all, so on
     # them only a root or a quotient can be to blame, and its rounding turns the answer to and fro.
-    copies = (truth([x * factor for x in clouds]) for factor in FACTORS)
+    copies = (truth([x * factor for x in clouds]) for factor in NUDGES)
     answers = np.array([true, *(answer for answer in copies if answer.shape == true.shape)])
     is_exact = is_short(clouds) and answers[1:].all()
-    if (ever_true := answers.any(axis=0)).all() and not is_exact:
+    ever_true = answers.any(axis=0)
+    if ever_true.all() and not is_exact:
         return EXCUSED
     raise Mismatch("it is false" if true.size == 1 else f"it is false in entry {ever_true.argmin()}")
 
 
+def is_inequality(result: Any) -> bool:
+    """Tell a pair of numbers or arrays (a, b), which claims that a <= b, from booleans."""
+    return isinstance(result, tuple) and len(result) == 2 and as_array(result[0]).dtype != bool
+
+
 def as_sides(pair: tuple[Any, Any]) -> Array:
-    """The a and b of an inequality a <= b, shaped (2, entries)."""
+    """Stack the a and b of an inequality a <= b into one array (2, entries)."""
     return np.array(np.broadcast_arrays(*map(as_array, pair))).reshape(2, -1)
 
 
@@ -84,73 +93,88 @@ def starts(cases: list[Case], effort: int) -> Iterator[tuple[Example, list[Array
     """
     if len({case.height for case in cases}) < 2:  # Nothing shows which way is up.
         return
-    tightest: dict[int, Case] = {}  # At each size.
-    for case in sorted(cases, key=attrgetter("height"), reverse=True):
+    by_height = attrgetter("height")
+    tightest: dict[int, Case] = {}  # At each size, with the tightest sizes first.
+    for case in sorted(cases, key=by_height, reverse=True):
         tightest.setdefault(case.points, case)
     count = 1 + effort // 100
-    sizes = {*sorted(tightest)[: count + 1], *list(tightest)[:count]}
-    many = min(tightest, key=lambda n: abs(n - MANY))
-    families = deque((case for case in cases if case.points == many), len(FAMILIES))
-    for case in [*(tightest[n] for n in sorted(sizes)), *families]:
+    smallest_sizes = sorted(tightest)[: count + 1]
+    tightest_sizes = list(tightest)[:count]
+    chosen = [tightest[n] for n in sorted({*smallest_sizes, *tightest_sizes})]
+    large_size = min(tightest, key=lambda n: abs(n - CLIMBED_SIZE))
+    large_cases = [case for case in cases if case.points == large_size]
+    families = large_cases[-len(FAMILIES) :]  # They were tried last.
+    for case in [*chosen, *families]:
         yield case.example, case.clouds
-    best = max(cases, key=attrgetter("height"))
-    if best.points == many:
-        more = max(tightest) - many
+    best = max(cases, key=by_height)
+    if best.points == large_size:
+        more = max(tightest) - large_size
         yield best.example, [np.pad(x, [(0, more), (0, 0)], "edge") for x in best.clouds]
 
 
 @without_warnings()
-def hunt(
+def search_claim(
+    title: str,
+    check: str,
     claim: Callable[..., Any],
     names: Sequence[str],
     strategy: st.SearchStrategy[Example],
     options: CheckOptions,
-    words: tuple[str, str, str],
+    what: str,
     **arguments: Any,
 ) -> Evidence:
-    """Search for an example that violates the claim. `names` are its sets, which the search may change.
+    """Search for an example that violates the claim. For an inequality, the evidence gets the tightest case.
 
-    `words` name the claim, its check and its two sides. For an inequality, the evidence gets the tightest case.
+    title, check  the names of the claim and of the function that checks it
+    names         the claim's sets, which the search may change
+    what          the words for the two sides of an inequality
     """
-    name, check, what = words
-    options = options if "example" in options else {"examples": EXAMPLES, **options}
-    found: list[Case] = []
+    if "example" not in options:
+        options = {"examples": CLAIM_EXAMPLES, **options}
+    cases: list[Case] = []
+
+    def with_sets(example: Example, clouds: list[Array]) -> Example:
+        return example | {name: x.copy() for name, x in zip(names, clouds, strict=True)}
 
     def outcome(example: Example, clouds: list[Array]) -> Any:
         try:
-            result = claim(**example | {name: x.copy() for name, x in zip(names, clouds, strict=True)})
+            result = claim(**with_sets(example, clouds))
         except AssertionError:
             return False
-        return True if result is None and asserts(claim) else result
+        if result is None and asserts(claim):
+            return True
+        return result
 
-    def sides(example: Example, clouds: list[Array]) -> Array:
-        return as_sides(outcome(example, clouds))
+    def sides_of(example: Example) -> Sides:
+        return lambda clouds: as_sides(outcome(example, clouds))
 
     def test(**example: Any) -> str:
-        clouds, both = [example[name] for name in names], partial(sides, example)
+        clouds = [example[name] for name in names]
         result = outcome(example, clouds)
-        if not (isinstance(result, tuple) and len(result) == 2 and as_array(result[0]).dtype != bool):
+        if not is_inequality(result):
             return is_true(partial(outcome, example), clouds)
         a, b = as_sides(result)
-        found.append(Case(steady_heights(both, clouds, heights(a, b)).max(), len(clouds[0]), example, clouds))
+        sides = sides_of(example)
+        height = steady_heights(sides, clouds, heights(a, b)).max()
+        cases.append(Case(height, len(clouds[0]), example, clouds))
         if (a < b).all():  # The usual case needs no more calls.
             return "true"
-        return agree(what, lambda c: both(c)[0], lambda c: both(c)[1], clouds, at_most=True)
+        return agree(what, lambda batch: sides(batch)[0], lambda batch: sides(batch)[1], clouds, at_most=True)
 
-    def further() -> Iterator[Example]:
+    def climbed() -> Iterator[Example]:
         rng = np.random.default_rng(options.get("seed", 0))
-        for example, clouds in starts(found, options["examples"]):
+        for example, clouds in starts(cases, options["examples"]):
             start = [x.astype(options.get("dtype")) for x in clouds]
-            yield example | dict(zip(names, climb(partial(sides, example), start, rng), strict=True))
+            yield with_sets(example, climb(sides_of(example), start, rng))
 
-    evidence = search(name, check, strategy, test, options, names, further(), **arguments)
-    if not found:
+    evidence = search(title, check, strategy, test, options, names, climbed(), **arguments)
+    if not cases:
         return evidence
     # Float32 can round a loose case into a tight one, so it counts only where nothing else was tried.
-    *_, example, clouds = max(found, key=lambda case: (case.clouds[0].itemsize, case.height))
-    _, (a, b) = tightest_entry(partial(sides, example), clouds)
+    tightest = max(cases, key=lambda case: (case.clouds[0].itemsize, case.height))
+    _, (a, b) = tightest_entry(sides_of(tightest.example), tightest.clouds)
     detail = f"{evidence.detail}; in the tightest case, {what} are {a:.4g} and {b:.4g}"
-    return replace(evidence, detail=detail, tightest=example, ratio=float(a / b))
+    return replace(evidence, detail=detail, tightest=tightest.example, ratio=float(a / b))
 
 
 def check_claim(
@@ -182,24 +206,30 @@ def check_claim(
     """
     refuse(options, ["training"], "a claim calls what it likes, in the mode that it likes")
     given = dict(given or {})
-    names = [n for n, p in inspect.signature(claim).parameters.items() if p.default is p.empty and n not in given]
+    parameters = inspect.signature(claim).parameters
+    names = [name for name, p in parameters.items() if p.default is p.empty and name not in given]
     if not names:
         raise MinstatsError("a claim takes at least one set, as in lambda x: x.min() <= x.max()")
 
     @st.composite
     def examples(draw: st.DrawFn) -> Example:
         """A later set is often a neighbour of the first, since independent sets seldom have anything in common."""
-        channels, choices = options.get("channels", 3), set_options(options)
+        channels = options.get("channels", DEFAULT_CHANNELS)
+        choices = set_options(options)
         first = draw(sets(channels, **choices))
-        each = sets(channels, **choices | {"dtype": first.dtype})
-        clouds = [first, *(draw(neighbours(first) | each | neighbours(first)) for _ in names[1:])]
+        independent = sets(channels, **choices | {"dtype": first.dtype})
+        later = neighbours(first) | independent | neighbours(first)
+        clouds = [first, *(draw(later) for _ in names[1:])]
         return dict(zip(names, clouds, strict=True)) | draw(st.fixed_dictionaries(given))
 
-    words, named = ("the claim", "check_claim", "the two sides"), {"given": given} if given else {}
-    return hunt(claim, names, examples(), options, words, fields=[*names, *given], **named)
+    arguments = {"given": given} if given else {}
+    fields = [*names, *given]
+    what = "the two sides"
+    return search_claim("the claim", "check_claim", claim, names, examples(), options, what, fields=fields, **arguments)
 
 
 def largest_move(x: Array, y: Array) -> float:
+    """Measure the distance between two sets of one shape as the largest change of any value."""
     return float(abs(x.astype(float) - y).max())
 
 
@@ -229,14 +259,21 @@ def check_lipschitz(
     subject = subject_of(f, options)
 
     def claim(x: Array, y: Array) -> tuple[Array, float]:
-        before, after = outputs = np.array([subject(x), subject(y)], float)
-        rounding = (32 + len(x)) * max(np.finfo(x.dtype).eps, subject.eps) * abs(outputs).max(axis=0)
-        return np.maximum(abs(before - after) - rounding, 0), bound * distance(x, y)
+        outputs = np.array([subject(x), subject(y)], float)
+        eps = max(np.finfo(x.dtype).eps, subject.eps)
+        rounding = (BASE_ROUNDINGS + len(x)) * eps * abs(outputs).max(axis=0)
+        before, after = outputs
+        change = np.maximum(abs(before - after) - rounding, 0)
+        return change, bound * distance(x, y)
 
-    pairs = sets(subject.channels, **set_options(options)).flatmap(
-        lambda x: neighbours(x).map(lambda y: {"x": x, "y": y})
+    def with_neighbour(x: Array) -> st.SearchStrategy[Example]:
+        return neighbours(x).map(lambda y: {"x": x, "y": y})
+
+    pairs = sets(subject.channels, **set_options(options)).flatmap(with_neighbour)
+    names = ["x", "y"]
+    arguments: dict[str, Any] = {} if distance is largest_move else {"distance": distance}
+    what = "the change of f and its bound"
+    evidence = search_claim(
+        "Lipschitz bound", "check_lipschitz", claim, names, pairs, options, what, fields=names, bound=bound, **arguments
     )
-    named: dict[str, Any] = {} if distance is largest_move else {"distance": distance}
-    words = "Lipschitz bound", "check_lipschitz", "the change of f and its bound"
-    evidence = hunt(claim, "xy", pairs, options, words, fields="xy", bound=bound, **named)
     return replace(evidence, detail=f"{evidence.detail}. The best constant is {bound * evidence.ratio:.4g} or more")

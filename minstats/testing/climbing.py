@@ -17,24 +17,30 @@ from minstats.testing.rounding import direction_keeping_ties, distances, distinc
 
 Sides = Callable[[list[Array]], Array]  # From the sets to a and b, shaped (2, entries).
 Move = Callable[[list[Array]], list[Array]]
-ROUNDS, RANDOM_MOVES, REPEATS = 8, 24, 40
-FEW_POINTS = 16  # A gradient takes a call for each number that can move, so sets of more distinct points do without.
-WORK = 400_000  # A climb ends when its moves have made so many points, since a call on a large set may be slow.
-GAIN = 1e-6  # A smaller gain in height may be rounding.
-CLEAR = 0.01  # A violation by 1% needs no more climbing.
-FAR = 1000  # Beyond the logarithm of any ratio of two floats.
+CLIMBING_ROUNDS = 8  # A round tries every kind of move.
+RANDOM_MOVES = 24  # In each round.
+MOST_REPEATS = 40  # Of one move that keeps gaining.
+MOST_MOVABLE_POINTS = 16  # A gradient takes a call for each number, so sets of more distinct points do without.
+CLIMBING_BUDGET = 400_000  # A climb ends when its moves have made so many points, since a large set may be slow.
+LEAST_RISE = 1e-6  # A smaller gain in height may be rounding.
+CLEAR_VIOLATION = 0.01  # A violation by 1% needs no more climbing.
+BEYOND_RATIOS = 1000  # This is larger than the logarithm of any ratio of two floats.
 LOWEST = -np.inf
 
 
 def heights(a: Array, b: Array) -> Array:
-    """Positive where a > b. Sides of one sign count by their ratio, so that shrinking both to 0 gains nothing."""
-    by_gap = np.where(a > b, 1, -1) * (FAR + np.log1p(distances(a, b)))
-    height = np.where(np.sign(a) * b > 0, np.sign(b) * np.log(a / b), by_gap)
+    """Score each entry of a <= b, with a positive height where it is violated."""
+    # Sides of one sign count by their ratio, so that shrinking both to 0 gains nothing.
+    have_one_sign = np.sign(a) * b > 0
+    by_ratio = np.sign(b) * np.log(a / b)
+    gap = BEYOND_RATIOS + np.log1p(distances(a, b))
+    by_gap = np.where(a > b, gap, -gap)
+    height = np.where(have_one_sign, by_ratio, by_gap)
     return np.where(np.isfinite(height), height, LOWEST)
 
 
 def steady_heights(sides: Sides, clouds: list[Array], here: Array) -> Array:
-    """As much of the heights `here` as is also reached a little way off. Any more than that may be only rounding."""
+    """Keep as much of the heights `here` as is also reached a little way off. Any more may be only rounding."""
     values = flat(clouds)
     distance = np.finfo(values.dtype).eps ** (2 / 3) * max(largest(values), 1)
     nearby = step(np.random.default_rng(0).normal(0, distance, values.size), clouds)
@@ -44,55 +50,66 @@ def steady_heights(sides: Sides, clouds: list[Array], here: Array) -> Array:
 
 
 def tightest_entry(sides: Sides, clouds: list[Array]) -> tuple[int, Array]:
-    """Its index, and its a and b."""
+    """Find the entry that is nearest to a violation, and return its index with its a and b."""
     both = sides(clouds)
     entry = steady_heights(sides, clouds, heights(*both)).argmax()
     return entry, both[:, entry]
 
 
 def height(sides: Sides, clouds: list[Array], to_beat: float = LOWEST) -> float:
-    """That of the tightest entry, unless it is lower than `to_beat`."""
+    """Return the height of the tightest entry, or LOWEST if it cannot beat `to_beat`."""
     with suppress(Exception):
-        if (here := heights(*sides(clouds))).max() > to_beat:
+        here = heights(*sides(clouds))
+        if here.max() > to_beat:
             return float(steady_heights(sides, clouds, here).max())
     return LOWEST
 
 
 def steepest(gradient: Array) -> list[Array]:
-    """The steepest steps, if a step is measured by its largest entry, by its length, or by the sum of its entries."""
+    """List the steepest steps, if a step is measured by its largest entry, its length, or the sum of its entries."""
     scaled = gradient / (largest(gradient) or 1)
     signs = np.sign(scaled.round(6))
-    return [signs, scaled, signs * (np.arange(scaled.size) == abs(scaled).argmax())]
+    largest_only = np.arange(scaled.size) == abs(scaled).argmax()
+    return [signs, scaled, signs * largest_only]
 
 
 def step(direction: Array, clouds: list[Array]) -> list[Array]:
+    """Move the sets by a vector that has an entry for each of their numbers."""
     x = np.concatenate(clouds)
     return split_like(x + direction.reshape(x.shape), clouds)
 
 
 def gradient_moves(sides: Sides, clouds: list[Array], is_pair: bool) -> Iterator[Move]:
+    """Yield steps up the gradients of a and of log(a / b). `is_pair` says that there are two sets of one shape."""
     here = np.concatenate(clouds)
-    groups = np.arange(len(here)) if len(here) <= FEW_POINTS else distinct_points(clouds)
-    if (count := groups.max() + 1) > FEW_POINTS:
+    n, channels = here.shape
+    groups = np.arange(n) if n <= MOST_MOVABLE_POINTS else distinct_points(clouds)
+    count = groups.max() + 1
+    if count > MOST_MOVABLE_POINTS:
         return
     entry, (a, b) = tightest_entry(sides, clouds)
-    unknowns = np.arange(count * here.shape[1]).reshape(count, -1)
+    unknowns = np.arange(count * channels).reshape(count, channels)
     moves_with = unknowns[groups].ravel()  # For each number in the sets, the unknown that moves it.
 
-    def after(change: Array) -> Array:
+    def sides_after(change: Array) -> Array:
         return sides(step(change[moves_with], clouds))[:, entry]
 
     h = np.finfo(here.dtype).eps ** 0.5 * (largest(here) or 1)
-    of_a, of_b = np.nan_to_num(approx_fprime(np.zeros(unknowns.size), after, h))[:, moves_with]
-    gradients = [of_a, of_a / abs(a or 1) - of_b / abs(b or 1)]  # The second is that of log(a / b).
+    jacobian = approx_fprime(np.zeros(unknowns.size), sides_after, h)
+    of_a, of_b = np.nan_to_num(jacobian)[:, moves_with]
+    of_log_ratio = of_a / abs(a or 1) - of_b / abs(b or 1)
+    gradients = [of_a, of_log_ratio]
     if is_pair:
-        (x, y), (at_x, at_y) = clouds, np.split(of_a, 2)
+        x, y = clouds
+        at_x, at_y = np.split(of_a, 2)
         gradients.append(np.tile(at_x + at_y, 2))  # Moving both alike keeps their distance.
-        back = np.ravel(x - y)
+        back_to_x = np.ravel(x - y)
         for direction in steepest(at_y):  # The second set starts afresh from the first, and goes as far as it had.
-            yield partial(step, np.append(0 * at_x, back + largest(back) * direction))
+            step_of_y = back_to_x + largest(back_to_x) * direction
+            yield partial(step, np.append(0 * at_x, step_of_y))
     for gradient, length in product(gradients, (1, 0.1, 0.01)):
-        yield from (partial(step, length * np.ptp(here) * direction) for direction in steepest(gradient))
+        for direction in steepest(gradient):
+            yield partial(step, length * np.ptp(here) * direction)
 
 
 def random_move(seed: int, which: int, clouds: list[Array]) -> list[Array]:
@@ -100,46 +117,62 @@ def random_move(seed: int, which: int, clouds: list[Array]) -> list[Array]:
 
     def changed(x: Array) -> Array:
         rng = np.random.default_rng(seed)
-        size, point = 10 ** rng.uniform(-2, 1), x[rng.integers(len(x))]
-        shift, noise = size * rng.normal(size=x.shape[1]), size * direction_keeping_ties(x, rng)
-        ways = [size * x, x + shift, x + noise, point, np.where(x > point, x.max(axis=0), x.min(axis=0))]
-        from_row = np.arange(len(x)) - rng.integers(len(x))
-        rows = rng.choice([from_row == 0, from_row >= 0, (x == point).all(axis=1), np.ones_like(from_row)])
-        return np.where(rows[:, None], ways[rng.integers(len(ways))], x).astype(x.dtype)
+        n, channels = x.shape
+        size = 10 ** rng.uniform(-2, 1)
+        point = x[rng.integers(n)]
+        shifted = x + size * rng.normal(size=channels)
+        scattered = x + size * direction_keeping_ties(x, rng)
+        at_the_ends = np.where(x > point, x.max(axis=0), x.min(axis=0))
+        ways = [size * x, shifted, scattered, point, at_the_ends]
+
+        # It changes one row, or all from that row on, or the copies of the point, or every row.
+        rows = np.arange(n)
+        row = rng.integers(n)
+        is_copy = (x == point).all(axis=1)
+        is_changed = rng.choice([rows == row, rows >= row, is_copy, np.ones(n)])
+        way = ways[rng.integers(len(ways))]
+        return np.where(is_changed[:, None], way, x).astype(x.dtype)
 
     return [changed(x) if which in (i, len(clouds)) else x for i, x in enumerate(clouds)]
 
 
 def halved(sides: Sides, clouds: list[Array]) -> list[Array]:
-    """The higher half of the way from one set to the other. A jump between them lies in one of the halves."""
+    """Keep the higher half of the way from one set to the other. A jump between them lies in one of the halves."""
     x, y = clouds
     middle = (x + y) / 2
     return max([x, middle], [middle, y], key=partial(height, sides))
 
 
 def moves(sides: Sides, clouds: list[Array], rng: np.random.Generator) -> Iterator[Move]:
+    """Yield the moves of one round."""
     first, *others = map(np.shape, clouds)
     is_pair = others == [first]
     with suppress(Exception):
         yield from gradient_moves(sides, clouds, is_pair)
-    yield from (partial(random_move, *draw) for draw in rng.integers([2**32, len(clouds) + 1], size=(RANDOM_MOVES, 2)))
+    for seed, which in rng.integers([2**32, len(clouds) + 1], size=(RANDOM_MOVES, 2)):
+        yield partial(random_move, seed, which)
     if is_pair:
         yield partial(halved, sides)
 
 
 def climb(sides: Sides, clouds: list[Array], rng: np.random.Generator) -> list[Array]:
-    """The highest sets that were reached. A move that gains is repeated for as long as it does."""
-    best, steps_left = height(sides, clouds), WORK // len(np.concatenate(clouds))
-    for _ in range(ROUNDS):
+    """Return the highest sets that the moves reach. A move that gains is repeated for as long as it does."""
+    best = height(sides, clouds)
+    steps_left = CLIMBING_BUDGET // len(np.concatenate(clouds))
+    for _ in range(CLIMBING_ROUNDS):
         start = best
         for move in moves(sides, clouds, rng):
-            for _ in range(REPEATS):
-                if best > CLEAR or (steps_left := steps_left - 1) < 0:
+            for _ in range(MOST_REPEATS):
+                if best > CLEAR_VIOLATION or steps_left == 0:
                     return clouds
-                higher = move(clouds)
-                if (top := height(sides, higher, best + GAIN)) <= best + GAIN:
+                steps_left -= 1
+                candidate = move(clouds)
+                to_beat = best + LEAST_RISE
+                reached = height(sides, candidate, to_beat)
+                if reached <= to_beat:
                     break
-                best, clouds = top, higher
+                best = reached
+                clouds = candidate
         if best == start:
             break
     return clouds

@@ -1,7 +1,7 @@
 """Looking for two different sets that a function cannot tell apart."""
 
 from collections.abc import Iterator
-from itertools import chain, islice, product
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,103 @@ from minstats.errors import MinstatsError
 from minstats.testing.families import sets_among
 from minstats.testing.subject import Subject, without_warnings
 
+NEWTON_STEPS = 20  # Where Newton's method converges at all, it needs fewer.
+GRID_SETS_PER_TRY = 15  # A set on the grid costs one call, where a try of Newton's method costs many.
+SAME_OUTPUT = 64  # Two outputs collide if they differ by no more than so many roundings.
+
 
 def are_different(x: Array, y: Array) -> bool:
-    """However the points are paired, some lie a tenth of their usual spacing apart."""
-    apart = abs(x[:, None] - y).max(axis=2) > 0.2 / len(x)
-    return len(x) != len(y) or bool(apart[linear_sum_assignment(apart)].any())
+    """Tell whether, however the points are paired, some lie a tenth of their usual spacing apart."""
+    n = len(x)
+    if n != len(y):
+        return True
+    distances = abs(x[:, None] - y).max(axis=2)
+    is_apart = distances > 0.2 / n
+    best_pairing = linear_sum_assignment(is_apart)
+    return bool(is_apart[best_pairing].any())
+
+
+class CollisionSearch:
+    """The ways to find a set of n points and one of m points that may have the same output."""
+
+    def __init__(self, subject: Subject, n: int, m: int, tries: int, seed: int) -> None:
+        self.subject = subject
+        self.n, self.m = n, m
+        self.tries = tries
+        self.rng = np.random.default_rng(seed)
+        usual = np.array([self.output(self.spread_out()) for _ in range(8)])
+        if not np.isfinite([*usual, self.output(subject.ordinary(n))]).any():
+            raise MinstatsError("the output is never finite, so no two can be compared")
+        self.scale = np.fmax.reduce(abs(usual), initial=1e-300)  # The usual size of each entry.
+
+    def output(self, x: Array) -> Array:
+        """Compute the output as one vector in float64."""
+        return np.ravel(self.subject(x)).astype(float)
+
+    def collide(self, x: Array, y: Array) -> bool:
+        """Tell whether two sets have the same output, to within rounding."""
+        gaps = abs(self.output(x) - self.output(y))
+        return bool(np.all(gaps <= SAME_OUTPUT * self.subject.eps * self.scale))
+
+    def spread_out(self) -> Array:
+        """Draw n points that keep apart. Points that nearly coincide would nearly collide under any smooth function."""
+        cells = np.arange(self.n)[:, None] + self.rng.uniform(0.2, 0.8, (self.n, self.subject.channels))
+        return self.rng.permuted(cells * 2 / self.n - 1, axis=0)
+
+    def whole_numbers(self, size: int) -> list[tuple[tuple[float, ...], Array]]:
+        """List sets on a small grid, each after its rounded output."""
+        grid = islice(product((0.0, 1.0, 2.0), repeat=self.subject.channels), 27)
+        clouds = islice(sets_among(grid, size), GRID_SETS_PER_TRY * self.tries)
+        return [(tuple(np.round(self.output(x) / self.scale, 9)), x) for x in clouds]
+
+    def solve(self, x: Array, start: Array) -> Array:
+        """Solve f(y) = f(x) by Newton's method. Of the many steps that would close the gaps, it takes the shortest."""
+        wanted = self.output(x)
+
+        def gaps(y: Array) -> Array:
+            difference = self.output(y.reshape(start.shape)) - wanted
+            return np.nan_to_num(difference / self.scale).clip(-1e6, 1e6)
+
+        y = start.ravel()
+        for _ in range(NEWTON_STEPS):
+            jacobian = approx_fprime(y, gaps, self.subject.eps**0.5).reshape(-1, y.size)
+            step, *_ = np.linalg.lstsq(jacobian, gaps(y))
+            length = abs(step).max()
+            y = y - step / max(2 * length, 1)  # No value moves by more than a half.
+            if length < 8 * self.subject.eps:
+                break
+        return y.reshape(start.shape)
+
+    def pairs(self) -> Iterator[tuple[Array, Array]]:
+        """Yield pairs on the grid, then simple changes to random sets, and then solutions of f(y) = f(x)."""
+        first_with = dict(reversed(self.whole_numbers(self.n)))
+        for output, y in self.whole_numbers(self.m):
+            if output in first_with:
+                yield first_with[output], y
+        rows = np.arange(self.m) % self.n  # They cut or repeat a set of n points to m.
+        for _ in range(self.tries):
+            x = self.spread_out()
+            y = x[rows]
+            one_replaced = y.copy()
+            replacement = x[self.rng.integers(self.n)]
+            one_replaced[self.rng.integers(self.m)] = replacement
+            last_shuffled = np.c_[y[:, :-1], self.rng.permutation(y[:, -1])]
+            for changed in (y, one_replaced, last_shuffled, -y, y + 1, 2 * y):
+                yield x, changed
+        for _ in range(self.tries):
+            x = self.spread_out()
+            start = self.rng.normal(x[rows], self.rng.choice([0.2, 0.6]))
+            yield x, self.solve(x, start)
+
+    def splits(self) -> Iterator[tuple[Array, Array]]:
+        """Two copies of a point move apart by so little that no kink lies between them, though a curve would show."""
+        split = 4 * self.subject.eps**0.25
+        for _ in range(self.tries):
+            x = self.spread_out()
+            x[1] = x[0]
+            y = x.copy()
+            y[:2] += [[split], [-split]]
+            yield x, y
 
 
 @without_warnings()
@@ -53,61 +145,16 @@ def find_collision(
     >>> x.ravel(), y.ravel()
     (array([0., 2.]), array([1., 1.]))
     """
-    subject, rng, (n, m) = Subject(f, channels), np.random.default_rng(seed), np.broadcast_to(points, 2).tolist()
+    subject = Subject(f, channels)
+    n, m = np.broadcast_to(points, 2).tolist()
     if min(n, m) < 1 or (n != m and subject.per_point):
         raise MinstatsError(f"points must be at least 1, and one size if the output has a row for each, not {points}")
-
-    def output(x: Array) -> Array:
-        return np.ravel(subject(x)).astype(float)
-
-    def spread_out(size: int) -> Array:
-        """Points that nearly coincide would nearly collide under any smooth function."""
-        cells = np.arange(size)[:, None] + rng.uniform(0.2, 0.8, (size, subject.channels))
-        return rng.permuted(cells * 2 / size - 1, axis=0)
-
-    usual = np.array([output(spread_out(n)) for _ in range(8)])
-    if not np.isfinite(np.append(usual, output(subject.ordinary(n)))).any():
-        raise MinstatsError("the output is never finite, so no two can be compared")
-    scale, eps = np.fmax.reduce(abs(usual), initial=1e-300), subject.eps
-
-    def whole_numbers(size: int) -> list[tuple[tuple[float, ...], Array]]:
-        """Sets on a small grid, each beside its rounded output."""
-        grid = islice(product((0.0, 1.0, 2.0), repeat=subject.channels), 27)
-        clouds = islice(sets_among(grid, size), 15 * tries)
-        return [(tuple(np.round(output(x) / scale, 9)), x) for x in clouds]
-
-    def solved(x: Array, start: Array) -> Array:
-        """Newton's method. Of the many steps that would close the gaps, it takes the shortest."""
-        wanted, y = output(x), start.ravel()
-
-        def gaps(y: Array) -> Array:
-            return np.nan_to_num((output(y.reshape(start.shape)) - wanted) / scale).clip(-1e6, 1e6)
-
-        for _ in range(20):
-            step = np.linalg.lstsq(approx_fprime(y, gaps, eps**0.5).reshape(-1, len(y)), gaps(y))[0]
-            y = y - step / max(2 * abs(step).max(), 1)
-            if abs(step).max() < 8 * eps:
-                break
-        return y.reshape(start.shape)
-
-    def pairs() -> Iterator[tuple[Array, Array]]:
-        first_with = dict(reversed(whole_numbers(n)))
-        yield from ((first_with[key], y) for key, y in whole_numbers(m) if key in first_with)
-        for _ in range(tries):
-            x, rows = spread_out(n), np.arange(m) % n
-            y, rows[rng.integers(m)] = x[rows], rng.integers(n)
-            shuffled = np.c_[y[:, :-1], rng.permutation(y[:, -1])]
-            yield from ((x, z) for z in (y, x[rows], shuffled, -y, y + 1, 2 * y))
-        for x in (spread_out(n) for _ in range(tries)):
-            yield x, solved(x, rng.normal(x[np.arange(m) % n], rng.choice([0.2, 0.6])))
-
-    def splits() -> Iterator[tuple[Array, Array]]:
-        """Two copies of a point move apart by so little that no kink lies between them, though a curve would show."""
-        split = 4 * eps**0.25
-        for x in (spread_out(n) for _ in range(tries * (n == m > 1))):
-            x[1], apart = x[0], np.zeros_like(x)
-            apart[:2] = [[split], [-split]]
-            yield x, x + apart
-
-    candidates = chain((pair for pair in pairs() if are_different(*pair)), splits())
-    return next(((x, y) for x, y in candidates if (abs(output(x) - output(y)) <= 64 * eps * scale).all()), None)
+    search = CollisionSearch(subject, n, m, tries, seed)
+    for x, y in search.pairs():
+        if are_different(x, y) and search.collide(x, y):
+            return x, y
+    if n == m > 1:
+        for x, y in search.splits():
+            if search.collide(x, y):
+                return x, y
+    return None

@@ -24,7 +24,7 @@ MEANINGS = {
 
 
 def examine(f: Any, target: str) -> Iterator[Evidence]:
-    """What gives one number for each channel is taken for a statistic."""
+    """Check f as a statistic if it gives one number for each channel, and otherwise as a layer."""
     try:
         subject = Subject(f)
     except CallError as error:
@@ -35,6 +35,7 @@ def examine(f: Any, target: str) -> Iterator[Evidence]:
 
 
 def show(title: str, rows: Iterable[Evidence]) -> list[Evidence]:
+    """Print each row as soon as its check ends, and return them all."""
     print(f"{title}\n{'-' * len(title)}")
     shown = []
     for row in rows:
@@ -55,7 +56,8 @@ def run(target: str | None) -> int:
         set_hypothesis_home_dir(scratch)
         try:
             if target is not None:
-                rows = show(target, examine(built(named_in_file(target)), target))
+                f = built(named_in_file(target))
+                rows = show(target, examine(f, target))
             else:
                 for title, claims in SECTIONS.items():
                     rows += show(title, (attempt(claim, check) for claim, check in claims.items()))
@@ -64,8 +66,9 @@ def run(target: str | None) -> int:
     for warning in caught:
         warnings.warn(warning.message, stacklevel=2)
 
-    if failure := next((row.error for row in rows if row.verdict in ("FAILS", "error")), None):
-        print(f"{failure}\n")
+    failures = [row.error for row in rows if row.verdict in ("FAILS", "error")]
+    if failures:
+        print(f"{failures[0]}\n")
     counts = Counter(row.wording for row in rows)
     print(", ".join(f"{count} {MEANINGS.get(wording, wording)}" for wording, count in counts.most_common()))
     return int(any(row.error and row.verdict != "no" for row in rows))

@@ -16,7 +16,7 @@ from minstats.testing.rounding import agree
 from minstats.testing.search import SUPPORT, search
 from minstats.testing.strategies import batches
 from minstats.testing.subject import Subject
-from minstats.testing.symmetries import one_set
+from minstats.testing.symmetries import one_batch, one_set
 
 
 def check_same(f: Any, reference: Any, **options: Unpack[CheckOptions]) -> Evidence:
@@ -46,8 +46,10 @@ def check_same(f: Any, reference: Any, **options: Unpack[CheckOptions]) -> Evide
     return search("equality", "check_same", one_set(subject, options), test, options, ["x"], reference=reference)
 
 
-def with_batches(f: Any, options: CheckOptions) -> Subject:
-    if not (subject := subject_of(f, options)).sees_batches:
+def subject_of_batches(f: Any, options: CheckOptions) -> Subject:
+    """Wrap f for a claim about batches, or skip the check if f takes one set at a time."""
+    subject = subject_of(f, options)
+    if not subject.sees_batches:
         raise SkipTest("a function of one set never sees a batch; as a minstats.Statistic or a layer it would")
     return subject
 
@@ -68,19 +70,17 @@ def check_batch_independent(f: Any, **options: Unpack[CheckOptions]) -> Evidence
     >>> testing.check_batch_independent(ms.Pool(), examples=5).verdict
     'holds'
     """
-    subject = with_batches(f, options)
+    subject = subject_of_batches(f, options)
+
+    def each_alone(clouds: list[Array]) -> list[Array]:
+        return [subject.outputs([x])[0] for x in clouds]
 
     def test(clouds: list[Array]) -> str:
         if subject.takes_arrays:  # One array holds sets of one size.
             clouds = [np.resize(x, clouds[0].shape) for x in clouds]
-        return agree(
-            "the outputs alone and in the batch",
-            lambda c: [subject.outputs([x])[0] for x in c],
-            subject.outputs,
-            clouds,
-        )
+        return agree("the outputs alone and in the batch", each_alone, subject.outputs, clouds)
 
-    strategy = st.fixed_dictionaries({"clouds": batches(subject.channels, min_sets=2, **set_options(options))})
+    strategy = one_batch(subject, options, min_sets=2)
     return search("batch independence", "check_batch_independent", strategy, test, options, ["clouds"])
 
 
@@ -102,16 +102,18 @@ def check_shared_channels(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
     >>> testing.check_shared_channels("sum", examples=5).verdict
     'holds'
     """
-    subject = with_batches(f, options)
+    subject = subject_of_batches(f, options)
     if subject.channels < 2 or subject.takes_arrays:
         raise SkipTest("only Sets of two or more channels can share one")
 
     def test(clouds: list[Array], own: int) -> str:
         def kept_once(clouds: list[Array]) -> list[Array]:
-            return subject.outputs([x[:, :own] for x in clouds], shared=np.array([x[0, own:] for x in clouds]))
+            shared = np.array([x[0, own:] for x in clouds])
+            return subject.outputs([x[:, :own] for x in clouds], shared=shared)
 
         def written_out(clouds: list[Array]) -> list[Array]:
-            return subject.outputs([np.where(np.arange(x.shape[1]) < own, x, x[0]) for x in clouds])
+            is_own = np.arange(subject.channels) < own
+            return subject.outputs([np.where(is_own, x, x[0]) for x in clouds])
 
         return agree("the outputs for shared and broadcast channels", kept_once, written_out, clouds)
 
@@ -146,15 +148,15 @@ def check_backends_agree(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
         raise SkipTest("it takes no CuPy arrays")
 
     def test(clouds: list[Array]) -> str:
-        outcome = agree("the outputs", subject.outputs, partial(subject.outputs, backend="cupy"), clouds)
+        of_outputs = agree("the outputs", subject.outputs, partial(subject.outputs, backend="cupy"), clouds)
         try:
             loss = Loss(subject, clouds, "explicit", PERTURBATION)
-            second = loss.compare("the gradients", partial(loss.gradients, engine="explicit", backend="cupy"))
+            of_gradients = loss.compare("the gradients", partial(loss.gradients, engine="explicit", backend="cupy"))
         except MinstatsError as error:
             if "autograd" not in str(error):
                 raise
-            return outcome  # With no explicit form, only the output can be had on a GPU.
-        return second if outcome in SUPPORT else outcome
+            return of_outputs  # With no explicit form, only the output can be had on a GPU.
+        return of_gradients if of_outputs in SUPPORT else of_outputs
 
-    strategy = st.fixed_dictionaries({"clouds": batches(subject.channels, **set_options(options))})
+    strategy = one_batch(subject, options)
     return search("backend agreement", "check_backends_agree", strategy, test, options)

@@ -14,17 +14,18 @@ from minstats.errors import MinstatsError
 from minstats.testing.closed_forms import limit_of
 from minstats.testing.evidence import CallError, ClaimError, Evidence, Inconclusive
 from minstats.testing.populations import Distribution, Power, as_distribution
-from minstats.testing.replay import as_code
+from minstats.testing.replay import IMPORTS, as_code
 from minstats.testing.rounding import Mismatch
-from minstats.testing.settling import FALSE_ALARM, Samples, Verdict
+from minstats.testing.settling import TEST_LEVEL, Samples, Verdict
 from minstats.testing.subject import Subject, without_warnings
 
 SIZES = (64, 256, 1024, 4096)
-LARGER = 16384  # It is added to those where they leave a doubt.
-NEAR = 0.05  # A rate is a limit too: at these sizes the true slope may be this far from it.
+EXTRA_SIZE = 16384  # It is added to those where they leave a doubt.
+RATE_TOLERANCE = 0.05  # A rate is a limit too: at these sizes the true slope may be this far from it.
 SKEWED = Power(-1, 1, 1.5)
-POINTS_AT_ONCE = 1 << 16
-Draws = tuple[Array, Array]
+POINTS_AT_ONCE = 65_536  # This bounds the memory that a batch of sets takes.
+BOOTSTRAP_SAMPLES = 400  # So many give a standard error to within 4%.
+Draws = tuple[Array, Array]  # The outputs of some sets, and those of their quarters.
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,8 @@ class Convergence:
     @property
     def epsilon(self) -> float:
         """Half the upper quartile of the errors at the smallest size."""
-        return max(float(np.quantile(self.errors[0], 0.75, method="lower")) / 2, self.floor)
+        upper_quartile = float(np.quantile(self.errors[0], 0.75, method="lower"))
+        return max(upper_quartile / 2, self.floor)
 
     @property
     def chances(self) -> Array:
@@ -81,7 +83,7 @@ class Convergence:
 
     @without_warnings()
     def _slope_of(self, medians: Array) -> Array:
-        """Least squares of log error on log n, along the last axis."""
+        """Fit log error to log n by least squares, along the last axis."""
         log_n = np.log(self.sizes)
         centred = log_n - log_n.mean()
         return np.log(np.maximum(medians, self.floor)) @ centred / (centred @ centred)
@@ -92,11 +94,13 @@ class Convergence:
         return float(self._slope_of(self.medians))
 
     @without_warnings()
-    def interval(self, confidence: float = 1 - FALSE_ALARM) -> tuple[float, float]:
-        """For the slope. Its standard error comes from resampling the errors at each size (the bootstrap)."""
+    def interval(self, confidence: float = 1 - TEST_LEVEL) -> tuple[float, float]:
+        """Give a confidence interval for the slope, by resampling the errors at each size (the bootstrap)."""
         rng = np.random.default_rng(0)
-        medians = np.stack([np.median(rng.choice(row, (400, len(row))), axis=1) for row in self.errors], axis=1)
-        margin = NormalDist().inv_cdf((1 + confidence) / 2) * float(self._slope_of(medians).std())
+        resampled = [rng.choice(row, (BOOTSTRAP_SAMPLES, len(row))) for row in self.errors]
+        medians = np.stack([np.median(errors, axis=1) for errors in resampled], axis=1)
+        standard_error = float(self._slope_of(medians).std())
+        margin = NormalDist().inv_cdf((1 + confidence) / 2) * standard_error
         return self.slope - margin, self.slope + margin
 
     def has_rate(self, rate: float) -> bool:
@@ -105,21 +109,23 @@ class Convergence:
         # The largest entries make the error, so one that is small but much slower is looked for too.
         count = self.gaps.shape[2]
         entries = (replace(self, gaps=gaps) for gaps in np.dsplit(self.gaps, count))
-        slowest = max((e for e in entries if e.medians[-1] > e.floor), key=lambda e: e.slope, default=self)
-        lowest, _ = slowest.interval(1 - FALSE_ALARM / count)
-        return max(low, lowest) - NEAR <= rate <= high + NEAR
+        above_rounding = (entry for entry in entries if entry.medians[-1] > entry.floor)
+        slowest = max(above_rounding, key=lambda entry: entry.slope, default=self)
+        lowest, _ = slowest.interval(1 - TEST_LEVEL / count)
+        return max(low, lowest) - RATE_TOLERANCE <= rate <= high + RATE_TOLERANCE
 
     def __str__(self) -> str:
         low, high = self.interval()
-        (first, *_, last), (fewest, *_, most) = self.chances, self.sizes
+        first, *_, last = self.chances
+        fewest, *_, most = self.sizes
         return (
             f"P(error > {self.epsilon:.2g}) goes from {first:.2f} to {last:.2f} "
             f"as n goes from {fewest} to {most}; slope {self.slope:.2f} in [{low:.2f}, {high:.2f}]"
         )
 
 
-def sampled(subject: Subject, population: Distribution, point: Array, n: int, repeats: int, seed: int) -> Draws:
-    """The outputs of sets of n points, and those of their quarters."""
+def draw_outputs(subject: Subject, population: Distribution, point: Array, n: int, repeats: int, seed: int) -> Draws:
+    """Draw sets of n points, and compute their outputs and those of their quarters."""
 
     def outputs(clouds: Array) -> list[Array]:
         if subject.per_point:
@@ -132,28 +138,39 @@ def sampled(subject: Subject, population: Distribution, point: Array, n: int, re
         except Exception as error:
             raise CallError(f"it raised {type(error).__name__} on a set shaped {clouds.shape[1:]}: {error}") from error
 
-    whole, quarters, rng = list[Array](), list[Array](), np.random.default_rng([seed, n])
-    while len(whole) < repeats:
-        count = min(repeats - len(whole), max(POINTS_AT_ONCE // n, 1))
+    rng = np.random.default_rng([seed, n])
+    sets_at_once = max(POINTS_AT_ONCE // n, 1)
+    quarter = n // 4
+    whole: list[Array] = []
+    quarters: list[Array] = []
+    for done in range(0, repeats, sets_at_once):
+        count = min(repeats - done, sets_at_once)
         clouds = population.sample(rng, (count, subject.channels, n)).swapaxes(1, 2)
         whole += outputs(clouds)
-        quarters += outputs(clouds[:, : n // 4 * 4].reshape(4 * count, n // 4, -1))
+        quarters += outputs(clouds[:, : 4 * quarter].reshape(4 * count, quarter, -1))
     if len({y.shape for y in whole + quarters}) > 1:
         raise ClaimError("convergence", "the shape of the output changes from set to set")
     return np.stack(whole), np.stack(quarters)
 
 
-def gathered(sizes: Sequence[int], draws: list[Draws], limit: Array | None, eps: float) -> Samples:
+def as_samples(sizes: Sequence[int], draws: list[Draws], limit: Array | None, eps: float) -> Samples:
+    """Join the draws of all sizes, with each output flattened into a vector of entries."""
     whole, quarters = map(np.stack, zip(*draws, strict=True))
-    shape, target = whole.shape[:2], None if limit is None else np.broadcast_to(limit, whole.shape[2:]).ravel()
-    return Samples(np.array(sizes), whole.reshape(*shape, -1), quarters.reshape(*shape, 4, -1), target, eps)
+    count, repeats, *output_shape = whole.shape
+    if limit is not None:
+        limit = np.broadcast_to(limit, output_shape).ravel()
+    whole = whole.reshape(count, repeats, -1)
+    quarters = quarters.reshape(count, repeats, 4, -1)
+    return Samples(np.array(sizes), whole, quarters, limit, eps)
 
 
 @lru_cache(maxsize=16)
 def control(population: Distribution, sizes: tuple[int, ...]) -> Samples:
-    """Those of the nine statistics that the population has. They converge, however slow they look at these sizes."""
-    subject = Subject([name for name in NINE if limit_of(name, population) is not None] or np.size, 1)
-    return gathered(sizes, [sampled(subject, population, None, n, 200, 0) for n in sizes], None, subject.eps)
+    """Sample those of the nine statistics that the population has. They converge, however slow they look here."""
+    names = [name for name in NINE if limit_of(name, population) is not None]
+    subject = Subject(names or np.size, channels=1)
+    draws = [draw_outputs(subject, population, point=None, n=n, repeats=200, seed=0) for n in sizes]
+    return as_samples(sizes, draws, limit=None, eps=subject.eps)
 
 
 @without_warnings()
@@ -204,28 +221,38 @@ def measure_convergence(
     chosen = tuple(SIZES if sizes is None else sizes)
     if len(chosen) < 2 or np.diff(chosen, prepend=3).min() <= 0 or repeats < 20:
         raise MinstatsError("convergence needs two or more rising sizes, from 4 points up, and at least 20 repeats")
-    subject, population = Subject(f, channels), as_distribution(distribution)
+    subject = Subject(f, channels)
+    population = as_distribution(distribution)
     point = population.sample(np.random.default_rng(seed), (subject.channels,))
-    draws_at = cache(lambda n: sampled(subject, population, point, n, repeats, seed))
-    control_of = control if isinstance(population, Hashable) else control.__wrapped__
+    draws_at = cache(lambda n: draw_outputs(subject, population, point, n, repeats, seed))
+    control_of = control if isinstance(population, Hashable) else control.__wrapped__  # Only a key can be cached.
 
-    def judged(sizes: tuple[int, ...]) -> Convergence:
+    def measure_at(sizes: tuple[int, ...]) -> Convergence:
         target = limit_of(f, population, point) if limit is None else limit
-        samples = gathered(sizes, list(map(draws_at, sizes)), target, subject.eps)
-        gaps = samples.outputs - (np.roll(samples.quarters[:, :, 0], 1, axis=1) if target is None else samples.limit)
-        is_bounded, has_moments = (limit_of(names, population) is not None for names in ("max,min", "moment6"))
+        samples = as_samples(sizes, list(map(draws_at, sizes)), target, subject.eps)
+        reference = samples.limit
+        if reference is None:  # Each set is compared with the first quarter of another.
+            reference = np.roll(samples.quarters[:, :, 0], 1, axis=1)
+        gaps = samples.outputs - reference
+        is_bounded = limit_of("max,min", population) is not None
+        has_moments = limit_of("moment6", population) is not None
         verdict = samples.verdict(is_bounded, has_moments, lambda: control_of(population, sizes))
         return Convergence(sizes, gaps, float(np.nanmin([*samples.floor, 1])), verdict)
 
-    found = judged(chosen)
-    return judged((*chosen, LARGER)) if sizes is None and not found.settles() else found
+    found = measure_at(chosen)
+    if sizes is None and not found.settles():
+        return measure_at((*chosen, EXTRA_SIZE))
+    return found
 
 
 def confirmed(f: Any, distribution: Any, rate: float | None, **options: Any) -> Convergence:
+    """Measure the convergence, and raise an error unless the output settles, at the rate if one is given."""
     __tracebackhide__ = True
-    found, distribution = measure_convergence(f, distribution, **options), as_distribution(distribution)
-    settings = "".join(f", {name}={as_code(value)}" for name, value in ({"rate": rate} | options).items())
-    code = f"import numpy as np\nfrom minstats.testing import *\ncheck_convergence(f, {distribution!r}{settings})"
+    found = measure_convergence(f, distribution, **options)
+    distribution = as_distribution(distribution)
+    arguments = {"rate": rate, **options}
+    settings = "".join(f", {name}={as_code(value)}" for name, value in arguments.items())
+    code = f"{IMPORTS}check_convergence(f, {distribution!r}{settings})"
     verdict, why = found.verdict
     where = f"on {distribution!r}, up to {max(found.sizes)} points"
     if verdict == "FAILS":

@@ -31,7 +31,9 @@ class ClaimError(AssertionError):
 
     def __init__(self, claim: str, reason: str, counterexample: str = "") -> None:
         super().__init__(claim, reason, counterexample)
-        self.claim, self.reason, self.counterexample = claim, reason, counterexample
+        self.claim = claim
+        self.reason = reason
+        self.counterexample = counterexample
 
     def __str__(self) -> str:
         headline = f"{self.claim} fails: {self.reason}"
@@ -155,6 +157,7 @@ def attempt(claim: str, check: Callable[[], Evidence], required: bool = True) ->
 
 
 def concluding(claim: str, holds: bool, detail: str) -> Evidence:
+    """End an experiment: return its evidence if it came out as predicted, and otherwise raise ClaimError."""
     if not holds:
         raise ClaimError(claim, detail)
     return Evidence(claim, "holds", detail, success="as predicted")

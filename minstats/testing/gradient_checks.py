@@ -21,10 +21,11 @@ from minstats.core.sets import Sets
 from minstats.core.tape import Backward, Traced
 from minstats.errors import MinstatsError, MinstatsWarning
 from minstats.testing.evidence import Evidence, Inconclusive
-from minstats.testing.options import CheckOptions, refuse, set_options, subject_of
+from minstats.testing.options import CheckOptions, refuse, subject_of
 from minstats.testing.replay import Example
 from minstats.testing.rounding import (
-    TRIALS,
+    BASE_ROUNDINGS,
+    FEW_MOVES,
     Mismatch,
     agree,
     direction_keeping_ties,
@@ -35,21 +36,21 @@ from minstats.testing.rounding import (
     split_like,
 )
 from minstats.testing.search import search
-from minstats.testing.strategies import batches
 from minstats.testing.subject import Subject, without_warnings
-from minstats.testing.symmetries import set_and_order
+from minstats.testing.symmetries import one_batch, set_and_order
 
-PERTURBATION = 0.01
-STEPS = (1e-5, 1e-7)  # The long step rounds less, and the short one is less likely to cross a kink.
-TOLERANCE = 1e-6
+PERTURBATION = 0.01  # A move by this share of the points' spread leaves a kink, and keeps the example much as it was.
+DIFFERENCE_STEPS = (1e-5, 1e-7)  # The long step rounds less, and the short one is less likely to cross a kink.
+SLOPE_TOLERANCE = 1e-6  # The share of its terms by which a slope may be off. Differences in float64 do better.
 # The central slope and the two one-sided ones, from five values. At a kink, they part.
 STENCILS = np.array([[0, -1, 0, 1, 0], [1, -4, 3, 0, 0], [0, 0, -3, 4, -1]]) / 2
-INPUT, VALUE = "the input", "the loss"
+INPUT = "the input"
+LOSS = "the loss"
 NOT_FINITE = "with no finite gradient"
 
 
 def watched(backward: Backward, upstream: Array) -> Any:
-    """Two inputs of a sum get one array as their gradient, so a backward that changes it spoils the other's."""
+    """Run a backward, and raise Mismatch if it changes its upstream. Two inputs of a sum share that array."""
     own = upstream.copy()
     gradients = backward(own)
     if not np.array_equal(to_numpy(own), to_numpy(upstream), equal_nan=True):
@@ -57,8 +58,8 @@ def watched(backward: Backward, upstream: Array) -> Any:
     return gradients
 
 
-def unit_of(x: Array) -> float:
-    """The unit that steps are measured in: how far the values lie apart, or more if rounding would swallow that."""
+def step_unit(x: Array) -> float:
+    """Choose the unit of a step: how far the values lie apart, or more if rounding would swallow that."""
     values = np.unique(x)
     spread: float = np.median(abs(values - np.median(values)))
     return max(spread, largest(x) / 1000) or 1
@@ -71,9 +72,12 @@ class Loss:
     """
 
     def __init__(self, subject: Subject, clouds: list[Array], engine: str, perturbation: float = 0) -> None:
-        rng, x = np.random.default_rng(0), np.concatenate(clouds)
-        self.subject, self.net, self.engine = subject, subject.nets[np.dtype("float64")], engine
-        self.units = np.concatenate([np.full((len(cloud), 1), unit_of(cloud)) for cloud in clouds])
+        self.subject = subject
+        self.engine = engine
+        self.net = subject.nets["float64"]
+        rng = np.random.default_rng(0)
+        self.units = np.concatenate([np.full((len(cloud), 1), step_unit(cloud)) for cloud in clouds])
+        x = np.concatenate(clouds)
         x = x + perturbation * self.units * direction_keeping_ties(x, rng)
         self.clouds = split_like(x, [cloud.astype(np.float64) for cloud in clouds])
         self.parameters = {
@@ -83,10 +87,12 @@ class Loss:
         self.upstream = [rng.normal(size=y.shape) for y in outputs]
         self.size = abs(flat(outputs) * flat(self.upstream)).sum()
         self.reference = self.gradients(self.clouds, engine)
-        if not np.isfinite(flat(list(self.reference.values()))).all():
+        entries = flat([*self.reference.values()])
+        if not np.isfinite(entries).all():
             raise SkipTest(NOT_FINITE if np.isfinite(self.size) else "undefined")
 
     def value(self, arrays: dict[str, Array], x: Sets, upstream: list[Array]) -> Array:
+        """Compute the loss with these arrays as the input and the parameters."""
         net = self.net if x.layout.xp is np else self.net.to("cupy")
         net = net.replacing(list(net.parameters().values()), [arrays[name] for name in self.parameters])
         outputs = self.subject.run(net, x.holding(arrays[INPUT]))
@@ -98,34 +104,41 @@ class Loss:
     def gradients(
         self, clouds: list[Array], engine: str, upstream: list[Array] | None = None, backend: str = "numpy"
     ) -> dict[str, Array]:
-        """By name, and with them the loss itself: an explicit form has its own forward too."""
-        x, upstream = Sets.of(clouds).to(backend), [to_backend(u, backend) for u in upstream or self.upstream]
-        arrays = {INPUT: x.points} | {name: to_backend(p, backend) for name, p in self.parameters.items()}
+        """Compute the gradients by name, and with them the loss: an explicit form has its own forward too."""
+        x = Sets.of(clouds).to(backend)
+        upstream = [to_backend(u, backend) for u in upstream or self.upstream]
+        parameters = {name: to_backend(p, backend) for name, p in self.parameters.items()}
+        arrays = {INPUT: x.points, **parameters}
         try:
             value, found = value_and_grad(self.value, engine)(arrays, x, upstream)
         except MinstatsError as error:
             if "not finite" not in str(error):
                 raise
-            value, found = np.nan, {name: array * np.nan for name, array in arrays.items()}
+            value = np.nan
+            found = {name: array * np.nan for name, array in arrays.items()}
         for name, array in arrays.items():
-            if (shape := found[name].shape) != array.shape:
+            shape = found[name].shape
+            if shape != array.shape:
                 raise Mismatch(f"the {engine} gradient of {name} is shaped {shape}, not {array.shape}")
-        return {name: to_numpy(gradient) for name, gradient in (found | {VALUE: value}).items()}
+        return {name: to_numpy(array) for name, array in {**found, LOSS: value}.items()}
 
     def compare(self, what: str, other: Callable[[list[Array]], dict[str, Array]]) -> str:
-        """Whether another way to the gradients gives the reference."""
-
-        def own(clouds: list[Array]) -> dict[str, Array]:
-            return self.reference if clouds is self.clouds else self.gradients(clouds, self.engine)
-
+        """Test that another way to the gradients gives the reference, and say how it went."""
         # The gradients of identical points may cancel in their sum, so the size of its terms goes in too.
-        terms = np.array(largest(self.reference[INPUT]))
-        left, right = (lambda c, way=way: [*comparable(way(c), c), terms] for way in (other, own))
-        return agree(what, left, right, self.clouds, gradients=True)
+        term_size = np.array(largest(self.reference[INPUT]))
+
+        def other_way(clouds: list[Array]) -> list[Array]:
+            return [*comparable(other(clouds), clouds), term_size]
+
+        def own_way(clouds: list[Array]) -> list[Array]:
+            gradients = self.reference if clouds is self.clouds else self.gradients(clouds, self.engine)
+            return [*comparable(gradients, clouds), term_size]
+
+        return agree(what, other_way, own_way, self.clouds, gradients=True)
 
 
 def comparable(gradients: dict[str, Array], clouds: list[Array]) -> list[Array]:
-    """The gradients, with those of identical points summed. A matrix product may round such points apart."""
+    """List the gradients, with those of identical points summed. A matrix product may round such points apart."""
     distinct = distinct_points(clouds)
     summed = np.array([np.bincount(distinct, channel)[distinct] for channel in gradients[INPUT]])
     return list((gradients | {INPUT: summed}).values())
@@ -133,7 +146,7 @@ def comparable(gradients: dict[str, Array], clouds: list[Array]) -> list[Array]:
 
 @without_warnings()
 def reference_engine(f: Any, subject: Subject) -> str:
-    """Autograd, unless it cannot follow the definition. If the tape cannot either, there is no gradient."""
+    """Choose autograd, unless it cannot follow the definition. If the tape cannot either, skip the check."""
     if subject.is_foreign:
         raise SkipTest("its gradients are another's to check: minstats cannot trace it")
     for engine in ("autograd", "explicit"):
@@ -149,39 +162,50 @@ def reference_engine(f: Any, subject: Subject) -> str:
 
 def against_differences(loss: Loss, direction: dict[str, Array], of: str) -> bool:
     """Compare the slope along a direction with finite differences. False if a kink or rounding hid the answer."""
-    x, gradients = Sets.of(loss.clouds), loss.gradients(loss.clouds, "explicit")
-    arrays = {INPUT: x.points} | loss.parameters
-    size = loss.size + sum(np.abs(gradients[name] * arrays[name]).sum() for name in arrays)
+    x = Sets.of(loss.clouds)
+    eps = loss.subject.eps
+    arrays = {INPUT: x.points, **loss.parameters}
+    gradients = loss.gradients(loss.clouds, "explicit")
+    size = loss.size + sum(abs(gradients[name] * array).sum() for name, array in arrays.items())
 
-    def terms(gradients: dict[str, Array]) -> Array:
+    def slope_terms(gradients: dict[str, Array]) -> Array:
         return flat([gradients[name] * d for name, d in direction.items()])
 
-    def at(t: float) -> float:
+    def loss_at(t: float) -> float:
         shifted = {name: arrays[name] + t * d for name, d in direction.items()}
         return float(loss.value(arrays | shifted, x, loss.upstream))
 
-    products = terms(gradients)
-    slope, allowed = products.sum(), TOLERANCE * abs(products).sum()
+    terms = slope_terms(gradients)
+    slope = terms.sum()
+    allowed = SLOPE_TOLERANCE * abs(terms).sum()
     # Where the slope is zero, what counts as small is shown by how much the loss changes over a long way.
-    reach, disagreements = np.ptp([at(t) for t in (-1, 0, 1)]), []
-    usual = largest(loss.subject.probe(8 * loss.units.max() * loss.subject.ordinary()))
-    if abs(slope) + reach <= 64 * loss.subject.eps * usual:
+    long_change = np.ptp([loss_at(t) for t in (-1, 0, 1)])
+    wide_set = 8 * loss.units.max() * loss.subject.ordinary()
+    usual_output = largest(loss.subject.probe(wide_set))
+    if abs(slope) + long_change <= 2 * BASE_ROUNDINGS * eps * usual_output:
         return True  # The loss is constant but for rounding, as moment 3 of two points is.
-    for h in STEPS:
-        central, *one_sided = STENCILS @ [at(i * h) for i in range(-2, 3)] / h
-        kink, rounding = abs(one_sided - central).sum(), loss.subject.eps * size / h
+
+    disagreements = []
+    for h in DIFFERENCE_STEPS:
+        values = [loss_at(i * h) for i in range(-2, 3)]
+        central, *one_sided = STENCILS @ values / h
+        kink = abs(one_sided - central).sum()
+        rounding = eps * size / h
         uncertainty = 4 * kink + 8 * rounding
         if abs(slope - central) > allowed + uncertainty:
             disagreements.append(central)
-        elif uncertainty <= 10 * max(allowed, TOLERANCE * reach):
+        elif uncertainty <= 10 * max(allowed, SLOPE_TOLERANCE * long_change):  # A vaguer agreement confirms nothing.
             return True
-    if len(disagreements) < len(STEPS):
+    if len(disagreements) < len(DIFFERENCE_STEPS):
         return False
+
     # Where rounding decides the gradient, as at a chance tie or at the root of a zero, nothing is refuted.
-    rng, distance = np.random.default_rng(2), 32 * loss.subject.eps * max(largest(x.points), 1)
-    nearby = [terms(loss.gradients(moved(loss.clouds, distance, rng), "explicit")).sum() for _ in range(2 * TRIALS)]
+    rng = np.random.default_rng(2)
+    distance = BASE_ROUNDINGS * eps * max(largest(x.points), 1)
+    nearby = (moved(loss.clouds, distance, rng) for _ in range(2 * FEW_MOVES))
+    nearby_slopes = [slope_terms(loss.gradients(clouds, "explicit")).sum() for clouds in nearby]
     measured, _ = disagreements
-    if np.ptp([slope, *nearby]) < abs(slope - measured) / 4:
+    if np.ptp([slope, *nearby_slopes]) < abs(slope - measured) / 4:
         raise Mismatch(f"the gradient of {of} gives a slope of {slope:.7g}, and finite differences {measured:.7g}")
     return False
 
@@ -189,7 +213,7 @@ def against_differences(loss: Loss, direction: dict[str, Array], of: str) -> boo
 def search_gradients(
     claim: str, check: str, strategy: st.SearchStrategy[Example], test: Callable[..., str], options: CheckOptions
 ) -> Evidence:
-    """Where a value has no finite gradient, that may be no mistake, but there is nothing to confirm."""
+    """Search in float64. A value with no finite gradient may be no mistake, but leaves the claim inconclusive."""
     if np.dtype(options.get("dtype")) != np.float64:
         refuse(options, ["dtype"], "gradients are checked in float64")
     evidence = search(claim, check, strategy, test, options)
@@ -221,21 +245,22 @@ def check_gradients(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
     subject = subject_of(f, options)
     engine = reference_engine(f, subject)
 
-    def judged(clouds: list[Array], perturbation: float) -> str:
-        loss, rng = Loss(subject, clouds, engine, perturbation), np.random.default_rng(1)
+    def judge(clouds: list[Array], perturbation: float) -> str:
+        loss = Loss(subject, clouds, engine, perturbation)
         loss.compare("the two engines' values or gradients", partial(loss.gradients, engine="explicit"))
-        directions = {INPUT: {INPUT: (loss.units * direction_keeping_ties(np.concatenate(loss.clouds), rng)).T}}
+        rng = np.random.default_rng(1)
+        of_points = loss.units * direction_keeping_ties(np.concatenate(loss.clouds), rng)
+        is_confirmed = against_differences(loss, {INPUT: of_points.T}, INPUT)
         if perturbation and loss.parameters:
-            directions["the parameters"] = {name: rng.normal(size=p.shape) for name, p in loss.parameters.items()}
-        confirmed = [against_differences(loss, direction, of) for of, direction in directions.items()]
-        return "confirmed by differences" if all(confirmed) else "inconclusive"
+            of_parameters = {name: rng.normal(size=p.shape) for name, p in loss.parameters.items()}
+            is_confirmed &= against_differences(loss, of_parameters, "the parameters")
+        return "confirmed by differences" if is_confirmed else "inconclusive"
 
     def test(clouds: list[Array]) -> str:
-        judged(clouds, 0)  # It may refute the claim, but only the second look moves the parameters.
-        return judged(clouds, PERTURBATION)
+        judge(clouds, 0)  # It may refute the claim, but only the second look moves the parameters.
+        return judge(clouds, PERTURBATION)
 
-    choices = set_options(options | {"dtype": "float64"})
-    strategy = st.fixed_dictionaries({"clouds": batches(subject.channels, max_sets=3, **choices)})
+    strategy = one_batch(subject, options | {"dtype": "float64"}, max_sets=3)
     return search_gradients("gradient", "check_gradients", strategy, test, options)
 
 
@@ -256,7 +281,7 @@ def check_gradient_equivariant(f: Any, **options: Unpack[CheckOptions]) -> Evide
     'holds'
     """
     subject = subject_of(f, options)
-    reference_engine(f, subject)
+    reference_engine(f, subject)  # This skips the check if f has no gradient.
 
     def test(x: Array, order: Array) -> str:
         loss = Loss(subject, [x], "explicit")

@@ -7,7 +7,8 @@ from minstats.errors import MinstatsError
 from minstats.testing.replay import Example
 from minstats.testing.subject import Subject
 
-EXAMPLES = 60
+EXAMPLES = 60  # How many examples a check draws by default.
+DRAWN_SIZES = 200  # Without max_points, sets are drawn at so many sizes, from min_points up.
 SET_OPTIONS = ("dtype", "min_points", "max_points")
 
 
@@ -49,11 +50,13 @@ class CheckOptions(TypedDict, total=False):
 
 
 def refuse(options: CheckOptions, names: Iterable[str], reason: str) -> None:
-    if given := options.keys() & set(names):
+    """Raise an error if any of these options was given, and say why it would have no effect."""
+    if given := options.keys() & names:
         raise MinstatsError(f"the option {min(given)} would have no effect: {reason}")
 
 
 def subject_of(f: Any, options: CheckOptions) -> Subject:
+    """Wrap f for checking, with the channels and the mode that the options ask for."""
     subject = Subject(f, options.get("channels"), options.get("training", False))
     if not subject.has_modes:
         refuse(options, ["training"], "only a layer or a net has a training mode")
@@ -61,7 +64,7 @@ def subject_of(f: Any, options: CheckOptions) -> Subject:
 
 
 def set_options(options: CheckOptions, fewest: int = 1) -> dict[str, Any]:
-    """The options that are for the strategies. `fewest` is the default of min_points, if max_points allows it."""
+    """Pick the options that are for the strategies. `fewest` is the default of min_points, if max_points allows it."""
     chosen = {name: value for name, value in options.items() if name in SET_OPTIONS}
-    most = options.get("max_points", options.get("min_points", 1) + 199)
+    most = options.get("max_points", options.get("min_points", 1) + DRAWN_SIZES - 1)
     return {"min_points": min(fewest, most), "max_points": most, **chosen}

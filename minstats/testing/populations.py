@@ -74,12 +74,16 @@ class Power(Distribution):
 
     def raw_moment(self, k: int) -> float:
         """From E[U^j] = exponent / (exponent + j)."""
-        a, width = self.exponent, self.high - self.low
+        a = self.exponent
+        width = self.high - self.low
         return shifted_moment(lambda j: width**j * a / (a + j), k, self.low)
 
     def moment(self, k: int) -> float:
         """A shift changes no central moment, and would cost the formula its digits."""
-        return Distribution.moment(self if k == 1 else Power(0, self.high - self.low, self.exponent), k)
+        if k == 1:
+            return self.raw_moment(1)
+        from_zero = Power(0, self.high - self.low, self.exponent)
+        return Distribution.moment(from_zero, k)
 
     def quantile(self, q: Array) -> Array:
         return self.low + (self.high - self.low) * q ** (1 / self.exponent)
@@ -208,7 +212,8 @@ class Coin(Distribution):
         return self.p if k else 1.0
 
     def quantile(self, q: Array) -> Array:
-        return np.where(abs(q - 1 + self.p) < 1e-15, np.nan, q > 1 - self.p)[()]
+        is_ambiguous = abs(q - 1 + self.p) < 1e-15  # There, every number from 0 to 1 is a quantile.
+        return np.where(is_ambiguous, np.nan, q > 1 - self.p)[()]
 
 
 @dataclass(frozen=True)
@@ -230,10 +235,14 @@ class TwoHalves(Distribution):
     gap: float = 1.0
 
     def raw_moment(self, k: int) -> float:
-        return 0.0 if k % 2 else Uniform(self.gap / 2, self.gap / 2 + 1).raw_moment(k)
+        if k % 2:
+            return 0.0
+        start = self.gap / 2
+        return Uniform(start, start + 1).raw_moment(k)
 
     def quantile(self, q: Array) -> Array:
-        return np.where(q == 0.5, np.nan, 2 * q - 1 + np.copysign(self.gap / 2, q - 0.5))[()]
+        outward = np.copysign(self.gap / 2, q - 0.5)
+        return np.where(q == 0.5, np.nan, 2 * q - 1 + outward)[()]
 
 
 @dataclass(frozen=True)
@@ -243,10 +252,11 @@ class FromSciPy(Distribution):
     source: Any
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-        draw = self.source
-        return np.asarray(
-            draw.rvs(size=shape, random_state=rng) if hasattr(draw, "rvs") else draw.sample(shape, rng=rng), float
-        )
+        if hasattr(self.source, "rvs"):
+            values = self.source.rvs(size=shape, random_state=rng)
+        else:
+            values = self.source.sample(shape, rng=rng)
+        return np.asarray(values, float)
 
     def raw_moment(self, k: int) -> float:
         """SciPy integrates numerically where it knows no formula, and so gives a number for some infinite moments.
@@ -256,20 +266,24 @@ class FromSciPy(Distribution):
         for end in (0, 1):
             quantiles = [abs(self.quantile(abs(end - tail))) + 1e-300 for tail in (1e-4, 1e-7, 1e-10, 1e-13)]
             near, _, far = np.diff(np.log10(quantiles))  # Each is 3 / t.
-            if far > 0.95 * near and k * far > 2.97:
+            is_power_law = far > 0.95 * near
+            if is_power_law and k * far > 2.97:  # That is k >= t, with 1% to spare.
                 return math.nan
         return float(self.source.moment(k))
 
     def quantile(self, q: float) -> float:
-        return float(
-            (getattr(self.source, "ppf", None) or self.source.icdf)(q) if 0 < q < 1 else self.source.support()[int(q)]
-        )
+        if 0 < q < 1:
+            inverse_cdf = getattr(self.source, "ppf", None) or self.source.icdf
+            return float(inverse_cdf(q))
+        ends = self.source.support()
+        return float(ends[int(q)])
 
     def __repr__(self) -> str:
         return "distribution"
 
 
 def as_distribution(distribution: Any) -> Distribution:
+    """Return one of our distributions as it is, and wrap one of SciPy's."""
     if isinstance(distribution, Distribution):
         return distribution
     if not hasattr(distribution, "support"):

@@ -1,12 +1,14 @@
 """A counterexample as code to paste into a test."""
 
 from itertools import groupby
+from types import NoneType
 from typing import Any
 
 import numpy as np
 
 Example = dict[str, Any]
-LONG_RUN = 8  # Where points are repeated this often on average, each is written once with its count.
+IMPORTS = "import numpy as np\nfrom minstats.testing import *\n"
+MANY_REPEATS = 8  # Where points are repeated this often on average, each is written once with its count.
 
 
 class Code(str):
@@ -16,31 +18,40 @@ class Code(str):
 
 
 def as_code(value: Any) -> str:
+    """Write a value as Python code that makes it again."""
     if isinstance(value, list):
         return f"[{', '.join(map(as_code, value))}]"
     if not isinstance(value, np.ndarray):
         return repr(value)
     if value.ndim == 2:
-        points, counts = zip(*((point, len(list(run))) for point, run in groupby(value.tolist())), strict=True)
-        if len(value) > LONG_RUN * len(points):
+        runs = [(point, len(list(run))) for point, run in groupby(value.tolist())]
+        if len(value) > MANY_REPEATS * len(runs):
+            points, counts = zip(*runs, strict=True)
             return f"{as_code(np.array(points, value.dtype))}.repeat({counts}, axis=0)"
-    short = value.astype(str).astype(float) if value.dtype == np.float32 else value  # Its shortest exact digits.
-    return f'np.array({short.tolist()}, "{value.dtype}")'
+    dtype = value.dtype
+    if dtype == np.float32:
+        value = value.astype(str).astype(float)  # This keeps its shortest exact digits.
+    return f'np.array({value.tolist()}, "{dtype}")'
 
 
 def written_out(example: Example) -> str:
-    """A line for each part. One that cannot be written as code is left out, to be drawn again."""
-    return "".join(f"    {name}={code},\n" for name, value in example.items() if "<" not in (code := as_code(value)))
+    """Write a line for each part. One that cannot be written as code is left out, to be drawn again."""
+    lines = ""
+    for name, value in example.items():
+        code = as_code(value)
+        if "<" not in code:  # As in <function f at 0x...>.
+            lines += f"    {name}={code},\n"
+    return lines
 
 
 def replay(check: str, example: Example, arguments: dict[str, Any]) -> str:
-    """An argument that cannot be written as code goes by its name."""
-    plain = (int, float, str, tuple, type(None))
-    settings = "".join(
-        f"{name}={repr(value) if isinstance(value, plain) else name}, " for name, value in arguments.items()
-    )
+    """Write the code that runs a check on one example. An argument that cannot be written as code goes by its name."""
+    settings = ""
+    for name, value in arguments.items():
+        is_plain = isinstance(value, (int, float, str, tuple, NoneType))
+        settings += f"{name}={repr(value) if is_plain else name}, "
     parts = written_out(example)
-    imports = "import numpy as np\nfrom minstats.testing import *\n"
+    imports = IMPORTS
     if "member(" in parts:
         imports += "from minstats.testing.families import member\n"
     return f"{imports}example = dict(\n{parts})\n{check}(f, {settings}example=example)"

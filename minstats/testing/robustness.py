@@ -10,14 +10,17 @@ from minstats.errors import MinstatsError
 from minstats.testing.subject import Subject, without_warnings
 
 DISTANCES = (1e9, 1e18, 1e36)  # Each is the square of the last, so that even log(log(x)) grows by equal steps.
+SLOWING = 0.75  # An output is taken for bounded if its second step is at most this share of its first.
 
 
 def at_first_point(subject: Subject, x: Array) -> Array:
-    """An output with a row for each point is read at one that is left alone."""
-    return np.array(subject(x)[0] if subject.per_point else subject(x), float)
+    """Compute the output. One with a row for each point is read at the first, which is never an outlier."""
+    y = np.array(subject(x), float)
+    return y[0] if subject.per_point else y
 
 
 def clean_set(subject: Subject, points: int, seed: int) -> Array:
+    """Draw standard normal points, with no outlier among them."""
     return np.random.default_rng(seed).normal(size=(points, subject.channels))
 
 
@@ -47,8 +50,10 @@ def influence_curve(
     """
     subject = Subject(f, channels if x is None else np.shape(x)[1])
     x = clean_set(subject, 201, seed) if x is None else np.asarray(x, float)
-    with_one = (np.vstack([x, np.broadcast_to(value, x.shape[1])]) for value in values)
-    return (len(x) + 1) * (np.array([at_first_point(subject, y) for y in with_one]) - at_first_point(subject, x))
+    n, channels = x.shape
+    with_one_more = (np.vstack([x, np.broadcast_to(value, channels)]) for value in values)
+    outputs = np.array([at_first_point(subject, y) for y in with_one_more])
+    return (n + 1) * (outputs - at_first_point(subject, x))
 
 
 @without_warnings()
@@ -74,20 +79,28 @@ def breakdown_point(f: Any, *, points: int = 201, channels: int | None = None, s
     >>> testing.breakdown_point("median", channels=1)
     0.5
     """
-    subject, rng = Subject(f, channels), np.random.default_rng([seed, 1])
-    x, axes = clean_set(subject, points, seed), np.vstack([np.eye(subject.channels), np.ones(subject.channels)])
+    subject = Subject(f, channels)
+    x = clean_set(subject, points, seed)
     clean = at_first_point(subject, x)
-    turns = np.vstack([points, *rng.permutation(points - 1)])  # When each point is sent away. The first never is.
     if not np.isfinite(clean).all():
         raise MinstatsError("the output is not finite even on a set with no outlier")
-    directions = [*axes, *-axes, scattered := rng.normal(size=x.shape), abs(scattered), -abs(scattered)]
+    rng = np.random.default_rng([seed, 1])
+    turns = np.vstack([points, *rng.permutation(points - 1)])  # When each point is sent away. The first never is.
+    axes = np.vstack([np.eye(subject.channels), np.ones(subject.channels)])
+    scattered = rng.normal(size=x.shape)
+    in_one_orthant = abs(scattered)
+    directions = [*axes, *-axes, scattered, in_one_orthant, -in_one_orthant]
 
-    def breaks(count: int, direction: Array) -> bool:
+    def stays_bounded(count: int, direction: Array) -> bool:
         """An output that has no bound is still moving, and by nearly as much as in the step before."""
         step = np.where(turns < count, direction, 0)
         near, far, farthest = (at_first_point(subject, x + distance * step) for distance in DISTANCES)
         rounding = 1000 * subject.eps * (abs(near) + abs(clean))
-        return not (abs(farthest - far) <= 0.75 * abs(far - near) + rounding).all()
+        allowed = SLOWING * abs(far - near) + rounding
+        return bool(np.all(abs(farthest - far) <= allowed))
 
-    withstood = bisect_left(range(1, points), True, key=lambda count: any(breaks(count, d) for d in directions))
+    def breaks(count: int) -> bool:
+        return not all(stays_bounded(count, direction) for direction in directions)
+
+    withstood = bisect_left(range(1, points), True, key=breaks)
     return round(withstood / points, 2)

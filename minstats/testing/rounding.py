@@ -18,11 +18,15 @@ import numpy as np
 from minstats.core.backend import Array
 
 Side = Callable[[list[Array]], Any]  # From a batch to an array, or to a list of arrays.
-EXCUSED, UNSTABLE = "excused by rounding", "unstable in float32, though right in float64"
-LARGE = 0.01  # The share of its usual size by which a result must be off to have jumped. A sixth root rounds by 0.002.
-TRIALS = 8
+EXCUSED = "excused by rounding"
+UNSTABLE = "unstable in float32, though right in float64"
+JUMP = 0.01  # The share of its usual size by which a result must be off to have jumped. A sixth root rounds by 0.002.
+FEW_MOVES = 8  # This many nearby inputs are enough to show a jump again.
+BASE_ROUNDINGS = 32  # A function may round this often, besides once for each point that it sums.
+ROUNDING_MARGIN = 4  # Rounding is only estimated, so a gap may be this many times the estimate.
+ORDINARY_POINTS = 17  # A set of this size is quick to compute, and seldom has as many channels as points.
 # A mean of equal values is exact at most points nearby. So a tiny gap may seldom show, and 0 / 0 seldom be a number.
-MANY_TRIALS = 64
+MANY_MOVES = 64
 REACH = 1000  # A sum of equal terms rounds alike on all the nearest inputs, so float64 is moved up to so much farther.
 
 
@@ -31,55 +35,70 @@ class Mismatch(Exception):
 
 
 def direction_keeping_ties(x: Array, rng: np.random.Generator) -> Array:
-    """A random direction for (n, C) points in which the equal values of a channel move together."""
-    columns = [rng.normal(size=len(x))[np.unique(channel, return_inverse=True)[1]] for channel in x.T]
+    """Draw a direction for (n, C) points in which the equal values of a channel move together."""
+    columns = []
+    for channel in x.T:
+        _, ranks = np.unique(channel, return_inverse=True)
+        columns.append(rng.normal(size=len(x))[ranks])
     return np.stack(columns, axis=1)
 
 
 def split_like(x: Array, clouds: list[Array]) -> list[Array]:
-    """The rows of x, as sets of the sizes and the dtype that these have."""
-    return np.split(x.astype(clouds[0].dtype), np.cumsum(list(map(len, clouds)))[:-1])
+    """Split the rows of x into sets with the sizes and the dtype of these clouds."""
+    ends = np.cumsum(list(map(len, clouds)))
+    return np.split(x.astype(clouds[0].dtype), ends[:-1])
 
 
 def moved(clouds: list[Array], distance: Array, rng: np.random.Generator, keep_zeros: bool = False) -> list[Array]:
-    """The batch, moved at random by about `distance`.
+    """Move a batch at random by about `distance`.
 
     Ties stay, also between channels and signs: a fault that needs them must not be excused.
     """
     x = np.concatenate(clouds)
-    step = direction_keeping_ties(abs(x).reshape(-1, 1), rng).reshape(x.shape)
-    return split_like(x + distance * step * np.where(x == 0, not keep_zeros, np.sign(x)), clouds)
+    one_channel = abs(x).reshape(-1, 1)
+    step = direction_keeping_ties(one_channel, rng).reshape(x.shape)
+    signs = np.sign(x)
+    if not keep_zeros:
+        signs[x == 0] = 1
+    return split_like(x + distance * step * signs, clouds)
 
 
 def distinct_points(clouds: list[Array]) -> Array:
-    """A number for each point of a batch, which it shares with the identical points of its set."""
+    """Number the points of a batch, so that the identical points of a set share a number."""
     owners = np.repeat(np.arange(len(clouds)), list(map(len, clouds)))
-    return np.unique(np.column_stack([owners, np.concatenate(clouds)]), axis=0, return_inverse=True)[1].ravel()
+    rows = np.column_stack([owners, np.concatenate(clouds)])
+    _, numbers = np.unique(rows, axis=0, return_inverse=True)
+    return numbers.ravel()
 
 
 def shortened(clouds: list[Array]) -> list[Array]:
-    """The batch in short numbers, which are the multiples of 1/256 below 8. Larger sets are halved until they fit."""
+    """Round a batch to short numbers, the multiples of 1/256 below 8. Larger sets are halved until they fit."""
     _, bits = np.frexp(max(largest(flat(clouds)), 4))
     return [np.ldexp(x, 11 - bits).round() / 256 for x in clouds]
 
 
 def is_short(clouds: list[Array]) -> bool:
+    """Tell whether a batch holds only short numbers, whose sums are exact in any order."""
     return np.array_equal(flat(shortened(clouds)), flat(clouds))
 
 
 def parts(result: Any) -> list[Array]:
+    """Return the arrays of a result, which is either one array or a list of them."""
     return result if isinstance(result, list) else [result]
 
 
 def flat(result: Any) -> Array:
+    """Join all the entries of a result into one vector."""
     return np.concatenate(parts(result), axis=None)
 
 
 def largest(values: Array) -> float:
+    """Return the largest finite absolute value, or 0 if there is none."""
     return float(magnitudes(values).max(initial=0))
 
 
 def are_alike(a: Array, b: Array) -> Array:
+    """Compare entry by entry, with NaN equal to NaN."""
     return (a == b) | (np.isnan(a) & np.isnan(b))
 
 
@@ -90,13 +109,16 @@ def distances(a: Array, b: Array) -> Array:
 
 
 def magnitudes(values: Array) -> Array:
+    """Return the absolute values in float64, with 0 for those that are not finite."""
     return np.nan_to_num(abs(values.astype(float)), posinf=0)
 
 
 def usual_size(side: Side, clouds: list[Array], entries: int) -> Array:
-    """The size of each entry on ordinary sets that are as wide as these. Terms that cancel here do not cancel there."""
-    rng, width, usual = np.random.default_rng(0), np.ptp(flat(clouds)) or 1, 0
-    for fewest in (0, 17):  # Some entries are always 0 on a few points.
+    """Measure each entry on ordinary sets as wide as these. Terms that cancel here do not cancel there."""
+    rng = np.random.default_rng(0)
+    width = np.ptp(flat(clouds)) or 1
+    usual = 0
+    for fewest in (0, ORDINARY_POINTS):  # Some entries are always 0 on a few points.
         ordinary = [rng.exponential(width, np.maximum(x.shape, (fewest, 0))) for x in clouds]
         with suppress(Exception):  # A side may be tied to the sizes of its sets.
             sizes = magnitudes(flat(side(ordinary)))
@@ -108,17 +130,29 @@ def require_rounding(
     what: str, sides: list[Side], clouds: list[Array], gaps: Array, moves: Array, keep_zeros: bool
 ) -> None:
     """Raise Mismatch unless the sides change by as much as their gaps, when the input makes one of these moves."""
-    allowed, before, rng = np.zeros_like(gaps), [flat(side(clouds)) for side in sides], np.random.default_rng(0)
+    rng = np.random.default_rng(0)
+    before = [flat(side(clouds)) for side in sides]
+    allowed = 0
     for distance in moves:
         nearby = moved(clouds, distance, rng, keep_zeros)
         for side, old in zip(sides, before, strict=True):
-            if (new := flat(side(nearby))).shape == gaps.shape:
-                allowed = np.maximum(allowed, 4 * distances(new, old))
+            new = flat(side(nearby))
+            if new.shape == gaps.shape:
+                allowed = np.maximum(allowed, ROUNDING_MARGIN * distances(new, old))
         if (gaps <= allowed).all():
             return
     gap = gaps.max(where=gaps > allowed, initial=0)
-    how = "are not both finite" if gap == np.inf else f"differ by {gap:.3g}, which is more than rounding explains"
-    raise Mismatch(f"{what} {how}")
+    if gap == np.inf:
+        raise Mismatch(f"{what} are not both finite")
+    raise Mismatch(f"{what} differ by {gap:.3g}, which is more than rounding explains")
+
+
+def entries_of(what: str, left: Array | list[Array], right: Array | list[Array]) -> tuple[Array, Array]:
+    """Flatten two results, or raise Mismatch if their shapes differ."""
+    for one, other in zip(parts(left), parts(right), strict=True):
+        if one.shape != other.shape:
+            raise Mismatch(f"{what} are shaped {one.shape} and {other.shape}")
+    return flat(left), flat(right)
 
 
 def agree(
@@ -139,14 +173,14 @@ def agree(
     at_most    the left side may also be the smaller
     gradients  the entries are sums of the same terms, so the largest shows their rounding. They may jump, at a kink
     """
-    results = parts(left(clouds)), parts(right(clouds))
-    for one, other in zip(*results, strict=True):
-        if one.shape != other.shape:
-            raise Mismatch(f"{what} are shaped {one.shape} and {other.shape}")
-    a, b = map(flat, results)
-    is_true = are_alike(a, b) | (at_most & (a < b))
+    a, b = entries_of(what, left(clouds), right(clouds))
+    is_true = are_alike(a, b)
+    if at_most:
+        is_true |= a < b
     if is_true.all():
-        return ("true" if at_most else "exact") if np.isfinite(a).any() else "undefined"
+        if not np.isfinite(a).any():
+            return "undefined"
+        return "true" if at_most else "exact"
     if "f" not in (a.dtype.kind, b.dtype.kind):
         i = is_true.argmin()
         raise Mismatch(f"{what} are {a[i]} and {b[i]}, which no rounding has touched")
@@ -155,39 +189,48 @@ def agree(
     gaps = np.where(is_true, 0, distances(a, b))
     points = np.concatenate(clouds)
     eps = max(np.finfo(points.dtype).eps, np.finfo(np.result_type(a, b)).eps)
-    error = float(eps) * (32 + len(points))  # A sum of n numbers may be off by n roundings.
+    relative_error = float(eps) * (BASE_ROUNDINGS + len(points))
+    tolerance = ROUNDING_MARGIN * relative_error
     size = largest(b) if gradients else magnitudes(b)
-    if (gaps <= 4 * error * size).all():
+    if (gaps <= tolerance * size).all():
         return "within rounding"
     size = np.maximum(size, usual_size(right, clouds, b.size))
-    own = 4 * error * size
-    if any((distances(flat(left(clouds)), a) > own).any() for _ in range(3)):  # Its noise would pass for rounding.
-        raise Mismatch("two calls on the same input give different results")
+    small_gap = tolerance * size
+    for _ in range(3):  # The noise of a random function would pass for rounding.
+        repeated = flat(left(clouds))
+        if (distances(repeated, a) > small_gap).any():
+            raise Mismatch("two calls on the same input give different results")
 
     # The others must show again when the input is rounded another way.
-    gaps = np.where(gaps > own, gaps, 0)
-    is_single, finite = points.dtype == np.float32, magnitudes(gaps)
+    gaps = np.where(gaps > small_gap, gaps, 0)
+    finite_gaps = magnitudes(gaps)
+    has_infinite_gap = np.inf in gaps
+    is_float32 = points.dtype == np.float32
+    if is_float32 and not reference:
+        gaps = finite_gaps  # Float32 overflows where a claim is true.
     scale = max(largest(points), magnitude, 1)  # The function may add constants, such as a bias.
-    noise = error**0.5 * scale  # That of a result which is always 0, or of its square root.
-    has_jumped = (finite > np.maximum(LARGE * size, noise)).any()
-    may_overflow = is_single and not reference  # Float32 does that where a claim is true.
+    noise = relative_error**0.5 * scale  # That of a result which is always 0, or of its square root.
+    has_jumped = (finite_gaps > np.maximum(JUMP * size, noise)).any()
+    count = FEW_MOVES if has_jumped and not has_infinite_gap else MANY_MOVES
+    reach = 1 if is_float32 else REACH
+    moves = relative_error * scale * np.geomspace(1, reach, count)
     sides = [right] if reference else [left, right]
-    trials = TRIALS if has_jumped and np.inf not in gaps else MANY_TRIALS
-    moves = error * scale * np.geomspace(1, 1 if is_single else REACH, trials)
-    require_rounding(what, sides, clouds, finite if may_overflow else gaps, moves, keep_zeros=not magnitude)
+    require_rounding(what, sides, clouds, gaps, moves, keep_zeros=not magnitude)
 
     # Even so, a gap must not stay in float64, nor a jump on short numbers.
-    again = partial(agree, what, left, right, magnitude=magnitude, reference=reference, at_most=at_most)
-    if is_single and again([x.astype(np.float64) for x in clouds], gradients=gradients) == EXCUSED:
-        return EXCUSED
+    agree_on = partial(agree, what, left, right, magnitude=magnitude, reference=reference, at_most=at_most)
+    if is_float32:
+        in_float64 = [x.astype(np.float64) for x in clouds]
+        if agree_on(in_float64, gradients=gradients) == EXCUSED:
+            return EXCUSED
     if not has_jumped:
-        return "undefined" if np.inf in gaps else "within rounding"
-    if is_single:
+        return "undefined" if has_infinite_gap else "within rounding"
+    if is_float32:
         return UNSTABLE
     if gradients:  # At a kink, no gradient is the right one.
         return "undefined"
     if not is_short(clouds):
         with suppress(Mismatch):
-            again(shortened(clouds))
+            agree_on(shortened(clouds))
             return EXCUSED
-    raise Mismatch(f"{what} differ by {finite.max():.3g}: the result jumps at this set, as where a tie is broken")
+    raise Mismatch(f"{what} differ by {finite_gaps.max():.3g}: the result jumps at this set, as where a tie is broken")

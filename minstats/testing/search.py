@@ -5,10 +5,9 @@ import sys
 import textwrap
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
-from itertools import cycle, product, starmap
+from itertools import cycle, product
 from typing import Any
 from unittest import SkipTest, mock
 
@@ -31,11 +30,12 @@ from minstats.testing.subject import without_warnings
 
 Strategy = st.SearchStrategy[Example]
 SUPPORT = ("exact", "true", "within rounding", "confirmed by differences")  # No other outcome speaks for a claim.
-SHRINKS = 30  # After so many failures a counterexample is small enough, and each costs many calls.
-SMALL_SETS = 24  # So many sets of a grid may be tried for each drawn example, which takes about as long to draw.
-LARGEST = 4097  # One point more than a multiple of every smaller power of two.
-FEW = (6, 4, 3, 10)  # Sets with so many more points than the fewest lie just beyond the grid, and still often tie.
-SCALES = (1e-4, 1e4, 1e-8, 1e8, 1e-6, 1e-2, 1e-5, 1e-3, 1e-7, 1e6)
+MOST_FAILURES = 30  # After so many failures a counterexample is small enough, and each costs many calls.
+GRID_SETS_PER_EXAMPLE = 24  # Trying so many sets of a grid takes about as long as drawing one example.
+LARGEST_FAMILY_SIZE = 4097  # One point more than a multiple of every smaller power of two.
+BEYOND_THE_GRID = (6, 4, 3, 10)  # Sets with so many more points than the fewest still often tie.
+# A search of little effort tries only the first few scales.
+FAMILY_SCALES = (1e-4, 1e4, 1e-8, 1e8, 1e-6, 1e-2, 1e-5, 1e-3, 1e-7, 1e6)
 
 
 def explore(strategy: st.SearchStrategy[Any], test: Callable[[Any], None], examples: int, seed: int) -> None:
@@ -51,17 +51,27 @@ def explore(strategy: st.SearchStrategy[Any], test: Callable[[Any], None], examp
         verbosity=Verbosity.quiet,
     )
     # Newer versions mix in the constants of every local module that has been imported, and have no setting against it.
-    provider = getattr(sys.modules.get("hypothesis.internal.conjecture.providers"), "HypothesisProvider", hypothesis)
+    providers = sys.modules.get("hypothesis.internal.conjecture.providers")
+    provider = getattr(providers, "HypothesisProvider", hypothesis)
     with mock.patch.object(provider, "_maybe_draw_constant", lambda *_, **__: None, create=True):
-        hypothesis.seed(seed)(settings(hypothesis.given(strategy)(lambda example: test(example))))()
+
+        @hypothesis.seed(seed)
+        @settings
+        @hypothesis.given(strategy)
+        def run(example: Any) -> None:
+            test(example)
+
+        run()
 
 
 def size_of(example: Example) -> int:
-    """The number of points in its largest set."""
-    return max(len(x) for value in example.values() for x in parts(value) if np.ndim(x) == 2)
+    """Count the points in an example's largest set."""
+    arrays = (x for value in example.values() for x in parts(value))
+    return max(len(x) for x in arrays if np.ndim(x) == 2)
 
 
 def support(outcomes: Counter[str]) -> int:
+    """Count the examples that speak for a claim."""
     return sum(outcomes[outcome] for outcome in SUPPORT)
 
 
@@ -76,8 +86,8 @@ class Trials:
         self.failures: list[tuple[Example, Exception]] = []
 
     def run(self, example: Example, shown: Example | None = None) -> None:
-        """`shown` is the same example, with code in place of its large arrays."""
-        if len(self.failures) > SHRINKS:
+        """Try an example and record how it went. `shown` is the same one, with code in place of its large arrays."""
+        if len(self.failures) > MOST_FAILURES:
             return
         try:
             outcome = self.test(**example)
@@ -94,6 +104,7 @@ class Trials:
             self.excused.append(example)
 
     def summary(self, covered: list[str]) -> str:
+        """Say what was tried and how it went. `covered` describes the stages whose sets were not drawn."""
         tally = ", ".join(f"{count:,} {outcome}" for outcome, count in self.outcomes.most_common())
         total = f"{self.outcomes.total():,} examples of {min(self.sizes)} to {max(self.sizes):,} points: {tally}"
         summary = "; ".join([total, *covered])
@@ -107,63 +118,80 @@ class FixedSets:
     """The stages whose sets are not drawn. They take the place of the sets `names` in examples that are."""
 
     def __init__(self, trials: Trials, strategy: Strategy, names: Sequence[str], options: CheckOptions) -> None:
-        self.trials, self.names, self.effort = trials, names, options.get("examples", EXAMPLES)
+        self.trials = trials
+        self.names = names
+        self.effort = options.get("examples", EXAMPLES)
         drawn: list[Example] = []
         explore(strategy, drawn.append, 1 + self.effort // 3, options.get("seed", 0))
-        self.drawn, self.dtype = cycle(drawn), np.dtype(options.get("dtype")).name
-        first, *_ = drawn
-        self.channels = parts(first[names[0]])[0].shape[1]
-        self.most = options.get("max_points", LARGEST)
-        self.fewest = set_options(options, 2 if "order" in first else 1)["min_points"]
+        self.drawn = cycle(drawn)
+        self.dtype = np.dtype(options.get("dtype")).name
+        example, *_ = drawn
+        first_set, *_ = parts(example[names[0]])
+        _, self.channels = first_set.shape
+        self.most = options.get("max_points", LARGEST_FAMILY_SIZE)
+        self.fewest = set_options(options, 2 if "order" in example else 1)["min_points"]
 
     def filled(self, example: Example, clouds: Sequence[Any], order: Any) -> Example:
-        """The example with other sets. In a batch, the first set is replaced."""
+        """Copy an example with other sets and another order. In a batch, the first set is replaced."""
         changed = {name: order if name == "order" else value for name, value in example.items()}
         for name, x in zip(self.names, clouds, strict=True):
-            changed[name] = x
-            if isinstance(batch := example[name], list):
-                changed[name] = [x, *(other.astype(self.dtype) for other in batch[1:])]
+            old = example[name]
+            if isinstance(old, list):
+                changed[name] = [x, *(other.astype(self.dtype) for other in old[1:])]
+            else:
+                changed[name] = x
         return changed
 
     def run(self, example: Example, clouds: Sequence[Array], shown: Example | None = None) -> None:
-        """The order is reversed, which changes the winner of every tie that is broken by position."""
+        """Try these sets. Their order is the reverse, which changes the winner of every tie broken by position."""
         backwards = np.flip(range(len(clouds[0])))
-        self.trials.run(self.filled(example, [x.astype(self.dtype) for x in clouds], backwards), shown)
+        clouds = [x.astype(self.dtype) for x in clouds]
+        self.trials.run(self.filled(example, clouds, backwards), shown)
 
-    def try_small(self) -> Iterator[str]:
-        """Ties live on grids and on regular shapes, and a counterexample there is as small as can be."""
+    def try_small(self) -> list[str]:
+        """Try the sets on a grid and the regular shapes, where ties live, and say what was covered."""
         where, points = grid(self.channels)
         count = len(self.names)
         cases: list[tuple[Array, ...]] = []
         for n in range(self.fewest, self.most + 1):
-            if len(cases) + comb(len(points), n, repetition=True) ** count > SMALL_SETS * self.effort:
+            more_cases = comb(len(points), n, repetition=True) ** count
+            if len(cases) + more_cases > GRID_SETS_PER_EXAMPLE * self.effort:
                 break
             cases += product(sets_among(points, n), repeat=count)
+            most_points = n
         for clouds in cases:
             self.run(next(self.drawn), clouds)
-        if cases:
-            true = support(self.trials.outcomes)
-            share = "all" if true == len(cases) else f"{true:,} of the"
-            what = "sets" if count == 1 else "choices of equally large sets"
-            yield f"true of {share} {len(cases):,} {what} of {self.fewest} to {len(clouds[0])} points {where}"
+        true = support(self.trials.outcomes)
         for x in regular_shapes(self.channels):
             if self.fewest <= len(x) <= self.most:
-                self.run(next(self.drawn), [x for _ in self.names])
+                self.run(next(self.drawn), [x] * count)
+        if not cases:
+            return []
+        total = len(cases)
+        share = "all" if true == total else f"{true:,} of the"
+        what = "sets" if count == 1 else "choices of equally large sets"
+        return [f"true of {share} {total:,} {what} of {self.fewest} to {most_points} points {where}"]
 
     def run_member(self, example: Example, family: str, scale: float, seed: int, n: int) -> None:
-        recipes = [(family, (n, self.channels), self.dtype, scale, own) for own, _ in enumerate(self.names, seed)]
-        shown = self.filled(example, [Code(f"member{each}") for each in recipes], Code(f"np.arange({n})[::-1]"))
-        self.run(example, list(starmap(member, recipes)), shown)
+        """Try a family's sets of n points. A failure shows the call that makes each set, in place of its numbers."""
+        calls = [(family, (n, self.channels), self.dtype, scale, own) for own, _ in enumerate(self.names, seed)]
+        as_code = [Code(f"member{arguments}") for arguments in calls]
+        shown = self.filled(example, as_code, Code(f"np.arange({n})[::-1]"))
+        self.run(example, [member(*arguments) for arguments in calls], shown)
 
     def try_large(self) -> str:
-        """Some code goes wrong only at a few sizes or scales, and some claims only on many points of one kind."""
-        largest = min(self.most, LARGEST)
+        """Try the families, and say what was covered.
+
+        Some code goes wrong only at a few sizes or scales, and some claims only on many points of one kind.
+        """
+        largest = min(self.most, LARGEST_FAMILY_SIZE)
         wanted = {*ROUND_SIZES[: self.effort // 2], largest - 1, largest}
         sizes = [n for n in sorted(wanted) if self.fewest <= n <= self.most]
-        families, few = list(FAMILIES)[: 1 + self.effort // 4], [min(self.fewest + more, self.most) for more in FEW]
+        small_sizes = [min(self.fewest + more, self.most) for more in BEYOND_THE_GRID]
+        families = list(FAMILIES)[: 1 + self.effort // 4]
         cases = [
-            *product(few, ["whole numbers"], [1], range(self.effort)),  # They are too many to try all.
-            *product(few, ["Gaussian"], SCALES[: self.effort // 6], [0]),
+            *product(small_sizes, ["whole numbers"], [1], range(self.effort)),  # They are too many to try all.
+            *product(small_sizes, ["Gaussian"], FAMILY_SCALES[: self.effort // 6], [0]),
             *product(sizes, families, [1], [0]),
         ]
         for n, family, scale, seed in cases:
@@ -171,16 +199,24 @@ class FixedSets:
             try:
                 run_at(n)
             except Exception:
-                bisect_left(range(n), True, self.fewest, key=partial(raises, run_at))  # It may find a smaller failure.
+                # The trials record each smaller failure that this bisection comes upon.
+                bisect_left(range(n), True, lo=self.fewest, key=partial(raises, run_at))
                 raise
         return f"{len(families)} of the {len(FAMILIES)} families of sets, each at {len(sizes)} sizes"
 
 
 def raises(function: Callable[[int], None], argument: int) -> bool:
-    with suppress(Exception):
+    """Tell whether the call raises an error."""
+    try:
         function(argument)
-        return False
-    return True
+    except Exception:
+        return True
+    return False
+
+
+def mostly_supports(outcomes: Counter[str]) -> bool:
+    """Tell whether at least half of the examples speak for the claim."""
+    return 2 * support(outcomes) >= outcomes.total()
 
 
 @without_warnings()
@@ -203,27 +239,26 @@ def search(
     arguments  those of the check itself, for the code that replays a counterexample
     """
     __tracebackhide__ = True
-    if unknown := options.keys() - CheckOptions.__annotations__.keys():
-        raise MinstatsError(f"unknown option {min(unknown)}: choose from {', '.join(CheckOptions.__annotations__)}")
-    trials, given = Trials(test), options.get("example", {})
-    is_whole = given.keys() >= set(fields or inspect.signature(test).parameters)
+    known = CheckOptions.__annotations__
+    if unknown := options.keys() - known:
+        raise MinstatsError(f"unknown option {min(unknown)}: choose from {', '.join(known)}")
+    given = options.get("example", {})
+    is_complete = given.keys() >= set(fields or inspect.signature(test).parameters)
     if given.keys() & {"x", "clouds", *names}:
-        refuse(options, [*SET_OPTIONS, *("examples", "seed") * is_whole], "the example is tried as it is")
+        unused = (*SET_OPTIONS, "examples", "seed") if is_complete else SET_OPTIONS
+        refuse(options, unused, "the example is tried as it is")
 
+    trials = Trials(test)
     fixed = FixedSets(trials, strategy, names, options) if names and not given else None
     try:
-        covered = list(fixed.try_small()) if fixed else []
-        small = trials.outcomes.copy()
-        if is_whole:
+        covered = fixed.try_small() if fixed else []
+        small_outcomes = trials.outcomes.copy()
+        if is_complete:
             trials.run(given)
         else:
-            explore(
-                strategy,
-                lambda drawn: trials.run(drawn | given),
-                options.get("examples", EXAMPLES),
-                options.get("seed", 0),
-            )
-        random = trials.outcomes - small
+            count = options.get("examples", EXAMPLES)
+            explore(strategy, lambda drawn: trials.run(drawn | given), count, options.get("seed", 0))
+        random_outcomes = trials.outcomes - small_outcomes
         if fixed:
             covered.append(fixed.try_large())
             for example in further:
@@ -242,6 +277,6 @@ def search(
         ) from error
 
     # The random examples may be enough, since a true claim can be undefined on a flat grid, or skip the large sets.
-    if all(2 * support(outcomes) < outcomes.total() for outcomes in (random, trials.outcomes)):
-        raise Inconclusive(f"too few examples could tell: {trials.summary([])}")
-    return Evidence(claim, "holds", trials.summary(covered))
+    if mostly_supports(random_outcomes) or mostly_supports(trials.outcomes):
+        return Evidence(claim, "holds", trials.summary(covered))
+    raise Inconclusive(f"too few examples could tell: {trials.summary([])}")

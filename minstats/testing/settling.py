@@ -15,17 +15,25 @@ from scipy.special import stdtrit
 
 from minstats.core.backend import Array
 
-FALSE_ALARM = 0.001  # The level of each test. The entries share it.
+TEST_LEVEL = 0.001  # The level of each test. The entries share it.
 # Rates, as powers of n. A measure passes if it FALLS, and can fail only if it is FLAT. On unbounded data, a drift
 # as slow as EXTREMES is taken for that of the max, which has no end.
-FALLS, EXTREMES, FLAT = -1 / 5, -1 / 6, -1 / 25
-USUAL, RARE, DRIFT = "usual error", "rare error", "drift"
+FALLS = -1 / 5
+EXTREMES = -1 / 6
+FLAT = -1 / 25
+USUAL_ERROR = "usual error"
+RARE_ERROR = "rare error"
+DRIFT = "drift"
+ERROR_QUANTILES = {USUAL_ERROR: 0.8, RARE_ERROR: 0.998}
+FAR_POINTS_DECIDE = 8  # They do where the rare error is this many times the usual one. For a Gaussian it is 2.4.
+LOWER, ESTIMATE, UPPER = range(3)  # The rows of a measure, or of its slopes.
 Verdict = tuple[Literal["holds", "inconclusive", "FAILS"], str]
 
 
 def mean_and_error(values: Array) -> tuple[Array, Array]:
-    """Over axis 1, with the standard error."""
-    return values.mean(axis=1), values.std(axis=1, ddof=1) / np.sqrt(values.shape[1])
+    """Average over the repeats, which are axis 1, and give the standard error too."""
+    repeats = values.shape[1]
+    return values.mean(axis=1), values.std(axis=1, ddof=1) / np.sqrt(repeats)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +50,14 @@ class Samples:
     def floor(self) -> Array:
         """For each entry, the size of a difference that is only rounding."""
         size = np.median(abs(self.outputs), axis=1).max(axis=0)
-        return 256 * self.eps * (size + min(size.max(), 1)) + 1e-300  # An entry may be small because its terms cancel.
+        size_of_terms = min(size.max(), 1)  # An entry may be small because its terms cancel.
+        return 256 * self.eps * (size + size_of_terms) + 1e-300
 
     @property
     def z(self) -> float:
         """How many standard errors make a difference significant, from Student's t."""
         _, repeats, entries = self.outputs.shape
-        return float(stdtrit(repeats - 1, 1 - FALSE_ALARM / entries))
+        return float(stdtrit(repeats - 1, 1 - TEST_LEVEL / entries))
 
     @property
     def growth(self) -> Array:
@@ -61,68 +70,106 @@ class Samples:
         return mean_and_error(self.outputs - self.quarters.mean(axis=2))
 
     def measure(self, name: str) -> Array:
-        """A lower bound, the estimate and an upper bound, each shaped (sizes, entries)."""
+        """Estimate a measure. The result is a lower bound, the estimate and an upper bound, each (sizes, entries)."""
         margins = self.z / np.sqrt(2) * np.array([-1, 0, 1])  # Two of these bounds make one comparison.
         if name == DRIFT:
             step, error = self.steps
-            return np.maximum(abs(step) + margins[:, None, None] * error, self.floor)
-        groups = self.outputs, self.quarters.reshape(len(self.sizes), -1, self.outputs.shape[2])
+            return np.maximum(abs(step) + np.multiply.outer(margins, error), self.floor)
+        sizes, _, entries = self.outputs.shape
+        groups = self.outputs, self.quarters.reshape(sizes, -1, entries)
         errors = np.hstack([abs(y - np.median(y, axis=1, keepdims=True)) for y in groups])
-        level = 0.8 if name == USUAL else 0.998
-        levels = level + margins * np.sqrt(level * (1 - level) / errors.shape[1])  # A quantile's rank is binomial.
-        return np.maximum(np.quantile(errors, levels.clip(0, 1), axis=1), self.floor)
+        level = ERROR_QUANTILES[name]
+        level_error = np.sqrt(level * (1 - level) / errors.shape[1])  # A quantile's rank is binomial.
+        levels = np.clip(level + margins * level_error, 0, 1)
+        return np.maximum(np.quantile(errors, levels, axis=1), self.floor)
 
     def slopes(self, name: str) -> Array:
-        """The power of n that a measure follows from each earlier size to the last, with its bounds as above.
+        """Find the power of n that a measure follows from each earlier size to the last, with its bounds as above.
 
         The earlier sizes end at a quarter of the last for the drift, and at a sixteenth for the quantiles.
         An entry whose measure is already lost in rounding or noise gets minus infinity.
         """
-        bounds, growth = self.measure(name), self.growth
-        earlier = max((growth >= (4 if name == DRIFT else 16)).sum(), 1)
-        slopes = np.log(bounds[:, -1:] / bounds[::-1, :earlier]) / np.log(growth[:earlier, None])
-        lowest = bounds[1, -1] - (self.z * self.steps[1][-1] if name == DRIFT else 0)
-        return np.where(lowest <= self.floor, -np.inf, np.nan_to_num(slopes))
+        bounds = self.measure(name)
+        least_growth = 4 if name == DRIFT else 16
+        earlier = max(np.sum(self.growth >= least_growth), 1)
+        ratios = bounds[:, -1:] / bounds[::-1, :earlier]  # A ratio's lower bound divides by the upper bound.
+        slopes = np.log(ratios) / np.log(self.growth[:earlier, None])
+        last = bounds[ESTIMATE, -1]
+        if name == DRIFT:
+            _, step_errors = self.steps
+            last = last - self.z * step_errors[-1]
+        return np.where(last <= self.floor, -np.inf, np.nan_to_num(slopes))
 
     def verdict(self, is_bounded: bool, has_moments: bool, control: Callable[[], "Samples"]) -> Verdict:
-        """`control` has statistics that are known to converge. To fail, an entry must be slower than all of them."""
-        if not np.isfinite(self.outputs[-1]).all():
-            if not np.isfinite(self.outputs).any():
-                return "inconclusive", "the output is never finite"
+        """Judge whether every entry settles.
+
+        `control` has statistics that are known to converge. To fail, an entry must be slower than all of them.
+        """
+        is_finite = np.isfinite(self.outputs)
+        if not is_finite.any():
+            return "inconclusive", "the output is never finite"
+        if not is_finite[-1].all():
             return "FAILS", f"at {self.sizes.max()} points, the output is not always finite"
-        # While far points decide an entry, as they do a high moment, its error may grow for long before it falls.
-        is_early = has_moments & (not is_bounded) & (self.measure(RARE) > 8 * self.measure(USUAL))[1].any(axis=0)
         doubts = []
-        for name in (DRIFT, USUAL, RARE):
+        for name in (DRIFT, USUAL_ERROR, RARE_ERROR):
             low, slope, high = self.slopes(name)
-            flat = EXTREMES if name == DRIFT and not is_bounded else FLAT
             is_slow = slope[-1] > FALLS
-            is_flat = is_slow & (~is_early | (name == DRIFT)) & (high[-1] > flat) & (slope > flat)
-            # Neighbouring steps of a drift are too noisy to tell slow from flat, so only its longest spans count.
-            least = np.where(is_flat, low, -np.inf)[: 2 if name == DRIFT and is_bounded else None].max(axis=0)
-            if least.max() > FALLS and least.max() > control().slopes(name)[2, -2:].min(axis=0).max():
-                return "FAILS", self._course(name, int(least.argmax()))
-            doubts += [self._course(name, int(i)) for i in np.flatnonzero(is_slow)[:1]]
-        return ("inconclusive", doubts[0]) if doubts else self._limit()
+            flat = EXTREMES if name == DRIFT and not is_bounded else FLAT
+            is_flat = is_slow & (high[-1] > flat) & (slope > flat)
+            if name != DRIFT and has_moments and not is_bounded:
+                is_flat &= ~self._decided_by_far_points()
+            flat_slopes = np.where(is_flat, low, -np.inf)
+            if name == DRIFT and is_bounded:
+                # Neighbouring steps of a drift are too noisy to tell slow from flat, so only its longest spans count.
+                flat_slopes = flat_slopes[:2]
+            of_each_entry = flat_slopes.max(axis=0)
+            slowest = of_each_entry.max()
+            if slowest > FALLS and slowest > control().slowest_slope(name):
+                return "FAILS", self._course(name, of_each_entry.argmax())
+            if is_slow.any():
+                doubts.append(self._course(name, is_slow.argmax()))
+        if doubts:
+            return "inconclusive", doubts[0]
+        return self._verdict_on_limit()
+
+    def slowest_slope(self, name: str) -> Array:
+        """Bound the slope of the slowest entry from above, by the better of its two shortest spans."""
+        return self.slopes(name)[UPPER, -2:].min(axis=0).max()
+
+    def _decided_by_far_points(self) -> Array:
+        """Mark the entries, such as high moments, whose error may grow for long before it falls."""
+        has_long_tail = self.measure(RARE_ERROR) > FAR_POINTS_DECIDE * self.measure(USUAL_ERROR)
+        return has_long_tail[ESTIMATE].any(axis=0)
 
     def _course(self, name: str, i: int) -> str:
+        """Say how a measure of entry i changes as the set grows."""
         if name == DRIFT:
-            moves = ", ".join(f"{step:+.2g}" for step in self.steps[0][-3:, i])
+            steps, _ = self.steps
+            moves = ", ".join(f"{step:+.2g}" for step in steps[-3:, i])
             return f"entry {i} drifts: by {moves}, each time that n is quadrupled"
-        first, *_, last = self.measure(name)[1, :, i]
+        first, *_, last = self.measure(name)[ESTIMATE, :, i]
         return f"the {name} of entry {i} goes from {first:.2g} at {self.sizes[0]} points to {last:.2g}"
 
-    def _limit(self) -> Verdict:
-        """The outputs settle. Their mean must be within reach of the limit, and their distance from it must fall."""
+    def _verdict_on_limit(self) -> Verdict:
+        """Judge outputs that settle. Their mean must be within reach of the limit, and their distance must fall."""
         if self.limit is None:
             return "holds", ""
-        *_, at_largest = zip(self.outputs, *mean_and_error(self.outputs), *self.steps, strict=True)
-        outputs, mean, error, step, step_error = at_largest
-        to_come = (abs(step) + self.z * step_error) / (4**-FALLS - 1)  # The most that all further steps add.
+        *_, at_largest_size = zip(self.outputs, *mean_and_error(self.outputs), *self.steps, strict=True)
+        outputs, mean, error, step, step_error = at_largest_size
+        largest_step = abs(step) + self.z * step_error
+        to_come = largest_step / (4**-FALLS - 1)  # All further steps, as a geometric series.
         skew = abs(mean - np.median(outputs, axis=0))
-        excess = abs(mean - self.limit) / (self.z * error + skew + to_come + self.floor)
+        reach = self.z * error + skew + to_come + self.floor
+        excess = abs(mean - self.limit) / reach
+        if excess.max() > 1:
+            return "FAILS", describe_miss(excess.argmax(), mean, self.limit)
         first, *_, last = np.median(abs(self.outputs - self.limit), axis=1)
         is_slow = last > np.maximum(first * self.growth.max() ** FALLS, self.floor)
-        i = int((excess if excess.max() > 1 else is_slow).argmax())
-        what = f"entry {i} comes to {mean[i]:.5g}, and not to the limit {self.limit[i]:.5g}"
-        return ("FAILS", what) if excess[i] > 1 else ("inconclusive", what) if is_slow[i] else ("holds", "")
+        if is_slow.any():
+            return "inconclusive", describe_miss(is_slow.argmax(), mean, self.limit)
+        return "holds", ""
+
+
+def describe_miss(i: int, mean: Array, limit: Array) -> str:
+    """Say how entry i misses its limit."""
+    return f"entry {i} comes to {mean[i]:.5g}, and not to the limit {limit[i]:.5g}"

@@ -1,7 +1,7 @@
 """Functions, statistics, layers and nets behind one interface: a batch goes in, and each set gets an output."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import product
 from typing import Any
@@ -18,29 +18,34 @@ from minstats.core.statistic import BUILT_IN, Statistic, as_statistics
 from minstats.errors import MinstatsError
 from minstats.testing import foreign
 from minstats.testing.evidence import CallError
-from minstats.testing.rounding import Mismatch
+from minstats.testing.families import ordinary_set
+from minstats.testing.rounding import ORDINARY_POINTS, Mismatch
+
+DEFAULT_CHANNELS = 3  # Where nothing says otherwise, a set holds points in space.
 
 
 @contextmanager
 def without_warnings() -> Iterator[None]:
-    """The hard cases make many a correct function warn, as a variance of one point does."""
+    """Silence warnings. The hard cases make many a correct function warn, as a variance of one point does."""
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield
 
 
 class EachSet(Module):
+    """A function of one array (points, channels), as a module that applies it to each set of a batch."""
+
     def __init__(self, function: Any) -> None:
-        self.op = (
-            function
-            if isinstance(function, Op)
-            else Op(foreign.with_one_output(function), getattr(function, "__name__", "f"))
-        )
+        if isinstance(function, Op):
+            self.op = function
+        else:
+            self.op = Op(foreign.with_one_output(function), getattr(function, "__name__", "f"))
 
     def forward(self, x: Sets, training: bool, rng: Any) -> list[Array]:
+        function: Callable[[Array], Array] = self.op
         if untraced(x.points) is x.points and not self.op.explicit_form:
-            return list(map(self.op.definition, x.clouds()))  # The op would pass on a copy, and hide a change to it.
-        return list(map(self.op, x.clouds()))
+            function = self.op.definition  # The op would pass on a copy, and hide a change to it.
+        return list(map(function, x.clouds()))
 
 
 class OnArrays(Module):
@@ -62,13 +67,17 @@ class Pooled(Module):
     def forward(self, x: Sets, training: bool, rng: Any) -> Array:
         table = pool(x, self.statistics)
         if untraced(x.points) is x.points:  # A layer gives a user's statistic a copy, which would hide a change to it.
-            for statistic in (s for s in self.statistics if not isinstance(s, BUILT_IN)):
-                for form in filter(None, (statistic.definition, statistic.explicit_form)):
-                    form(x.points[:, : x.layout.starts[1]].T)
+            first_set = x.points[:, : x.layout.starts[1]].T
+            for statistic in self.statistics:
+                if not isinstance(statistic, BUILT_IN):
+                    statistic.definition(first_set)
+                    if statistic.explicit_form:
+                        statistic.explicit_form(first_set)
         return table[:, 0] if len(self.statistics) == 1 else table
 
 
 def as_module(f: Any) -> Module:
+    """Wrap whatever a check is given as a module that takes Sets."""
     if isinstance(f, Module):
         return f
     if isinstance(f, Statistic | str | list | tuple):
@@ -85,19 +94,27 @@ def as_module(f: Any) -> Module:
 
 
 def likely_channels(f: Any, module: Module) -> list[int]:
-    """The first parameter of a layer has a row or a column for each channel. In PyTorch it is usually a column."""
+    """List the numbers of channels that f may take, with the likeliest first."""
     if foreign.is_estimator(f):
-        return [len(f.pipeline_.names) if hasattr(f, "pipeline_") else getattr(f, "n_features_in_", 3)]
-    shapes = [p.shape[::-1] for p in f.parameters()] if foreign.is_torch_module(f) else []
-    first = next(filter(None, [*shapes, *map(np.shape, module.parameters().values())]), (3,))
-    return [first[0], 3, first[-1]]
+        if hasattr(f, "pipeline_"):
+            return [len(f.pipeline_.names)]
+        return [getattr(f, "n_features_in_", DEFAULT_CHANNELS)]
+    # The first weight of a layer has a row or a column for each channel. In PyTorch it is usually a column.
+    if foreign.is_torch_module(f):
+        shapes = [p.shape[::-1] for p in f.parameters()]
+    else:
+        shapes = [np.shape(p) for p in module.parameters().values()]
+    first = next(filter(None, shapes), (DEFAULT_CHANNELS,))  # A single number has an empty shape.
+    return [first[0], DEFAULT_CHANNELS, first[-1]]
 
 
-def precision_of(y: Array) -> Any:
-    """The dtype that an output for float64 points was computed in, which is float32 if that holds all its digits."""
+def precision_of(y: Array) -> type[np.floating[Any]]:
+    """Tell which dtype an output for float64 points was computed in. It is float32 if that holds all its digits."""
     y = np.nan_to_num(y, posinf=0, neginf=0)
-    is_single = np.array_equal(y, y.astype(np.float32)) and (y * 1024 % 1).any()  # A count fits too, but is exact.
-    return np.float32 if is_single else np.float64
+    fits_float32 = np.array_equal(y, y.astype(np.float32))
+    if fits_float32 and (y * 1024 % 1).any():  # A count or a simple fraction fits too, but is exact.
+        return np.float32
+    return np.float64
 
 
 class Subject:
@@ -108,12 +125,19 @@ class Subject:
         for layer in module.modules().values():
             if isinstance(layer, Dropout) and not dropout:
                 layer.rate = 0
-        self.training, self.has_modes = training, not isinstance(module, EachSet | Pooled)
+        self.training = training
+        self.has_modes = not isinstance(module, EachSet | Pooled)
         self.is_foreign = foreign.is_torch_module(f) or foreign.is_estimator(f)
         self.per_point = False  # Whether the output has a row for each point.
-        forms = [module, OnArrays(module)] if isinstance(f, Module) else [module]
-        counts, errors = [channels] if channels else likely_channels(f, module), []
-        for self.channels, form in product(counts, forms):
+
+        # Nothing says how f wants to be called, so each form is tried with each likely number of channels.
+        forms = [module]
+        if isinstance(f, Module):
+            forms.append(OnArrays(module))
+        counts = [channels] if channels else likely_channels(f, module)
+        errors = []
+        for count, form in product(counts, forms):
+            self.channels = count
             try:
                 self._adopt(form)
                 return
@@ -121,7 +145,8 @@ class Subject:
                 errors.append(error)
         causes = ", and as an array ".join(f"{type(error).__name__} ({error})" for error in errors[: len(forms)])
         raise CallError(
-            f"on a set shaped (17, {counts[0]}) it raised {causes}. A function gets one array (points, channels). "
+            f"on a set shaped ({ORDINARY_POINTS}, {counts[0]}) it raised {causes}. "
+            "A function gets one array (points, channels). "
             "A net gets Sets or an array (sets, points, channels), and a PyTorch module one such tensor or a single set"
         ) from errors[0]
 
@@ -131,28 +156,37 @@ class Subject:
         self.takes_arrays = isinstance(module, OnArrays | foreign.TorchModule)
         if isinstance(module, foreign.TorchModule):
             module.takes_batches = self.sees_batches = module.finds_batches(self.ordinary())
-        trained = module.parameters().keys()
-        self.nets = {np.dtype(dtype): module.astype(dtype) for dtype in ("float32", "float64")}
-        self.buffers = [(a, a.copy()) for net in self.nets.values() for k, a in net.state().items() if k not in trained]
-        y, with_one_more = self.probe(self.ordinary(17)), self.probe(self.ordinary(18))
-        self.per_point = (y.shape[:1], with_one_more.shape[:1]) == ((17,), (18,))
-        self.shape, self.precision = y.shape, precision_of(y)
+        self.nets = {dtype: module.astype(dtype) for dtype in ("float32", "float64")}
+        parameters = module.parameters()
+        self.buffers = []  # Each running statistic, beside the value that it starts from.
+        for net in self.nets.values():
+            for name, array in net.state().items():
+                if name not in parameters:
+                    self.buffers.append((array, array.copy()))
+        one_more = ORDINARY_POINTS + 1
+        y = self.probe(self.ordinary())
+        with_one_more = self.probe(self.ordinary(one_more))
+        self.per_point = y.shape[:1] == (ORDINARY_POINTS,) and with_one_more.shape[:1] == (one_more,)
+        self.shape = y.shape
+        self.precision = precision_of(y)
         self.eps = float(np.finfo(self.precision).eps)
 
     def run(self, net: Module, x: Sets, seed: int = 0) -> list[Array]:
-        """One output for each set. Every call starts from the same random numbers and running statistics."""
+        """Compute one output for each set. Every call starts from the same random numbers and running statistics."""
         for array, original in self.buffers:
             array[...] = original
         y = net(x, training=self.training, rng=np.random.default_rng(seed))
         return y.clouds() if isinstance(y, Sets) else [y[i] for i in range(len(x))]
 
     @without_warnings()
-    def outputs(self, clouds: Any, shared: Array | None = None, backend: str = "numpy") -> list[Array]:
-        """Computed in the dtype of the clouds."""
+    def outputs(self, clouds: list[Array] | Array, shared: Array | None = None, backend: str = "numpy") -> list[Array]:
+        """Compute each set's output in the dtype of the clouds, and raise Mismatch if that changes the input."""
         x = Sets.of(clouds, shared=shared)
-        net, before = self.nets[x.dtype], x.points.copy()
+        net = self.nets[x.dtype.name]
+        before = x.points.copy()
         if backend != "numpy":
-            net, x = net.to(backend), x.to(backend)
+            net = net.to(backend)
+            x = x.to(backend)
         outputs = list(map(to_numpy, self.run(net, x)))
         if not np.array_equal(to_numpy(x.points), before, equal_nan=True):
             raise Mismatch("it changes its input, which whatever runs next would get")
@@ -160,22 +194,29 @@ class Subject:
 
     @without_warnings()
     def probe(self, cloud: Array, seed: int = 0) -> Array:
-        """The output, with nothing checked."""
-        return to_numpy(self.run(self.nets[cloud.dtype], Sets.of(self._with_others(cloud)), seed)[0]).astype(float)
+        """Compute the output for one set in float64, with nothing checked."""
+        batch = Sets.of(self._with_others(cloud))
+        y, *_ = self.run(self.nets[cloud.dtype.name], batch, seed)
+        return to_numpy(y).astype(float)
 
     def _with_others(self, cloud: Array) -> list[Array]:
-        """In training, a norm over a batch of one set would give the same output for every set."""
-        wanted = self.training and (self.takes_arrays or not self.per_point)
-        others = (k * self.ordinary(len(cloud) if self.takes_arrays else 4 + k) - 2 for k in (1, 2, 3) if wanted)
-        return [cloud, *(x.astype(cloud.dtype) for x in others)]
+        """Make a batch that starts with this set. In training, a norm over a lone set would erase it."""
+        batch = [cloud]
+        if self.training and (self.takes_arrays or not self.per_point):
+            for k in (1, 2, 3):
+                n = len(cloud) if self.takes_arrays else 4 + k
+                other = k * self.ordinary(n) - 2
+                batch.append(other.astype(cloud.dtype))
+        return batch
 
     def __call__(self, cloud: Array) -> Array:
         return self.outputs(self._with_others(cloud))[0]
 
     def is_random(self) -> bool:
+        """Tell whether the output depends on the random generator."""
         x = self.ordinary()
         return not np.array_equal(self.probe(x), self.probe(x, seed=1), equal_nan=True)
 
-    def ordinary(self, n: int = 17) -> Array:
-        """A set with nothing hard about it."""
-        return np.random.default_rng(0).uniform(0.5, 1.5, (n, self.channels))
+    def ordinary(self, n: int = ORDINARY_POINTS) -> Array:
+        """Make a set with nothing hard about it, and with the channels that the subject takes."""
+        return ordinary_set(n, self.channels)

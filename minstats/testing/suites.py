@@ -23,7 +23,7 @@ Checks = dict[str, Callable[[], Evidence]]
 
 
 def essentials(f: Any, subject: Subject, options: CheckOptions) -> Checks:
-    """What every correct statistic and layer does."""
+    """Collect the checks that every correct statistic and layer passes."""
     in_float64: Any = {name: value for name, value in options.items() if name != "dtype"}
     checks: Checks = {
         "permutation invariance": partial(symmetries.check_permutation_invariant, f, **options),
@@ -41,10 +41,12 @@ def essentials(f: Any, subject: Subject, options: CheckOptions) -> Checks:
 
 
 def density(f: Any, subject: Subject, options: CheckOptions, repeats: int) -> Checks:
-    """Convergence is a claim about prediction, so it is left out in training mode."""
-    converges = partial(check_convergence, f, repeats=repeats, channels=subject.channels, seed=options.get("seed", 0))
-    repetition: Checks = {"repetition invariance": partial(symmetries.check_repetition_invariant, f, **options)}
-    return repetition if subject.training else repetition | {"convergence": converges}
+    """Collect the checks that the number of points does not matter, which a correct function may fail."""
+    checks: Checks = {"repetition invariance": partial(symmetries.check_repetition_invariant, f, **options)}
+    if not subject.training:  # Convergence is a claim about prediction.
+        seed = options.get("seed", 0)
+        checks["convergence"] = partial(check_convergence, f, repeats=repeats, channels=subject.channels, seed=seed)
+    return checks
 
 
 @without_warnings()
@@ -52,21 +54,27 @@ def shift_and_scale(f: Any, subject: Subject, options: CheckOptions) -> Checks:
     """Guess the slope and the degree from one ordinary set, and then put the guesses to the test."""
     x = subject.ordinary()
     here, shifted, doubled = map(subject.probe, (x, x + 1, 2 * x))
-    slope = int((shifted - here).mean() > 0.5)
+    if (shifted - here).mean() > 0.5:
+        slope = 1
+        shift_rule = "f(x + t) = f(x) + t"
+    else:
+        slope = 0
+        shift_rule = "f(x + t) = f(x)"
     measured = np.log2(np.linalg.norm(doubled) / np.linalg.norm(here))
     degree = round(measured * 60) / 60 if math.isfinite(measured) else 0  # Sixtieths cover the roots up to the sixth.
 
-    def saying(rule: str, check: Callable[..., Evidence], value: float) -> Evidence:
+    def check_rule(rule: str, check: Callable[..., Evidence], value: float) -> Evidence:
         found = check(f, value, **options)
         return replace(found, detail=f"{rule}; {found.detail}")
 
     return {
-        "shift rule": partial(saying, "f(x + t) = f(x)" + " + t" * slope, symmetries.check_shift, slope),
-        "scale rule": partial(saying, f"f(a x) = a^{degree:g} f(x)", symmetries.check_scale, degree),
+        "shift rule": partial(check_rule, shift_rule, symmetries.check_shift, slope),
+        "scale rule": partial(check_rule, f"f(a x) = a^{degree:g} f(x)", symmetries.check_scale, degree),
     }
 
 
 def examine(required: Checks, optional: Checks, require: str | Iterable[str]) -> Iterator[Evidence]:
+    """Yield the evidence of each check. `require` names the optional claims that must hold too."""
     wanted = {require} if isinstance(require, str) else set(require)
     checks = required | optional
     if unknown := wanted.difference(checks):
@@ -79,7 +87,7 @@ def examine(required: Checks, optional: Checks, require: str | Iterable[str]) ->
 
 
 def examine_statistic(f: Any, require: str | Iterable[str] = (), **options: Unpack[CheckOptions]) -> Iterator[Evidence]:
-    """The evidence for each claim in turn, failures included."""
+    """Yield the evidence for each claim about a statistic, failures included."""
     if isinstance(f, str):
         f = statistic_named(f)
     subject = subject_of(f.definition if isinstance(f, Statistic) else f, options)
@@ -88,25 +96,29 @@ def examine_statistic(f: Any, require: str | Iterable[str] = (), **options: Unpa
         yield Evidence("one number a channel", "FAILS", reason, ClaimError("one number a channel", reason))
         return
     if not isinstance(f, Statistic):
-        f = Statistic(f if isinstance(f, Op) else with_one_output(f), getattr(f, "name", getattr(f, "__name__", None)))
+        name = getattr(f, "name", getattr(f, "__name__", None))
+        definition = f if isinstance(f, Op) else with_one_output(f)
+        f = Statistic(definition, name)
     subject = subject_of(f, options)
     optional = shift_and_scale(f, subject, options) | density(f, subject, options, repeats=200)
     yield from examine(essentials(f, subject, options), optional, require)
 
 
 def examine_layer(f: Any, require: str | Iterable[str] = (), **options: Unpack[CheckOptions]) -> Iterator[Evidence]:
-    """The evidence for each claim in turn, failures included."""
+    """Yield the evidence for each claim about a layer, failures included."""
     options = {"examples": 25, **options}
     subject = subject_of(f, options)
     yield from examine(essentials(f, subject, options), density(f, subject, options, repeats=50), require)
 
 
 def concluded(evidence: Iterator[Evidence]) -> Report:
+    """Gather the evidence into a report, and raise the error of the first failure."""
     __tracebackhide__ = True
     report = Report()
     for each in evidence:
-        # If not even the first claim could be told, the report would pass for checked.
-        if each.error and (each.verdict in ("FAILS", "error") or (each.verdict == "inconclusive" and not report)):
+        has_failed = each.verdict in ("FAILS", "error")
+        nothing_is_checked = each.verdict == "inconclusive" and not report  # Such a report would pass for checked.
+        if each.error and (has_failed or nothing_is_checked):
             raise each.error
         report.append(each)
     return report

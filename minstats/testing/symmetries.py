@@ -15,7 +15,7 @@ from minstats.testing.options import EXAMPLES, CheckOptions, set_options, subjec
 from minstats.testing.replay import Example
 from minstats.testing.rounding import Mismatch, agree, largest
 from minstats.testing.search import search
-from minstats.testing.strategies import permutations, sets
+from minstats.testing.strategies import batches, permutations, sets
 from minstats.testing.subject import Subject
 from minstats.testing.transforms import scalings, translations
 
@@ -23,28 +23,39 @@ Change = Callable[[Array], Array]
 
 
 def drawn_sets(subject: Subject, options: CheckOptions, fewest: int = 1) -> st.SearchStrategy[Array]:
+    """Return a strategy of sets for the subject, or of the one set that the options give."""
     if "x" in options.get("example", {}):
         return st.just(options["example"]["x"])
     return sets(subject.channels, **set_options(options, fewest))
 
 
 def one_set(subject: Subject, options: CheckOptions, **others: st.SearchStrategy[Any]) -> st.SearchStrategy[Example]:
+    """Return a strategy of examples that have a set `x`, and a part for each of the other strategies."""
     return st.fixed_dictionaries({"x": drawn_sets(subject, options), **others})
 
 
+def one_batch(subject: Subject, options: CheckOptions, **limits: int) -> st.SearchStrategy[Example]:
+    """Return a strategy of examples that have a batch `clouds`. The limits are on its number of sets."""
+    return st.fixed_dictionaries({"clouds": batches(subject.channels, **limits, **set_options(options))})
+
+
 def set_and_order(subject: Subject, options: CheckOptions) -> st.SearchStrategy[Example]:
-    """One point has only one order, so there are two or more."""
-    return drawn_sets(subject, options, 2).flatmap(lambda x: permutations(len(x)).map(lambda i: {"x": x, "order": i}))
+    """Return a strategy of sets and orders. One point has only one order, so there are two or more."""
+
+    def with_order(x: Array) -> st.SearchStrategy[Example]:
+        return permutations(len(x)).map(lambda order: {"x": x, "order": order})
+
+    return drawn_sets(subject, options, fewest=2).flatmap(with_order)
 
 
 def commutes(what: str, subject: Subject, x: Array, on_input: Change, on_output: Change = lambda y: y) -> str:
-    """f(on_input(x)) = on_output(f(x)). Every symmetry is this equation."""
+    """Test f(on_input(x)) = on_output(f(x)) on one set. Every symmetry is this equation."""
 
     def changed(x: Array) -> Array:
         return np.asarray(on_input(x.copy()), x.dtype)
 
     magnitude = max(largest(changed(x)), 1)
-    return agree(what, lambda c: subject(changed(c[0])), lambda c: on_output(subject(c[0])), [x], magnitude)
+    return agree(what, lambda batch: subject(changed(*batch)), lambda batch: on_output(subject(*batch)), [x], magnitude)
 
 
 def check_symmetry(
@@ -58,19 +69,20 @@ def check_symmetry(
 ) -> Evidence:
     """Search with test(subject, **example). Unless a mode is asked for, a layer is tried in training mode too."""
 
-    def tried(subject: Subject, options: CheckOptions) -> Evidence:
+    def search_in_mode(subject: Subject, options: CheckOptions) -> Evidence:
         return search(claim, check, examples(subject, options), partial(test, subject), options, ["x"], **arguments)
 
-    found = tried(subject := subject_of(f, options), options)
-    if not subject.has_modes or {"training", "example"} & options.keys():
+    subject = subject_of(f, options)
+    found = search_in_mode(subject, options)
+    if not subject.has_modes or "training" in options or "example" in options:
         return found
     subject = Subject(f, subject.channels, training=True, dropout=False)
     if subject.is_random():
         return replace(found, detail=f"{found.detail}; not in training mode, where it is random")
     fewest = set_options(options, 2)["min_points"]  # A norm over one point has no variance.
     fewer = options.get("examples", EXAMPLES) // 3 + 1
-    more = tried(subject, {"min_points": fewest, **options, "training": True, "examples": fewer})
-    return replace(found, detail=f"{found.detail}; in training mode, {more.detail}")
+    in_training = search_in_mode(subject, {"min_points": fewest, **options, "training": True, "examples": fewer})
+    return replace(found, detail=f"{found.detail}; in training mode, {in_training.detail}")
 
 
 def check_invariant(f: Any, transforms: st.SearchStrategy[Change], **options: Unpack[CheckOptions]) -> Evidence:
@@ -129,9 +141,11 @@ def check_equivariant(
         expected = partial(on_output, transform) if on_output else transform
         return commutes("f(t(x)) and the transformed f(x)", subject, x, transform, expected)
 
-    named = {"transforms": transforms} | ({"on_output": on_output} if on_output else {})
+    arguments: dict[str, Any] = {"transforms": transforms}
+    if on_output:
+        arguments["on_output"] = on_output
     examples = partial(one_set, transform=transforms)
-    return check_symmetry("equivariance", "check_equivariant", f, examples, test, options, **named)
+    return check_symmetry("equivariance", "check_equivariant", f, examples, test, options, **arguments)
 
 
 def check_permutation_invariant(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
@@ -233,8 +247,9 @@ def check_shift(f: Any, slope: float = 0, **options: Unpack[CheckOptions]) -> Ev
 
     def test(subject: Subject, x: Array, shift: list[float]) -> str:
         t = np.array(shift, x.dtype)
+        expected_move = slope * t if slope else 0  # With no slope, the output need not have the shape of t.
         what = f"f(x + t) and f(x) + {slope:g} t"
-        return commutes(what, subject, x, lambda x: x + t, lambda y: y + (slope * t if slope else 0))
+        return commutes(what, subject, x, lambda x: x + t, lambda y: y + expected_move)
 
     def examples(subject: Subject, options: CheckOptions) -> st.SearchStrategy[Example]:
         return one_set(subject, options, shift=translations(subject.channels).map(lambda t: list(t.values)))

@@ -12,7 +12,7 @@ import numpy as np
 from minstats.core.module import Module
 from minstats.errors import MinstatsError
 
-CHANNELS, OUTPUTS = 3, 8
+NET_ARGUMENTS = (3, 8)  # The channels and the outputs of a layer or a net that has to be built.
 
 
 def named_in_file(target: str) -> Any:
@@ -28,7 +28,8 @@ def named_in_file(target: str) -> Any:
             names = runpy.run_path(str(path), run_name=f"checked_{path.stem}")
     except Exception as error:
         raise MinstatsError(f"{file} raised {type(error).__name__}: {error}") from error
-    if not callable(found := names.get(name)) and not hasattr(found, "predict"):
+    found = names.get(name)
+    if not callable(found) and not hasattr(found, "predict"):
         choices = [key for key, value in names.items() if callable(value) and not key.startswith("_")]
         raise MinstatsError(f"{file} has no function or layer {name!r}; it has {', '.join(choices) or 'none'}")
     return found
@@ -42,12 +43,9 @@ def built(thing: Any) -> Any:
     if inspect.isfunction(thing) and parameters and "rng" not in parameters:
         return thing
     keywords = {"rng": np.random.default_rng(0)} if "rng" in parameters else {}
-    needed = [
-        p
-        for p in parameters.values()
-        if p.name != "rng" and p.default is p.empty and p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
-    ]
+    positional = [p for p in parameters.values() if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    needed = [p for p in positional if p.name != "rng" and p.default is p.empty]
     try:
-        return thing(*(CHANNELS, OUTPUTS)[: len(needed)], **keywords)
+        return thing(*NET_ARGUMENTS[: len(needed)], **keywords)
     except Exception as error:
         raise MinstatsError(f"cannot build {thing.__name__} ({error}): build one in the file, and name that") from error

@@ -1,5 +1,6 @@
 """Strategies of transforms. Each moves the first `dimensions` channels of points, and shrinks to a simple one."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,10 +12,17 @@ from hypothesis import strategies as st
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
 
+ANGLES = (30, 0, 90, 180, -47, 113, 7, -151)  # In degrees. A counterexample shrinks toward the first.
+PLANE_ABOUT = {
+    "z": (1, 0, 0),
+    "y": (0, 1, 0),
+    "x": (0, 0, 1),
+}  # Which of a Rotation's three angles turns about an axis.
+
 
 @dataclass(frozen=True)
 class Transform(ABC):
-    """It acts along the last axis, so on one vector as on a set of them."""
+    """A change of the points. It acts along the last axis, so on one vector as on a set of them."""
 
     values: tuple[float, ...]
     dimensions: int = 3
@@ -47,7 +55,8 @@ class Rotation(Transform):
     """
 
     def of(self, x: Array) -> Array:
-        for plane, angle in zip(combinations(range(x.shape[-1]), 2), np.radians(self.values), strict=False):
+        planes = combinations(range(x.shape[-1]), 2)
+        for plane, angle in zip(planes, np.radians(self.values), strict=False):
             cos, sin = np.cos(angle), np.sin(angle)
             x[..., plane] = x[..., plane] @ [[cos, sin], [-sin, cos]]
         return x
@@ -72,7 +81,8 @@ class Reflection(Transform):
 
     def of(self, x: Array) -> Array:
         normal = np.array(self.values[: x.shape[-1]], float)
-        return x - 2 * x @ np.outer(normal, normal) / (normal @ normal or 1)
+        squared_length = normal @ normal or 1
+        return x - 2 * x @ np.outer(normal, normal) / squared_length
 
 
 class Translation(Transform):
@@ -117,8 +127,12 @@ class Scaling(Transform):
         return x * self.values[0]
 
 
-def _of(kind: type[Transform], values: Sequence[float], count: int, dimensions: int) -> st.SearchStrategy[Transform]:
-    return st.tuples(*[st.sampled_from(values)] * count).filter(any).map(lambda own: kind(own, dimensions))
+def drawn_from(
+    kind: type[Transform], values: Sequence[float], count: int, dimensions: int
+) -> st.SearchStrategy[Transform]:
+    """Return a strategy of transforms with `count` of these values, which are never all zero."""
+    tuples = st.tuples(*[st.sampled_from(values)] * count)
+    return tuples.filter(any).map(lambda drawn: kind(drawn, dimensions))
 
 
 def rotations(dimensions: int = 3, *, about: str | None = None) -> st.SearchStrategy[Transform]:
@@ -137,12 +151,13 @@ def rotations(dimensions: int = 3, *, about: str | None = None) -> st.SearchStra
     >>> testing.check_invariant(lambda x: x[:, 1].max(), testing.rotations(about="y"), examples=5).verdict
     'holds'
     """
-    angles, planes = [30, 0, 90, 180, -47, 113, 7, -151], {"z": (1, 0, 0), "y": (0, 1, 0), "x": (0, 0, 1)}
     if about is None:
-        return _of(Rotation, angles, dimensions * (dimensions - 1) // 2, dimensions)
-    if about not in planes or dimensions != 3:
+        planes = math.comb(dimensions, 2)
+        return drawn_from(Rotation, ANGLES, planes, dimensions)
+    if about not in PLANE_ABOUT or dimensions != 3:
         raise MinstatsError(f'a rotation about an axis needs 3 dimensions and "x", "y" or "z", not {about!r}')
-    return st.sampled_from([Rotation(tuple(angle * i for i in planes[about])) for angle in angles if angle])
+    turns = [tuple(angle * share for share in PLANE_ABOUT[about]) for angle in ANGLES if angle]
+    return st.sampled_from([Rotation(turn) for turn in turns])
 
 
 def reflections(dimensions: int = 3) -> st.SearchStrategy[Transform]:
@@ -159,7 +174,7 @@ def reflections(dimensions: int = 3) -> st.SearchStrategy[Transform]:
     >>> testing.check_equivariant("mean", testing.reflections(), examples=5).verdict
     'holds'
     """
-    return _of(Reflection, [0, 1, -1, 0.3, 2], dimensions, dimensions)
+    return drawn_from(Reflection, [0, 1, -1, 0.3, 2], dimensions, dimensions)
 
 
 def translations(dimensions: int = 3) -> st.SearchStrategy[Transform]:
@@ -176,7 +191,7 @@ def translations(dimensions: int = 3) -> st.SearchStrategy[Transform]:
     >>> testing.check_invariant("moment2", testing.translations(), examples=5).verdict
     'holds'
     """
-    return _of(Translation, [1, 0, -0.3, 1000], dimensions, dimensions)
+    return drawn_from(Translation, [1, 0, -0.3, 1000], dimensions, dimensions)
 
 
 def scalings(dimensions: int = 3) -> st.SearchStrategy[Transform]:
@@ -193,4 +208,4 @@ def scalings(dimensions: int = 3) -> st.SearchStrategy[Transform]:
     >>> testing.check_equivariant("max", testing.scalings(), examples=5).verdict
     'holds'
     """
-    return _of(Scaling, [2, 0.3, 10, 0.001, 1000], 1, dimensions)
+    return drawn_from(Scaling, [2, 0.3, 10, 0.001, 1000], 1, dimensions)

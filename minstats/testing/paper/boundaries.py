@@ -1,6 +1,7 @@
 """Where Theorem 1 stops. Each result has a control beside it, in which the missing condition is met."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.special import comb
@@ -13,13 +14,14 @@ from minstats.core.statistic import NINE, root
 from minstats.core.statsconv import Pool, StatsConv
 from minstats.testing.convergence import SIZES, Convergence, measure_convergence
 from minstats.testing.evidence import Evidence, concluding
-from minstats.testing.populations import Coin, Distribution, Exponential, Gaussian, Pareto, TwoHalves, Uniform
+from minstats.testing.populations import Coin, Exponential, Gaussian, Pareto, TwoHalves, Uniform
 
 USUAL_RATE = -0.5  # That of a mean, by the central limit theorem.
 CENTRED = Uniform(-1, 1)
 
 
 def is_refuted(found: Convergence) -> bool:
+    """Tell whether the output was shown not to settle, which is more than a doubt."""
     return found.verdict[0] == "FAILS"
 
 
@@ -34,13 +36,15 @@ def extremes_drift(name: str = "max") -> Evidence:
 
 
 def extremes_converge_on_bounded_support() -> Evidence:
+    """The gap between a uniform sample's max and the end of its support falls as 1/n."""
     found = measure_convergence("max,min", Uniform())
     return concluding("convergence as 1/n", found.settles() and found.has_rate(-1), str(found))
 
 
 def median_needs_to_be_unique() -> Evidence:
     """The sample's median lies in whichever half drew more points, and that stays a toss of a coin."""
-    apart, touching = measure_convergence("median", TwoHalves(1)), measure_convergence("median", CENTRED)
+    apart = measure_convergence("median", TwoHalves(1))
+    touching = measure_convergence("median", CENTRED)
     detail = f"{apart}. With no gap between the halves, the chance ends at {touching.chances[-1]:.2f}"
     return concluding("no settling", is_refuted(apart) and touching.settles(), detail)
 
@@ -49,8 +53,11 @@ def hidden_medians_need_to_be_unique() -> Evidence:
     """Two coins that show 1 with the chance 1 - 2^-1/2 each have the median 0. Their sum is 0 just half of the time."""
     adding = Linear(2, 1, rng=np.random.default_rng(0), bias=False)
     adding.weight[:] = 1
-    net, coin = Sequential(adding, ReLU(), Pool("median")), Coin(1 - 0.5**0.5)
-    hidden, data, control = (measure_convergence(*case) for case in ((net, coin), ("median", coin), (net, Coin(0.4))))
+    net = Sequential(adding, ReLU(), Pool("median"))
+    coin = Coin(1 - 0.5**0.5)
+    hidden = measure_convergence(net, coin)
+    data = measure_convergence("median", coin)
+    control = measure_convergence(net, Coin(0.4))
     detail = f"the data's median settles, but after one layer {hidden.verdict[1]}. With Coin(0.4), that settles too"
     return concluding("no settling", is_refuted(hidden) and data.settles() and control.settles(), detail)
 
@@ -58,14 +65,16 @@ def hidden_medians_need_to_be_unique() -> Evidence:
 def of_the_mean(activation: Callable[[Array], Array]) -> StatsConv:
     """The layer that computes activation(mean(x)), for one channel."""
     layer = StatsConv(1, 1, "reduce", rng=np.random.default_rng(0), statistics="mean", activation=activation)
-    layer.per_set.weight[:], layer.per_set.bias = 1, np.zeros(1, np.float32)
+    layer.per_set.weight[:] = 1
+    layer.per_set.bias = np.zeros(1, np.float32)
     return layer
 
 
 def the_rate_needs_a_slope() -> Evidence:
     """A cube root is continuous, but has no slope at 0. There it turns an error of n^-1/2 into one of n^-1/6."""
     layer = of_the_mean(lambda x: root(x, 3))
-    at_zero, beside = (measure_convergence(layer, data, sizes=SIZES) for data in (CENTRED, Uniform(0, 2)))
+    at_zero = measure_convergence(layer, CENTRED, sizes=SIZES)
+    beside = measure_convergence(layer, Uniform(0, 2), sizes=SIZES)
     detail = f"the slope for a mean's cube root is {at_zero.slope:.2f} at 0, and {beside.slope:.2f} at 1"
     as_expected = at_zero.has_rate(-1 / 6) and not at_zero.has_rate(USUAL_RATE) and beside.has_rate(USUAL_RATE)
     return concluding("rate", as_expected, detail)
@@ -73,15 +82,18 @@ def the_rate_needs_a_slope() -> Evidence:
 
 def heavy_tails_break_high_moments() -> Evidence:
     """With P(X > x) = x^-3, the mean and the variance exist, and moment 6 does not."""
-    sixth, first = measure_convergence("moment6", Pareto(3)), measure_convergence("mean", Pareto(3))
-    detail = f"moment 6 of {Pareto(3)}: {sixth}. For its mean, the chance ends at {first.chances[-1]:.2f}"
+    heavy_tails = Pareto(3)
+    sixth = measure_convergence("moment6", heavy_tails)
+    first = measure_convergence("mean", heavy_tails)
+    detail = f"moment 6 of {heavy_tails}: {sixth}. For its mean, the chance ends at {first.chances[-1]:.2f}"
     return concluding("no settling", is_refuted(sixth) and first.settles(), detail)
 
 
 def a_step_at_the_limit_breaks_the_theorem() -> Evidence:
     """A step is continuous almost everywhere, as the paper asks. But step(mean) of a centred set is 0 or 1 for ever."""
     layer = of_the_mean(lambda x: 1.0 * (x > 0))
-    at_limit, beside = measure_convergence(layer, CENTRED), measure_convergence(layer, Uniform(-0.9, 1.1))
+    at_limit = measure_convergence(layer, CENTRED)
+    beside = measure_convergence(layer, Uniform(-0.9, 1.1))
     detail = f"{at_limit}. With the mean 0.1 from the step, the chance ends at {beside.chances[-1]:.2f}"
     return concluding("no settling", is_refuted(at_limit) and beside.settles(), detail)
 
@@ -91,18 +103,16 @@ def the_rate_has_conditions() -> Evidence:
 
     A fair coin's variance is 1/4 - (mean - 1/2)^2, so its error is the square of the mean's.
     """
-    cases: dict[str, tuple[str, Distribution]] = {
-        "moment 6 of a uniform": ("moment6", Uniform()),
-        "of an exponential": ("moment6", Exponential()),
-        "the variance of a fair coin": ("moment2", Coin()),
-    }
-    found = [
-        measure_convergence(name, distribution, sizes=SIZES, channels=1, repeats=800)
-        for name, distribution in cases.values()
-    ]
-    detail = "slopes: " + ", ".join(f"{name} {each.slope:.2f}" for name, each in zip(cases, found, strict=True))
-    *_, coin = found
-    as_expected = [each.has_rate(USUAL_RATE) for each in found] == [True, False, False] and coin.has_rate(-1)
+    options: dict[str, Any] = {"sizes": SIZES, "channels": 1, "repeats": 800}
+    uniform = measure_convergence("moment6", Uniform(), **options)
+    exponential = measure_convergence("moment6", Exponential(), **options)
+    coin = measure_convergence("moment2", Coin(), **options)
+    detail = (
+        f"slopes: moment 6 of a uniform {uniform.slope:.2f}, of an exponential {exponential.slope:.2f}, "
+        f"the variance of a fair coin {coin.slope:.2f}"
+    )
+    others_differ = not (exponential.has_rate(USUAL_RATE) or coin.has_rate(USUAL_RATE))
+    as_expected = uniform.has_rate(USUAL_RATE) and others_differ and coin.has_rate(-1)
     return concluding("conditions of the rate", as_expected, detail)
 
 
@@ -114,7 +124,8 @@ def bias_vanishes_as_one_over_n() -> Evidence:
     from scipy.stats import binom  # It is slow to import, and nothing else needs it.
 
     coin = Coin(0.3)
-    mu, k = np.array([1, 0, *map(coin.moment, range(2, 7))]), np.arange(2, 7)
+    mu = np.array([1, 0, *map(coin.moment, range(2, 7))])
+    k = np.arange(2, 7)
     limit = comb(k, 2) * mu[k - 2] * mu[2] - k * mu[k]
 
     def distance(n: int) -> float:

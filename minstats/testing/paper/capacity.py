@@ -6,6 +6,7 @@ import numpy as np
 
 from minstats.core.backend import Array
 from minstats.core.layers import Linear, ReLU, Sequential
+from minstats.core.module import Module
 from minstats.core.sets import Sets
 from minstats.core.statistic import NINE
 from minstats.core.statsconv import Pool
@@ -17,12 +18,14 @@ from minstats.testing.subject import Subject
 
 
 def per_point_layer(channels: int, width: int) -> Sequential:
+    """Build a seeded ReLU layer whose biases spread its kinks over the points."""
     layer = Linear(channels, width, rng=np.random.default_rng(0))
     layer.bias = np.linspace(-1, 1, width, dtype=np.float32)
     return Sequential(layer, ReLU())
 
 
 def one_statistic_collides(name: str) -> Evidence:
+    """One number cannot describe two points, so two different sets share it."""
     pair = find_collision(name, points=2, channels=1)
     detail = " and ".join(str(x.ravel().tolist()) for x in pair or ())
     return concluding("collision", pair is not None, f"{detail} have one {name}")
@@ -39,9 +42,15 @@ def moments_determine_a_set() -> Evidence:
 
 def channels_need_mixing() -> Evidence:
     """The two diagonals of a square have the same values in each channel."""
-    rising, falling = np.array([[0.0, 0], [1, 1]]), np.array([[0.0, 1], [1, 0]])
-    subjects = Subject(Pool(), 2), Subject(Sequential(per_point_layer(2, 8), Pool()))
-    plain, mixed = (float(abs(f(rising) - f(falling)).max()) for f in subjects)
+    rising = np.array([[0.0, 0], [1, 1]])
+    falling = np.array([[0.0, 1], [1, 0]])
+
+    def difference_under(net: Module) -> float:
+        f = Subject(net, channels=2)
+        return float(abs(f(rising) - f(falling)).max())
+
+    plain = difference_under(Pool())
+    mixed = difference_under(Sequential(per_point_layer(2, 8), Pool()))
     detail = (
         f"a square's diagonals differ by {plain:g} in the nine statistics, and by {mixed:.2f} after a per-point layer"
     )
@@ -54,7 +63,8 @@ def pointnet_has_a_critical_set() -> Evidence:
 
     def claim(x: Array) -> tuple[Array, float]:
         (every,) = features(Sets.of([x])).clouds()
-        (critical,) = features(Sets.of([x[np.unique(every.argmax(axis=0))]])).clouds()
+        critical_points = x[np.unique(every.argmax(axis=0))]
+        (critical,) = features(Sets.of([critical_points])).clouds()
         return abs(every.max(axis=0) - critical.max(axis=0)), 0
 
     tried = check_claim(claim, examples=40).detail
@@ -62,6 +72,7 @@ def pointnet_has_a_critical_set() -> Evidence:
 
 
 def breakdown_points() -> Evidence:
+    """One point can carry a moment or an extreme away, while a quantile withstands the share beyond it."""
     expected = {"mean": 0, "max": 0, "moment2": 0, "quantile0.25": 0.25, "median": 0.5}
     found = {name: breakdown_point(name, channels=1) for name in expected}
     return concluding("breakdown", found == expected, ", ".join(f"{name} {share:g}" for name, share in found.items()))
@@ -70,6 +81,7 @@ def breakdown_points() -> Evidence:
 def one_outlier_moves_a_net() -> Evidence:
     """A ReLU layer passes a far point on, so the net is as robust as the least robust of its statistics."""
     nets = {name: Sequential(per_point_layer(3, 8), Pool(name)) for name in ("median", "mean", "max", "moment6")}
+    # An influence curve is the move times the number of points, which is 202 with the outlier.
     moves = {name: abs(influence_curve(net, [10, 100])).max(axis=1) / 202 for name, net in nets.items()}
     median, mean, maximum, moment6 = (far / near for near, far in moves.values())  # How each move grows.
     detail = "a point at 10 and at 100 among 201 moves a layer's " + ", ".join(

@@ -12,14 +12,14 @@ from minstats.testing.search import explore
 from minstats.testing.strategies import distributions, statsconvs
 
 Case = tuple[StatsConv, Distribution, int]  # With the seed of the samples.
-SMOOTH = ("tanh", "sigmoid", "gelu", "identity")
+SMOOTH_ACTIVATIONS = ("tanh", "sigmoid", "gelu", "identity")
 
 
 def theorem_cases(combine: str | None = "reduce", smooth: bool = False) -> st.SearchStrategy[Case]:
-    """Layers of the first 1 to 6 moments, on bounded distributions."""
+    """Return a strategy of layers of the first 1 to 6 moments, with bounded distributions and seeds."""
 
     def layers(highest: int) -> st.SearchStrategy[StatsConv]:
-        activations = SMOOTH if smooth else ("relu", "leaky_relu", *SMOOTH)
+        activations = SMOOTH_ACTIVATIONS if smooth else ("relu", "leaky_relu", *SMOOTH_ACTIVATIONS)
         return statsconvs(combine=combine, statistics=NINE[:highest], activations=activations)
 
     moments = st.sampled_from([6, 5, 4, 3, 2, 1])
@@ -52,18 +52,19 @@ def check_theorem_1(combine: str = "reduce", *, rate: bool = False, examples: in
     found: list[Convergence] = []
 
     def test(case: Case) -> None:
-        layer, distribution, samples = case
+        layer, distribution, sample_seed = case
         try:
-            found.append(confirmed(layer, distribution, -0.5 if rate else None, repeats=100, seed=samples))
+            found.append(confirmed(layer, distribution, -0.5 if rate else None, repeats=100, seed=sample_seed))
         except (AssertionError, Inconclusive) as error:
             weights = {name: p.tolist() for name, p in layer.parameters().items()}
             error.add_note(f"f is a {combine} StatsConv of {layer.statistics}, with {layer.activation} and {weights}")
             raise
 
     explore(theorem_cases(combine, smooth=rate), test, examples, seed)
-    first, last = np.mean([each.chances[[0, -1]] for each in found], axis=0)
-    detail = f"P(error > epsilon) goes from {first:.2f} to {last:.3f} as n goes from {min(SIZES)} to {max(SIZES)}"
     if rate:
         ends = [each.interval() for each in found]
         detail = f"mean slope {np.mean(ends):.2f}, all in [{np.min(ends):.2f}, {np.max(ends):.2f}]"
+    else:
+        first, last = np.mean([each.chances[[0, -1]] for each in found], axis=0)
+        detail = f"P(error > epsilon) goes from {first:.2f} to {last:.3f} as n goes from {min(SIZES)} to {max(SIZES)}"
     return Evidence("Theorem 1", "holds", f"{len(found)} layers and distributions: {detail}")

@@ -71,11 +71,23 @@ class Choices:
         return self.rare_points != "sample" or self.count != "none"
 
     @property
+    def has_plane(self) -> bool:
+        """Whether there are at least the coordinates x and y."""
+        return self.coordinates > 1
+
+    @property
+    def is_scaled(self) -> bool:
+        """Whether each cloud is put into the unit sphere."""
+        return self.normalize != "none"
+
+    @property
     def has_size(self) -> bool:
+        """Whether the net knows a cloud's size."""
         return self.normalize == "none" or "size" in self.normalize
 
     @property
     def has_position(self) -> bool:
+        """Whether the net knows a cloud's place."""
         return self.normalize == "none" or "position" in self.normalize
 
     def setting_beside(self, other: "Choices") -> str | None:
@@ -84,10 +96,11 @@ class Choices:
             return f"kind={self.kind}"
         names = [each.name for each in fields(self) if each.compare]
         changed = [name for name in names if getattr(self, name) != getattr(other, name)]
-        if changed == ["coordinates"]:
-            return f"channels={','.join('xyz'[: self.coordinates])},..."
-        if len(changed) == 1 and changed[0] in (*OPTIONS, "points"):
-            return f"{changed[0]}={getattr(self, changed[0])}"
+        match changed:
+            case ["coordinates"]:
+                return f"channels={','.join('xyz'[: self.coordinates])},..."
+            case [name] if name in (*OPTIONS, "points"):
+                return f"{name}={getattr(self, name)}"
         return None
 
     def __str__(self) -> str:

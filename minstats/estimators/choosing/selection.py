@@ -6,16 +6,17 @@ unless the other is clearly better.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from minstats.core.backend import Array
 from minstats.data.tiles import usual_side
-from minstats.estimators.choosing.candidates import Candidates, trial_sets
+from minstats.estimators.choosing.candidates import Candidates
 from minstats.estimators.choosing.choices import Choices
 from minstats.estimators.choosing.prices import price_of
-from minstats.estimators.choosing.trial import trial_errors
+from minstats.estimators.choosing.trial import trial_errors, trial_sets
 from minstats.estimators.inputs.examples import Examples
 from minstats.estimators.settings import Settings
 from minstats.estimators.tasks.scenes import plan_of, tiles_of
@@ -23,25 +24,29 @@ from minstats.estimators.tasks.task import Task
 
 LEAST_GAIN = 0.03  # As a share of the error. Less is not worth a change.
 STANDARD_ERRORS = 2.5  # A gain of so many is no luck.
-CHEAP = 0.15  # Below this price, a wrong choice risks less, and fewer standard errors will do.
+CHEAP_PRICE = 0.15  # Below this price, a wrong choice risks less, and fewer standard errors will do.
 EVIDENCE = 9  # The square of three standard errors.
-POOR = 0.15  # An error above this is spread over many sets, as a likelihood ratio assumes.
+POOR_ERROR = 0.15  # An error above this is spread over many sets, as a likelihood ratio assumes.
+MOST_OF_THE_ERROR = 3  # A gain that divides the error by this is most of it.
+TILE_WIDTHS = (1, 2, 3)  # Those that are tried, as multiples of the usual width.
 FEWEST_TILES = 32  # A net learns fewer by heart, which a trial does not show.
-CLOSE = 0.9  # A pipeline that lost, though it had under this share of the winner's error, is named to the user.
+CLOSE_CALL = 0.9  # A pipeline that lost, though it had under this share of the winner's error, is named to the user.
 
 
 def choose(settings: Settings, task: Task, data: Examples) -> Choices:
     """Change one choice at a time, and then the kind of set, until no change helps."""
     trials = Trials(settings, task, data)
-    starts = list(trials.candidates.starts())
+    starts = trials.candidates.starts()
     best = min(starts, key=trials.price)
     visited = []
     while best not in visited:
         visited.append(best)
-        for change in trials.candidates.changes():
-            best = trials.best_of(best, sorted(change(best), key=trials.price))
+        for name in trials.candidates.open_choices():
+            variants = trials.candidates.variants(best, name)
+            best = trials.best_of(best, sorted(variants, key=trials.price))
         if best in visited:
-            best = trials.best_of(best, [start for start in starts if start.kind != best.kind])
+            other_kinds = [start for start in starts if start.kind != best.kind]
+            best = trials.best_of(best, other_kinds)
     return replace(best, moot=trials.candidates.moot(best), close=trials.close_calls(best))
 
 
@@ -56,6 +61,7 @@ class Trials:
         self.results: dict[Choices, Array] = {}
 
     def errors(self, choices: Choices) -> Array:
+        """Return each set's held-out error under these choices."""
         if choices not in self.results:
             self.results[choices] = trial_errors(self.settings, self.task, self.data, self.clouds, choices)
         return self.results[choices]
@@ -63,7 +69,8 @@ class Trials:
     def price(self, choices: Choices) -> float:
         return price_of(self.candidates, choices)
 
-    def best_of(self, best: Choices, others: list[Choices]) -> Choices:
+    def best_of(self, best: Choices, others: Iterable[Choices]) -> Choices:
+        """Let each of the others challenge the best so far, in turn, and return the last winner."""
         for other in others:
             if other != best:
                 best = self.better_of(best, other)
@@ -72,16 +79,16 @@ class Trials:
     def better_of(self, a: Choices, b: Choices) -> Choices:
         """Return the cheaper of two pipelines, or at one price the first, unless the other is clearly better."""
         cheaper, dearer = sorted([a, b], key=self.price)
-        extra = self.price(dearer) - self.price(cheaper)
+        surcharge = self.price(dearer) - self.price(cheaper)
         rivals = [cheaper]
         # A trial is a little clearer whenever sets are not thinned, so that alone must not be why something else wins.
         differs_otherwise = dearer != replace(cheaper, rare_points=dearer.rare_points)
         if dearer.every_point and not cheaper.every_point and differs_otherwise:
             rivals.append(replace(cheaper, rare_points="whole"))
         for rival in rivals:
-            if self.errors(rival).mean() <= extra**2:  # No gain could pay the price, so the other needs no trial.
+            if self.errors(rival).mean() <= surcharge**2:  # No gain could pay the price, so the other needs no trial.
                 return cheaper
-            if not clearly_better(self.errors(dearer), self.errors(rival), extra):
+            if not clearly_better(self.errors(dearer), self.errors(rival), surcharge):
                 return cheaper
         return dearer
 
@@ -89,13 +96,14 @@ class Trials:
         """Name each setting that did better in its trial than the chosen one, but not by enough."""
         if best not in self.results:
             return ()
-        error = self.results[best].mean()
+        chosen = self.results[best]
+        error = chosen.mean()
         calls = []
         for choices, errors in self.results.items():
             setting = choices.setting_beside(best)
-            gain = self.results[best] - errors
-            if setting and errors.mean() < CLOSE * error and gain.mean() > standard_error(gain):
-                calls.append(f"{setting} had a trial error of {errors.mean():.2g}, and this pipeline {error:.2g}")
+            other_error = errors.mean()
+            if setting and other_error < CLOSE_CALL * error and exceeds_luck(chosen - errors, standard_errors=1):
+                calls.append(f"{setting} had a trial error of {other_error:.2g}, and this pipeline {error:.2g}")
         return tuple(calls)
 
 
@@ -106,27 +114,32 @@ def clearly_better(errors: Array, than: Array, price: float) -> bool:
     where the other trial was poor, and so will a gain that is most of its error and as large as nine blind guesses'.
     """
     gain = than - errors
-    before, after = than.mean(), errors.mean()
-    if gain.mean() <= max(price * math.sqrt(before), LEAST_GAIN * before):
+    before = than.mean()
+    after = errors.mean()
+    least_gain = max(price * math.sqrt(before), LEAST_GAIN * before)
+    if gain.mean() <= least_gain:
         return False
-    if before > POOR and after < before * math.exp(-EVIDENCE / len(gain)):
+    # The likelihood ratio test, n log(before / after) > EVIDENCE, in a form that allows an error of 0.
+    is_far_likelier = after < before * math.exp(-EVIDENCE / len(gain))
+    if before > POOR_ERROR and is_far_likelier:
         return True
-    if after < before / 3 and gain.sum() > EVIDENCE:
+    if after < before / MOST_OF_THE_ERROR and gain.sum() > EVIDENCE:
         return True
-    needed = np.interp(price, [0, CHEAP], [1, STANDARD_ERRORS])
-    return bool(gain.mean() > needed * standard_error(gain))
+    return exceeds_luck(gain, standard_errors=np.interp(price, [0, CHEAP_PRICE], [1, STANDARD_ERRORS]))
 
 
-def standard_error(values: Array) -> float:
-    return float(values.std()) / math.sqrt(len(values))
+def exceeds_luck(gain: Array, standard_errors: float) -> bool:
+    """Return whether the mean of the sets' gains is more than so many standard errors."""
+    standard_error = float(gain.std()) / math.sqrt(len(gain))
+    return bool(gain.mean() > standard_errors * standard_error)
 
 
 def choose_tile(settings: Settings, task: Task, scenes: Examples) -> float:
     """Return the width of tile that the first pipeline labels best. Wider ones have more context, but are fewer."""
     narrowest = usual_side(scenes.clouds, plan_of(scenes))
     errors: dict[float, float] = {}
-    for factor in (1, 2, 3):
-        width = float(f"{factor * narrowest:.3g}")
+    for factor in TILE_WIDTHS:
+        width = float(f"{factor * narrowest:.3g}")  # Three digits are easy to read, and to give as a setting.
         trials = Trials(settings, task, tiles_of(scenes, width))
         if not errors or len(trials.data) >= FEWEST_TILES:
             (start,) = trials.candidates.starts()

@@ -7,6 +7,7 @@ from minstats.core.layers import Sequential
 from minstats.core.module import Module
 from minstats.core.optimizers import SGD, Adam, Muon, Optimizer, warmup_cosine
 from minstats.estimators.choosing.choices import Choices
+from minstats.estimators.choosing.kinds import KINDS
 from minstats.estimators.settings import Settings
 from minstats.training.batches import FEWEST_STEPS
 from minstats.training.loop import SMALLEST_BATCH
@@ -17,43 +18,85 @@ OPTIMIZERS: dict[str, tuple[type, float, float]] = {
     "adam": (Adam, 5e-3, 0.02),
     "sgd": (SGD, 3e-3, 0),
 }
-FEW_SETS, MANY_SETS, MANY_POINTS = 100, 2000, 256
+TINY_BATCH_RATE = 0.4  # A tiny batch's gradient is noisier, so it gets this share of the usual rate.
+WARMUP_ONE_IN = 20  # The rate rises during one step in so many,
+MOST_WARMUP_STEPS = 200  # and even a long run needs no more than these.
+
+USUAL_BATCH = 32
+LARGE_BATCH = 64
+FEW_DRAWS = 100  # With fewer sets in a pass, a usual batch holds a large share of them.
+DRAWS_FOR_MUON = 1000  # With fewer, Muon learns most kinds of set by heart.
+MANY_DRAWS = 2000  # With so many, a pass has enough steps even in large batches.
+POINTS_OF_A_LARGE_SET = 256
+
+# Unless the kind of set limits the epochs, training takes about so many steps.
+STEPS_OF_DEFAULT_NET = 3500
+STEPS_OF_OTHER_NETS = 9000
+FEWEST_EPOCHS = 3  # However many sets there are, each is seen a few times.
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """The optimiser, the batch size and the epochs of one training run."""
+
     optimizer: str
     batch_size: int
     epochs: int
 
     @staticmethod
     def of(settings: Settings, choices: Choices, draws: float, points: float) -> "Schedule":
-        """The user's settings, and the usual values for a pass that draws so many sets, of about so many points."""
-        is_default, is_much = settings.net == "small", draws >= MANY_SETS
-        # A few shapes or tables are soon learned by heart. Molecules and scenes need longer, and gain from Muon.
-        most_epochs = {"molecules": 80, "scenes": 50}.get(choices.kind, 25)
-        wants_muon = draws >= MANY_SETS / 2 or choices.kind in ("molecules", "scenes")
-        optimizer = "muon" if is_default and wants_muon else "adam"
-
-        batch_size = 64 if is_default and is_much else 32
-        if is_default and choices.kind == "table" and draws < FEW_SETS and points > MANY_POINTS:
-            batch_size = 12  # In batches of 32, every step would go through most of the same large sets again.
-        batch_size = settings.batch_size or batch_size
-
-        steps = max(math.ceil(draws / batch_size), FEWEST_STEPS)
-        epochs = max(min((3500 if is_default else 9000) // steps, most_epochs), 3)
-        if is_default and is_much and choices.orientation == "axes":
-            epochs *= 2  # Shapes of one class land in several frames, and the net must learn each.
-        optimizer = optimizer if settings.optimizer == "auto" else settings.optimizer
-        return Schedule(optimizer, batch_size, settings.epochs or epochs)
+        """Fill in what the user left open, for a pass that draws so many sets, of about so many points."""
+        if settings.net == "small":
+            return _for_default_net(settings, choices, draws, points)
+        batch_size = settings.batch_size or USUAL_BATCH
+        epochs = _epochs_for(STEPS_OF_OTHER_NETS, choices, draws, batch_size)
+        return _unless_set(settings, "adam", batch_size, epochs)
 
     def build_optimizer(self, settings: Settings, net: Module, steps: int) -> Optimizer:
-        """The rate warms up, and then falls along a cosine until the last of these steps."""
-        kind, rate, decay = OPTIMIZERS[self.optimizer]
-        rate *= 0.4 if self.batch_size < SMALLEST_BATCH else 1  # A tiny batch's gradient is noisier.
-        lr = warmup_cosine(rate if settings.lr is None else settings.lr, steps, warmup=min(steps // 20, 200))
-        decay = decay if settings.weight_decay is None else settings.weight_decay
+        """Return an optimiser whose rate warms up, and then falls along a cosine until the last of these steps."""
+        optimizer_class, rate, decay = OPTIMIZERS[self.optimizer]
+        if settings.lr is not None:
+            rate = settings.lr
+        elif self.batch_size < SMALLEST_BATCH:
+            rate *= TINY_BATCH_RATE
+        if settings.weight_decay is not None:
+            decay = settings.weight_decay
+        lr = warmup_cosine(rate, steps, warmup=min(steps // WARMUP_ONE_IN, MOST_WARMUP_STEPS))
+
         # Orthogonalising the large matrix after the pooling would take a third of a step, and gains nothing.
-        options = {"head": 2} if kind is Muon and isinstance(net, Sequential) else {}
-        optimizer: Optimizer = kind(net, lr, weight_decay=decay, clip=settings.clip, **options)
+        options = {"head": 2} if optimizer_class is Muon and isinstance(net, Sequential) else {}
+        optimizer: Optimizer = optimizer_class(net, lr, weight_decay=decay, clip=settings.clip, **options)
         return optimizer
+
+
+def _for_default_net(settings: Settings, choices: Choices, draws: float, points: float) -> Schedule:
+    """Return the schedule of the small net, which is adapted to the kind and the number of the sets."""
+    kind = KINDS[choices.kind]
+    has_many_sets = draws >= MANY_DRAWS
+    optimizer = "muon" if kind.gains_from_muon or draws >= DRAWS_FOR_MUON else "adam"
+
+    if settings.batch_size:
+        batch_size = settings.batch_size
+    elif kind.batch_of_large_sets and draws < FEW_DRAWS and points > POINTS_OF_A_LARGE_SET:
+        batch_size = kind.batch_of_large_sets
+    else:
+        batch_size = LARGE_BATCH if has_many_sets else USUAL_BATCH
+
+    epochs = _epochs_for(STEPS_OF_DEFAULT_NET, choices, draws, batch_size)
+    if has_many_sets and choices.orientation == "axes":
+        epochs *= 2  # Shapes of one class land in several frames, and the net must learn each.
+    return _unless_set(settings, optimizer, batch_size, epochs)
+
+
+def _epochs_for(steps: int, choices: Choices, draws: float, batch_size: int) -> int:
+    """Return the number of epochs that take about so many steps, within the limits for this kind of set."""
+    steps_of_an_epoch = max(math.ceil(draws / batch_size), FEWEST_STEPS)
+    epochs = min(steps // steps_of_an_epoch, KINDS[choices.kind].most_epochs)
+    return max(epochs, FEWEST_EPOCHS)
+
+
+def _unless_set(settings: Settings, optimizer: str, batch_size: int, epochs: int) -> Schedule:
+    """Return this schedule, but with the user's optimiser and epochs where those are set."""
+    if settings.optimizer != "auto":
+        optimizer = settings.optimizer
+    return Schedule(optimizer, batch_size, settings.epochs or epochs)

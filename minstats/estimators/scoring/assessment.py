@@ -1,8 +1,8 @@
 """Scoring a model beside its net alone, its baseline alone, and guessing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,56 +11,83 @@ from minstats.data.messages import notice
 from minstats.estimators.baseline.blend import Blend
 from minstats.estimators.inputs.examples import Examples
 from minstats.estimators.predicting.inference import Predictor
+from minstats.estimators.scoring.metrics import Scores
 from minstats.estimators.settings import Settings
 from minstats.estimators.tasks.task import Task
 
 
+class Outcome(NamedTuple):
+    """Each row's prediction and loss under one model."""
+
+    predictions: Array
+    losses: Array
+
+
 @dataclass
 class Assessment:
+    """What a model and its parts answered on some labelled sets."""
+
     task: Task
     settings: Settings
     data: Examples
-    # For the "model", the "net", the "baseline" and the "guess": each row's prediction and loss.
-    outcomes: dict[str, Sequence[Array]]
+    outcomes: dict[str, Outcome]  # Of the "model" and the "guess", and perhaps of the "net" and the "baseline".
 
     @staticmethod
     def of(
         task: Task, settings: Settings, data: Examples, stream: Iterable[tuple[Array, Array, Blend]], with_net: bool
     ) -> "Assessment":
-        """From some rows at a time, with their estimates and the blend that is to be applied to them."""
-        truth, outcomes = task.truth(data, settings), dict[str, Sequence[Array]]()
+        """Gather the outcomes from a stream of rows, each with their estimates and the blend to apply to those."""
+        truth = task.truth(data, settings)
         guess = task.guess(data, settings)
+        outcomes: dict[str, Outcome] = {}
+
+        def with_room_for_all(like: Array) -> Array:
+            return np.empty_like(like, shape=(len(truth), *like.shape[1:]), order="C")
+
+        def record(name: str, rows: Array, estimates: Array) -> None:
+            predictions = task.predictions(estimates)
+            losses = task.losses(estimates, truth[rows])
+            if name not in outcomes:
+                outcomes[name] = Outcome(with_room_for_all(predictions), with_room_for_all(losses))
+            outcome = outcomes[name]
+            outcome.predictions[rows] = predictions
+            outcome.losses[rows] = losses
+
         for rows, estimates, blend in stream:
-            scored = {"model": blend(estimates)} | ({"net": estimates[:, 0]} if with_net else {})
-            scored |= {"baseline": estimates[:, -1]} if estimates.shape[1] > 1 else {}
-            scored["guess"] = guess[task.sets_of(data, rows)]
-            for name, own in scored.items():
-                found = task.predictions(own), task.losses(own, truth[rows])
-                if name not in outcomes:
-                    outcomes[name] = [np.empty((len(truth), *each.shape[1:]), each.dtype) for each in found]
-                outcomes[name][0][rows], outcomes[name][1][rows] = found
+            record("model", rows, blend(estimates))
+            if with_net:
+                record("net", rows, estimates[:, 0])
+            has_baseline = estimates.shape[1] > 1
+            if has_baseline:
+                record("baseline", rows, estimates[:, -1])
+            record("guess", rows, guess[task.sets_of(data, rows)])
         return Assessment(task, settings, data, outcomes)
 
-    def metrics(self) -> dict[str, Any]:
-        found = {name: self.task.metrics(*own, self.data, self.settings) for name, own in self.outcomes.items()}  # type: ignore[call-arg]
-        scores = found.pop("model")
-        scores["beats_guessing"] = self.task.beats_guessing(scores, found["guess"])
+    def metrics(self) -> Scores:
+        """Return the model's scores, and under each other name the main scores of that part or of the guess."""
+        others = {name: self.task.metrics(*own, self.data, self.settings) for name, own in self.outcomes.items()}
+        scores = others.pop("model")
+        scores["beats_guessing"] = self.task.beats_guessing(scores, others["guess"])
         shown = (*scores["intervals"], "intervals", "by_target", "log_loss", "calibration_error")
-        return scores | {name: {key: own[key] for key in shown if key in own} for name, own in found.items()}
+        for name, own in others.items():
+            scores[name] = {key: own[key] for key in shown if key in own}
+        return scores
 
     def by_set(self) -> list[dict[str, Any]]:
-        rows = self.task.by_set(*self.outcomes["model"], self.data, self.settings)  # type: ignore[call-arg]
+        """Return each set's name, label, prediction and loss."""
+        rows = self.task.by_set(*self.outcomes["model"], self.data, self.settings)
         return [{"set": name, **row} for name, row in zip(self.data.names, rows, strict=True)]
 
 
 def assess(predictor: Predictor, data: Examples) -> Assessment:
+    """Run a fitted model on labelled sets, and keep what it answered."""
     model = predictor.model
     stream = ((rows, estimates, model.blend) for rows, estimates in predictor.estimates(data))
     return Assessment.of(model.task, predictor.settings, data, stream, with_net=model.choices.kernel == "blend")
 
 
 def count_trained_on(data: Examples, trained: Array, what: str = "sets") -> int:
-    """How many of the sets have one of the fingerprints `trained`. A warning says so if any has."""
+    """Return how many of the sets have one of the fingerprints `trained`, and warn if any has."""
     count = int(np.isin(data.fingerprints, trained).sum())
     if count:
         notice(f"{count:,} of the {len(data):,} {what} are identical to training sets, so the score is too high")

@@ -14,37 +14,65 @@ from minstats.estimators.choosing.choices import Choices
 from minstats.estimators.inputs.examples import Examples
 from minstats.estimators.inputs.labels import as_targets
 from minstats.estimators.scoring import metrics
+from minstats.estimators.scoring.metrics import Scores, magnitude
 from minstats.estimators.settings import Settings
 from minstats.estimators.tasks.task import SET_NETS, Loss, Task
 
+SETS_FOR_A_TERM = 4  # The channels' sums are fitted only where there are more than so many sets for each.
+INTERCEPT_STANDARD_ERRORS = 5  # A smaller intercept may be luck,
+INTERCEPT_ROUNDING = 1e-9  # or, where the fit is exact, rounding.
+LEAST_DEVIATION = 1e-12  # Targets that do not vary are divided by this.
+WORST_TRIAL_ERROR = 4  # In variances of the target. Without a limit, a single set could decide a trial.
+
 
 def intercept(data: Examples, y: Array) -> float:
-    """The constant in target = constant + a sum over the points, by least squares; 0 if it is within its error."""
-    sums = np.array([x.sum(axis=0, dtype=float) for x in data.clouds])
-    terms = [np.ones(len(data)), data.counts, *(sums.T if len(data) > 4 * sums.shape[1] else ())]
-    x, unit = np.array([term / metrics.magnitude(term) / 2 for term in terms]).T, metrics.magnitude(y)
+    """Return the constant in target = constant + a sum over the points, by least squares, or 0 if it is in doubt."""
+    if not np.ptp(data.counts):  # Among sets of one size, a constant is a sum too.
+        return 0.0
+    terms = [np.ones(len(data)), data.counts]
+    channel_sums = np.array([cloud.sum(axis=0, dtype=float) for cloud in data.clouds]).T
+    if len(data) > SETS_FOR_A_TERM * len(channel_sums):
+        terms.extend(channel_sums)
+    x = np.array([term / magnitude(term) / 2 for term in terms]).T  # Every term then lies within -1 and 1.
+    unit = magnitude(y)
+    y = y / unit
+
     inverse = np.linalg.pinv(x)
-    weights = inverse @ (y / unit)
-    error = (y / unit - x @ weights).std() * np.linalg.norm(inverse[0])
-    return float(unit * x[0, 0] * weights[0]) if np.ptp(data.counts) and abs(weights[0]) > 5 * error + 1e-9 else 0.0
+    weights = inverse @ y
+    residuals = y - x @ weights
+    standard_error = residuals.std() * np.linalg.norm(inverse[0])
+    if abs(weights[0]) > INTERCEPT_STANDARD_ERRORS * standard_error + INTERCEPT_ROUNDING:
+        return float(unit * x[0, 0] * weights[0])
+    return 0.0
 
 
-def scaling_of(data: Examples, totals: Any) -> Array:
-    """The `target_scaling`, given which targets are sums."""
-    columns, rows = data.labels.reshape(len(data), -1).T, []
-    for y, power in zip(columns, np.broadcast_to(totals, len(columns)).astype(int), strict=True):
-        constant = intercept(data, y) if power else 0
+def scaling_of(data: Examples, totals: bool | tuple[bool, ...] = False) -> Array:
+    """Return the `target_scaling` of these labels. `totals` says whether all the targets are sums, or each one."""
+    columns = data.labels.reshape(len(data), -1).T
+    scalings = []
+    for y, is_total in zip(columns, np.broadcast_to(totals, len(columns)), strict=True):
+        power = 1 if is_total else 0
+        constant = intercept(data, y) if is_total else 0
         values = (y - constant) / data.counts**power
-        unit = metrics.magnitude(values)
-        rows.append([unit * (values / unit).mean(), unit * ((values / unit).std() or 1e-12), power, constant])
-    return np.array(rows).T.reshape(-1, *data.labels.shape[1:])
+        unit = magnitude(values)
+        scaled = values / unit
+        mean = unit * scaled.mean()
+        deviation = unit * (scaled.std() or LEAST_DEVIATION)
+        scalings.append([mean, deviation, power, constant])
+    return np.array(scalings).T.reshape(-1, *data.labels.shape[1:])
 
 
 @dataclass
 class Regression(Task):
-    name, headline, nets = "regress", "r2", SET_NETS | {"small": partial(nets.small_regressor, roots=True)}
+    """The task of predicting one number for each set, or several."""
+
+    name = "regress"
+    headline = "r2"
+    nets = SET_NETS | {"small": partial(nets.small_regressor, roots=True)}
     has_totals = True
-    # For a set of n points, target = constant + n^power (mean + deviation output). Several have a column each.
+
+    # The rows are mean, deviation, power and constant, and several targets have a column each.
+    # For a set of n points, target = constant + n^power (mean + deviation * output).
     target_scaling: Array
 
     @staticmethod
@@ -56,21 +84,24 @@ class Regression(Task):
         for column in data.labels.reshape(len(data), -1).T:
             if not np.ptp(column):
                 raise MinstatsError(f"every target is {column[0]:g}, so there is nothing to learn")
-        return cls(scaling_of(data, False))
+        return cls(scaling_of(data))
 
     def for_training(self, choices: Choices, data: Examples, settings: Settings) -> Self:
-        return type(self)(scaling_of(data, choices.totals or "total" in choices.count))
+        totals = choices.totals or "total" in choices.count
+        return type(self)(scaling_of(data, totals))
 
     @property
     def outputs(self) -> int:
         return int(self.target_scaling[0].size)
 
     def _origin_and_unit(self, data: Examples) -> tuple[Array, Array]:
-        """For each set and target: target = origin + unit * output."""
+        """Return, for each set and target, the two numbers in target = origin + unit * output."""
         mean, deviation, power, constant = self.target_scaling.reshape(-1, 1, self.outputs)
-        return constant + data.counts[:, None] ** power * mean, data.counts[:, None] ** power * deviation
+        growth = data.counts[:, None] ** power
+        return constant + growth * mean, growth * deviation
 
     def _table(self, data: Examples) -> Array:
+        """Return the labels with a column for each target."""
         if data.labels.shape[1:] != self.target_scaling.shape[1:]:
             raise MinstatsError(f"the model has {self.outputs} targets, but the labels are shaped {data.labels.shape}")
         return data.labels.reshape(len(data), -1)
@@ -86,28 +117,33 @@ class Regression(Task):
         return targets
 
     def trial_errors(self, predicted: Array, targets: Array, data: Examples) -> Array:
-        errors = (predicted - targets) * (self._origin_and_unit(data)[1] / scaling_of(data, False)[1])
-        return (errors**2).clip(max=4).mean(axis=1)
+        _, unit = self._origin_and_unit(data)
+        error_of_guess = scaling_of(data)[1]  # It is the targets' deviation.
+        errors = (predicted - targets) * (unit / error_of_guess)
+        return (errors**2).clip(max=WORST_TRIAL_ERROR).mean(axis=1)
 
     def estimates(self, outputs: Array, data: Examples, rows: Array) -> Array:
         origin, unit = self._origin_and_unit(data)
         return origin[rows, None] + unit[rows, None] * outputs
 
     def truth(self, data: Examples, settings: Settings) -> Array:
-        return np.stack([self._table(data), self._origin_and_unit(data)[1]], axis=1)
+        _, unit = self._origin_and_unit(data)
+        return np.stack([self._table(data), unit], axis=1)
 
     def losses(self, estimates: Array, truth: Array) -> Array:
-        return (((estimates - truth[:, 0]) / truth[:, 1]) ** 2).mean(axis=1)
+        labels, unit = truth.swapaxes(0, 1)
+        errors = (estimates - labels) / unit
+        return (errors**2).mean(axis=1)
 
     def predictions(self, estimates: Array) -> Array:
         return estimates.reshape(-1, *self.target_scaling.shape[1:])
 
     def guess(self, data: Examples, settings: Settings) -> Array:
-        """The mean of the targets, whose R^2 is 0."""
+        """Guess the mean of the targets, whose R^2 is 0."""
         shares = data.weights / data.weights.sum()
         return np.tile(shares @ self._table(data), (len(data), 1))
 
-    def metrics(self, predictions: Array, losses: Array, data: Examples, settings: Settings) -> dict[str, Any]:
+    def metrics(self, predictions: Array, losses: Array, data: Examples, settings: Settings) -> Scores:
         scores = metrics.regression(data.labels, predictions, data.groups, data.weights)
         return scores | {"loss": float(np.average(losses, weights=data.weights))}
 
@@ -116,6 +152,8 @@ class Regression(Task):
         return [{"label": label, "prediction": prediction, "loss": loss} for label, prediction, loss in rows]
 
     def explained_weights(self, estimates: Array, data: Examples, target: Any) -> Array:
-        if (target or 0) not in range(self.outputs):
+        target_place = target or 0
+        if target_place not in range(self.outputs):
             raise MinstatsError(f"the target is a place from 0 to {self.outputs - 1}, not {target!r}")
-        return self._origin_and_unit(data)[1] * (np.arange(self.outputs) == (target or 0))
+        _, unit = self._origin_and_unit(data)
+        return np.where(np.arange(self.outputs) == target_place, unit, 0)

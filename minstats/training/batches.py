@@ -7,14 +7,15 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from minstats.core.backend import Array, on_gpu
 from minstats.core.sets import Sets
 from minstats.errors import MinstatsError
 from minstats.fast.threads import for_each, one_by_one
-from minstats.training.targets import Targets, has_one_for_each_point
+from minstats.training.targets import Targets
 from minstats.transforms.augmentations import RandomResample
-from minstats.transforms.checks import check_whole_number, checked_weights, one_each
+from minstats.transforms.checks import check_whole_number, checked_weights
 from minstats.transforms.clouds import Clouds
 from minstats.transforms.compose import SAMPLED_POINTS, Compose
 from minstats.transforms.neighbourhoods import Neighbourhoods
@@ -24,7 +25,16 @@ from minstats.transforms.transform import EachCloud, Transform, are_built_in
 FEWEST_STEPS = 16  # A small data set is passed through several times an epoch.
 VIEW_POINTS = 1 << 17  # Views are made for about so many points at a time.
 SPARE_POINTS = 128  # A view that serves several passes has so many more points than one step takes.
-MOST_NUMBERS = 3 << 27  # Views are kept for further passes only if they have fewer numbers: 1.5 GB in float32.
+MOST_KEPT_NUMBERS = 3 << 27  # Views are kept for further passes only if they have fewer numbers: 1.5 GB in float32.
+SAMPLES_IN_A_CLOUD = 4  # A thinned cloud keeps the points for at least so many different samples.
+
+# Each use of random numbers has a stream of its own, so that none changes another's draws.
+DROPOUT_STREAM = 0
+EPOCH_STREAM = 1
+PLAIN_STREAM = 2
+VIEW_STREAM = 3
+
+Batch = tuple[Sets, Array]  # Some sets and their targets.
 
 
 class Batches:
@@ -89,31 +99,26 @@ class Batches:
         seed: int = 0,
         backend: str = "numpy",
     ) -> None:
-        for name, value in {"points": points, "batch_size": batch_size, "reuse": reuse}.items():
-            check_whole_number(value, name)
+        check_whole_number(points, "points")
+        check_whole_number(batch_size, "batch_size")
+        check_whole_number(reuse, "reuse")
         check_whole_number(seed, "seed", least=0)
-        self.points, self.batch_size, self.seed, self.backend = points, batch_size, seed, backend
+        self.points = points
+        self.batch_size = batch_size
+        self.seed = seed
+        self.backend = backend
 
         is_prepared = isinstance(clouds, Clouds)  # An estimator has run the pipeline's first steps already.
         if not is_prepared:
             clouds = pipeline.checked(clouds)
-        if hasattr(targets, "columns"):  # A loop over a data frame would give its columns.
-            targets = np.asarray(targets)
-        entries = one_each(targets, len(clouds), "targets")
-        fit_the_points = not is_prepared and has_one_for_each_point(entries, clouds)
-        if per_point is None:
-            is_list_of_arrays = isinstance(targets, list | tuple) and np.ndim(entries[0]) > 0
-            per_point = is_list_of_arrays or fit_the_points
-        if per_point and not is_prepared:
-            if not fit_the_points:
-                raise MinstatsError("each cloud needs a target for each point; for rows of targets, pass an array")
-            pipeline = pipeline.keeping_outliers()
-        self.targets = Targets(entries, per_point, backend)
+        self.targets = Targets.checked(targets, clouds, per_point, backend)
         self.weights = at_least_one_on_average(checked_weights(weights, len(clouds)))
-        self.augment = [as_step(item, per_point) for item in checked_augmentations(augment)]
+        self.augment = [as_step(item, self.targets.per_point) for item in checked_augmentations(augment)]
 
         if not is_prepared:
-            clouds = pipeline.prepare(clouds, categories, max(4 * points, SAMPLED_POINTS))
+            if self.targets.per_point:
+                pipeline = pipeline.keeping_outliers()
+            clouds = pipeline.prepare(clouds, categories, max(SAMPLES_IN_A_CLOUD * points, SAMPLED_POINTS))
         self.pipeline = pipeline.repeated.without(Sample)
         self.neighbourhoods = pipeline.find(Neighbourhoods)
         on_device = all(step.on_device for step in (*self.augment, *self.pipeline.steps))
@@ -121,93 +126,130 @@ class Batches:
 
         points_in_views = np.minimum(clouds.sizes, points + SPARE_POINTS).sum()
         numbers_in_views = points_in_views * (pipeline.channels - clouds.categories)
-        self.reuse = reuse if self.neighbourhoods and numbers_in_views <= MOST_NUMBERS else 1
+        keeps_views = self.neighbourhoods and numbers_in_views <= MOST_KEPT_NUMBERS
+        self.reuse = reuse if keeps_views else 1
         self.epochs_drawn = 0
         self._kept_views = lru_cache(1)(self._all_views)
 
     def __len__(self) -> int:
-        """The number of batches in an epoch."""
-        return self._steps_in_a_pass * math.ceil(FEWEST_STEPS / self._steps_in_a_pass)
+        """Return the number of batches in an epoch."""
+        return self._passes_in_an_epoch * self._steps_in_a_pass
 
-    def __iter__(self) -> Iterator[tuple[Sets, Array]]:
+    def __iter__(self) -> Iterator[Batch]:
         self.epochs_drawn += 1
         return self.epoch(self.epochs_drawn)
 
     @property
-    def _steps_in_a_pass(self) -> int:
-        return math.ceil(round(float(self.weights.sum())) / self.batch_size)
+    def _sets_in_a_pass(self) -> int:
+        return round(float(self.weights.sum()))
 
-    def epoch(self, number: int) -> Iterator[tuple[Sets, Array]]:
+    @property
+    def _steps_in_a_pass(self) -> int:
+        return math.ceil(self._sets_in_a_pass / self.batch_size)
+
+    @property
+    def _passes_in_an_epoch(self) -> int:
+        return math.ceil(FEWEST_STEPS / self._steps_in_a_pass)
+
+    def epoch(self, number: int) -> Iterator[Batch]:
         """Yield the batches of this epoch. The first has the number 1."""
         check_whole_number(number, "an epoch's number")
-        passes, resample = len(self) // self._steps_in_a_pass, Compose(self.augment).find(RandomResample)
-        rng = np.random.default_rng([self.seed, 1, number])
-        batches = [sets for _ in range(passes) for sets in np.array_split(self._draw(rng), self._steps_in_a_pass)]
+        rng = np.random.default_rng([self.seed, EPOCH_STREAM, number])
+        resample = Compose(self.augment).find(RandomResample)
+        batches = []
+        for sets in self._passes(rng):
+            batches += np.array_split(sets, self._steps_in_a_pass)
         if self.reuse == 1:
             yield from self._from_fresh_views(batches, self.augment, resample, rng)
             return
-        for step, sets in enumerate(batches, (number - 1) * len(self)):
-            yield self._batch(self._kept_views(step // self._steps_in_a_pass // self.reuse), sets, resample, rng)
+        steps_so_far = (number - 1) * len(self)
+        steps_per_view = self._steps_in_a_pass * self.reuse
+        for step, sets in enumerate(batches, steps_so_far):
+            views = self._kept_views(step // steps_per_view)
+            yield self._batch(views, sets, resample, rng)
 
-    def plain(self, count: int, batch_size: int) -> Iterator[tuple[Sets, Array]]:
-        """Up to so many batches as prediction will see the clouds: without the augmentations that are noise."""
-        rng = np.random.default_rng([self.seed, 2])
-        passes = [self._draw(rng) for _ in range(len(self) // self._steps_in_a_pass)]
-        sets = np.concatenate(passes)[: count * batch_size]
+    def plain(self, count: int, batch_size: int) -> Iterator[Batch]:
+        """Yield up to so many batches as prediction will see the clouds: without the augmentations that are noise."""
+        rng = np.random.default_rng([self.seed, PLAIN_STREAM])
+        sets = np.concatenate(self._passes(rng))[: count * batch_size]
+        batches = np.array_split(sets, math.ceil(len(sets) / batch_size))
         augment = [step for step in self.augment if not step.is_noise]
-        return self._from_fresh_views(np.array_split(sets, math.ceil(len(sets) / batch_size)), augment, None, rng)
+        return self._from_fresh_views(batches, augment, resample=None, rng=rng)
 
-    def _draw(self, rng: Any) -> Array:
-        """The sets of one pass. Systematic sampling draws each as often as its weight says, to within one."""
-        ends, count = self.weights.cumsum(), round(self.weights.sum())
-        return rng.permutation(np.searchsorted(ends, (np.arange(count) + rng.random()) * ends[-1] / count, "right"))
+    def _passes(self, rng: Generator) -> list[Array]:
+        """Draw the sets of each of an epoch's passes."""
+        return [self._draw(rng) for _ in range(self._passes_in_an_epoch)]
+
+    def _draw(self, rng: Generator) -> Array:
+        """Draw the sets of one pass. Systematic sampling draws each as often as its weight says, to within one."""
+        # The weights are laid end to end, and each of some evenly spaced marks draws the set on which it falls.
+        ends = self.weights.cumsum()
+        count = self._sets_in_a_pass
+        marks = (np.arange(count) + rng.random()) * ends[-1] / count
+        return rng.permutation(np.searchsorted(ends, marks, "right"))
 
     def _from_fresh_views(
-        self, batches: list[Array], augment: list[Transform], resample: RandomResample | None, rng: Any
-    ) -> Iterator[tuple[Sets, Array]]:
-        sizes = np.array([len(sets) * self.points for sets in batches])
-        for some in chunks(sizes, len(self.clouds.points), VIEW_POINTS):
-            views = self._views(np.concatenate([batches[i] for i in some]), augment, self.points, rng).to(self.backend)
-            ends = np.cumsum([len(batches[i]) for i in some])
-            yield from (self._batch(views, sets, resample, rng) for sets in np.split(np.arange(len(views)), ends[:-1]))
+        self, batches: list[Array], augment: list[Transform], resample: RandomResample | None, rng: Generator
+    ) -> Iterator[Batch]:
+        """Yield a batch for each list of sets, from views that serve once. Those of several are made together."""
+        set_counts = np.array([len(sets) for sets in batches])
+        for chunk in chunks(set_counts * self.points, len(self.clouds.points), VIEW_POINTS):
+            sets = np.concatenate([batches[i] for i in chunk])
+            views = self._views(sets, augment, self.points, rng)
+            ends = set_counts[chunk].cumsum()
+            for own_views in np.split(views.every_set, ends[:-1]):
+                yield self._batch(views, own_views, resample, rng)
 
     def _all_views(self, number: int) -> Clouds:
-        rng, needed = np.random.default_rng([self.seed, 3, number]), self.points + SPARE_POINTS
-        return self._views(np.arange(len(self.clouds)), self.augment, needed, rng).to(self.backend)
+        """Make a view of every cloud, to be kept for several passes. The same number gives the same views."""
+        rng = np.random.default_rng([self.seed, VIEW_STREAM, number])
+        return self._views(self.clouds.every_set, self.augment, self.points + SPARE_POINTS, rng)
 
-    def _views(self, sets: Array, augment: list[Transform], needed: int, rng: Any) -> Clouds:
-        """A view of each of these sets. Each chunk has a generator of its own, so the threads' order cannot matter."""
-        sizes = np.minimum(self.clouds.sizes[sets], self.neighbourhoods.view if self.neighbourhoods else needed)
-        if not self.neighbourhoods:  # A view's density is then that of the sample that a step draws.
+    def _views(self, sets: Array, augment: list[Transform], needed: int, rng: Generator) -> Clouds:
+        """Make a view of each of these sets, of which `needed` points will be used, on the batches' backend."""
+        if self.neighbourhoods:
+            most_points = self.neighbourhoods.view
+        else:  # A view's density is then that of the sample that a step draws, so it is not resampled.
+            most_points = needed
             augment = [step for step in augment if not isinstance(step, RandomResample)]
-        steps = Compose([*augment, self.pipeline])
+        sizes = np.minimum(self.clouds.sizes[sets], most_points)
+        pipeline = Compose([*augment, self.pipeline])
         parts = chunks(sizes, len(self.clouds.points), VIEW_POINTS)
-        generators = [rng, *rng.spawn(len(parts) - 1)]
+        generators = [rng, *rng.spawn(len(parts) - 1)]  # With one for each part, the threads' order cannot matter.
 
-        def of_part(i: int) -> Clouds:
-            x = sample(self.clouds, sets[parts[i]], sizes[parts[i]], generators[i])
-            return steps.apply(replace(x, needed=needed), generators[i])
+        def views_of_part(i: int) -> Clouds:
+            part = parts[i]
+            x = sample(self.clouds, sets[part], sizes[part], generators[i])
+            return pipeline.apply(replace(x, needed=needed), generators[i])
 
-        each = for_each if are_built_in(steps.steps) and not on_gpu(self.clouds.points) else one_by_one
-        return Clouds.joined(each(range(len(parts)), of_part))
+        may_use_threads = are_built_in(pipeline.steps) and not on_gpu(self.clouds.points)
+        each = for_each if may_use_threads else one_by_one
+        views = each(range(len(parts)), views_of_part)
+        return Clouds.joined(views).to(self.backend)
 
-    def _batch(self, views: Clouds, sets: Array, resample: RandomResample | None, rng: Any) -> tuple[Sets, Array]:
+    def _batch(self, views: Clouds, sets: Array, resample: RandomResample | None, rng: Generator) -> Batch:
+        """Draw one step's points from these of the views, and look up their targets."""
         sets = sets[np.argsort(views.sizes[sets], kind="stable")]  # Sets of one size are worked on together.
         sizes = np.minimum(views.sizes[sets], self.points)
-        x = sample(views, sets, resample.step_sizes(sizes, rng) if resample else sizes, rng)
+        if resample:
+            sizes = resample.step_sizes(sizes, rng)
+        x = sample(views, sets, sizes, rng)
         return x, self.targets.of(x)
 
 
 def at_least_one_on_average(weights: Array) -> Array:
-    """A pass draws as many sets as its weights add up to. With probabilities, that would be a single set."""
+    """Scale small weights up. A pass draws as many sets as they add up to, which for probabilities is a single one."""
     mean = weights[weights > 0].mean()
     return weights / mean if mean < 1 else weights
 
 
 def checked_augmentations(augment: Any) -> list[Any]:
-    items = [augment] if callable(augment) or isinstance(augment, str | Transform) else list(augment)
+    """Return one augmentation or several as a list, provided that each is a step or a function."""
+    is_single = callable(augment) or isinstance(augment, str | Transform)
+    items = [augment] if is_single else list(augment)
     for item in items:
-        if isinstance(item, type) or not (callable(item) or isinstance(item, Transform)):
+        is_function = callable(item) and not isinstance(item, type)
+        if not (is_function or isinstance(item, Transform)):
             raise MinstatsError(
                 f"an augmentation is an object such as Jitter(), or a function (cloud, rng) -> cloud, not {item!r}"
             )
@@ -215,4 +257,7 @@ def checked_augmentations(augment: Any) -> list[Any]:
 
 
 def as_step(augmentation: Any, per_point: bool) -> Transform:
-    return augmentation if isinstance(augmentation, Transform) else EachCloud(augmentation, keep_rows=per_point)
+    """Wrap a function of one cloud as a step. A step stays as it is."""
+    if isinstance(augmentation, Transform):
+        return augmentation
+    return EachCloud(augmentation, keep_rows=per_point)

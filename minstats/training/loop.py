@@ -17,10 +17,12 @@ from minstats.core.replacements import using
 from minstats.core.sets import Sets
 from minstats.errors import MinstatsError
 from minstats.fast.threads import own_threads
-from minstats.training.batches import Batches
+from minstats.training.batches import DROPOUT_STREAM, Batches
 from minstats.transforms.checks import check_whole_number
 
 SMALLEST_BATCH = 4  # With fewer sets, a batch's statistics are too unlike the whole data's for BatchNorm.
+MEASURED_BATCHES = 16  # BatchNorm's averages are measured on so many batches,
+MEASURED_BATCH_SIZE = 32  # which have this size if training's own are too small.
 History = list[dict[str, Any]]
 
 
@@ -77,47 +79,57 @@ def train(
     """
     history = [] if history is None else history
     check_optimizer(optimizer, net)
-    check_epochs(epochs, len(history))
-    check_schedule(optimizer, epochs - len(history), len(batches))
+    epochs_done = len(history)
+    check_epochs(epochs, epochs_done)
+    check_schedule(optimizer, epochs - epochs_done, len(batches))
 
     # On tiny batches the norms are measured once and then kept fixed, by running the net as for prediction.
     fixed_norms = batches.batch_size < SMALLEST_BATCH and bool(norms_of(net))
 
     def loss_of(net: Module, x: Sets, targets: Array, rng: Any) -> Array:
         value = loss(net(x, training=not fixed_norms, rng=rng), targets)
-        return value[0] if isinstance(value, tuple) else value
+        return value[0] if isinstance(value, tuple) else value  # A loss may give further results after its value.
 
     gradient = value_and_grad(loss_of, engine)
     progress = Progress(epochs, len(batches), history, verbose)
+
+    def run_epoch(epoch: int) -> Array:
+        """Take a step for each batch, and return the mean loss."""
+        rng = dropout_generator(batches, epoch)
+        total = backend_named(batches.backend).zeros((), np.float64)  # On a GPU, it is read once an epoch.
+        for step, (x, targets) in enumerate(batches.epoch(epoch), 1):
+            value, gradients = gradient(net, x, targets, rng)
+            optimizer.step(gradients)
+            total += value
+            progress.step(epoch, step, total)
+        return total / len(batches)
+
     # Overflow shows as a gradient that is not finite, which has a message of its own.
     with progress.bar, using(ENGINES[engine]), own_threads(), np.errstate(all="ignore"):
         if fixed_norms and not history:
-            measure_norms(net, batches, 32)
-        for epoch in range(len(history) + 1, epochs + 1):
+            measure_norms(net, batches, MEASURED_BATCH_SIZE)
+        for epoch in range(epochs_done + 1, epochs + 1):
             started = time.perf_counter()
-            rng = dropout_generator(batches, epoch)
-            total = backend_named(batches.backend).zeros((), np.float64)  # On a GPU, it is read once an epoch.
-            for step, (x, targets) in enumerate(batches.epoch(epoch), 1):
-                value, gradients = gradient(net, x, targets, rng)
-                optimizer.step(gradients)
-                total += value
-                progress.step(epoch, step, total)
+            mean_loss = run_epoch(epoch)
             if epoch == epochs and not fixed_norms:
                 measure_norms(net, batches, batches.batch_size)
-            mean_loss = finite_loss(total / len(batches), net, optimizer, epoch)
-            history.append({"epoch": epoch, "loss": mean_loss, "seconds": time.perf_counter() - started})
+            mean_loss = finite_loss(mean_loss, net, optimizer, epoch)
+            entry = {"epoch": epoch, "loss": mean_loss, "seconds": time.perf_counter() - started}
+            history.append(entry)
             if after_epoch:
-                after_epoch(history[-1])
+                after_epoch(entry)
             progress.epoch(time.perf_counter() - started)
     return history
 
 
 def dropout_generator(batches: Batches, epoch: int) -> Any:
-    seed = np.random.default_rng([batches.seed, 0, epoch]).integers(2**32)
+    """Return the generator, NumPy's or CuPy's, from which the net draws in this epoch."""
+    seed = np.random.default_rng([batches.seed, DROPOUT_STREAM, epoch]).integers(2**32)
     return backend_named(batches.backend).random.default_rng(int(seed))
 
 
 def norms_of(net: Module) -> list[BatchNorm]:
+    """Return the net's BatchNorm layers."""
     return [module for module in net.modules().values() if isinstance(module, BatchNorm)]
 
 
@@ -126,9 +138,12 @@ def measure_norms(net: Module, batches: Batches, batch_size: int) -> None:
 
     The running averages lag behind the weights, which after a short run costs much accuracy.
     """
-    norms, rng = norms_of(net), dropout_generator(batches, 0)
+    norms = norms_of(net)
+    if not norms:
+        return
+    rng = dropout_generator(batches, epoch=0)
     momenta = [norm.momentum for norm in norms]
-    for count, (x, _) in enumerate(batches.plain(16, batch_size) if norms else (), 1):
+    for count, (x, _) in enumerate(batches.plain(MEASURED_BATCHES, batch_size), 1):
         for norm in norms:
             norm.momentum = 1 / count  # The plain mean over the batches so far.
         net(x, training=True, rng=rng)
@@ -137,7 +152,7 @@ def measure_norms(net: Module, batches: Batches, batch_size: int) -> None:
 
 
 def check_optimizer(optimizer: Optimizer, net: Module) -> None:
-    """An optimiser changes the arrays of its own net, so those must be the very arrays of this one."""
+    """Refuse an optimiser that would change other arrays than the very ones of this net."""
 
     def arrays_of(module: Module) -> dict[str, int]:
         return {name: id(array) for name, array in module.parameters().items()}
@@ -150,6 +165,7 @@ def check_optimizer(optimizer: Optimizer, net: Module) -> None:
 
 
 def check_epochs(epochs: int, done: int) -> None:
+    """Refuse a number of epochs that is not whole, or is below the number already done."""
     check_whole_number(epochs, "epochs")
     if epochs < done:
         raise MinstatsError(f"epochs counts the {done} that history has already, so it cannot be {epochs}")
@@ -170,9 +186,9 @@ def check_schedule(optimizer: Optimizer, epochs: int, steps_in_an_epoch: int) ->
 
 
 def finite_loss(loss: Array, net: Module, optimizer: Optimizer, epoch: int) -> float:
-    """The loss as a number, provided that it and all that a checkpoint would store are finite."""
-    largest = abs(flatten([*net.state().values(), *optimizer.state.values()])).max()
-    numbers = to_numpy(flatten([loss, largest]))
+    """Return the loss as a number, provided that it and all that a checkpoint would store are finite."""
+    stored = flatten([*net.state().values(), *optimizer.state.values()])
+    numbers = to_numpy(flatten([loss, abs(stored).max()]))  # One read from a GPU serves both.
     if not np.isfinite(numbers).all():
         raise MinstatsError(
             f"the loss or the net stopped being finite in epoch {epoch}: try a lower learning rate (lr), fewer high "
@@ -182,10 +198,12 @@ def finite_loss(loss: Array, net: Module, optimizer: Optimizer, epoch: int) -> f
 
 
 class Progress:
-    """A bar on a terminal, and a line for each epoch in a log file."""
+    """It shows how far training is: as a bar on a terminal, and as a line for each epoch in a log file."""
 
     def __init__(self, epochs: int, steps: int, history: History, verbose: bool) -> None:
-        self.epochs, self.history, self.verbose = epochs, history, verbose
+        self.epochs = epochs
+        self.history = history
+        self.verbose = verbose
         self.bar = tqdm(
             total=epochs * steps,
             initial=len(history) * steps,
@@ -201,11 +219,13 @@ class Progress:
         return line if score is None else f"{line}, validation score {score:.3f}"
 
     def step(self, epoch: int, step: int, total_loss: Array) -> None:
+        """Move the bar on by one step, if there is a bar."""
         if not self.bar.disable:
             self.bar.set_description_str(self._line(epoch, float(total_loss) / step), refresh=False)
             self.bar.update()
 
     def epoch(self, seconds: float) -> None:
+        """Write a line for the epoch that has just ended, if there is no bar."""
         if self.verbose and self.bar.disable:
             done = len(self.history)
             left = tqdm.format_interval(seconds * (self.epochs - done))

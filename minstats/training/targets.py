@@ -6,14 +6,15 @@ import numpy as np
 
 from minstats.core.backend import Array, backend_named
 from minstats.errors import MinstatsError
-from minstats.transforms.clouds import Clouds
+from minstats.transforms.checks import one_each
+from minstats.transforms.clouds import MADE_UP_ROW, Clouds
 
 NO_TARGET = -1  # That of a point which an augmentation made up.
 
 
 def has_one_for_each_point(targets: list[Any], clouds: list[Array]) -> bool:
-    """Whether each cloud's entry has as many rows as the cloud has points."""
-    return all(np.shape(own)[:1] == (len(cloud),) for own, cloud in zip(targets, clouds, strict=True))
+    """Say whether each cloud's entry has as many rows as the cloud has points."""
+    return all(np.shape(own)[:1] == cloud.shape[:1] for own, cloud in zip(targets, clouds, strict=True))
 
 
 class Targets:
@@ -31,13 +32,35 @@ class Targets:
                 "targets must be numbers: numpy.unique(labels, return_inverse=True) numbers the classes"
             )
         self.values = backend_named(backend).asarray(values)
-        self.starts = np.cumsum([0, *map(len, targets)]) if per_point else None
+        self.per_point = per_point
+        if per_point:
+            self.starts = np.cumsum([0, *map(len, targets)])  # Where each cloud's targets begin.
+
+    @staticmethod
+    def checked(targets: Any, clouds: Clouds | list[Array], per_point: bool | None, backend: str) -> "Targets":
+        """Match a user's targets to the clouds. If `per_point` is None, their shape says what they belong to."""
+        if hasattr(targets, "columns"):  # A loop over a data frame would give its columns.
+            targets = np.asarray(targets)
+        entries = one_each(targets, len(clouds), "targets")
+        if per_point is None:
+            is_list_of_arrays = isinstance(targets, list | tuple) and np.ndim(entries[0]) > 0
+            if is_list_of_arrays:
+                per_point = True
+
+        if not isinstance(clouds, Clouds):  # Prepared clouds may have lost points, so their sizes say nothing.
+            fit_the_points = has_one_for_each_point(entries, clouds)
+            if per_point is None:
+                per_point = fit_the_points
+            if per_point and not fit_the_points:
+                raise MinstatsError("each cloud needs a target for each point; for rows of targets, pass an array")
+        return Targets(entries, bool(per_point), backend)
 
     def of(self, x: Clouds) -> Array:
-        """The targets of a batch's sets, or of all its points in turn."""
-        if self.starts is None:
+        """Return the targets of a batch's sets, or of all its points in turn."""
+        if not self.per_point:
             return self.values[x.source]
         xp = x.layout.xp
         first_of_its_cloud = xp.asarray(self.starts[x.source]).take(x.layout.owner)
         values = self.values[first_of_its_cloud + x.rows]
-        return xp.where(x.rows < 0, NO_TARGET, values.T).T
+        is_made_up = x.rows == MADE_UP_ROW
+        return xp.where(is_made_up, NO_TARGET, values.T).T  # Transposed, a point's row of targets shares its mask.

@@ -14,6 +14,7 @@ from minstats.errors import MinstatsError
 
 Net = TypeVar("Net", bound=Module)
 OPTIMIZER = "optimizer/"  # The start of an optimiser's names in the file. No attribute of a net has a slash.
+STEPS_ENTRY = f"{OPTIMIZER}steps"
 
 
 def save_weights(net: Module, path: str | os.PathLike[str], *, optimizer: Optimizer | None = None) -> None:
@@ -83,11 +84,12 @@ def load_weights(net: Net, path: str | os.PathLike[str], *, optimizer: Optimizer
     for name, (module, attribute) in number_buffers(net).items():
         setattr(module, attribute, saved[name].item())
     if optimizer is not None:
-        optimizer.steps = saved[f"{OPTIMIZER}steps"].item()
+        optimizer.steps = saved[STEPS_ENTRY].item()
     return net
 
 
 def read_arrays(path: str | os.PathLike[str]) -> dict[str, Array]:
+    """Read all the arrays of a safetensors file, by name."""
     try:
         arrays: dict[str, Array] = safetensors.numpy.load_file(path)
     except (OSError, safetensors.SafetensorError) as error:
@@ -113,25 +115,31 @@ def check_fits(path: str | os.PathLike[str], name: str, saved: Array | None, own
 
 
 def state_of(optimizer: Optimizer | None) -> dict[str, Any]:
-    """What an optimiser has learned. The names include its class, since Adam's m is not Muon's."""
+    """Return what an optimiser has learned. The names include its class, since Adam's m is not Muon's."""
     if optimizer is None:
         return {}
     vectors = {f"{OPTIMIZER}{type(optimizer).__name__}/{slot}": vector for slot, vector in optimizer.state.items()}
-    return vectors | {f"{OPTIMIZER}steps": optimizer.steps}
+    return vectors | {STEPS_ENTRY: optimizer.steps}
 
 
 def weights_of(net: Module) -> dict[str, Any]:
-    """The net's `state`, and what that leaves out: arrays of indices or masks, and buffers that are one number."""
+    """Return the net's `state`, and what that leaves out: arrays of indices or masks, and buffers of one number."""
     if not isinstance(net, Module):
         raise MinstatsError(f"weights are those of a minstats.Module, not of a {type(net).__name__}")
-    arrays: dict[str, Array] = {name[:-1]: x for name, x in walk(net) if is_array(x) and x.dtype.kind in "biu"}
-    return net.state() | arrays | {name: getattr(*place) for name, place in number_buffers(net).items()}
+    weights: dict[str, Any] = dict(net.state())
+    for prefix, value in walk(net):
+        if is_array(value) and value.dtype.kind in "biu":
+            weights[prefix[:-1]] = value  # The prefix is the name and a dot.
+    for name, (module, attribute) in number_buffers(net).items():
+        weights[name] = getattr(module, attribute)
+    return weights
 
 
 def number_buffers(net: Module) -> dict[str, tuple[Module, str]]:
-    return {
-        prefix + name: (module, name)
-        for prefix, module in net.modules().items()
-        for name in module.buffers
-        if isinstance(getattr(module, name, None), int | float | np.number)
-    }
+    """Find each buffer that is a plain number, and return its module and its attribute there, by its full name."""
+    places = {}
+    for prefix, module in net.modules().items():
+        for name in module.buffers:
+            if isinstance(getattr(module, name, None), int | float | np.number):
+                places[prefix + name] = (module, name)
+    return places

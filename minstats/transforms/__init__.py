@@ -4,21 +4,11 @@ A pipeline is a `Compose` of steps. Each step takes `Clouds`, which are many clo
 ones. `minstats.Batches` draws training batches through a pipeline.
 """
 
-from minstats.transforms.augmentations import (
-    Clutter,
-    Jitter,
-    RandomMirror,
-    RandomResample,
-    RandomRotate,
-    RandomScale,
-    RandomShift,
-    RandomStretch,
-    RandomTilt,
-    UnevenDensity,
-)
+from minstats.transforms.augmentations import Clutter, Jitter, RandomResample, RandomShift, UnevenDensity
 from minstats.transforms.cleaning import MissingReturns, Sort, Strays
 from minstats.transforms.clouds import Clouds
 from minstats.transforms.compose import Compose
+from minstats.transforms.linear_maps import RandomMirror, RandomRotate, RandomScale, RandomStretch, RandomTilt
 from minstats.transforms.neighbourhoods import Neighbourhoods
 from minstats.transforms.orientation import Distance, HideCoordinates, PrincipalAxes
 from minstats.transforms.sampling import RarePoints, Sample

@@ -1,183 +1,39 @@
-"""Random changes to training clouds. Each needs a random generator, and draws afresh for every set."""
+"""The augmentations that displace points or drop them. Each needs a generator, and draws afresh for every set."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from minstats.core.backend import Array
-from minstats.errors import MinstatsError
-from minstats.transforms.clouds import Clouds
+from minstats.transforms.clouds import MADE_UP_ROW, Clouds, positions
 from minstats.transforms.sampling import sample
 from minstats.transforms.transform import Augmentation, generator_for_points
 
 FEWEST_POINTS = 16  # Resampling goes no lower: with few points, each is part of the shape.
-
-
-class RandomLinear(Augmentation):
-    """A random linear map of each cloud about its centre. `Clouds.mapped` turns the normals with it."""
-
-    on_device = True
-
-    def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        if len(x.spatial) < 2:
-            raise MinstatsError(f"{type(self).__name__} needs the coordinates x and y, and these sets have none")
-        return x.mapped(self.matrices(np.tile(np.eye(len(x.spatial)), (len(x), 1, 1)), rng))
-
-    def matrices(self, identities: Array, rng: Any) -> Array:
-        """A matrix for each set, given an identity matrix for each."""
-        raise NotImplementedError
-
-
-def turned(matrices: Array, i: int, j: int, angles: Array) -> Array:
-    """Each matrix, followed by a rotation of axis i toward axis j."""
-    result, cos, sin = matrices.copy(), np.cos(angles)[:, None], np.sin(angles)[:, None]
-    result[:, i], result[:, j] = (
-        cos * matrices[:, i] - sin * matrices[:, j],
-        sin * matrices[:, i] + cos * matrices[:, j],
-    )
-    return result
-
-
-@dataclass
-class RandomRotate(RandomLinear):
-    """Turn each cloud about the up axis, by any angle with equal chance. A flat cloud turns in its plane.
-
-    Parameters
-    ----------
-    up : {"x", "y", "z"}
-        The axis that points up.
-
-    Examples
-    --------
-    >>> from minstats import transforms as T
-    >>> rng = np.random.default_rng(0)
-    >>> cloud = np.array([[-1.0, 0, -2], [1, 0, 2]])
-    >>> x = T.Compose().fit([cloud])([cloud])
-    >>> start, end = T.RandomRotate().apply(x, rng).clouds()[0]
-    >>> float(end[2]), round(float(np.hypot(end[0], end[1])), 6)  # The same height, and as far from the axis.
-    (2.0, 1.0)
-    """
-
-    up: str = "z"
-
-    def matrices(self, identities: Array, rng: Any) -> Array:
-        i, j = [axis for axis in range(3) if "xyz"[axis] != self.up] if identities.shape[1] == 3 else (0, 1)
-        return turned(identities, i, j, rng.uniform(0, 2 * np.pi, len(identities)))
-
-
-@dataclass
-class RandomTilt(RandomLinear):
-    """Tilt each cloud a little: turn it about each axis by an angle from a normal distribution.
-
-    Parameters
-    ----------
-    angle : float
-        The standard deviation of each angle, in radians.
-
-    Examples
-    --------
-    >>> from minstats import transforms as T
-    >>> rng = np.random.default_rng(0)
-    >>> cloud = np.array([[-1.0, 0, -2], [1, 0, 2]])
-    >>> x = T.Compose().fit([cloud])([cloud])
-    >>> start, end = T.RandomTilt().apply(x, rng).clouds()[0]
-    >>> np.allclose(end, cloud[1]), round(float(end @ end), 6)  # It has moved, but is as far from the centre.
-    (False, 5.0)
-    """
-
-    angle: float = 0.12
-
-    def matrices(self, identities: Array, rng: Any) -> Array:
-        for i, j in combinations(range(identities.shape[1]), 2):
-            identities = turned(identities, i, j, rng.normal(0, self.angle, len(identities)))
-        return identities
-
-
-@dataclass
-class RandomMirror(RandomLinear):
-    """Swap left and right in half of the clouds: the first axis other than `up` changes its sign.
-
-    Parameters
-    ----------
-    up : {"x", "y", "z"}
-        The axis that points up.
-
-    Examples
-    --------
-    >>> from minstats import transforms as T
-    >>> rng = np.random.default_rng(0)
-    >>> cloud = np.array([[-1.0, 0, -2], [1, 0, 2]])
-    >>> x = T.Compose().fit([cloud])([cloud])
-    >>> sorted({float(T.RandomMirror().apply(x, rng).clouds()[0][1, 0]) for _ in range(10)})
-    [-1.0, 1.0]
-    """
-
-    up: str = "z"
-
-    def matrices(self, identities: Array, rng: Any) -> Array:
-        axis = int(self.up == "x")
-        identities[:, axis, axis] = rng.choice([-1, 1], len(identities))
-        return identities
-
-
-@dataclass
-class RandomScale(RandomLinear):
-    """Make each cloud larger or smaller: multiply it by factor^u, with u uniform in [-1, 1].
-
-    Parameters
-    ----------
-    factor : float
-        The most by which a cloud grows or shrinks.
-
-    Examples
-    --------
-    >>> from minstats import transforms as T
-    >>> rng = np.random.default_rng(0)
-    >>> cloud = np.array([[-1.0, 0, -2], [1, 0, 2]])
-    >>> x = T.Compose().fit([cloud])([cloud])
-    >>> start, end = T.RandomScale(2).apply(x, rng).clouds()[0]
-    >>> bool(1 <= end[2] <= 4), float(end[2] / end[0])  # The proportions stay.
-    (True, 2.0)
-    """
-
-    factor: float = 1.15
-
-    def matrices(self, identities: Array, rng: Any) -> Array:
-        return identities * self.factor ** rng.uniform(-1, 1, (len(identities), 1, 1))
-
-
-@dataclass
-class RandomStretch(RandomLinear):
-    """Change each cloud's proportions: multiply each axis by its own factor^u, with u uniform in [-1, 1].
-
-    Parameters
-    ----------
-    factor : float
-        The most by which an axis grows or shrinks.
-
-    Examples
-    --------
-    >>> from minstats import transforms as T
-    >>> rng = np.random.default_rng(0)
-    >>> cloud = np.array([[-1.0, 0, -2], [1, 0, 2]])
-    >>> x = T.Compose().fit([cloud])([cloud])
-    >>> start, end = T.RandomStretch(2).apply(x, rng).clouds()[0]
-    >>> bool(1 <= end[2] <= 4), bool(end[2] / end[0] == 2)  # The proportions change.
-    (True, False)
-    """
-
-    factor: float = 1.2
-
-    def matrices(self, identities: Array, rng: Any) -> Array:
-        return identities * self.factor ** rng.uniform(-1, 1, (*identities.shape[:2], 1))
+MOST_THINNING = 4  # A training step's sets have up to so many times fewer points than usual.
+CLUMP_RADII = (0.03, 0.2)  # The smallest and the largest ball of clutter, beside the cloud's radius of 1.
 
 
 def deviations(x: Clouds) -> Array:
-    """Each cloud's standard deviation along each axis, at each of its points."""
-    offsets = x.xyz - x.mean(x.xyz).take(x.layout.owner, axis=1)
-    return (x.mean(offsets * offsets) ** 0.5).take(x.layout.owner, axis=1)
+    """Return each cloud's standard deviation along each axis, at each of its points."""
+    offsets = x.xyz - x.mean_at_points(x.xyz)
+    variances = x.mean(offsets * offsets)
+    return (variances**0.5).take(x.layout.owner, axis=1)
+
+
+def for_some_sets(strengths: Array, share: float, rng: Generator) -> Array:
+    """Let each set keep its strength of a change with the chance `share`. The others get 0, and stay as they are."""
+    is_chosen = rng.random(len(strengths)) < share
+    return np.where(is_chosen, strengths, 0)
+
+
+def in_unit_ball(count: int, dimensions: int, rng: Generator) -> Array:
+    """Draw points evenly from the unit ball, as columns. The volume within r grows as r^d, so r = u^(1 / d)."""
+    directions = rng.normal(size=(dimensions, count))
+    directions /= np.linalg.norm(directions, axis=0)
+    return directions * rng.random(count) ** (1 / dimensions)
 
 
 @dataclass
@@ -204,8 +60,8 @@ class RandomShift(Augmentation):
     on_device = True
 
     def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        shifts = x.at_points(rng.uniform(-self.amount, self.amount, (len(x.spatial), len(x))))
-        return x.with_channels(x.spatial, x.xyz + shifts * deviations(x))
+        shifts = rng.uniform(-self.amount, self.amount, (x.dimensions, len(x)))
+        return x.with_channels(x.spatial, x.xyz + x.at_points(shifts) * deviations(x))
 
 
 @dataclass
@@ -235,9 +91,10 @@ class Jitter(Augmentation):
     is_noise = on_device = True
 
     def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        noise = generator_for_points(rng).standard_normal((len(x.spatial), len(x.rows)), dtype=x.dtype)
-        amounts = x.at_points(self.amount * (rng.random(len(x)) < self.share))
-        return x.with_channels(x.spatial, x.xyz + x.like_points(noise) * amounts * deviations(x))
+        noise = generator_for_points(rng).standard_normal((x.dimensions, x.total_points), dtype=x.dtype)
+        amounts = for_some_sets(np.full(len(x), self.amount), self.share, rng)
+        moves = x.like_points(noise) * x.at_points(amounts) * deviations(x)
+        return x.with_channels(x.spatial, x.xyz + moves)
 
 
 @dataclass
@@ -269,13 +126,16 @@ class RandomResample(Augmentation):
     is_noise = on_device = True
 
     def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        u = rng.random(len(x)) * (rng.random(len(x)) < self.share)
-        sizes = x.sizes * np.minimum(self.fewest / x.sizes, 1) ** u
-        return sample(x, np.arange(len(x)), np.rint(sizes).astype(int), rng)
+        u = for_some_sets(rng.random(len(x)), self.share, rng)
+        smallest_share = np.minimum(self.fewest / x.sizes, 1)
+        sizes = x.sizes * smallest_share**u  # n (fewest / n)^u
+        return sample(x, x.every_set, np.rint(sizes).astype(int), rng)
 
-    def step_sizes(self, sizes: Array, rng: Any) -> Array:
-        """One factor serves a whole batch, since sets of one size are quicker to work on."""
-        return np.maximum((sizes * 4 ** -rng.random()).astype(int), np.minimum(sizes, FEWEST_POINTS))
+    def step_sizes(self, sizes: Array, rng: Generator) -> Array:
+        """Lower the sizes of one training step's sets. One factor serves all, since sets of one size are quicker."""
+        factor = MOST_THINNING ** -rng.random()
+        fewest = np.minimum(sizes, FEWEST_POINTS)
+        return np.maximum((sizes * factor).astype(int), fewest)
 
 
 @dataclass
@@ -307,11 +167,18 @@ class UnevenDensity(Augmentation):
     is_noise = True
 
     def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        along = (x.centred()[0] * x.at_points(rng.normal(size=(len(x.spatial), len(x))))).sum(axis=0)
-        t = along / x.at_points(np.sqrt(x.mean(along[None] ** 2)[0]) + 1e-12)
-        slopes = rng.uniform(0, self.slope, len(x)) * (rng.random(len(x)) < self.share)
-        kept = rng.exponential(size=len(t)) >= x.at_points(slopes) * (t + 1)
-        return x.where(kept | (np.arange(len(t)) <= (x.starts + x.rare)[x.layout.owner]))
+        offsets, _ = x.centred()
+        directions = rng.normal(size=(x.dimensions, len(x)))
+        along = (offsets * x.at_points(directions)).sum(axis=0)
+        (variance,) = x.mean(along[None] ** 2)
+        t = along / x.at_points(np.sqrt(variance) + 1e-12)
+
+        # An exponential number exceeds s (t + 1) with the probability min(1, e^(-s (t + 1))).
+        s = for_some_sets(rng.uniform(0, self.slope, len(x)), self.share, rng)
+        stays = rng.exponential(size=x.total_points) >= x.at_points(s) * (t + 1)
+        # The rare points always stay, and so does one more, so that no cloud is left empty.
+        must_stay = positions(x.sizes) <= x.rare[x.layout.owner]
+        return x.where(stays | must_stay)
 
 
 @dataclass
@@ -346,13 +213,17 @@ class Clutter(Augmentation):
     is_noise = True
 
     def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        def in_ball(count: int) -> Array:
-            directions = rng.normal(size=(len(x.spatial), count))
-            return directions / np.linalg.norm(directions, axis=0) * rng.random(count) ** (1 / len(x.spatial))
+        sets = len(x)
+        shares = for_some_sets(self.most * rng.random(sets) ** 2, self.share, rng)
+        is_moved = rng.random(x.total_points) < shares[x.layout.owner]
 
-        shares = self.most * rng.random(len(x)) ** 2 * (rng.random(len(x)) < self.share)
-        moved = rng.random(len(x.rows)) < shares[x.layout.owner]
-        owner, xyz = x.layout.owner[moved], x.xyz
-        radii = np.where(rng.random(len(x)) < self.clumps, rng.uniform(0.03, 0.2, len(x)), 1)
-        xyz[:, moved] = (in_ball(len(x)) * (1 - radii))[:, owner] + radii[owner] * in_ball(len(owner))
-        return replace(x.with_channels(x.spatial, xyz), rows=np.where(moved, -1, x.rows))
+        # Each set has a ball for its clutter: the unit ball, or a small one that lies inside it.
+        is_clump = rng.random(sets) < self.clumps
+        radii = np.where(is_clump, rng.uniform(*CLUMP_RADII, sets), 1)
+        centres = in_unit_ball(sets, x.dimensions, rng) * (1 - radii)
+
+        owner = x.layout.owner[is_moved]
+        places = centres[:, owner] + radii[owner] * in_unit_ball(len(owner), x.dimensions, rng)
+        xyz = x.xyz
+        xyz[:, is_moved] = places
+        return replace(x.with_channels(x.spatial, xyz), rows=np.where(is_moved, MADE_UP_ROW, x.rows))

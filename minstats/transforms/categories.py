@@ -7,53 +7,68 @@ from minstats.transforms.clouds import Clouds
 
 
 def indicators(x: Clouds) -> list[int]:
-    """The channels, other than coordinates, that hold only 0 and 1."""
-    own = x.points[: len(x.names)]
-    is_indicator = ((own == 0) | (own == 1)).all(axis=1)
-    return [channel for channel in np.flatnonzero(is_indicator).tolist() if channel not in x.spatial]
+    """Return the channels, other than coordinates, that hold only 0 and 1."""
+    is_indicator = ((x.own_values == 0) | (x.own_values == 1)).all(axis=1)
+    return [channel for channel in x.non_spatial if is_indicator[channel]]
+
+
+def varies_within_a_set(x: Clouds, indicator: int) -> bool:
+    """Say whether some set has this indicator at some of its points, but not at all of them."""
+    ones = x.count(x.points[indicator] > 0)
+    return bool(np.any((ones > 0) & (ones < x.sizes)))
 
 
 def categorical_columns(x: Clouds, channels: list[int]) -> list[list[int]]:
-    """The channels of each one-hot column: two or more neighbouring indicators, of which no point has two."""
+    """Return the channels of each one-hot column: two or more neighbouring indicators, of which no point has two."""
     # A set's covariate is the same at all its points, and is left to the net.
-    levels = [channel for channel in channels if (x.count(x.points[channel] > 0) % x.sizes).any()]
+    levels = [channel for channel in channels if varies_within_a_set(x, channel)]
     is_on = (x.points[levels] > 0).astype(np.float32)
     together = is_on @ is_on.T  # How many points have both of two levels.
 
     def run_from(start: int) -> range:
+        """Return the levels from this one on, for as long as no point has two of them."""
         stop = start + 1
         while stop < len(levels) and not together[stop, start:stop].any():
             stop += 1
         return range(start, stop)
 
+    def points_covered(run: range) -> Array:
+        return together.diagonal()[run].sum()
+
     # A rare level may happen to fit the next column's first levels, but that run covers fewer points than the column.
-    runs = sorted(map(run_from, range(len(levels))), key=lambda run: -together.diagonal()[run].sum())
-    columns, taken = [], set[int]()
-    for run in runs:
+    runs = map(run_from, range(len(levels)))
+    columns = []
+    taken: set[int] = set()
+    for run in sorted(runs, key=points_covered, reverse=True):
         if len(run) > 1 and taken.isdisjoint(run):
-            columns.append([levels[place] for place in run])
+            columns.append(levels[run.start : run.stop])
             taken.update(run)
     return columns
 
 
 def category_of(one_hot: Array) -> Array:
-    """Each point's level, from (levels, points). Points with none are a further category, which comes last."""
+    """Return each point's level, from (levels, points). Points with none are a further category, which comes last."""
     return np.where(one_hot.any(axis=0), one_hot.argmax(axis=0), len(one_hot))
 
 
 def dependence(values: Array, categories: Array) -> float:
-    """How far beyond chance a measurement's level or spread differs between categories. It is 0 within chance.
+    """Measure how far beyond chance a measurement's level or spread differs between categories, or return 0.
 
     Give each point a score s. Kruskal and Wallis's statistic is H = sum_k n_k (mean_k(s) - mean(s))^2 / var(s).
     By chance alone it is chi-squared, with one degree of freedom fewer than there are categories.
     """
-    ordered, sizes = np.sort(values), np.bincount(categories)
+    sizes = np.bincount(categories)
+    degrees_of_freedom = np.count_nonzero(sizes) - 1
+    by_chance = 30 + 3 * degrees_of_freedom  # Chance exceeds this less than once in ten million times.
+
+    ordered = np.sort(values)
     ranks = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")  # Ties share a rank.
-    distances_from_middle = abs(ranks - len(values))
-    by_chance = 30 + 3 * (np.count_nonzero(sizes) - 1)  # Chance exceeds this less than once in ten million times.
+    distances_from_middle = abs(ranks - len(values))  # These ranks are doubled, so their middle is n.
     largest = float(by_chance)
     for scores in (ranks, distances_from_middle):
-        if scores.var() > 0:
-            sums = np.bincount(categories, scores - scores.mean())
-            largest = max(largest, (sums**2 / sizes.clip(1)).sum() / scores.var())
+        variance = scores.var()
+        if variance > 0:
+            sums = np.bincount(categories, scores - scores.mean())  # n_k (mean_k(s) - mean(s))
+            h = (sums**2 / sizes.clip(1)).sum() / variance
+            largest = max(largest, h)
     return largest - by_chance

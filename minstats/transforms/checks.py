@@ -13,33 +13,36 @@ LARGEST_VALUE = 1e100  # Squares of such numbers, and their sums, still fit floa
 
 
 def check_whole_number(value: Any, name: str, least: int = 1) -> None:
+    """Refuse a setting that is not a whole number, or is below `least`."""
     if not isinstance(value, int | np.integer) or value < least:
         raise MinstatsError(f"{name} must be a whole number from {least} up, not {value!r}")
 
 
 def one_each(values: Any, count: int, what: str) -> list[Any]:
-    """The values as a list on the host, if there is one for each of `count` sets."""
+    """Return the values as a list on the host, provided that there is one for each of `count` sets."""
     if isinstance(values, str) or not hasattr(values, "__len__"):
         raise MinstatsError(f"{what} must be a list with one entry for each of the {count} sets")
     if len(values) != count:
         raise MinstatsError(f"there are {count} sets but {len(values)} {what}")
-    return [x.get() if on_gpu(x) else x for x in (values.get() if on_gpu(values) else values)]
+    if on_gpu(values):
+        values = values.get()
+    return [value.get() if on_gpu(value) else value for value in values]
 
 
 def checked_weights(weights: Any, count: int) -> Array:
-    """One weight for each of `count` sets. None is negative, and some are positive."""
+    """Return one weight for each of `count` sets, provided that none is negative and some are positive."""
     if weights is None:
         return np.ones(count)
     weights = np.asarray(one_each(weights, count, "weights"))
     if weights.ndim != 1 or weights.dtype.kind not in "biuf":
         raise MinstatsError("weights must be one number for each set")
-    if not np.isfinite(weights).all() or weights.min() < 0 or weights.max() == 0:
+    if not (weights.min() >= 0 and 0 < weights.max() < np.inf):  # NaN fails these too.
         raise MinstatsError("weights must be finite and not negative, and some must be above 0")
     return weights.astype(float)
 
 
 def as_list(clouds: Any) -> list[Any]:
-    """A new list of the clouds, of which there must be some."""
+    """Return a new list of the clouds, of which there must be some."""
     if len(getattr(clouds, "shape", ())) == 2:
         raise MinstatsError(f"expected a list of (points, channels) arrays, not one array {clouds.shape}: pass [cloud]")
     listed = list(clouds)
@@ -51,31 +54,52 @@ def as_list(clouds: Any) -> list[Any]:
 def checked_clouds(
     clouds: Any, names: Sequence[str] | None = None, channels: int | None = None
 ) -> tuple[list[Array], list[str]]:
-    """The clouds as arrays of finite floats with one number of channels, and what to call each."""
+    """Return the clouds as arrays of finite floats with one number of channels, and what to call each."""
     clouds = as_list(clouds)
-    names = [f"set {i}" for i in range(len(clouds))] if names is None else names
+    if names is None:
+        names = [f"set {i}" for i in range(len(clouds))]
     names = [str(name) for name in one_each(names, len(clouds), "names")]
     for i, name in enumerate(names):
-        try:
-            cloud = to_numpy(clouds[i])
-            cloud = clouds[i] = cloud if cloud.dtype.kind in "fc" else cloud.astype(np.float64)
-        except (ValueError, TypeError) as error:
-            raise MinstatsError(f"{name}: is not a table of numbers ({error})") from error
-        if cloud.size == 0:
-            raise MinstatsError(f"{name}: is empty: it has no points")
-        if cloud.ndim != 2 or cloud.dtype.kind == "c":
-            raise MinstatsError(
-                f"{name}: must be real numbers shaped (points, channels), not {cloud.dtype} {cloud.shape}"
-            )
-        channels = channels or cloud.shape[1]
-        if cloud.shape[1] != channels:
-            transposed = len(cloud) in (channels, len(clouds[0])) and len(cloud) < cloud.shape[1]
-            raise MinstatsError(
-                f"{name}: has {cloud.shape[1]} channels, but {channels} are expected" + TRANSPOSE * transposed
-            )
-        if not -LARGEST_VALUE < float(cloud.min()) <= float(cloud.max()) < LARGEST_VALUE:
-            row, column = np.argwhere(~(np.abs(cloud, dtype=np.float64) < LARGEST_VALUE))[0]
-            value = cloud[row, column]
-            what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"the oversized value {value:g}"
-            raise MinstatsError(f"{name}: has {what} at point {row}, channel {column}")
+        cloud = clouds[i] = as_table(clouds[i], name)
+        points, found = cloud.shape
+        channels = channels or found
+        if found != channels:
+            message = f"{name}: has {found} channels, but {channels} are expected"
+            if points < found and points in (channels, len(clouds[0])):
+                message += TRANSPOSE
+            raise MinstatsError(message)
+        check_finite(cloud, name)
     return clouds, names
+
+
+def as_table(cloud: Any, name: str) -> Array:
+    """Return one cloud as an (n, C) array of floats that is not empty."""
+    try:
+        table = to_numpy(cloud)
+        if table.dtype.kind not in "fc":  # Complex numbers are refused below, not cut to their real parts.
+            table = table.astype(np.float64)
+    except (ValueError, TypeError) as error:
+        raise MinstatsError(f"{name}: is not a table of numbers ({error})") from error
+    if table.size == 0:
+        raise MinstatsError(f"{name}: is empty: it has no points")
+    if table.ndim != 2 or table.dtype.kind == "c":
+        raise MinstatsError(f"{name}: must be real numbers shaped (points, channels), not {table.dtype} {table.shape}")
+    return table
+
+
+def check_finite(cloud: Array, name: str) -> None:
+    """Refuse a cloud with NaN, infinity or an oversized value, and say where the first one is."""
+    lowest = float(cloud.min())
+    highest = float(cloud.max())
+    if -LARGEST_VALUE < lowest <= highest < LARGEST_VALUE:
+        return
+    is_usable = np.abs(cloud, dtype=np.float64) < LARGEST_VALUE
+    row, column = np.argwhere(~is_usable)[0]
+    value = cloud[row, column]
+    if np.isnan(value):
+        what = "NaN"
+    elif np.isinf(value):
+        what = "infinity"
+    else:
+        what = f"the oversized value {value:g}"
+    raise MinstatsError(f"{name}: has {what} at point {row}, channel {column}")

@@ -1,9 +1,11 @@
 """A fixed order for a cloud's points, and the points that are no part of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+from numpy.random import Generator
 
 from minstats.core.backend import Array
 from minstats.transforms.clouds import Clouds
@@ -12,12 +14,23 @@ from minstats.transforms.transform import Transform
 
 
 def sorted_order(channels: Array) -> Array:
-    """The order of the points in (C, ..., n) by their first channel, then their second, and so on."""
-    for count in (1, 3):  # Mostly these settle it, and each further channel costs a whole sort.
-        order = channels[0].argsort() if count == 1 else np.lexsort(channels[:count][::-1])
+    """Return the order of the points in (C, ..., n) by their first channel, then their second, and so on."""
+
+    def is_settled(order: Array, count: int) -> bool:
+        """Say whether an order by the first `count` channels leaves no tie that a later channel could break."""
+        if len(channels) <= count:
+            return True
         ordered = np.take_along_axis(channels[:count], order[None], axis=-1)
-        if len(channels) <= count or (ordered[..., 1:] != ordered[..., :-1]).any(axis=0).all():
-            return order
+        differs_from_previous = ordered[..., 1:] != ordered[..., :-1]
+        return bool(differs_from_previous.any(axis=0).all())
+
+    # Mostly one channel settles it, or three do, and each further channel costs a whole sort.
+    order = channels[0].argsort()
+    if is_settled(order, 1):
+        return order
+    order = np.lexsort(channels[:3][::-1])  # lexsort goes by its last key first.
+    if is_settled(order, 3):
+        return order
     return np.lexsort(channels[::-1])
 
 
@@ -39,10 +52,11 @@ class Sort(Transform):
 
     whole_cloud = True
 
-    def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        order = np.empty(x.layout.starts[-1], int)
+    def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
+        order = np.empty(x.total_points, int)
         for columns in x.by_size():
-            order[columns] = columns[:, :1] + sorted_order(x.points.take(columns, axis=1))
+            starts = columns[:, :1]
+            order[columns] = starts + sorted_order(x.points.take(columns, axis=1))
         return x.reordered(order)
 
 
@@ -75,20 +89,26 @@ class MissingReturns(Transform):
     sample: int = 4096
     whole_cloud = True
 
-    def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        missing = ~x.xyz.any(axis=0) & (len(x.spatial) > 1)
-        zeros = x.count(missing)
-        for i in np.flatnonzero(zeros):
-            own = slice(*x.layout.starts[i : i + 2])
-            missing[own] &= 1 < zeros[i] < x.sizes[i] and zeros[i] > self._most_zeros(x.points[x.spatial, own])
-        counts = np.rint(x.counts * (1 - x.count(missing) / x.sizes)).astype(int)
-        return without(replace(x, counts=counts), missing, self.action)
+    def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
+        missing = np.zeros_like(x.inlier)
+        if x.dimensions > 1:  # Along a single axis, 0 is an ordinary value.
+            is_zero = ~x.xyz.any(axis=0)
+            zeros = x.count(is_zero)
+            for i in np.flatnonzero((zeros > 1) & (zeros < x.sizes)):
+                own = x.span(i)
+                if zeros[i] > self._most_real_zeros(x.points[x.spatial, own]):
+                    missing[own] = is_zero[own]
+        share_returned = 1 - x.count(missing) / x.sizes
+        counts = np.rint(x.counts * share_returned).astype(int)
+        return drop_or_mark(replace(x, counts=counts), missing, self.action)
 
-    def _most_zeros(self, xyz: Array) -> float:
+    def _most_real_zeros(self, xyz: Array) -> float:
+        """Return how many points at 0 one cloud may really have, judged by how often its other points repeat."""
         others = xyz[:, xyz.any(axis=0)]
-        some = others[:, thin(sorted_order(others), self.sample)]
-        repeats = np.unique(some, axis=1, return_counts=True)[1].max() - 1
-        return float(self.ratio * repeats * others.shape[1] / some.shape[1])
+        sampled = thin(sorted_order(others), self.sample)
+        _, occurrences = np.unique(others[:, sampled], axis=1, return_counts=True)
+        repeats = occurrences.max() - 1
+        return float(self.ratio * repeats * others.shape[1] / len(sampled))
 
 
 @dataclass
@@ -135,31 +155,54 @@ class Strays(Transform):
     far_percentile: int = 75
     whole_cloud = True
 
-    def apply(self, x: Clouds, rng: Any = None) -> Clouds:
+    def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
         strays = np.zeros_like(x.inlier)
-        for from_median in (True, False):
-            places = np.flatnonzero(x.inlier & ~strays)
-            body = x.where(x.inlier & ~strays)
-            for columns in body.by_size():
-                if columns.shape[1] >= self.fewest:
-                    xyz = body.points[np.array(x.spatial, int)[:, None, None], columns]
-                    xyz -= (np.sort(xyz)[..., columns.shape[1] // 2] if from_median else xyz.mean(axis=2))[..., None]
-                    distances = np.sqrt(np.einsum("csn,csn->sn", xyz, xyz))
-                    strays[places[columns[distances > self.end(np.sort(distances))]]] = True
-        return without(x, strays, self.action)
+        for centre_of in (upper_median, np.mean):
+            is_left = x.inlier & ~strays
+            strays[is_left] = self._beyond_the_end(x.where(is_left), centre_of)
+        return drop_or_mark(x, strays, self.action)
+
+    def _beyond_the_end(self, x: Clouds, centre_of: Callable[..., Array]) -> Array:
+        """Say of each point whether it lies beyond its cloud's end, as seen from this kind of centre."""
+        is_beyond = np.zeros_like(x.inlier)
+        coordinates = np.array(x.spatial, int)[:, None, None]
+        for columns in x.by_size():
+            if columns.shape[1] >= self.fewest:
+                offsets = x.points[coordinates, columns]  # (axes, sets, points)
+                offsets -= centre_of(offsets, axis=2)[..., None]
+                distances = np.sqrt(np.einsum("csn,csn->sn", offsets, offsets))
+                is_beyond[columns] = distances > self.end(np.sort(distances))
+        return is_beyond
 
     def end(self, d: Array) -> Array:
-        """The distance at which each cloud ends, given a row of sorted distances for each."""
+        """Return the distance at which each cloud ends, or infinity, given a row of sorted distances for each."""
         n = d.shape[1]
-        i, few = np.arange(n * self.far_percentile // 100 - 1, n - 1), (n - 1) * self.percentile // 100
-        here, gap = d[:, i], d[:, i + 1] - d[:, i]
-        is_wide = gap > np.maximum(
-            max(self.gap, self.sparse / n**0.5) * here, self.factor * (here - d[:, i - self.spacing])
-        )
-        ends = (i >= few) & (is_wide | (d[:, i + 1] > self.factor * d[:, few, None])) | (gap > self.far * here)
-        return np.where(ends & (here > 0), here, np.inf).min(axis=1, keepdims=True)
+        few = (n - 1) * self.percentile // 100
+        earliest = n * self.far_percentile // 100 - 1
+        i = np.arange(earliest, n - 1)  # The places at which a cloud may end.
+        here = d[:, i]
+        following = d[:, i + 1]
+        gap = following - here
+
+        # A gap is wide if it exceeds both max(gap, sparse / sqrt(n)) d[i] and factor (d[i] - d[i - spacing]).
+        wide_for_cloud = max(self.gap, self.sparse / n**0.5) * here
+        wide_for_spacing = self.factor * (here - d[:, i - self.spacing])
+        is_wide = gap > np.maximum(wide_for_cloud, wide_for_spacing)
+        next_is_distant = following > self.factor * d[:, few, None]
+        ends_before_strays = (i >= few) & (is_wide | next_is_distant)
+        ends_before_placeholders = gap > self.far * here
+
+        is_end = (ends_before_strays | ends_before_placeholders) & (here > 0)
+        return np.where(is_end, here, np.inf).min(axis=1, keepdims=True)
 
 
-def without(x: Clouds, outliers: Array, action: str) -> Clouds:
-    x = replace(x, inlier=x.inlier & ~outliers)
-    return x.where(~outliers) if action == "drop" else x
+def upper_median(values: Array, axis: int) -> Array:
+    """Return the middle value along an axis, or the larger of the two middle ones."""
+    return np.sort(values, axis).take(values.shape[axis] // 2, axis)
+
+
+def drop_or_mark(x: Clouds, outliers: Array, action: str) -> Clouds:
+    """Take these points out of the clouds, or only mark them as outliers."""
+    if action == "drop":
+        return x.where(~outliers)
+    return replace(x, inlier=x.inlier & ~outliers)

@@ -1,10 +1,11 @@
 """A pipeline: steps in a row."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
+from numpy.random import Generator
 
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
@@ -18,13 +19,25 @@ from minstats.transforms.transform import Augmentation, Transform, are_built_in,
 
 Step = TypeVar("Step", bound=Transform)
 Result = TypeVar("Result")
-MOST_SETS, SAMPLED_POINTS = 400, 4096  # A pipeline is fitted on so many clouds, and on so many points of each.
+MOST_PIPELINE_SETS = 400  # A pipeline is fitted on so many clouds,
+SAMPLED_POINTS = 4096  # and on so many points of each.
+DESCRIBED_IN_FIT = 64  # In fitting, a costly step need describe only so many points of a cloud for the later steps.
+LEAST_SET_COST = 32  # However small a set is, it takes as much work as so many points.
 
 
-def as_arrays(clouds: list[Any], channels: Sequence[str], labels: list[str]) -> list[Array]:
-    """Checked arrays, with these channels if any are named. `labels` says what to call each cloud in a message."""
-    matched = [matched_by_name(cloud, channels, label) for cloud, label in zip(clouds, labels, strict=True)]
-    return checked_clouds(matched, labels, len(channels))[0]
+def as_arrays(clouds: list[Any], chosen: Iterable[int], channels: Sequence[str]) -> list[Array]:
+    """Return the chosen clouds as checked arrays, with these channels if any are named."""
+    by_label = {f"set {i}": clouds[i] for i in chosen}
+    matched = [matched_by_name(cloud, channels, label) for label, cloud in by_label.items()]
+    arrays, _ = checked_clouds(matched, list(by_label), len(channels))
+    return arrays
+
+
+def thinned(cloud: Array, most: int) -> Array:
+    """Return at most so many points of a cloud. The order of its rows has no say in which."""
+    if len(cloud) <= most:
+        return cloud
+    return cloud[thin(sorted_order(cloud.T), most)]
 
 
 @dataclass(repr=False)
@@ -64,7 +77,10 @@ class Compose(Transform):
         for step in self.steps:
             if not isinstance(step, Transform):
                 raise MinstatsError(f"a pipeline's steps must be Transform objects, and {step!r} is none")
-            steps += step.steps if isinstance(step, Compose) else [step]
+            if isinstance(step, Compose):
+                steps += step.steps
+            else:
+                steps.append(step)
         self.steps = steps
 
     def __repr__(self) -> str:
@@ -94,27 +110,28 @@ class Compose(Transform):
         """
         self._refuse_augmentations()
         clouds = as_list(clouds)
-        chosen = thin(np.arange(len(clouds)), MOST_SETS)
+        chosen = thin(np.arange(len(clouds)), MOST_PIPELINE_SETS)
         names = tuple(columns_of(clouds[0]) if channels is None else channels)
-        some = as_arrays([clouds[i] for i in chosen], names, [f"set {i}" for i in chosen])
+        arrays = as_arrays(clouds, chosen, names)
 
-        if categories is None:
-            kinds = every_kind = None
-        else:
+        chosen_categories = None
+        if categories is not None:
             categories = one_each(categories, len(clouds), "categories")
-            kinds = np.array(categories)[chosen]
-            every_kind = categories if known_categories is None else [*known_categories, *categories]
-        self.name_channels(some[0], names, every_kind)
+            chosen_categories = np.array(categories)[chosen]
+            if known_categories is not None:
+                categories = [*known_categories, *categories]
+        self.name_channels(arrays[0], names, categories)
         if channels is None and not self.spatial:  # A frame with no x and y is like an array with no names.
             self.spatial = self._first_channels()
 
-        counts = np.array([len(cloud) for cloud in some])
+        counts = np.array([len(cloud) for cloud in arrays])
         most = affordable_points(counts, len(self.names), SAMPLED_POINTS)
-        thinned = [x[thin(sorted_order(x.T), most)] if len(x) > most else x for x in some]
-        self.fit_apply(replace(self.pack(thinned, kinds), counts=counts, needed=64))
+        x = self.pack([thinned(cloud, most) for cloud in arrays], chosen_categories)
+        self.fit_apply(replace(x, counts=counts, needed=DESCRIBED_IN_FIT))
         return self
 
     def name_channels(self, cloud: Array, channels: Sequence[str] | None, categories: Any) -> None:
+        """Learn what the channels are called, which of them are coordinates, and which categories there are."""
         if channels:
             self.names = respelled(channels)
             self.spatial = channels_named(channels, "xyz")
@@ -124,6 +141,7 @@ class Compose(Transform):
         self.categories = [] if categories is None else np.unique(categories).tolist()
 
     def _first_channels(self) -> list[int]:
+        """Return the channels that are taken for coordinates where no name says which are."""
         return list(range(min(len(self.names), self.coordinates)))
 
     def _refuse_augmentations(self) -> None:
@@ -135,12 +153,13 @@ class Compose(Transform):
                 )
 
     def checked(self, clouds: Any) -> list[Array]:
-        """The clouds as arrays that have this pipeline's channels."""
+        """Return the clouds as arrays that have this pipeline's channels."""
         self._check_fitted()
         clouds = as_list(clouds)
-        return as_arrays(clouds, self.names, [f"set {i}" for i in range(len(clouds))])
+        return as_arrays(clouds, range(len(clouds)), self.names)
 
-    def fit_apply(self, x: Clouds, rng: Any = None) -> Clouds:
+    def fit_apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
+        """Fit each step on what the steps before it make of these clouds, and return the last one's result."""
         for step in self.steps:
             step.fit(x)
             x = step.apply(x, rng)
@@ -153,24 +172,34 @@ class Compose(Transform):
         The points that are left keep their order. The result's `rows` says which of the cloud's rows they are.
         """
         x = self.apply(self.pack(self.checked(clouds), categories))
-        return x.reordered(np.lexsort([x.rows, x.layout.owner]))
+        return x.sorted_by(x.rows)
 
     def pack(self, clouds: Sequence[Array], categories: Any = None) -> Clouds:
         """Pack arrays into the `Clouds` that the first step takes, without running any step."""
         self._check_fitted()
-        if categories is None and not self.categories:
-            return Clouds.pack(clouds, self.names, self.spatial)
-        kinds = [None] * len(clouds) if categories is None else one_each(categories, len(clouds), "categories")
-        if unknown := [kind for kind in kinds if kind not in self.categories]:
-            raise MinstatsError(f"this pipeline needs each set's category, one of {self.categories}, not {unknown[0]}")
-        one_hot = np.eye(len(self.categories))[list(map(self.categories.index, kinds))]
+        one_hot = None
+        if categories is not None or self.categories:
+            one_hot = self._one_hot(categories, len(clouds))
         return Clouds.pack(clouds, self.names, self.spatial, one_hot)
+
+    def _one_hot(self, categories: Any, count: int) -> Array:
+        """Return a row for each of `count` sets, with a 1 at its category."""
+        if categories is None:
+            categories = [None] * count
+        places = []
+        for category in one_each(categories, count, "categories"):
+            if category not in self.categories:
+                raise MinstatsError(
+                    f"this pipeline needs each set's category, one of {self.categories}, not {category}"
+                )
+            places.append(self.categories.index(category))
+        return np.eye(len(self.categories))[places]
 
     def _check_fitted(self) -> None:
         if self.names is None:
             raise MinstatsError("this pipeline is not fitted yet: call its fit with the training clouds")
 
-    def apply(self, x: Clouds, rng: Any = None) -> Clouds:
+    def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
         for step in self.steps:
             x = step.apply(x, rng)
         return x
@@ -179,29 +208,34 @@ class Compose(Transform):
         if not self.steps:
             yield x
             return
-        for variant in self.steps[0].variants(x):
-            yield from self.with_steps(self.steps[1:]).variants(variant)
+        first, *later = self.steps
+        for variant in first.variants(x):
+            yield from self.with_steps(later).variants(variant)
 
     def in_chunks(self, clouds: Sequence[Array], categories: Any = None) -> Iterator[Clouds]:
-        """The result for a few clouds at a time, which bounds the memory. Those of like size go together."""
+        """Yield the result for a few clouds at a time, which bounds the memory. Those of like size go together."""
         return self.map_chunks(lambda x: x, clouds, categories)
 
     def map_chunks(
         self, function: Callable[[Clouds], Result], clouds: Sequence[Array], categories: Any = None, shared: bool = True
     ) -> Iterator[Result]:
-        """The function of each of the results of `in_chunks`. `shared` says whether threads may call it at once."""
+        """Call a function on each of the results of `in_chunks`. `shared` says whether threads may call it at once."""
         self._check_fitted()
-        sizes = np.array([len(cloud) for cloud in clouds]).clip(32)  # Each set has a cost of its own too.
-        order = np.argsort([len(cloud) for cloud in clouds], kind="stable")
+        sizes = np.array([len(cloud) for cloud in clouds])
+        costs = sizes.clip(LEAST_SET_COST)
+
+        def split(sets: Array, points: int) -> list[Array]:
+            return [sets[places] for places in chunks(costs[sets], len(self.names), points)]
 
         def of_chunk(sets: Array) -> Result:
-            kinds = None if categories is None else [categories[i] for i in sets]
-            return function(self.apply(replace(self.pack([clouds[i] for i in sets], kinds), source=sets)))
+            own_categories = None if categories is None else [categories[i] for i in sets]
+            x = self.pack([clouds[i] for i in sets], own_categories)
+            return function(self.apply(replace(x, source=sets)))
 
         each = for_each if shared and are_built_in(self.steps) else one_by_one
-        for places in chunks(sizes[order], len(self.names), MOST_THREADS * CHUNK):
-            sets = order[places]
-            yield from each([sets[some] for some in chunks(sizes[sets], len(self.names))], of_chunk)
+        smallest_first = np.argsort(sizes, kind="stable")
+        for sets in split(smallest_first, MOST_THREADS * CHUNK):  # A chunk for each thread at a time.
+            yield from each(split(sets, CHUNK), of_chunk)
 
     def prepare(
         self,
@@ -210,35 +244,50 @@ class Compose(Transform):
         most: int = SAMPLED_POINTS,
         then: Sequence[Transform] = (),
     ) -> Clouds:
-        """The clouds after the steps that training runs only once, thinned to `most` points, and after any others."""
+        """Run the steps that training runs only once, thin each cloud to `most` points, and run the steps `then`."""
         steps = self.with_steps([*self.once.steps, Sample(most), *then])
         x = Clouds.joined(list(steps.in_chunks(clouds, categories)))
-        return x if (np.diff(x.source) > 0).all() else x.select(x.source.argsort())
+        is_in_order = (np.diff(x.source) > 0).all()
+        return x if is_in_order else x.select(x.source.argsort())
 
     def with_steps(self, steps: Sequence[Transform]) -> Self:
+        """Return a pipeline with these steps, and with this one's channel names and categories."""
         return replace(self, steps=steps)
 
     @property
     def once(self) -> Self:
         """The first steps, which training runs once for each cloud. Augmentation comes after them."""
-        last = max((i for i, step in enumerate(self.steps) if step.whole_cloud), default=-1)
-        later = (i for i, step in enumerate(self.steps) if i > last and step.after_augmenting)
-        return self.with_steps(self.steps[: next(later, len(self.steps))])
+        return self.with_steps(self.steps[: self._first_repeated])
 
     @property
     def repeated(self) -> Self:
         """The other steps, which follow each augmentation."""
-        return self.with_steps(self.steps[len(self.once.steps) :])
+        return self.with_steps(self.steps[self._first_repeated :])
+
+    @property
+    def _first_repeated(self) -> int:
+        """The place of the first step that must follow augmentation, among those after the last whole-cloud step."""
+        first = len(self.steps)
+        for place, step in reversed(list(enumerate(self.steps))):
+            if step.whole_cloud:
+                break
+            if step.after_augmenting:
+                first = place
+        return first
 
     def find(self, kind: type[Step]) -> Step | None:
         """Return the last step of this class, or None if there is none."""
         return next((step for step in reversed(self.steps) if isinstance(step, kind)), None)
 
     def without(self, *kinds: type[Transform]) -> Self:
+        """Return a pipeline without the steps of these classes."""
         return self.with_steps([step for step in self.steps if not isinstance(step, kinds)])
 
     def keeping_outliers(self) -> Self:
         """Return a pipeline that only marks strays and missing returns, since a segmenter must label them too."""
-        return self.with_steps(
-            [replace(s, action="mark") if isinstance(s, Strays | MissingReturns) else s for s in self.steps]
-        )
+        steps = []
+        for step in self.steps:
+            if isinstance(step, Strays | MissingReturns):
+                step = replace(step, action="mark")
+            steps.append(step)
+        return self.with_steps(steps)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+from numpy.random import Generator
 
 from minstats.core.backend import Array
 from minstats.core.neighbourhood import around
@@ -14,6 +15,9 @@ from minstats.transforms.sampling import Sample, random_parts
 from minstats.transforms.scaling import log_radius
 from minstats.transforms.standard_scores import location_and_scale, standardize
 from minstats.transforms.transform import Transform, learned
+
+FITTED_CENTRES = 16  # The features' scales are measured at so many points of each cloud.
+LARGEST_INPUT = 1e9  # Values are clipped to this, since their squares must fit float32.
 
 
 @dataclass
@@ -72,64 +76,111 @@ class Neighbourhoods(Transform):
     after_augmenting = True
 
     def fit(self, x: Clouds) -> None:
-        if len(x.spatial) < 2:
+        if x.dimensions < 2:
             raise MinstatsError("neighbours need the coordinates x and y, and these sets have none")
-        self.input_scaling = location_and_scale(x.points[: len(x.names)])
-        self.input_scaling[1, x.spatial] = np.linalg.norm(x.centred()[0]) / len(x.rows) ** 0.5 or 1
+        offsets, _ = x.centred()
+        rms_radius = np.linalg.norm(offsets) / x.total_points**0.5
+        self.input_scaling = location_and_scale(x.own_values)
+        self.input_scaling[1, x.spatial] = rms_radius or 1
         self.size_scaling = location_and_scale(log_radius(x)[None])
         views = Sample(self.view).apply(x)
-        self.scaling = location_and_scale(self._features(views, Sample(16).apply(views)))
+        centres = Sample(FITTED_CENTRES).apply(views)
+        self.scaling = location_and_scale(self._features(views, centres))
 
-    def apply(self, x: Clouds, rng: Any = None) -> Clouds:
+    def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
         if x.needed or x.sizes.max() <= self.view:
             views = Sample(self.view).apply(x, rng)
             x = Sample(x.needed or self.view).apply(views, rng)
             features = self._features(views, x)
         else:
-            parts = [random_parts(own, self.view) for own in np.split(np.arange(len(x.rows)), x.starts[1:])]
-            sets = np.repeat(np.arange(len(x)), list(map(len, parts)))
-            columns = [part for own in parts for part in own]
-            views = x.take(np.concatenate(columns), sets, np.array(list(map(len, columns))))
-            features = self._features(views, views).take(np.concatenate(columns).argsort(), axis=1)
-        return replace(x, points=np.vstack([x.points, self.weight * standardize(features, self.scaling, self.tail)]))
+            features = self._features_in_parts(x)
+        return x.with_more_channels(self.weight * standardize(features, self.scaling, self.tail))
 
     def variants(self, x: Clouds) -> Iterator[Clouds]:
         yield self.apply(replace(x, needed=x.needed or self.points))
 
-    def _others(self, x: Clouds) -> list[int]:
-        return [channel for channel in range(len(x.names)) if channel not in x.spatial][: self.means]
+    def _averaged_channels(self, x: Clouds) -> list[int]:
+        return x.non_spatial[: self.means]
+
+    def _has_slopes(self, averaged: int) -> bool:
+        """Say whether so many averaged channels also give their covariances with the offsets."""
+        return not self.invariant and averaged <= self.covariances
+
+    def _features_in_parts(self, x: Clouds) -> Array:
+        """Describe every point of clouds that are too dense for one view, by dealing them into several."""
+        parts: list[Array] = []
+        for own in np.split(np.arange(x.total_points), x.starts[1:]):
+            parts += random_parts(own, self.view)
+        columns = np.concatenate(parts)
+        sets = x.layout.owner[[part[0] for part in parts]]
+        views = x.take(columns, sets, [len(part) for part in parts])
+        former_order = columns.argsort()
+        return self._features(views, views).take(former_order, axis=1)
 
     def _features(self, views: Clouds, centres: Clouds) -> Array:
-        """(features, centres), before they are standardised."""
-        d, others, ks = len(views.spatial), len(self._others(views)), np.atleast_1d(self.k).tolist()
-        channels = views.spatial + self._others(views)
-        location, scale = self.input_scaling[:, channels, None]
+        """Describe each of the centres by its neighbours in its view, as (features, centres), not yet standardised."""
+        ks = np.atleast_1d(self.k).tolist()
+        averaged = self._averaged_channels(views)
+        channels = views.spatial + averaged
+        table = around(self._scaled(views, channels), self._scaled(centres, channels), ks, views.dimensions)
+        statistics_by_k = np.split(np.ascontiguousarray(table.T), len(ks))
 
-        def as_tables(x: Clouds) -> list[Array]:
-            values = ((x.points[channels] - location) / scale).clip(-1e9, 1e9)  # Their squares must fit float32.
-            return np.split(values.T.astype(self.dtype, order="C"), x.starts[1:])
-
-        table = around(as_tables(views), as_tables(centres), ks, d).T
-        log_size = self.size_scaling[1] * standardize(log_radius(views)[None], self.size_scaling, self.tail)[0]
-        (i, j), features = np.triu_indices(d), []
-        for k, own in zip(ks, np.split(np.ascontiguousarray(table), len(ks)), strict=True):
-            r, mean, covariance, extremes, rest, slopes = np.split(own, np.cumsum([1, d, len(i), 2 * d, others]))
-            r = r + self.epsilon
-            shifts = {"density": np.log((views.sizes / k).clip(1)) / 2, "absolute": np.nan_to_num(log_size)}
-            shift = np.repeat(shifts.get(self.radius, np.zeros(len(views))), centres.sizes).astype(r.dtype)
-            mean, covariance = mean / r, covariance / (r * r)
-            if self.invariant:
-                trace, norm = covariance[i == j].sum(axis=0), np.sqrt((2 - (i == j)).astype(r.dtype) @ covariance**2)
-                features += [np.log(r) + shift, np.linalg.norm(mean, axis=0), trace, norm, rest]
-            else:
-                features += [np.log(r) + shift, mean, covariance, extremes / r, rest]
-                features += [slopes / r] if others <= self.covariances else []
+        features = []
+        for k, statistics in zip(ks, statistics_by_k, strict=True):
+            log_factor = np.repeat(self._log_radius_factor(views, k), centres.sizes).astype(statistics.dtype)
+            features += self._in_units_of_r(statistics, log_factor, views.dimensions, len(averaged))
         return np.vstack(features)
 
+    def _scaled(self, x: Clouds, channels: list[int]) -> list[Array]:
+        """Bring these channels near 1, and return them as an (n, C) array for each cloud."""
+        location, scale = self.input_scaling[:, channels, None]
+        values = (x.points[channels] - location) / scale
+        values = values.clip(-LARGEST_INPUT, LARGEST_INPUT)
+        return np.split(values.T.astype(self.dtype, order="C"), x.starts[1:])
+
+    def _log_radius_factor(self, views: Clouds, k: int) -> Array:
+        """Return what is added to log(r) in each view, as `radius` asks."""
+        if self.radius == "density":  # r sqrt(n / k) does not depend on n.
+            return np.log((views.sizes / k).clip(1)) / 2
+        if self.radius == "absolute":  # r times the cloud's radius, over the usual radius, is in the data's units.
+            _, scale = self.size_scaling
+            (z,) = standardize(log_radius(views)[None], self.size_scaling, self.tail)
+            return np.nan_to_num(scale * z)
+        return np.zeros(len(views))
+
+    def _in_units_of_r(self, statistics: Array, log_factor: Array, d: int, averaged: int) -> list[Array]:
+        """Turn the rows of the `local_statistics` for one k into features, in which only the first depends on r."""
+        i, j = np.triu_indices(d)  # The covariance comes as its upper triangle.
+        ends = np.cumsum([1, d, len(i), 2 * d, averaged])
+        r, mean, covariance, extremes, averages, slopes = np.split(statistics, ends)
+        r = r + self.epsilon
+        log_r = np.log(r) + log_factor
+        mean = mean / r
+        covariance = covariance / (r * r)
+
+        if self.invariant:
+            on_diagonal = i == j
+            trace = covariance[on_diagonal].sum(axis=0)
+            # |C|^2 = sum_ij C_ij^2, in which each entry off the diagonal occurs twice.
+            occurrences = np.where(on_diagonal, 1, 2).astype(r.dtype)
+            norm = np.sqrt(occurrences @ covariance**2)
+            return [log_r, np.linalg.norm(mean, axis=0), trace, norm, averages]
+
+        features = [log_r, mean, covariance, extremes / r, averages]
+        if self._has_slopes(averaged):
+            features.append(slopes / r)
+        return features
+
     def sources(self, x: Clouds) -> Array:
-        """For each new channel, a row with the share that each of the cloud's own channels has in it."""
-        d, own = len(x.spatial), np.eye(len(x.names))
-        shape, others = own[x.spatial].mean(axis=0), list(own[self._others(x)])
-        slopes = others * d if len(others) <= self.covariances and not self.invariant else []
-        geometric = 4 if self.invariant else 1 + 3 * d + d * (d + 1) // 2
-        return np.array(([shape] * geometric + others + slopes) * np.size(self.k))
+        """Return a row for each new channel, with the share that each of the cloud's own channels has in it."""
+        d = x.dimensions
+        oriented = 1 + 3 * d + d * (d + 1) // 2  # log(r); the mean, min and max; and the covariance.
+        invariant = 4  # log(r), the mean's length, and the covariance's trace and norm.
+        geometric = invariant if self.invariant else oriented
+        one_channel = np.eye(len(x.names))
+        all_coordinates = one_channel[x.spatial].mean(axis=0)
+        averages = list(one_channel[self._averaged_channels(x)])
+        rows = [all_coordinates] * geometric + averages
+        if self._has_slopes(len(averages)):
+            rows += averages * d
+        return np.array(rows * np.size(self.k))

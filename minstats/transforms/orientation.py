@@ -2,26 +2,75 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from minstats.core.backend import Array
-from minstats.transforms.clouds import Clouds
+from minstats.transforms.clouds import Clouds, identities
 from minstats.transforms.standard_scores import location_and_scale, standardize
 from minstats.transforms.transform import Transform, learned
 
+NOISE_SHAPE = (4, 3)  # A frame's noise has three rows for the second moments, and one for the third.
+NO_NOISE = np.zeros((1, *NOISE_SHAPE))
+
 
 def shape_moments(x: Clouds) -> tuple[Array, Array]:
-    """E[p_i p_j] and E[p_i p_j p_k] for each set, once it is centred and has a root-mean-square radius of 1."""
-    p, d = x.centred()[0].astype(float) * x.inlier, len(x.spatial)
-    second, third = np.empty((len(x), d, d)), np.empty((len(x), d, d, d))
+    """Return E[p_i p_j] and E[p_i p_j p_k] for each set, once it is centred and has a root-mean-square radius of 1."""
+    d = x.dimensions
+    offsets, _ = x.centred()
+    offsets = offsets.astype(float) * x.inlier  # An outlier adds nothing to any sum.
+    second = np.empty((len(x), d, d))
+    third = np.empty((len(x), d, d, d))
     for columns in x.by_size():
-        sets, own = x.layout.owner[columns[:, 0]], p.take(columns, axis=1).swapaxes(0, 1)
-        own /= np.sqrt((own * own).sum(axis=(1, 2), keepdims=True)) + 1e-300
-        second[sets] = own @ own.swapaxes(1, 2)
-        third[sets] = np.stack([own * own[:, [i]] @ own.swapaxes(1, 2) for i in range(d)], axis=1)
-    return second, third * np.sqrt(x.count(x.inlier))[:, None, None, None]
+        sets = x.layout.owner[columns[:, 0]]
+        # With q = p / sqrt(n), E[p_i p_j] = sum q_i q_j, and E[p_i p_j p_k] = sqrt(n) sum q_i q_j q_k.
+        q = offsets.take(columns, axis=1).swapaxes(0, 1)  # (sets, axes, points)
+        q /= np.sqrt((q * q).sum(axis=(1, 2), keepdims=True)) + 1e-300
+        second[sets] = q @ q.mT
+        third[sets] = np.stack([q * q[:, [i]] @ q.mT for i in range(d)], axis=1)
+    n = x.count(x.inlier)
+    return second, third * np.sqrt(n)[:, None, None, None]
+
+
+def turning_axes(dimensions: int, up: str | None) -> list[int]:
+    """Return the axes that move when a cloud turns about `up`. A flat cloud turns in its plane."""
+    return [axis for axis in range(dimensions) if dimensions < 3 or "xyz"[axis] != up]
+
+
+def longest_first(covariances: Array) -> tuple[Array, Array]:
+    """Return each covariance's eigenvalues, the largest first, and a matrix whose rows are their eigenvectors."""
+    variances, vectors = np.linalg.eigh(covariances)
+    return variances[:, ::-1], vectors[:, :, ::-1].mT
+
+
+def reversed_where(is_reversed: Array, axes: Array) -> Array:
+    """Return the (sets, axes, coordinates) directions, with some of them pointing the other way."""
+    return np.where(is_reversed[:, :, None], -axes, axes)
+
+
+def principal_axes(second: Array, third: Array, noise: Array) -> Array:
+    """Return a rotation for each set, whose rows are the axes that its second and third moments give it."""
+    sets, d, _ = second.shape
+
+    # The axes are the eigenvectors of D C D^T, where C is the covariance and D = I + noise / 2 distorts the cloud.
+    distortion = np.eye(d) + noise[:, :d, :d] / 2
+    variances, axes = longest_first(distortion @ second @ distortion.mT)
+
+    # An eigenvector's own sign is arbitrary. Point each so that its skew, E[(v . p)^3] / variance^1.5, is positive.
+    cubes = np.einsum("sijk,sai,saj,sak->sa", third, axes, axes, axes)
+    skew = cubes / (variances + 1e-9) ** 1.5  # A flat cloud has a variance of 0.
+    axes = reversed_where(skew < 0, axes)
+
+    # Noise may then reverse an axis whose skew is faint.
+    noisy_skew = abs(skew) + noise[:, -1, :d]
+    axes = reversed_where(noisy_skew < 0, axes)
+
+    # A determinant of -1 would mirror the cloud, so the axis with the faintest skew gives way.
+    faintest = abs(noisy_skew).argmin(axis=1)
+    handedness = np.sign(np.linalg.det(axes))
+    axes[np.arange(sets), faintest] *= handedness[:, None]
+    return axes
 
 
 @dataclass
@@ -63,34 +112,28 @@ class PrincipalAxes(Transform):
     points: int | None = None
     after_augmenting = True
 
-    def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        return x.mapped(self.rotations(*shape_moments(x), rng and rng.normal(size=(len(x), 4, 3))))
+    def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
+        noise = rng.normal(size=(len(x), *NOISE_SHAPE)) if rng else NO_NOISE
+        return x.mapped(self.rotations(*shape_moments(x), noise))
 
     def variants(self, x: Clouds) -> Iterator[Clouds]:
         x = replace(self.apply(x), needed=self.points or x.needed)
         yield x
         # The noise is the same for every set, and is added in the cloud's own frame, so it keeps the invariance.
-        moments = shape_moments(x)
-        noises = np.random.default_rng(0).normal(size=(self.frames - 1, 1, 4, 3))
+        second, third = shape_moments(x)
+        noises = np.random.default_rng(0).normal(size=(self.frames - 1, 1, *NOISE_SHAPE))
         for frame, noise in enumerate(noises, 1):
-            yield replace(x.mapped(self.rotations(*moments, noise)), turn=frame if self.points else 0)
+            turned = x.mapped(self.rotations(second, third, noise))
+            yield replace(turned, turn=frame if self.points else 0)
 
-    def rotations(self, second: Array, third: Array, noise: Array = None) -> Array:
-        """A matrix for each set, whose rows are its axes. Three rows of `noise` go to `second` and one to `third`."""
-        d = second.shape[1]
-        free = np.array([axis for axis in range(d) if d < 3 or "xyz"[axis] != self.up])
-        second, third = second[:, free[:, None], free], third[:, free[:, None, None], free[:, None], free]
-        noise = self.noise * (np.zeros((1, 4, 3)) if noise is None else noise)[:, :, : len(free)]
-        distortion = np.eye(len(free)) + noise[:, : len(free)] / 2
-        variances, axes = np.linalg.eigh(distortion @ second @ distortion.swapaxes(1, 2))
-        variances, axes = variances[:, ::-1], axes[:, :, ::-1].swapaxes(1, 2)
-        skew = np.einsum("sijk,sai,saj,sak->sa", third, axes, axes, axes) / (variances + 1e-9) ** 1.5
-        axes = axes * np.where(skew < 0, -1, 1)[:, :, None]  # The eigenvectors' own signs are arbitrary.
-        skew = abs(skew) + noise[:, -1]
-        axes *= np.where(skew < 0, -1, 1)[:, :, None]
-        axes[np.arange(len(axes)), abs(skew).argmin(axis=1)] *= np.sign(np.linalg.det(axes))[:, None]
-        rotations = np.tile(np.eye(d), (len(axes), 1, 1))
-        rotations[:, free[:, None], free] = axes
+    def rotations(self, second: Array, third: Array, noise: Array) -> Array:
+        """Return a matrix for each set, whose rows are its axes, given its `shape_moments` and standard noise."""
+        sets, d, _ = second.shape
+        free = turning_axes(d, self.up)
+        free_pairs = (..., *np.ix_(free, free))
+        free_triples = (..., *np.ix_(free, free, free))
+        rotations = identities(sets, d)
+        rotations[free_pairs] = principal_axes(second[free_pairs], third[free_triples], self.noise * noise)
         return rotations
 
 
@@ -120,11 +163,12 @@ class Distance(Transform):
     def fit(self, x: Clouds) -> None:
         self.scaling = location_and_scale(distances(x))
 
-    def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        return replace(x, points=np.vstack([x.points, standardize(distances(x), self.scaling, self.tail)]))
+    def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
+        return x.with_more_channels(standardize(distances(x), self.scaling, self.tail))
 
 
 def distances(x: Clouds) -> Array:
+    """Return each point's distance from the origin, as one channel."""
     return np.linalg.norm(x.xyz, axis=0, keepdims=True)
 
 
@@ -149,7 +193,7 @@ class HideCoordinates(Transform):
 
     radial: bool = False
 
-    def apply(self, x: Clouds, rng: Any = None) -> Clouds:
+    def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
         hidden = x.with_channels(x.spatial, 0)
         if self.radial:
             hidden.points[x.spatial[0]] = distances(x)

@@ -5,7 +5,6 @@ others still does so afterwards, so we can see in which row it comes back.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ SHRINK = 100  # A probe's cloud is so much smaller than the distance to its one 
 STANDS_OUT = 10  # A point is far if it is so many times as distant as the median one. Noise does not do that.
 
 
-def check_row_order(function: Callable[[Array, Any], Array], cloud: Array, channels: list[int]) -> None:
+def check_row_order(function: Callable[[Array, np.random.Generator], Array], cloud: Array, channels: list[int]) -> None:
     """Refuse a function (cloud, rng) -> cloud that reorders the rows. Distances are measured in these channels."""
     rng = np.random.default_rng(0)
     for row in rng.integers(len(cloud), size=PROBES):
@@ -31,9 +30,10 @@ def check_row_order(function: Callable[[Array, Any], Array], cloud: Array, chann
 
 
 def with_one_far_point(cloud: Array, row: int, channels: list[int]) -> Array:
-    """The cloud shrunk toward its centre in these channels, but for one row, which lies at its former edge."""
-    centre = cloud[:, channels].mean(axis=0)
-    offsets = cloud[:, channels] - centre
+    """Shrink a cloud toward its centre in these channels, but for one row, which is put at its former edge."""
+    values = cloud[:, channels]
+    centre = values.mean(axis=0)
+    offsets = values - centre
     outermost = np.linalg.norm(offsets, axis=1).argmax()
     probe = cloud.copy()
     probe[:, channels] = centre + offsets / SHRINK
@@ -42,5 +42,6 @@ def with_one_far_point(cloud: Array, row: int, channels: list[int]) -> Array:
 
 
 def far_rows(cloud: Array) -> Array:
+    """Return the rows of the points that stand out by their distance from the cloud's median."""
     distances = np.linalg.norm(cloud - np.median(cloud, axis=0), axis=1)
     return np.flatnonzero(distances > STANDS_OUT * np.median(distances))

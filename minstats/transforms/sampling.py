@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from minstats.core.backend import Array
 from minstats.core.layout import Layout
-from minstats.transforms.clouds import Clouds
+from minstats.transforms.clouds import Clouds, positions
 from minstats.transforms.standard_scores import location_and_scale, standardize
 from minstats.transforms.transform import Transform, generator_for_points, learned
 
@@ -22,6 +22,7 @@ FEWEST_SAMPLED = 16  # However wide the sets, such a sample has so many points o
 
 @lru_cache(64)
 def fixed_uniform(count: int) -> Array:
+    """Return so many numbers that are uniform in [0, 1), and always the same ones."""
     return np.random.default_rng(0).random(count)
 
 
@@ -31,48 +32,86 @@ def stratified(j: Array, k: Array, n: Array, u: Array, turn: Array = 0) -> Array
     No point is taken twice, and the k points cover the cloud more evenly than independent ones would.
     """
     start = j * n // k
-    width = (j + 1) * n // k - start
-    return start + ((u * width).astype(np.int64) + turn) % width
+    stop = (j + 1) * n // k
+    width = stop - start
+    offset = (u * width).astype(np.int64)
+    return start + (offset + turn) % width
 
 
 def thin(items: Array, most: int) -> Array:
-    """At most `most` of the items, from all through them, and always the same ones."""
-    return items if len(items) <= most else items[stratified(np.arange(most), most, len(items), fixed_uniform(most))]
+    """Return at most `most` of the items, from all through them, and always the same ones."""
+    count = len(items)
+    if count <= most:
+        return items
+    return items[stratified(np.arange(most), most, count, fixed_uniform(most))]
 
 
 def random_parts(items: Array, size: int) -> list[Array]:
-    """The items dealt into parts of at most this size, always in the same way."""
-    if len(items) <= size:
-        return [items] if len(items) else []
-    return np.array_split(np.random.default_rng(0).permutation(items), math.ceil(len(items) / size))
+    """Deal the items into parts of at most this size, always in the same way."""
+    count = len(items)
+    if not count:
+        return []
+    if count <= size:
+        return [items]
+    shuffled = np.random.default_rng(0).permutation(items)
+    return np.array_split(shuffled, math.ceil(count / size))
 
 
 def chunks(sizes: Array, channels: int, points: int = CHUNK) -> list[Array]:
-    """The places of consecutive sets, with about so many points between them, or fewer if they have many channels."""
+    """Group consecutive sets into chunks of about so many points, or fewer if they are wide. Return their places."""
     numbers = sizes * max(channels, USUAL_CHANNELS)
     starts = np.cumsum(numbers) - numbers
     chunk_of_set = starts // (points * USUAL_CHANNELS)
-    return np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(chunk_of_set)) + 1)
+    boundaries = np.flatnonzero(np.diff(chunk_of_set)) + 1
+    return np.split(np.arange(len(sizes)), boundaries)
 
 
 def affordable_points(sizes: Array, channels: int, most: int) -> int:
     """Return how many points a sample may take of each of these sets: `most`, or fewer if that is too many numbers."""
-    while most > FEWEST_SAMPLED and np.minimum(sizes, most).sum() * channels > SAMPLE_NUMBERS:
+    while most > FEWEST_SAMPLED:
+        numbers = np.minimum(sizes, most).sum() * channels
+        if numbers <= SAMPLE_NUMBERS:
+            break
         most = most * 7 // 8
     return most
 
 
-def sample(x: Clouds, sets: Array, sizes: Array, rng: Any = None, turns: Array = 0) -> Clouds:
-    """A stratified sample of each of these sets, with its rare points first. Without `rng` it is always the same."""
-    layout, xp = Layout(sizes, x.layout.xp), x.layout.xp
-    rare = np.minimum(x.rare[sets], sizes // 2)
-    others, zeros = x.sizes[sets] - rare, np.zeros_like(sizes)
-    shift = rng.integers(others) if rng else zeros  # The ranges differ in size. This gives each point an equal chance.
-    table = [layout.starts[:-1], rare, sizes - rare, others, shift, x.starts[sets], zeros + turns]
-    first, rare, k, n, shift, start, turn = xp.asarray(np.array(table)).take(layout.owner, axis=1)
-    j = xp.arange(len(k)) - first - rare  # It is negative at the rare points.
-    u = xp.asarray(generator_for_points(rng).random(len(k))) if rng else fixed_uniform(int(sizes.max()))[j]
-    return x.take(start + rare + xp.where(j < 0, j, (stratified(j, k, n, u, turn) + shift) % n), sets, sizes)
+def rare_in_sample(rare: Array, sizes: Array) -> Array:
+    """Return how many of each set's rare points a sample of this size takes. They may fill half of it."""
+    return np.minimum(rare, sizes // 2)
+
+
+def sample(x: Clouds, sets: Array, sizes: Array, rng: Generator | None = None, turns: Array = 0) -> Clouds:
+    """Draw a sample of each of these sets: its rare points, and then a `stratified` choice of its common ones.
+
+    Without `rng` the sample is always the same, and each further turn takes the next point of every range.
+    """
+    xp = x.layout.xp
+    layout = Layout(sizes, xp)
+    total = layout.starts[-1]
+
+    # For each set, k of its n common points are wanted. They follow the rare ones, in the cloud as in the sample.
+    rare = rare_in_sample(x.rare[sets], sizes)
+    k = sizes - rare
+    n = x.sizes[sets] - rare
+    start_in_cloud = rare + x.starts[sets]
+    start_in_sample = rare + layout.starts[:-1]
+    zeros = np.zeros_like(sizes)
+    shift = rng.integers(n) if rng else zeros  # The ranges differ in size. This gives each point an equal chance.
+
+    # From here on, each name has a value for every point of the sample. One table makes one copy to a GPU.
+    table = xp.asarray(np.array([k, n, start_in_cloud, start_in_sample, shift, zeros + turns]))
+    k, n, start_in_cloud, start_in_sample, shift, turn = table.take(layout.owner, axis=1)
+
+    j = xp.arange(total) - start_in_sample  # The point's range. It is negative at the rare points.
+    if rng:
+        drawn_on_host = generator_for_points(rng).random(total)
+        u = xp.asarray(drawn_on_host)
+    else:  # Range j has the same u in every set, so a sample does not depend on the other sets.
+        u = fixed_uniform(int(sizes.max()))[j]
+    among_common = (stratified(j, k, n, u, turn) + shift) % n
+    columns = start_in_cloud + xp.where(j < 0, j, among_common)
+    return x.take(columns, sets, sizes)
 
 
 @dataclass
@@ -101,18 +140,23 @@ class Sample(Transform):
     cover: bool = True
     after_augmenting = on_device = True
 
-    def apply(self, x: Clouds, rng: Any = None) -> Clouds:
+    def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
         if x.sizes.max() <= self.points:
             return x
-        return sample(x, np.arange(len(x)), np.minimum(x.sizes, self.points), rng, x.turn)
+        return sample(x, x.every_set, np.minimum(x.sizes, self.points), rng, x.turn)
 
     def variants(self, x: Clouds) -> Iterator[Clouds]:
         sizes = np.minimum(x.sizes, self.points)
-        rare = np.minimum(x.rare, sizes // 2)
-        counts = np.ceil((x.sizes - rare) / (sizes - rare)).astype(int) if self.cover else np.ones_like(sizes)
-        sets, turns = np.repeat(np.arange(len(x)), counts), np.concatenate(list(map(np.arange, counts)))
-        for some in chunks(sizes[sets], len(x.points)):  # Each further sample takes the next point of every range.
-            yield sample(x, sets[some], sizes[sets[some]], turns=turns[some])
+        if self.cover:  # Each turn takes the next point of every range, so the widest range says how many it needs.
+            rare = rare_in_sample(x.rare, sizes)
+            samples_per_set = np.ceil((x.sizes - rare) / (sizes - rare)).astype(int)
+        else:
+            samples_per_set = np.ones_like(sizes)
+        sets = np.repeat(x.every_set, samples_per_set)
+        sizes = sizes[sets]
+        turns = positions(samples_per_set)
+        for chunk in chunks(sizes, len(x.points)):
+            yield sample(x, sets[chunk], sizes[chunk], turns=turns[chunk])
 
 
 @dataclass
@@ -153,19 +197,34 @@ class RarePoints(Transform):
     def fit(self, x: Clouds) -> None:
         self.scaling = location_and_scale(x.points)
 
-    def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        is_common, count = np.ones_like(x.inlier), max(2, self.points // self.one_in)
-        for i in np.flatnonzero((x.sizes > self.points) & (self.points >= 4 * count)):
-            start, stop = x.layout.starts[i : i + 2]
-            is_common[start + self._rarest(x.points[:, start:stop], count)] = False
-        return replace(x.reordered(np.lexsort([is_common, x.layout.owner])), rare=x.count(~is_common))
+    def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
+        count = max(2, self.points // self.one_in)
+        is_rare = np.zeros_like(x.inlier)
+        if self.points >= 4 * count:  # The two kinds of rare point must fit in half a sample.
+            for i in np.flatnonzero(x.sizes > self.points):
+                own = x.span(i)
+                is_rare[own.start + self._rarest(x.points[:, own], count)] = True
+        rare_first = x.sorted_by(~is_rare)
+        return replace(rare_first, rare=x.count(is_rare))
 
     def _rarest(self, cloud: Array, count: int) -> Array:
+        """Return the places of a cloud's `count` most extreme points, and of its `count` most isolated ones."""
         z = standardize(cloud, self.scaling, self.tail).T.astype(np.float32)
         references = thin(z, self.references)
-        middle, scores = np.median(references, axis=0), []
+        median = np.median(references, axis=0)
+        scores = []
         for part in np.array_split(z, math.ceil(len(z) / CHUNK)):
-            squares = (part * part).sum(axis=1)[:, None] - 2 * part @ references.T + (references**2).sum(axis=1)
-            squares[np.arange(len(part)), squares.argmin(axis=1)] = np.inf
-            scores.append([abs(part - middle).max(axis=1), squares.min(axis=1)])
-        return np.argpartition(-np.hstack(scores), count, axis=1)[:, :count].ravel()
+            extremity = abs(part - median).max(axis=1)
+            scores.append([extremity, isolation(part, references)])
+        highest_first = np.argpartition(-np.hstack(scores), count, axis=1)
+        return highest_first[:, :count].ravel()
+
+
+def isolation(points: Array, references: Array) -> Array:
+    """Return the squared distance from each point, a row, to the second nearest of the reference points."""
+    # |p - r|^2 = |p|^2 - 2 p . r + |r|^2
+    squares = (points**2).sum(axis=1, keepdims=True) - 2 * points @ references.T
+    squares += (references**2).sum(axis=1)
+    nearest = squares.argmin(axis=1)
+    squares[np.arange(len(points)), nearest] = np.inf
+    return squares.min(axis=1)

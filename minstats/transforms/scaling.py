@@ -1,15 +1,20 @@
 """Bringing clouds, in any place and units, to numbers near 1."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from minstats.core.backend import Array, to_numpy
 from minstats.transforms.categories import categorical_columns, category_of, dependence, indicators
 from minstats.transforms.clouds import Clouds
-from minstats.transforms.standard_scores import TRIMMED, location_and_scale, standardize
+from minstats.transforms.standard_scores import CLIPPED_SHARE, location_and_scale, standardize
 from minstats.transforms.transform import Transform, learned
+
+FEWEST_FOR_A_TAIL = 20  # Among fewer different values, one cannot tell a heavy tail.
+LINEAR_SHARE = 0.1  # On a log scale, this share of the values lies within one unit of the origin, where it is linear.
+FEWEST_IN_CATEGORY = 3  # A category with fewer points has no scale of its own, and takes that of all the points.
+FLAT_THICKNESS = 1e-12  # A cloud whose thickness is a smaller share of its width is flat, but for rounding.
 
 
 @dataclass
@@ -38,19 +43,37 @@ class LogScale(Transform):
 
     def fit(self, x: Clouds) -> None:
         self.channels = []
-        for channel in sorted(set(range(len(x.names))) - set(x.spatial)):
+        for channel in x.non_spatial:
             values = np.unique(x.points[channel])  # A channel that is mostly 0 would have no interquartile range.
-            low, first, median, third, high = np.quantile(
-                values, [TRIMMED, 0.25, 0.5, 0.75, 1 - TRIMMED], method="nearest"
-            )
-            below, above = np.array([median - low, high - median]) > self.reach * (third - first)
-            if len(values) >= 20 and (below or above):
-                origin = median if below and above else low if above else high
-                self.channels.append((channel, float(origin), float(np.quantile(abs(values - origin), 0.1))))
+            origin = self._origin(values)
+            if origin is not None:
+                unit = np.quantile(abs(values - origin), LINEAR_SHARE)
+                self.channels.append((channel, float(origin), float(unit)))
 
-    def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        logged = {channel: np.arcsinh((x.points[channel] - origin) / unit) for channel, origin, unit in self.channels}
-        return x.with_channels(list(logged), list(logged.values())) if logged else x
+    def _origin(self, values: Array) -> Array | None:
+        """Return the value from which the heavy tails lead away, or None if there is no such tail."""
+        if len(values) < FEWEST_FOR_A_TAIL:
+            return None
+        shares = [CLIPPED_SHARE, 0.25, 0.5, 0.75, 1 - CLIPPED_SHARE]
+        low, lower_quartile, median, upper_quartile, high = np.quantile(values, shares, method="nearest")
+        reach = self.reach * (upper_quartile - lower_quartile)
+        is_heavy_below = median - low > reach
+        is_heavy_above = high - median > reach
+        if is_heavy_below and is_heavy_above:
+            return median
+        if is_heavy_above:
+            return low
+        if is_heavy_below:
+            return high
+        return None
+
+    def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
+        if not self.channels:
+            return x
+        points = x.points.copy()
+        for channel, origin, unit in self.channels:
+            points[channel] = np.arcsinh((points[channel] - origin) / unit)
+        return replace(x, points=points)
 
 
 @dataclass
@@ -84,29 +107,42 @@ class WithinCategory(Transform):
 
     def fit(self, x: Clouds) -> None:
         zero_or_one = indicators(x)
-        self.measurements = [c for c in range(len(x.names)) if c not in zero_or_one and c not in x.spatial]
+        self.measurements = [channel for channel in x.non_spatial if channel not in zero_or_one]
         values = x.points[self.measurements]
-        self.levels, strongest = [], np.zeros(len(values))
+
+        self.levels = []
+        strongest = np.zeros(len(values))
         for levels in categorical_columns(x, zero_or_one):
             categories = category_of(x.points[levels])
             strengths = np.array([dependence(measurement, categories) for measurement in values])
             if strengths.sum() > strongest.sum():
-                self.levels, strongest = levels, strengths
-        if not self.levels:
-            return
+                self.levels = levels
+                strongest = strengths
 
-        categories, overall = category_of(x.points[self.levels]), location_and_scale(values)
-        members = (values[:, categories == category] for category in range(len(self.levels) + 1))
-        scaling = np.array([location_and_scale(own) if own.shape[1] > 2 else overall for own in members])
-        scaling[:, :, strongest == 0] = [[0], [1]]
-        self.scaling, self.blank_scaling = scaling[:-1], scaling[-1]
+        if self.levels:
+            scaling = scaling_by_category(values, x.points[self.levels])
+            scaling[:, :, strongest == 0] = [[0], [1]]  # This location and scale change nothing.
+            self.scaling = scaling[:-1]
+            self.blank_scaling = scaling[-1]
 
-    def apply(self, x: Clouds, rng: Any = None) -> Clouds:
+    def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
         if not self.levels:
             return x
         scaling = np.stack(np.broadcast_arrays(*self.scaling, self.blank_scaling), axis=2)
-        location, scale = scaling.take(category_of(x.points[self.levels]), axis=2)
+        categories = category_of(x.points[self.levels])
+        location, scale = scaling.take(categories, axis=2)
         return x.with_channels(self.measurements, (x.points[self.measurements] - location) / scale)
+
+
+def scaling_by_category(values: Array, one_hot: Array) -> Array:
+    """Return the location and scale of the values at each level of a one-hot column, and last at points with none."""
+    categories = category_of(one_hot)
+    overall = location_and_scale(values)
+    scalings = []
+    for category in range(len(one_hot) + 1):
+        own = values[:, categories == category]
+        scalings.append(location_and_scale(own) if own.shape[1] >= FEWEST_IN_CATEGORY else overall)
+    return np.array(scalings)
 
 
 @dataclass
@@ -125,7 +161,7 @@ class Count(Transform):
 
     whole_cloud = True
 
-    def apply(self, x: Clouds, rng: Any = None) -> Clouds:
+    def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
         return x.with_shared(np.log(x.counts)[:, None])
 
 
@@ -165,30 +201,47 @@ class UnitSphere(Transform):
     whole_cloud = True
 
     def fit(self, x: Clouds) -> None:
-        self.tile_radius = float(np.median(self._radius(x, x.centred()[0]))) if self.up else 0
+        self.tile_radius = 0
+        if self.up:
+            offsets, _ = x.centred()
+            self.tile_radius = float(np.median(self._radius(x, offsets)))
+
+    def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
+        offsets, centre = x.centred()
+        radius = self._radius(x, offsets)
+        if usual := self.tile_radius:
+            in_usual_units = (usual / self.other_units < radius) & (radius < usual * self.other_units)
+            radius[in_usual_units] = usual
+
+        is_height = self._is_height(x)
+        heights = offsets[is_height] * x.inlier  # An outlier counts as lying at the centre.
+        lowest = np.minimum.reduceat(heights, x.starts, axis=1)
+        offsets[is_height] -= x.at_points(lowest)
+
+        offsets /= x.at_points(np.where(radius > 0, radius, 1))
+        limits = np.where(is_height, np.inf, self.limit)[:, None]
+        offsets.clip(-limits, limits, out=offsets)
+
+        x = replace(x.with_channels(x.spatial, offsets), centre=centre.T, radius=radius)
+        if self.position:
+            x = x.with_shared(x.centre)
+        if self.size:
+            x = x.with_shared(log_radius(x)[:, None])
+        return x
 
     def _is_height(self, x: Clouds) -> Array:
-        return np.array([axis == self.up for axis in "xyz"[: len(x.spatial)]], bool)
+        """Say of each coordinate whether it is the one that points up."""
+        return np.array([axis == self.up for axis in "xyz"[: x.dimensions]], bool)
 
-    def _radius(self, x: Clouds, centred: Array) -> Array:
-        return np.sqrt(np.maximum.reduceat(~self._is_height(x) @ (centred * centred) * x.inlier, x.starts))
-
-    def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        xyz, centre = x.centred()
-        is_height, radius = self._is_height(x), self._radius(x, xyz)
-        if usual := self.tile_radius:
-            radius[(usual / self.other_units < radius) & (radius < usual * self.other_units)] = usual
-        xyz[is_height] -= x.at_points(np.minimum.reduceat(xyz[is_height] * x.inlier, x.starts, axis=1))
-        xyz /= x.at_points(np.where(radius > 0, radius, 1))
-        limits = np.where(is_height, np.inf, self.limit)[:, None]
-        x = x.with_channels(x.spatial, xyz.clip(-limits, limits, out=xyz))
-        x = replace(x, centre=centre.T, radius=radius)
-        x = x.with_shared(x.centre) if self.position else x
-        return x.with_shared(log_radius(x)[:, None]) if self.size else x
+    def _radius(self, x: Clouds, offsets: Array) -> Array:
+        """Return the distance from each set's centre to its farthest inlier. Heights do not count."""
+        is_level = ~self._is_height(x)
+        squares = is_level @ (offsets * offsets)  # The sum over those axes.
+        return np.sqrt(np.maximum.reduceat(np.where(x.inlier, squares, 0), x.starts))
 
 
 def log_radius(x: Clouds) -> Array:
-    """It is NaN for a single point, which has no size."""
+    """Return the logarithm of each cloud's former radius. It is NaN for a single point, which has no size."""
     return np.log(np.where(x.radius > 0, x.radius, np.nan))
 
 
@@ -222,19 +275,29 @@ class Standardize(Transform):
     after_augmenting = on_device = True
 
     def fit(self, x: Clouds) -> None:
-        self.scaling = location_and_scale(x.points[: len(x.names)])
-        scale = self.scaling[1]  # A flat cloud's thickness is rounding and no more.
-        scale[[axis for axis in x.spatial if scale[axis] < 1e-12 * scale[x.spatial].max()]] = 1
-        shared = np.zeros((len(x), 0)) if x.shared is None else to_numpy(x.shared)
-        self.set_scaling = location_and_scale(shared.T[: shared.shape[1] - x.categories])
+        self.scaling = location_and_scale(x.own_values)
+        scale = self.scaling[1]
+        width = scale[x.spatial].max(initial=0)
+        for axis in x.spatial:
+            if scale[axis] < FLAT_THICKNESS * width:
+                scale[axis] = 1
 
-    def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        def first_channels(values: Array, scaling: Array) -> Array:
-            count, result = scaling.shape[1], x.layout.xp.empty(values.shape, self.dtype)
-            result[:count], result[count:] = standardize(values[:count], scaling, self.tail), values[count:]
+        shared = np.zeros((len(x), 0)) if x.shared is None else to_numpy(x.shared)
+        before_category = shared.shape[1] - x.categories
+        self.set_scaling = location_and_scale(shared.T[:before_category])
+
+    def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
+        xp = x.layout.xp
+
+        def standardize_first_channels(values: Array, scaling: Array) -> Array:
+            count = scaling.shape[1]
+            result = xp.empty(values.shape, self.dtype)
+            result[:count] = standardize(values[:count], scaling, self.tail)
+            result[count:] = values[count:]
             return result
 
-        if x.shared is not None:  # A size that is unknown counts as the usual one.
-            shared = first_channels(x.shared.T, self.set_scaling).T
-            x = replace(x, shared=x.layout.xp.where(x.layout.xp.isnan(shared), 0, shared))
-        return replace(x, points=first_channels(x.points, self.scaling))
+        shared = x.shared
+        if shared is not None:
+            shared = standardize_first_channels(shared.T, self.set_scaling).T
+            shared = xp.where(xp.isnan(shared), 0, shared)  # A size that is unknown counts as the usual one.
+        return replace(x, points=standardize_first_channels(x.points, self.scaling), shared=shared)

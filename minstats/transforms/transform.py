@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.random import Generator
 
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
@@ -13,7 +14,7 @@ from minstats.transforms.row_order import check_row_order
 
 
 def learned() -> Any:
-    """A step's field that `fit` fills in. It is stored, but not printed."""
+    """Declare a step's field that `fit` fills in. It is stored, but not printed."""
     return field(default=None, repr=False, kw_only=True)
 
 
@@ -56,14 +57,14 @@ class Augmentation(Transform):
 
 @dataclass
 class EachCloud(Augmentation):
-    """A function (cloud, rng) -> cloud of one (n, C) array. With `keep_rows`, each row has a label of its own."""
+    """It applies a function (cloud, rng) -> cloud to each (n, C) array. `keep_rows` says that rows have labels."""
 
-    function: Callable[[Array, Any], Array]
+    function: Callable[[Array, Generator], Array]
     keep_rows: bool = False
     is_probed: bool = field(default=False, init=False, repr=False)
 
     def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        before = x.holding(x.points).clouds()
+        before = x.holding(x.points).clouds()  # The function does not get the shared channels.
         if self.keep_rows and not self.is_probed:
             channels = x.spatial or list(range(len(x.points)))
             check_row_order(self._changed, max(before, key=len), channels)
@@ -72,14 +73,16 @@ class EachCloud(Augmentation):
 
         # A new row is taken to come from the old row at its place. A longer cloud goes round again.
         sizes = np.array([len(cloud) for cloud in after])
-        columns = np.repeat(x.starts, sizes) + positions(sizes) % np.repeat(x.sizes, sizes)
-        x = x.take(columns, np.arange(len(x)), sizes)
+        old_rows = positions(sizes) % np.repeat(x.sizes, sizes)
+        x = x.take(np.repeat(x.starts, sizes) + old_rows, x.every_set, sizes)
         return replace(x, points=np.ascontiguousarray(np.concatenate(after).T, x.dtype))
 
-    def _changed(self, cloud: Array, rng: Any) -> Array:
+    def _changed(self, cloud: Array, rng: Generator) -> Array:
+        """Call the function on a copy of one cloud, and check the shape of its result."""
         result = np.asarray(self.function(cloud.copy(), rng))
         shapes = f"but made {result.shape} of {cloud.shape}"
-        if result.shape[1:] != cloud.shape[1:] or not len(result):
+        keeps_channels = result.shape[1:] == cloud.shape[1:]
+        if not keeps_channels or not len(result):
             raise MinstatsError(f"an augmentation must keep the channels and a point, {shapes}")
         if self.keep_rows and len(result) != len(cloud):
             raise MinstatsError(f"an augmentation must keep the points that have the labels, {shapes}")
@@ -88,11 +91,11 @@ class EachCloud(Augmentation):
 
 def are_built_in(steps: Iterable[Transform]) -> bool:
     """Return whether no step runs code of the user's. That may keep a state, so threads must not share it."""
-    return all(type(step).__module__.startswith("minstats.") and type(step) is not EachCloud for step in steps)
+    return all(kind.__module__.startswith("minstats.") and kind is not EachCloud for kind in map(type, steps))
 
 
-def generator_for_points(rng: Any) -> Any:
-    """A generator for numbers that are drawn for each point, so that their count changes no later draw of `rng`.
+def generator_for_points(rng: Generator) -> Generator:
+    """Make a generator for numbers that are drawn for each point, so that their count changes no later draw.
 
     It is NumPy's on either backend. Each new generator of CuPy's would first set up thousands of states on the GPU.
     """

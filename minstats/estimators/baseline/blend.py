@@ -38,17 +38,7 @@ class Blend:
 class BlendSearch:
     """It keeps each row's loss under every blend of a grid, so the blend for any of the rows follows quickly."""
 
-    def __init__(
-        self,
-        task: Task,
-        estimates: Array,
-        truth: Array,
-        weights: Array,
-        leaning: float | None = None,
-        *,
-        has_baseline: bool = False,
-    ) -> None:
-        has_baseline = has_baseline or leaning is not None
+    def __init__(self, task: Task, estimates: Array, truth: Array, weights: Array, *, has_baseline: bool) -> None:
         self.is_number = task.has_totals
         self.estimates = estimates
         self.truth = truth

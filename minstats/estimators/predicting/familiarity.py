@@ -5,7 +5,7 @@ Each set has a few measures, and each measure has limits, which rest on the trai
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from minstats import transforms as T
 from minstats.core.backend import Array
 from minstats.estimators.baseline.simple_model import joined
 from minstats.estimators.choosing.choices import Choices
+from minstats.estimators.choosing.kinds import KINDS
 from minstats.estimators.inputs.examples import Examples
 from minstats.estimators.predicting.limits import range_of_pairs, rounded_up, step_for, widened_range
 from minstats.estimators.tasks.scenes import typical_tile
@@ -21,8 +22,7 @@ from minstats.transforms.compose import SAMPLED_POINTS
 from minstats.transforms.sampling import affordable_points, thin
 from minstats.transforms.standard_scores import location_and_scale
 
-if TYPE_CHECKING:
-    from minstats.estimators.model import Model
+Model = Any  # It is estimators.model.Model, which holds a `Familiarity` and so cannot be imported here.
 
 # These bound the cost of measuring.
 MOST_MEASURED_SETS = 1000
@@ -51,7 +51,7 @@ class Familiarity:
     up_threshold: float = 0
 
     @staticmethod
-    def of(model: "Model", data: Examples) -> "Familiarity":
+    def of(model: Model, data: Examples) -> "Familiarity":
         """Measure the training sets, and set the limits."""
         choices = model.choices
         some = data.take(thin(np.arange(len(data)), MOST_MEASURED_SETS))
@@ -85,7 +85,7 @@ class Familiarity:
         high = np.fmax(self.limits[1], earlier.limits[1])
         return replace(self, limits=np.array([low, high]))
 
-    def of_sets(self, model: "Model", data: Examples) -> list[str | None]:
+    def of_sets(self, model: Model, data: Examples) -> list[str | None]:
         """Return, for each set, what is unfamiliar about it, or None."""
         clouds = as_trained_on(model, data)
         low, high = self.limits
@@ -161,13 +161,14 @@ def limits_of(values: Array, groups: Array, scales: Array, few: float) -> Array:
     return np.hstack([count_limits, size_limits, pairs_limits, channel_limits])
 
 
-def count_matters(model: "Model", data: Examples) -> bool:
+def count_matters(model: Model, data: Examples) -> bool:
     """Return whether the model may go wrong on a set with another number of points than the training sets had."""
     if "input" in model.choices.count:
         return True
     # Among sets of one size, a total cannot be told from a mean. But the points of a bare shape are only samples of it.
-    is_bare_shape = model.choices.kind == "shapes" and len(model.pipeline.names) == len(model.pipeline.spatial)
-    return model.task.has_totals and not np.ptp(data.counts) and not is_bare_shape
+    has_only_coordinates = len(model.pipeline.names) == len(model.pipeline.spatial)
+    is_bare_shape = KINDS[model.choices.kind].hides_count and has_only_coordinates
+    return bool(model.task.has_totals) and not np.ptp(data.counts) and not is_bare_shape
 
 
 def in_words(measure: int, is_below: bool, channels: tuple[str, ...], missing_returns: int) -> str:
@@ -187,7 +188,7 @@ def in_words(measure: int, is_below: bool, channels: tuple[str, ...], missing_re
     return f"its {names[measure - FIRST_CHANNEL_MEASURE]} {is_outside}: check the units"
 
 
-def as_trained_on(model: "Model", data: Examples) -> list[Array]:
+def as_trained_on(model: Model, data: Examples) -> list[Array]:
     """Return the clouds, with a typical tile in the place of each scene."""
     pairs = zip(data.clouds, data.tiles, strict=True)
     return [typical_tile(cloud, model.pipeline.spatial, side) if side else cloud for cloud, side in pairs]

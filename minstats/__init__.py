@@ -55,8 +55,8 @@ __all__ = [
 ]  # fmt: skip
 
 # What lies beyond the core is imported on first use, which keeps `import minstats` quick.
-_PACKAGES = ("data", "testing", "transforms")
-_LAZY = {
+_LAZY_PACKAGES = ("data", "testing", "transforms")
+_LAZY_NAMES = {
     "data": ("load_dataset", "read_cloud", "read_points"),
     "training.weights": ("load_weights", "save_weights"),
     "estimators": ("SetClassifier", "SetRegressor", "SetSegmenter", "load"),
@@ -66,9 +66,9 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in _PACKAGES:
+    if name in _LAZY_PACKAGES:
         return importlib.import_module(f"minstats.{name}")
-    for module, names in _LAZY.items():
+    for module, names in _LAZY_NAMES.items():
         if name in names:
             return getattr(importlib.import_module(f"minstats.{module}"), name)
     raise AttributeError(f"module 'minstats' has no attribute {name!r}")

@@ -32,5 +32,6 @@ def atomically(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+    """Write a file that holds either all of this content or, after a crash, what it held before."""
     with atomically(path) as temporary:
         temporary.write_bytes(content)

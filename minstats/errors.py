@@ -31,7 +31,9 @@ class UnfamiliarWarning(MinstatsWarning):
 
     def __init__(self, name: str, reason: str, others: int = 0) -> None:
         super().__init__(name, reason, others)
-        self.name, self.reason, self.others = name, reason, others
+        self.name = name
+        self.reason = reason
+        self.others = others
 
     def __str__(self) -> str:
         more = f". {self.others:,} more sets are unfamiliar too" if self.others else ""

@@ -102,7 +102,8 @@ def sigmoid(x: Array) -> Array:
     >>> ms.sigmoid(np.array([-1000.0, 0.0])).tolist()
     [0.0, 0.5]
     """
-    xp, is_negative = namespace(x), untraced(x) < 0
+    xp = namespace(x)
+    is_negative = untraced(x) < 0
     e = xp.exp(xp.where(is_negative, x, -x))
     return xp.where(is_negative, e, 1) / (1 + e)
 
@@ -147,7 +148,8 @@ def gelu_explicit(x: Array) -> tuple[Array, Backward]:
     def backward(upstream: Array) -> Array:
         c = x.clip(-GELU_LIMIT, GELU_LIMIT)
         t = array_module(x).tanh(GELU_A * (c + GELU_B * c * c * c))
-        return upstream * (1 + t + c * (1 - t * t) * GELU_A * (1 + 3 * GELU_B * c * c)) / 2
+        twice_the_slope = 1 + t + c * (1 - t * t) * GELU_A * (1 + 3 * GELU_B * c * c)
+        return upstream * twice_the_slope / 2
 
     return gelu.definition(x), backward
 

@@ -17,7 +17,7 @@ from minstats.errors import MinstatsError
 
 
 def value_and_backward(function: Callable[[list[Array]], Array], arrays: list[Array]) -> tuple[Array, Backward]:
-    """function(arrays), and the backward function that autograd derives for it."""
+    """Return function(arrays), and the backward function that autograd derives for it."""
     if any(on_gpu(array) for array in arrays):
         raise MinstatsError(
             "autograd cannot trace CuPy arrays: use the explicit or textbook engine, "
@@ -26,10 +26,13 @@ def value_and_backward(function: Callable[[list[Array]], Array], arrays: list[Ar
     from autograd.core import backward_pass
     from autograd.tracer import trace
 
-    value, end = trace(node_type().new_root(), lambda boxes: function(list(boxes)), tuple(arrays))
+    root = node_type().new_root()
+    value, last_node = trace(root, lambda boxes: function(list(boxes)), tuple(arrays))
 
     def backward(upstream: Array) -> tuple[Array, ...]:
-        gradients = map(np.zeros_like, arrays) if end is None else backward_pass(upstream, end)
+        if last_node is None:  # The value does not depend on the arrays.
+            return tuple(map(np.zeros_like, arrays))
+        gradients = backward_pass(upstream, last_node)
         # Some of autograd's rules answer in float64 whatever they were given.
         return tuple(np.asarray(g, array.dtype) for g, array in zip(gradients, arrays, strict=True))
 
@@ -37,7 +40,7 @@ def value_and_backward(function: Callable[[list[Array]], Array], arrays: list[Ar
 
 
 def differentiate(function: Callable[[list[Array]], Array], arrays: list[Array]) -> tuple[Array, list[Array]]:
-    """The scalar function(arrays), and its gradient at each array.
+    """Return the scalar function(arrays), and its gradient at each array.
 
     Each box is wrapped in `Traced`, so the function may do just what it may on the other engines. Their tape is
     written, but never played.
@@ -48,7 +51,7 @@ def differentiate(function: Callable[[list[Array]], Array], arrays: list[Array])
 
 @cache
 def _gradient_hook() -> Any:
-    """hook(x, callback) is x. In the backward pass, x's gradient goes through `callback`."""
+    """Make hook(x, callback), which returns x. In the backward pass, x's gradient goes through `callback`."""
     from autograd.extend import defvjp, primitive
 
     @primitive  # type: ignore[untyped-decorator]
@@ -60,21 +63,22 @@ def _gradient_hook() -> Any:
 
 
 def checked_call(name: str, definition: Callable[..., Array], inputs: Sequence[Array]) -> Array:
-    """definition(*inputs), with the ways in which a user's definition goes wrong turned into messages.
+    """Call definition(*inputs), and turn the ways in which a user's definition goes wrong into messages.
 
     The definition gets arrays of its own, so that `x += 1` in it changes none of the caller's, traced or not.
     """
     inputs = [snapshot(x) if is_array(x) else x for x in inputs]
     if not any(map(is_boxed, inputs)):
         return definition(*inputs)
-    upstream_was_finite = []
+    output_was_finite = False  # Only if it was is the definition to blame for a gradient that is not.
 
     def at_output(gradient: Array) -> Array:
-        upstream_was_finite.append(np.isfinite(gradient).all() and np.isfinite(unboxed(value)).all())
+        nonlocal output_was_finite
+        output_was_finite = bool(np.isfinite(gradient).all() and np.isfinite(unboxed(value)).all())
         return gradient
 
     def at_input(gradient: Array) -> Array:
-        if upstream_was_finite[-1] and not np.isfinite(gradient).all():
+        if output_was_finite and not np.isfinite(gradient).all():
             raise MinstatsError(
                 f"the gradient of {name} is not finite. The usual cause is a root of zero, as in the std of "
                 "a constant channel: write minstats.root(x.var(axis=0))"
@@ -83,7 +87,8 @@ def checked_call(name: str, definition: Callable[..., Array], inputs: Sequence[A
 
     advice = "use minstats.sort, median, quantile or root, and take other functions from minstats.namespace(x)"
     try:
-        value = definition(*(_gradient_hook()(x, at_input) if is_boxed(x) else x for x in inputs))
+        watched = [_gradient_hook()(x, at_input) if is_boxed(x) else x for x in inputs]
+        value = definition(*watched)
     except (NotImplementedError, TypeError, AttributeError, AssertionError) as error:
         raise MinstatsError(f"autograd cannot follow {name} ({error}): {advice}") from error
     if isinstance(unboxed(value), list | tuple):

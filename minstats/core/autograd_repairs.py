@@ -14,6 +14,7 @@ from minstats.errors import MinstatsError
 
 
 def _positive(axis: Any, x: Array) -> Any:
+    """Count an axis of x, or several, from the front."""
     if axis is None:
         return None
     if np.iterable(axis):
@@ -22,13 +23,15 @@ def _positive(axis: Any, x: Array) -> Any:
 
 
 def _count_for_each_axis(reps: Any, x: Array) -> Any:
+    """Write out the counts of 1 that `tile` assumes for the leading axes."""
     counts = tuple(np.atleast_1d(reps))
     return (1,) * (x.ndim - len(counts)) + counts
 
 
 def _follows_memory(*args: Any, order: str = "C", **options: Any) -> bool:
-    """Whether order="A" was given, by keyword or as the last argument."""
-    return order == "A" or (isinstance(args[-1], str) and args[-1] == "A")
+    """Tell whether order="A" was given, by keyword or as the last argument."""
+    last = args[-1]
+    return order == "A" or (isinstance(last, str) and last == "A")
 
 
 # autograd's rules for these are wrong with a negative axis, with fewer counts than axes, and with a list of truth
@@ -47,12 +50,16 @@ IS_WRONG: dict[str, Callable[..., bool]] = {
     "reshape": _follows_memory,
 }
 IGNORED_OPTIONS = ("where", "initial", "out", "mean", "correction")  # Its rules take these, and make no use of them.
-IN_PLACE = ("add", "sub", "mul", "truediv", "pow", "mod", "matmul")
+IN_PLACE_OPERATORS = ("add", "sub", "mul", "truediv", "pow", "mod", "matmul")
 
 
 @cache
 def node_type() -> Any:
-    """autograd's record of one call, with its mistakes put right."""
+    """Make the class of autograd's record of one call, with its mistakes put right.
+
+    A node's `boxed` are the positions of the arguments that autograd follows, and `parents` are their nodes. Its `vjp`
+    is what the tape calls a backward.
+    """
     from autograd.extend import VJPNode
     from autograd.numpy.numpy_boxes import ArrayBox
     from autograd.tracer import notrace_primitives
@@ -63,7 +70,7 @@ def node_type() -> Any:
 
         def __init__(self, value: Array, function: Any, args: Any, options: Any, boxed: Any, parents: Any) -> None:
             for i, parent in zip(boxed, parents, strict=True):
-                if _is_view(value, args[i]) and function.__name__ != "hook":
+                if _is_view(value, args[i]) and function.__name__ != "hook":  # The bridge's hook returns its input.
                     self.shares_memory = parent.shares_memory = True
             shapes = [getattr(args[i], "shape", None) for i in boxed]
             args, options = _repaired_arguments(value, function, args, options, boxed)
@@ -71,7 +78,7 @@ def node_type() -> Any:
             self.vjp = _repaired_rule(self.vjp, function, shapes)
 
     notrace_primitives[Node] = notrace_primitives[VJPNode]
-    for name in IN_PLACE:
+    for name in IN_PLACE_OPERATORS:
         setattr(ArrayBox, f"__i{name}__", partialmethod(_change_in_place, getattr(operator, name)))
     return Node
 
@@ -83,24 +90,32 @@ def _is_elementwise(function: Any) -> bool:
 
 
 def _repaired_arguments(value: Array, function: Any, args: Any, options: Any, boxed: Any) -> tuple[Any, Any]:
-    """The arguments from which autograd makes its rule. It has computed the value already."""
+    """Return the arguments from which autograd is to make its rule. It has computed the value already."""
     if any(isinstance(x, Traced) for x in args):
         raise MinstatsError(HIDDEN)
-    if function.__name__ in IS_WRONG and IS_WRONG[function.__name__](*args, **options):
-        raise NotImplementedError(f"{function.__name__} with these arguments")
-    for name in IGNORED_OPTIONS:
-        if options.get(name) is not None:
-            raise NotImplementedError(f"{function.__name__} with {name}=")
+    name = function.__name__
+    if name in IS_WRONG and IS_WRONG[name](*args, **options):
+        raise NotImplementedError(f"{name} with these arguments")
+    for option in IGNORED_OPTIONS:
+        if options.get(option) is not None:
+            raise NotImplementedError(f"{name} with {option}=")
     args = [x if i in boxed else snapshot(x) for i, x in enumerate(args)]
-    if function.__name__ in REWRITTEN:
-        return REWRITTEN[function.__name__](*args, **snapshot(options)), {}
+    options = snapshot(options)
+    if name in REWRITTEN:
+        return REWRITTEN[name](*args, **options), {}
     if _is_elementwise(function):  # The rule then gives the gradient entry by entry, before any sum.
         for i in boxed:
             args[i] = np.broadcast_to(args[i], np.shape(value))
-    return tuple(args), snapshot(options)
+    return tuple(args), options
 
 
 def _repaired_rule(rule: Backward, function: Any, shapes: list[Any]) -> Backward:
+    """Wrap autograd's backward for a call whose followed arguments have these shapes.
+
+    An elementwise one then gives unused entries a gradient of 0, as the tape does. Any other is refused if it fails, or
+    gives a gradient of the wrong shape.
+    """
+
     def entry_by_entry(upstream: Array) -> list[Array]:
         with without_warnings():
             gradients = [zero_where_unused(np.asarray(g), upstream) for g in rule(upstream)]
@@ -110,9 +125,9 @@ def _repaired_rule(rule: Backward, function: Any, shapes: list[Any]) -> Backward
         advice = f"autograd has no gradient for {function.__name__} with these arguments: write that step another way"
         try:
             gradients = list(rule(upstream))
+        except MinstatsError:
+            raise
         except (NotImplementedError, TypeError, ValueError, IndexError, AssertionError) as error:
-            if isinstance(error, MinstatsError):
-                raise
             raise MinstatsError(advice) from error
         for gradient, shape in zip(gradients, shapes, strict=True):
             if shape is not None and getattr(gradient, "shape", shape) != shape:
@@ -123,7 +138,7 @@ def _repaired_rule(rule: Backward, function: Any, shapes: list[Any]) -> Backward
 
 
 def _is_view(value: Any, source: Any) -> bool:
-    """Either may be a sequence of arrays, as the result of `split` is."""
+    """Tell whether a value may share its source's memory. Either may be a sequence of arrays, as from `split`."""
     if isinstance(value, list | tuple):
         return any(_is_view(each, source) for each in value)
     if isinstance(source, list | tuple):
@@ -132,11 +147,12 @@ def _is_view(value: Any, source: Any) -> bool:
 
 
 def _change_in_place(box: Any, operation: Callable[[Array, Array], Array], other: Array) -> Any:
-    """y += x. autograd alone would make a new array, and another name for y would keep the old values."""
+    """Carry out y += x. autograd alone would make a new array, and another name for y would keep the old values."""
     if not isinstance(box._node, node_type()) or box.ndim == 0:
         return NotImplemented
     if box._node.shares_memory:
         raise MinstatsError(SHARED)
     result = fitted_in_place(operation(box, other), box)
-    box._value, box._node = result._value, result._node
+    box._value = result._value
+    box._node = result._node
     return box

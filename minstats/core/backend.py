@@ -22,28 +22,31 @@ def is_array(x: Any) -> bool:
 
 
 def is_boxed(x: Array) -> bool:
-    """Whether autograd is tracing this value. It is imported only once somebody asks for it."""
+    """Tell whether autograd is tracing this value. It is imported only once somebody asks for it."""
     tracer = sys.modules.get("autograd.tracer")
     return tracer is not None and isinstance(x, tracer.Box)
 
 
 def unboxed(x: Array) -> Array:
+    """Return the array inside autograd's box, and anything else as it is."""
     return sys.modules["autograd.tracer"].getval(x) if is_boxed(x) else x
 
 
 def overlap(a: Array, b: Array) -> bool:
-    """Whether two arrays have an entry in the same memory. The first test is quick, and the second exact."""
+    """Tell whether two arrays have an entry in the same memory."""
     xp = array_module(a)
-    return xp is array_module(b) and bool(xp.may_share_memory(a, b) and xp.shares_memory(a, b))
+    if xp is not array_module(b):
+        return False
+    return bool(xp.may_share_memory(a, b) and xp.shares_memory(a, b))  # The first test is quick, and the second exact.
 
 
 def array_module(x: Array) -> Any:
-    """The module, `xp` by custom, that made this array."""
+    """Return the module, `xp` by custom, that made this array."""
     return sys.modules["cupy"] if on_gpu(x) else np
 
 
 def backend_named(name: str) -> Any:
-    """The array module for "numpy" or "cupy". It never falls back from one to the other."""
+    """Return the array module for "numpy" or "cupy". It never falls back from one to the other."""
     if name == "numpy":
         return np
     if name != "cupy":
@@ -84,6 +87,7 @@ def to_backend(x: Array, backend: str) -> Array:
 
 
 def float_type(dtype: Any) -> np.dtype[Any]:
+    """Return the dtype that a user has named, which must be float32 or float64."""
     if dtype not in ("float32", "float64", np.float32, np.float64):
         raise MinstatsError(f"minstats computes in float32 or float64, not {dtype}")
     result: np.dtype[Any] = np.dtype(dtype)

@@ -31,7 +31,7 @@ def call_forward(module: Any, inputs: tuple[Any, ...], options: dict[str, Any]) 
 
     arguments = list(inputs)
     for name, value in (("training", training), ("rng", rng)):
-        if name in positional[: len(inputs)]:
+        if name in positional[: len(inputs)]:  # The call gave it by position, perhaps as None.
             arguments[positional.index(name)] = value
         elif name in keywords:
             options[name] = value
@@ -47,7 +47,7 @@ def call_forward(module: Any, inputs: tuple[Any, ...], options: dict[str, Any]) 
 
 @lru_cache(maxsize=256)
 def parameter_names(forward: Callable[..., Any]) -> tuple[list[str], list[str]]:
-    """The names of the parameters that a `forward` takes by position, and of those that it takes by keyword."""
+    """Return the names of the parameters that a `forward` takes by position, and of those it takes by keyword."""
     _self, *parameters = signature(forward).parameters.values()
     positional = [each.name for each in parameters if each.kind <= Parameter.POSITIONAL_OR_KEYWORD]
     keywords = [each.name for each in parameters]
@@ -57,7 +57,7 @@ def parameter_names(forward: Callable[..., Any]) -> tuple[list[str], list[str]]:
 
 
 def checked_training(training: Any, module: Any) -> bool:
-    """A second input that `forward` does not take would otherwise be read as `training`."""
+    """Return `training` as a bool. Unchecked, a second input that `forward` does not take would be read as it."""
     if not isinstance(training, int | np.bool_ | np.integer):
         raise MinstatsError(
             f"{type(module).__name__} was given a {type(training).__name__} where it takes training=True or False. "
@@ -67,7 +67,7 @@ def checked_training(training: Any, module: Any) -> bool:
 
 
 def check_is_held(module: Any, caller: Any) -> None:
-    """A layer that the net calls, and does not hold where `parameters` looks, would be neither trained nor saved."""
+    """Refuse a layer that the net calls but does not hold, since it would be neither trained nor saved."""
     parts = differentiated.get()
     if id(module) in parts or id(caller) not in parts:
         return

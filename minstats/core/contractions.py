@@ -55,11 +55,14 @@ def contraction(*operands: Array, inputs: list[str], output: str) -> Any:
         return xp.einsum(f"{','.join(subscripts)}->{result}", *arrays, optimize=True)
 
     def backward(i: int, g: Array) -> Array:
-        arrays, subscripts = list(operands), list(inputs)
-        arrays[i], subscripts[i] = g, output
+        arrays = list(operands)
+        subscripts = list(inputs)
+        arrays[i] = g
+        subscripts[i] = output
         # An axis that only this operand has is simply summed, so the gradient is the same all along it.
         elsewhere = "".join(subscripts)
-        gradient = summed(arrays, subscripts, "".join(letter for letter in inputs[i] if letter in elsewhere))
+        shared_letters = "".join(letter for letter in inputs[i] if letter in elsewhere)
+        gradient = summed(arrays, subscripts, shared_letters)
         with_those_axes = tuple(slice(None) if letter in elsewhere else None for letter in inputs[i])
         return xp.broadcast_to(gradient[with_those_axes], operands[i].shape)
 
@@ -90,10 +93,12 @@ def explicit_subscripts(subscripts: str, ndims: list[int]) -> tuple[list[str], s
     if len(terms) != len(ndims):
         raise ValueError(f"einsum has subscripts for {len(terms)} operands, but was given {len(ndims)}")
     if not arrow:  # The output then has the letters that occur once, in alphabetical order.
-        output = "..." + "".join(sorted(letter for letter in left if letter.isalpha() and left.count(letter) == 1))
+        once = [letter for letter in left if letter.isalpha() and left.count(letter) == 1]
+        output = "..." + "".join(sorted(once))
 
     unused = "".join(letter for letter in ascii_letters if letter not in subscripts)
-    inputs, longest = [], ""
+    inputs = []
+    longest = ""
     for term, ndim in zip(terms, ndims, strict=True):
         unnamed = ndim - len(term.replace("...", ""))
         if unnamed < 0 or (unnamed > 0 and "..." not in term):

@@ -28,13 +28,14 @@ def implements(*names: str) -> Callable[[Function], Function]:
 
 
 def dispatch(name: str, *arguments: Any, **options: Any) -> Array:
-    """NumPy's function of this name, for arguments of which some are traced."""
+    """Call our version of NumPy's function of this name, with arguments of which some are traced."""
     if name not in FUNCTIONS:
         refuse(name)
     try:
         return FUNCTIONS[name](*arguments, **options)
     except TypeError as error:
-        if error.__traceback__ and error.__traceback__.tb_next:  # It came from within, and not from this call.
+        arguments_were_accepted = error.__traceback__ and error.__traceback__.tb_next  # It arose in a deeper frame.
+        if arguments_were_accepted:
             raise
         refuse(f"{name} with these arguments ({error})")
 
@@ -85,12 +86,13 @@ class ArrayInterface(Refusals, NDArrayOperatorsMixin):
         return self.transpose()
 
     def _become(self, result: Array) -> Array:
-        """x += y. Every name for x sees the result, as in NumPy."""
+        """Finish x += y, so that every name for x sees the result, as in NumPy."""
         if self.ndim == 0:  # NumPy's single numbers never change in place.
             return result
         self.tape.guard.check_change_in_place(self)
         result = fitted_in_place(result, self)
-        self.value, self.place = result.value, result.place
+        self.value = result.value
+        self.place = result.place
         return self
 
 
@@ -98,7 +100,8 @@ class Dispatching:
     """CuPy, or one of its functions. It hands a call with a traced argument to the tape, as NumPy does by itself."""
 
     def __init__(self, inner: Any, name: str = "") -> None:
-        self._inner, self._name = inner, name
+        self._inner = inner
+        self._name = name
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._inner, name)
@@ -114,6 +117,7 @@ class Dispatching:
 
 
 def holds_traced(x: Any) -> bool:
+    """Tell whether x is a traced array, or a list or tuple that holds one at any depth."""
     if isinstance(x, list | tuple):
         return any(map(holds_traced, x))
     return isinstance(x, ArrayInterface)

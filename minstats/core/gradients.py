@@ -45,7 +45,7 @@ def value_and_grad(function: Callable[..., Any], engine: str = "explicit") -> Ca
         raise MinstatsError(f"unknown engine {engine!r}: choose explicit, textbook or autograd")
     differentiate = autograd_bridge.differentiate if engine == "autograd" else tape.differentiate
 
-    def both(first: Any, *others: Any, **options: Any) -> tuple[Any, Any]:
+    def value_and_gradient(first: Any, *others: Any, **options: Any) -> tuple[Any, Any]:
         is_net = isinstance(first, Module)
         value = None
 
@@ -65,24 +65,33 @@ def value_and_grad(function: Callable[..., Any], engine: str = "explicit") -> Ca
             # The function may change the caller's arrays before a backward has read them, so copies are traced.
             copies = copies_like(arrays, arrays) if is_net else snapshot(arrays)
             loss, gradients = differentiate(loss_of, copies)
-            found = [array_module(x).zeros_like(x) if g is None else g for x, g in zip(arrays, gradients, strict=True)]
-            found = copies_like(arrays, found)
-        _check_finite(loss, dict(zip(named, found, strict=True)))
-        return value, _like(first, named, found)
+            gradients = [_zero_if_unused(g, x) for g, x in zip(gradients, arrays, strict=True)]
+            gradients = copies_like(arrays, gradients)
+        _check_finite(loss, dict(zip(named, gradients, strict=True)))
+        return value, _like(first, named, gradients)
 
-    return both
+    return value_and_gradient
+
+
+def _zero_if_unused(gradient: Array | None, x: Array) -> Array:
+    """The tape gives None for an array that has no effect on the loss."""
+    return array_module(x).zeros_like(x) if gradient is None else gradient
 
 
 def _arrays_in(x: Any) -> dict[str, Array]:
-    """The arrays whose gradient is wanted, by name."""
+    """Return the arrays whose gradient is wanted, by name."""
     if isinstance(x, Module):
         named = x.parameters()
     elif isinstance(x, Sets):
-        named = {"points": x.points} if x.shared is None else {"points": x.points, "shared": x.shared}
+        named = {"points": x.points}
+        if x.shared is not None:
+            named["shared"] = x.shared
+    elif isinstance(x, dict):
+        named = x
     else:
-        named = x if isinstance(x, dict) else {"the argument": x}
+        named = {"the argument": x}
     for array in named.values():
-        if tape.array_of(array) is not array:
+        if tape.is_traced(array):
             raise MinstatsError(NESTED)
         if getattr(array, "dtype", None) not in (np.float32, np.float64):
             raise MinstatsError("gradients are taken of a module, Sets, or arrays of float32 or float64")
@@ -90,15 +99,19 @@ def _arrays_in(x: Any) -> dict[str, Array]:
 
 
 def _like(x: Any, named: dict[str, Array], arrays: list[Array]) -> Any:
-    """Other arrays in the form that x has. For a module, that is a dict like its parameters."""
+    """Put other arrays in the form that x has. For a module, that is a dict like its parameters."""
     if isinstance(x, Module | dict):
         return dict(zip(named, arrays, strict=True))
-    return x.holding(*arrays) if isinstance(x, Sets) else arrays[0]
+    if isinstance(x, Sets):
+        return x.holding(*arrays)
+    return arrays[0]
 
 
 def _loss_in(result: Any) -> Array:
+    """Return the number to differentiate, which is the function's result or the first item of its tuple."""
     loss = result[0] if isinstance(result, tuple) and result else result
-    if not isinstance(loss, int | float) and getattr(loss, "shape", None) != ():
+    is_one_number = isinstance(loss, int | float) or getattr(loss, "shape", None) == ()
+    if not is_one_number:
         given = f"an array shaped {loss.shape}" if hasattr(loss, "shape") else repr(loss)
         raise MinstatsError(f"a gradient needs one number to start from, not {given}")
     if not isinstance(loss, tape.Traced):
@@ -108,11 +121,17 @@ def _loss_in(result: Any) -> Array:
 
 
 def _check_finite(loss: Array, gradients: dict[str, Array]) -> None:
-    """A loss that is not finite shows by itself that something went wrong. A GPU would have to be waited for."""
+    """Refuse a gradient that is not finite where the loss is.
+
+    A loss that is not finite shows by itself that something went wrong. Arrays on a GPU are not checked, since that
+    would mean waiting for it.
+    """
     if on_gpu(loss) or not np.isfinite(loss):
         return
     for name, gradient in gradients.items():
-        if not on_gpu(gradient) and np.count_nonzero(np.isfinite(gradient)) < gradient.size:
+        if on_gpu(gradient):
+            continue
+        if np.count_nonzero(np.isfinite(gradient)) < gradient.size:
             raise MinstatsError(
                 f"the gradient of {name} is not finite, though the loss is. If it stopped being finite during "
                 "training, try a lower learning rate (lr), fewer high moments, or float64. If an infinity or NaN goes "
@@ -122,5 +141,5 @@ def _check_finite(loss: Array, gradients: dict[str, Array]) -> None:
 
 @replaceable
 def copies_like(arrays: list[Array], gradients: list[Array]) -> list[Array]:
-    """Each gradient in memory of its own, and in its array's dtype: on the tape, two inputs may share one."""
+    """Copy each gradient to memory of its own, in its array's dtype. On the tape, two inputs may share one."""
     return [array_module(x).array(g, x.dtype, order="C") for x, g in zip(arrays, gradients, strict=True)]

@@ -20,10 +20,11 @@ SHARED = (
     "a parameter, or a traced array that shares memory with another, cannot be changed in place: "
     "write x = x + y in place of x += y"
 )
-UNCHANGING = {int, float, bool, str, type(None)}
+IMMUTABLE_TYPES = {int, float, bool, str, type(None)}
 
 
 def refuse(what: str, error: type[Exception] = TypeError) -> NoReturn:
+    """Raise the error for something that a traced array cannot do, with the ways around it."""
     raise error(
         f"a traced array does not support {what}: put that step in a function that takes its NumPy functions from "
         "minstats.namespace(x), and wrap it in minstats.Op, or use minstats.untraced(x) if no gradient should pass "
@@ -66,6 +67,7 @@ class TapeGuard:
         self.has_ended = True
 
     def admit(self, traced: Any) -> None:
+        """Check a new entry of the tape, and remember it for `check_change_in_place`."""
         if threading.get_ident() != self.thread:
             raise MinstatsError(
                 "a traced value, or a net whose gradient is being taken, was used by another thread: "
@@ -78,33 +80,38 @@ class TapeGuard:
         self.made.append(weakref.ref(traced))
 
     def check_own(self, *values: Any) -> None:
-        """A traced value of another tape would count as a constant on this one."""
+        """Refuse a traced value of another tape, which would count as a constant on this one."""
         for x in values:
             if isinstance(x, Refusals) and x.tape.guard is not self:
                 raise MinstatsError(NESTED)
 
     def check_change_in_place(self, traced: Any) -> None:
-        """After x += y, NumPy's views of x show the new values, and so does the caller's array. Ours would not."""
+        """Refuse x += y where another array shares the memory of x.
+
+        In NumPy the views of x would show the new values, and so would the caller's array. Ours would not.
+        """
         sources, _ = traced.tape[traced.place]
         if not sources:  # It is an argument of the function.
             raise MinstatsError(SHARED)
         self.made = [reference for reference in self.made if reference() is not None]
         for reference in self.made:
             other = reference()
-            if other is not None and other is not traced and overlap(unboxed(traced.value), unboxed(other.value)):
+            if other is None or other is traced:
+                continue
+            if overlap(unboxed(traced.value), unboxed(other.value)):
                 raise MinstatsError(SHARED)
 
 
 def fitted_in_place(result: Array, x: Array) -> Array:
-    """The result of x + y as x += y leaves it, which is with the shape and dtype of x."""
+    """Return the result of x + y as x += y leaves it, which is with the shape and dtype of x."""
     if type(result) is not type(x) or result.shape != x.shape:
         raise MinstatsError(f"the result does not fit in place of a traced array shaped {x.shape}")
     return result if result.dtype == x.dtype else result.astype(x.dtype)
 
 
 def snapshot(x: Any) -> Any:
-    """A copy of a constant or an index. A backward runs later, when the caller may have changed the original."""
-    if type(x) in UNCHANGING:
+    """Copy a constant or an index. A backward runs later, when the caller may have changed the original."""
+    if type(x) in IMMUTABLE_TYPES:
         return x
     if type(x) in (list, tuple):
         return type(x)(map(snapshot, x))
@@ -120,10 +127,11 @@ def snapshot(x: Any) -> Any:
 
 
 def as_operand(x: Any, xp: Any) -> Array:
-    """A number or an array of real numbers. A list or a column of a data frame becomes an array of the module xp."""
+    """Return x as a number or an array of real numbers. A list or a frame's column becomes an array of xp."""
     if isinstance(x, int | float | Refusals):
         return x
-    array = x if isinstance(x, np.generic) or is_boxed(x) or on_gpu(x) else np.asanyarray(x)
+    has_dtype = isinstance(x, np.generic) or is_boxed(x) or on_gpu(x)
+    array = x if has_dtype else np.asanyarray(x)
     if array.dtype.kind not in "biuf" or hasattr(array, "mask"):
         refuse(f"arithmetic with a {type(x).__name__} of {array.dtype}")
     if array is not x:
@@ -134,7 +142,7 @@ def as_operand(x: Any, xp: Any) -> Array:
 
 
 def elementwise(form: Callable[..., Any]) -> Callable[..., Any]:
-    """For a function of each number alone: an entry that the loss does not use gets a gradient of 0.
+    """Guard a function of each number alone, so that an entry that the loss does not use gets a gradient of 0.
 
     Its slope may be infinite or NaN, as in where(x > 0, log(x), 0), and 0 times that slope would be NaN.
     """
@@ -151,11 +159,13 @@ def elementwise(form: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def without_warnings() -> np.errstate:
-    """For a backward pass. NaNs that arise in it are either unused, or reported by `value_and_grad` at the end."""
+    """Silence NumPy in a backward pass, whose NaNs are either unused or reported by `value_and_grad`."""
     return np.errstate(invalid="ignore", divide="ignore", over="ignore")
 
 
 def zero_where_unused(gradient: Array, upstream: Array) -> Array:
-    if not on_gpu(gradient) and not np.count_nonzero(np.isnan(gradient)):  # A GPU would have to be waited for.
-        return gradient
-    return array_module(gradient).where(upstream == 0, 0, gradient)
+    """Return the gradient with 0 wherever the upstream gradient is 0, even if the slope there is NaN."""
+    may_hold_nan = on_gpu(gradient) or np.count_nonzero(np.isnan(gradient))  # To look would mean waiting for a GPU.
+    if may_hold_nan:
+        return array_module(gradient).where(upstream == 0, 0, gradient)
+    return gradient

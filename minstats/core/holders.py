@@ -25,18 +25,20 @@ MADE_ANEW = (tuple, FunctionType, MethodType, BuiltinMethodType, partial, Op)
 
 
 def entries_of(holder: Any) -> Any:
-    """The list or dict in which a holder keeps its parts."""
+    """Return the list or dict in which a holder keeps its parts."""
     return vars(holder) if isinstance(holder, HasParts) else holder
 
 
 def items_of(holder: Any) -> list[tuple[Any, Any]]:
+    """Return each part of a holder beside its name, key or position."""
     entries = entries_of(holder)
     return list(entries.items() if isinstance(entries, dict) else enumerate(entries))
 
 
 def holders_in(root: Any) -> list[Any]:
-    """The root and every holder within it, each once."""
-    found, waiting = {}, [root]
+    """Find the root and every holder within it, each once."""
+    found = {}
+    waiting = [root]
     while waiting:
         part = waiting.pop()
         if isinstance(part, tuple):
@@ -58,7 +60,7 @@ def exchange_in_place(holders: list[Any], exchange: Exchange) -> None:
 
 
 def copy_with(root: Any, exchange: Exchange) -> Any:
-    """A copy of the holders, with exchange(part) in the place of all else. What was held twice is copied once."""
+    """Copy the holders, with exchange(part) in the place of all else. What was held twice is copied once."""
     copies = {id(holder): copy.copy(holder) for holder in holders_in(root)}
 
     def copied(part: Any) -> Any:
@@ -69,7 +71,10 @@ def copy_with(root: Any, exchange: Exchange) -> Any:
 
 
 def exchanged(part: Any, exchange: Exchange, within: tuple[int, ...] = ()) -> Any:
-    """exchange(part). A tuple or a function is made anew if anything in it is exchanged, and is otherwise kept."""
+    """Return exchange(part). A tuple or function is made anew if anything in it is exchanged, and is otherwise kept.
+
+    `within` has the ids of the tuples and functions around this part.
+    """
     if not isinstance(part, MADE_ANEW):
         return exchange(part)
     old = contents_of(part)
@@ -83,7 +88,7 @@ def exchanged(part: Any, exchange: Exchange, within: tuple[int, ...] = ()) -> An
 
 
 def contents_of(part: Any) -> list[Any]:
-    """The entries of a tuple, or what a function has captured."""
+    """Return the entries of a tuple, or what a function has captured."""
     if isinstance(part, tuple):
         return list(part)
     if isinstance(part, Op):
@@ -92,13 +97,14 @@ def contents_of(part: Any) -> list[Any]:
         return [part.func, part.args, tuple(part.keywords.values())]
     if isinstance(part, FunctionType):
         return [part.__defaults__, *map(_cell_contents, part.__closure__ or ())]
-    return [part.__self__]
+    return [part.__self__]  # A method has captured its object.
 
 
 def with_contents(part: Any, contents: list[Any]) -> Any:
-    """The inverse of `contents_of`: the same tuple or function with other contents."""
+    """Make the same tuple or function with other contents, which are in the form that `contents_of` gives."""
     if isinstance(part, tuple):
-        return getattr(part, "_make", type(part))(contents)  # A named tuple has `_make`.
+        make = getattr(part, "_make", type(part))  # A named tuple has `_make`.
+        return make(contents)
     if isinstance(part, Op):
         op = object.__new__(type(part))
         vars(op).update(vars(part), definition=contents[0])
@@ -110,18 +116,21 @@ def with_contents(part: Any, contents: list[Any]) -> Any:
         return _function_with(part, *contents)
     if isinstance(part, MethodType):
         return MethodType(part.__func__, contents[0])
-    return getattr(contents[0], part.__name__)
+    return getattr(contents[0], part.__name__)  # A built-in method, such as `weight.dot`.
 
 
-def _function_with(function: Any, defaults: Any, *captured: Any) -> Any:
-    """A closure keeps each captured variable in a cell. Those that do not change are still shared with the old one."""
+def _function_with(function: FunctionType, defaults: Any, *captured: Any) -> FunctionType:
+    """Copy a function with other defaults and captured values.
+
+    A closure keeps each captured variable in a cell. Cells that do not change are still shared with the old one.
+    """
     cells = []
     for cell, value in zip(function.__closure__ or (), captured, strict=True):
         is_unchanged = value is _cell_contents(cell) and value is not function
         cells.append(cell if is_unchanged else CellType(value))
     result = FunctionType(function.__code__, function.__globals__, function.__name__, defaults, tuple(cells))
     for cell in cells:
-        if _cell_contents(cell) is function:
+        if _cell_contents(cell) is function:  # Where the old function called itself, the new one calls the new one.
             cell.cell_contents = result
     result.__kwdefaults__ = function.__kwdefaults__
     return result

@@ -20,7 +20,8 @@ from minstats.core.tape import SliceGradient, array_of
 @implements("__getitem__")
 @primitive
 def take(x: Array, *, index: Any) -> Any:
-    xp, shape = array_module(x), x.shape
+    xp = array_module(x)
+    shape = x.shape
 
     def backward(g: Array) -> Array:
         if is_slice(index):
@@ -42,7 +43,8 @@ def is_slice(index: Any) -> bool:
 def take_along_axis(x: Array, indices: Array, axis: int | None = -1) -> Array:
     """Along the given axis the indices choose. Along every other, each entry keeps its own place."""
     if axis is None:
-        x, axis = x.ravel(), 0
+        x = x.ravel()
+        axis = 0
     if indices.ndim != x.ndim or indices.dtype.kind not in "iu":
         raise ValueError(f"take_along_axis needs whole numbers with {x.ndim} axes as its indices")
     index = []
@@ -57,7 +59,8 @@ def take_along_axis(x: Array, indices: Array, axis: int | None = -1) -> Array:
 def repeat(x: Array, repeats: Any, axis: int | None = None) -> Array:
     """Repeat the places along the axis, and pick the entries there."""
     if axis is None:
-        x, axis = x.ravel(), 0
+        x = x.ravel()
+        axis = 0
     earlier_axes = (slice(None),) * normalize_axis_index(axis, x.ndim)
     places = np.arange(x.shape[axis]).repeat(to_numpy(repeats))
     return x[(*earlier_axes, places)]

@@ -16,14 +16,19 @@ from minstats.core.sets import Sets
 from minstats.core.tape import array_of
 from minstats.errors import MinstatsError
 
-ALL = slice(None)
+ALL_CHANNELS = slice(None)
 
 
 def check_input(x: Any, like: Array, layer: Module) -> Any:
     """Check a layer's input against a parameter with one row for each channel, and give it that dtype."""
     if not isinstance(x, Sets) and not hasattr(x, "shape"):
         raise MinstatsError(f"{type(layer).__name__} takes an array, or sets: make them with minstats.Sets.of(clouds)")
-    channels, data = (x.channels, x.points) if isinstance(x, Sets) else (x.shape[-1], x)
+    if isinstance(x, Sets):
+        channels = x.channels
+        data = x.points
+    else:
+        channels = x.shape[-1]
+        data = x
     if channels != len(like):
         raise MinstatsError(f"{type(layer).__name__} takes {len(like)} channels, but was given {channels}")
     if on_gpu(array_of(data)) != on_gpu(array_of(like)):
@@ -32,6 +37,7 @@ def check_input(x: Any, like: Array, layer: Module) -> Any:
 
 
 def apply(function: Any, x: Any) -> Any:
+    """Apply a function to every number of an array or of `Sets`."""
     return x.map(function) if isinstance(x, Sets) else function(x)
 
 
@@ -121,27 +127,44 @@ class BatchNorm(Module):
     buffers = ("mean", "variance")
 
     def __init__(self, channels: int, *, momentum: float = 0.1, activation: Any = None) -> None:
-        self.activation = as_activation(activation)  # Applied after the norm.
-        self.scale, self.shift = np.ones(channels, np.float32), np.zeros(channels, np.float32)
-        self.mean, self.variance = np.zeros(channels, np.float32), np.ones(channels, np.float32)
+        self.activation = as_activation(activation)
+        self.scale = np.ones(channels, np.float32)
+        self.shift = np.zeros(channels, np.float32)
+        self.mean = np.zeros(channels, np.float32)
+        self.variance = np.ones(channels, np.float32)
         self.momentum = momentum
 
     def forward(self, x: Any, training: bool, rng: Any) -> Any:
         x = check_input(x, self.scale, self)
         if not isinstance(x, Sets):  # One row for each set.
-            return self.activation(self._normalize(x.reshape(-1, x.shape[-1]).T, training).T.reshape(x.shape))
+            by_channel = x.reshape(-1, x.shape[-1]).T
+            normalized = self._normalize(by_channel, training)
+            return self.activation(normalized.T.reshape(x.shape))
         if x.shared is None:
             return x.holding(self._normalize(x.points, training, activation=self.activation))
         # A shared value stands for all the points of its set, and weighs as much.
-        own, weights = len(x.points), x.layout.xp.asarray((x.sizes / x.sizes.sum()).astype(x.dtype))
-        shared = self._normalize(x.shared.T, training and x.points.shape[1] > 1, slice(own, None), weights)
-        return x.holding(self._normalize(x.points, training, slice(own)), shared.T).map(self.activation)
+        shares = (x.sizes / x.sizes.sum()).astype(x.dtype)
+        weights = x.layout.xp.asarray(shares)
+        first_shared = len(x.points)
+        can_learn = training and x.points.shape[1] > 1  # One point has no variance to learn from.
+        shared = self._normalize(x.shared.T, can_learn, slice(first_shared, None), weights)
+        points = self._normalize(x.points, training, slice(first_shared))
+        return x.holding(points, shared.T).map(self.activation)
 
     def _normalize(
-        self, x: Array, training: bool, channels: slice = ALL, weights: Array | None = None, activation: Op = identity
+        self,
+        x: Array,
+        training: bool,
+        channels: slice = ALL_CHANNELS,
+        weights: Array | None = None,
+        activation: Op = identity,
     ) -> Array:
-        """The norm of these channels, given as (channels, values)."""
-        scale, shift = (self.scale, self.shift) if channels is ALL else (self.scale[channels], self.shift[channels])
+        """Normalise some of the layer's channels, which x gives as (channels, values)."""
+        scale = self.scale
+        shift = self.shift
+        if channels is not ALL_CHANNELS:  # Even a slice of everything would be an op on the tape.
+            scale = scale[channels]
+            shift = shift[channels]
         running = RunningAverages(self.mean[channels], self.variance[channels], self.momentum)
         if training and weights is not None:
             return weighted_norm(x, scale, shift, weights, running)
@@ -168,12 +191,14 @@ class LayerNorm(Module):
     """
 
     def __init__(self, channels: int) -> None:
-        self.scale, self.shift = np.ones(channels, np.float32), np.zeros(channels, np.float32)
+        self.scale = np.ones(channels, np.float32)
+        self.shift = np.zeros(channels, np.float32)
 
     def forward(self, x: Any, training: bool, rng: Any) -> Any:
         x = check_input(x, self.scale, self)
         if isinstance(x, Sets):
-            return x.holding(self.forward(x.broadcast().points.T, training, rng).T)
+            rows = x.broadcast().points.T
+            return x.holding(self.forward(rows, training, rng).T)
         return layer_norm(x, self.scale, self.shift)
 
 
@@ -203,7 +228,8 @@ class Dropout(Module):
             raise MinstatsError("Dropout needs random numbers: call net(x, training=True, rng=rng)")
 
         def drop(values: Array) -> Array:
-            kept = array_module(array_of(values)).asarray(rng.random(values.shape) >= self.rate)
+            xp = array_module(array_of(values))
+            kept = xp.asarray(rng.random(values.shape) >= self.rate)
             return values * (kept.astype(values.dtype) / (1 - self.rate))
 
         return apply(drop, x)
@@ -252,9 +278,13 @@ class Residual(Module):
     """
 
     def __init__(self, body: Module, shortcut: Module | None = None, activation: Any = "relu") -> None:
-        self.body, self.shortcut, self.activation = body, shortcut, as_activation(activation)
+        self.body = body
+        self.shortcut = shortcut
+        self.activation = as_activation(activation)
 
     def forward(self, x: Any, training: bool, rng: Any) -> Any:
         change = self.body(x, training=training, rng=rng)
         kept = x if self.shortcut is None else self.shortcut(x, training=training, rng=rng)
-        return apply(self.activation, change + (kept if kept.dtype == change.dtype else kept.astype(change.dtype)))
+        if kept.dtype != change.dtype:
+            kept = kept.astype(change.dtype)
+        return apply(self.activation, change + kept)

@@ -13,19 +13,22 @@ def linear(x: Array, weight: Array, bias: Array | None) -> Array:
     """x @ W + b along the last axis of an array, or at every point of `Sets`."""
     if not isinstance(x, Sets):
         return affine(x, weight, bias)
+    for_points = weight
     if x.shared is not None:
         # [x, g] @ W = x @ W_x + g @ W_g, and the second term is the same for all of a set's points: a bias.
         own = len(x.points)
-        weight, bias = weight[:own], affine(x.shared, weight[own:], bias)
+        for_points = weight[:own]
+        bias = affine(x.shared, weight[own:], bias)
     elif bias is not None:
         bias = bias * x.layout.xp.ones((len(x), 1), x.dtype)
-    return x.holding(pointwise(x.points, weight, bias, layout=x.layout))
+    return x.holding(pointwise(x.points, for_points, bias, layout=x.layout))
 
 
 @Op
 def affine(x: Array, weight: Array, bias: Array | None) -> Array:
     """z = x W + b for x in rows."""
-    z = (x.reshape(-1, len(weight)) @ weight).reshape(*x.shape[:-1], weight.shape[1])
+    rows = x.reshape(-1, len(weight))
+    z = (rows @ weight).reshape(*x.shape[:-1], weight.shape[1])
     return z if bias is None else z + bias
 
 
@@ -35,7 +38,9 @@ def affine_explicit(x: Array, weight: Array, bias: Array | None) -> tuple[Array,
 
     def backward(upstream: Array) -> tuple[Array, ...]:
         g = upstream.reshape(-1, weight.shape[1])
-        return (g @ weight.T).reshape(x.shape), x.reshape(-1, len(weight)).T @ g, g.sum(axis=0)
+        dx = (g @ weight.T).reshape(x.shape)
+        dweight = x.reshape(-1, len(weight)).T @ g
+        return dx, dweight, g.sum(axis=0)
 
     return affine.definition(x, weight, bias), backward
 

@@ -9,23 +9,26 @@ from minstats.core.guards import elementwise
 from minstats.core.op import Op, namespace, untraced
 from minstats.core.primitive import primitive
 from minstats.core.sets import Sets, as_array, concatenate
-from minstats.core.tape import Backward, array_of
+from minstats.core.tape import Backward, array_of, is_traced
 from minstats.errors import MinstatsError
 
 
 def as_rows(output: Array, targets: Array) -> tuple[Array, Array]:
-    """A row of output for each set or point, beside its target. For `Sets`, targets may come set by set."""
+    """Return a row of output for each set or point, and its target. For `Sets`, targets may come set by set."""
     if isinstance(output, Sets):
         if isinstance(targets, list | tuple):
-            if [len(each) for each in targets] != output.sizes.tolist():
-                raise MinstatsError("each set needs one target for each of its points")
+            check_sizes([len(each) for each in targets], output)
             targets = concatenate(targets)
         elif isinstance(targets, Sets):
-            if targets.sizes.tolist() != output.sizes.tolist():
-                raise MinstatsError("each set needs one target for each of its points")
+            check_sizes(targets.sizes.tolist(), output)
             targets = targets.broadcast().points.T
         output = output.broadcast().points.T
     return output, as_array(targets)
+
+
+def check_sizes(target_counts: list[int], output: Sets) -> None:
+    if target_counts != output.sizes.tolist():
+        raise MinstatsError("each set needs one target for each of its points")
 
 
 @Op
@@ -92,8 +95,9 @@ def cross_entropy(scores: Array, labels: Array, smoothing: float = 0.0) -> Array
         raise MinstatsError(f"smoothing is a share of each label, from 0 to 1, not {smoothing}")
     scores, labels = as_rows(scores, labels)
     if scores.ndim > 2:  # A row for each point of each set.
-        if labels.ndim > 1 and labels.shape not in (scores.shape[:-1], (*scores.shape[:-1], 1)):
-            raise MinstatsError(f"scores shaped {scores.shape} need labels shaped {scores.shape[:-1]}")
+        shape = scores.shape[:-1]
+        if labels.ndim > 1 and labels.shape not in (shape, (*shape, 1)):
+            raise MinstatsError(f"scores shaped {scores.shape} need labels shaped {shape}")
         scores = scores.reshape(-1, scores.shape[-1])
     count, classes = scores.shape
     if labels.size != count or labels.dtype.kind not in "iu":
@@ -107,15 +111,19 @@ def cross_entropy(scores: Array, labels: Array, smoothing: float = 0.0) -> Array
 def target_score(z: Array, labels: Array, smoothing: float) -> Array:
     """sum_k t_k z_k. Without smoothing, the other classes may be ruled out with a score of -inf."""
     true = z[labels, array_module(labels).arange(len(labels))]
-    return (1 - smoothing) * true + smoothing / len(z) * z.sum(axis=0) if smoothing else true
+    if not smoothing:
+        return true
+    return (1 - smoothing) * true + smoothing / len(z) * z.sum(axis=0)
 
 
 @Op
 def softmax_loss(z: Array, *, labels: Array, smoothing: float) -> Array:
     """For scores z (classes, n): loss = log sum_k e^(z_k) - sum_k t_k z_k, t being the smoothed one-hot label."""
-    xp, n = namespace(z), z.shape[1]
+    xp = namespace(z)
+    n = z.shape[1]
     z = z - untraced(z).max(axis=0)
-    return (xp.log(xp.exp(z).sum(axis=0)) - target_score(z, labels, smoothing)).sum() / n
+    log_normalizer = xp.log(xp.exp(z).sum(axis=0))
+    return (log_normalizer - target_score(z, labels, smoothing)).sum() / n
 
 
 @softmax_loss.explicit
@@ -129,11 +137,11 @@ def softmax_loss_explicit(z: Array, *, labels: Array, smoothing: float) -> tuple
 
 
 def targets_like(output: Array, targets: Array) -> Array:
-    """The targets as floats like the output: in its shape and dtype, and on its backend. They are never broadcast."""
+    """Return the targets as floats in the output's shape and dtype, and on its backend. They are never broadcast."""
     if [n for n in targets.shape if n != 1] != [n for n in output.shape if n != 1]:
         raise MinstatsError(f"an output shaped {output.shape} cannot be compared with targets shaped {targets.shape}")
     dtype = output.dtype if output.dtype.kind == "f" else "float64"
-    if array_of(targets) is not targets:  # Traced targets get a gradient too.
+    if is_traced(targets):  # Traced targets get a gradient too.
         return targets.astype(dtype).reshape(output.shape)
     return array_module(array_of(output)).asarray(targets, dtype).reshape(output.shape)
 
@@ -160,6 +168,13 @@ def mean_squared_error(output: Array, targets: Array) -> Array:
     return (error * error).sum() / error.size
 
 
+def are_probabilities(values: Array) -> bool:
+    """Tell whether these are numbers from 0 to 1. On a GPU only their type is checked, to save waiting for it."""
+    if values.dtype.kind not in "biuf":
+        return False
+    return on_gpu(values) or bool(0 <= values.min() <= values.max() <= 1)
+
+
 def binary_cross_entropy(scores: Array, targets: Array) -> Array:
     """The loss for answers of yes or no: the mean of -t log(p) - (1 - t) log(1 - p), with p = sigmoid(scores).
 
@@ -176,8 +191,7 @@ def binary_cross_entropy(scores: Array, targets: Array) -> Array:
     500.0
     """
     scores, targets = as_rows(scores, targets)
-    values = array_of(targets)
-    if values.dtype.kind not in "biuf" or not (on_gpu(values) or 0 <= values.min() <= values.max() <= 1):
+    if not are_probabilities(array_of(targets)):
         raise MinstatsError("binary_cross_entropy needs targets between 0 and 1")
     z = scores if scores.dtype.kind == "f" else scores.astype("float64")
     return logistic_loss(z, targets_like(z, targets)).mean()
@@ -191,7 +205,9 @@ def logistic_loss(z: Array, t: Array) -> Any:
     dz = p - t,    dt = -z.
     """
     xp = namespace(z, t)
-    is_certain_and_right = (abs(array_of(z)) == math.inf) & ((array_of(z) > 0) == array_of(t))
+    is_certain = abs(array_of(z)) == math.inf
+    is_right = (array_of(z) > 0) == array_of(t)
+    is_certain_and_right = is_certain & is_right
     finite = xp.where(is_certain_and_right, 0, z)  # Such an answer costs nothing, where the formula has 0 * inf.
     loss = t * xp.logaddexp(0, -finite) + (1 - t) * xp.logaddexp(0, finite)
     return xp.where(is_certain_and_right, 0, loss), lambda g: g * (sigmoid(z) - t), lambda g: -g * z

@@ -52,24 +52,24 @@ class Module(HasParts):
     def state(self, buffers: bool = True) -> dict[str, Array]:
         """Return the parameters and the buffers by name. An array that is used twice is listed once."""
         found: dict[int, tuple[str, Array]] = {}
-        for name, part in walk(self, "", buffers):
+        for name, part in walk(self, buffers=buffers):
             if _is_floats(part):
-                found.setdefault(id(part), (name[:-1], part))
+                found.setdefault(id(part), (name.removesuffix("."), part))
         return dict(found.values())
 
     def parameters(self) -> dict[str, Array]:
         """Return the trained arrays by name. They are the net's own: changing one in place changes the net."""
-        return _separate(self.state(buffers=False))
+        return _checked_separate(self.state(buffers=False))
 
     def replacing(self, old: list[Array], new: list[Array]) -> Self:
-        """A copy with new arrays in place of the old ones. It shares the others with this module."""
+        """Return a copy with new arrays in place of the old ones. It shares the others with this module."""
         swaps = {id(before): after for before, after in zip(old, new, strict=True)}
         result: Self = copy_with(self, lambda part: swaps.get(id(part), part))
         return result
 
     def map(self, function: Callable[[Array], Array]) -> Self:
-        """A copy with `function` applied to each of its arrays."""
-        arrays = list(_separate(self.state()).values())
+        """Return a copy with `function` applied to each of its arrays."""
+        arrays = list(_checked_separate(self.state()).values())
         return self.replacing(arrays, [function(array) for array in arrays])
 
     def astype(self, dtype: Any) -> Self:
@@ -78,7 +78,7 @@ class Module(HasParts):
 
     def to(self, backend: str) -> Self:
         """Return a copy on the backend "numpy" or "cupy". Masks and indices move with the parameters."""
-        _separate(self.state())
+        _checked_separate(self.state())
         arrays = [part for _, part in walk(self) if not isinstance(part, Module) and part.dtype.kind in "biuf"]
         return self.replacing(arrays, [to_backend(array.copy(), backend) for array in arrays])
 
@@ -90,7 +90,7 @@ def _is_floats(part: Any) -> bool:
     return not isinstance(part, Module) and part.dtype.kind == "f"
 
 
-def _separate(arrays: dict[str, Array]) -> dict[str, Array]:
+def _checked_separate(arrays: dict[str, Array]) -> dict[str, Array]:
     """Refuse two arrays in the same memory: a step would lose one's gradient, and a copy would untie them."""
     by_owner: dict[int, list[str]] = {}
     for name, array in arrays.items():
@@ -98,16 +98,21 @@ def _separate(arrays: dict[str, Array]) -> dict[str, Array]:
         while getattr(owner, "base", None) is not None:
             owner = owner.base
         by_owner.setdefault(id(owner), []).append(name)
-    for a, b in (pair for names in by_owner.values() for pair in combinations(names, 2)):
-        if overlap(arrays[a], arrays[b]):
-            raise MinstatsError(
-                f"{a} and {b} share memory. To tie weights, keep one array, and take its transpose or slice in forward"
-            )
+    for names in by_owner.values():
+        for a, b in combinations(names, 2):
+            if overlap(arrays[a], arrays[b]):
+                raise MinstatsError(
+                    f"{a} and {b} share memory. "
+                    "To tie weights, keep one array, and take its transpose or slice in forward"
+                )
     return arrays
 
 
 def walk(part: Any, prefix: str = "", buffers: bool = True, around: tuple[int, ...] = ()) -> list[tuple[str, Any]]:
-    """Every module and array within a module or a container, each under its dotted name."""
+    """List every module and array within a module or a container, each under its name with a dot at the end.
+
+    `around` has the ids of the containers that lead to this part.
+    """
     if id(part) in around:  # A layer may refer back to the net around it.
         return []
     found = []
@@ -122,6 +127,8 @@ def walk(part: Any, prefix: str = "", buffers: bool = True, around: tuple[int, .
             continue
         if isinstance(child, _CONTAINERS):
             found += walk(child, f"{prefix}{name}.", buffers, around)
-        elif isinstance(child, np.ndarray) or (hasattr(child, "shape") and is_array(array_of(child))):
+            continue
+        is_plain = isinstance(child, np.ndarray)  # The quick test. The other finds traced arrays, and those on a GPU.
+        if is_plain or (hasattr(child, "shape") and is_array(array_of(child))):
             found.append((f"{prefix}{name}.", child))
     return found

@@ -40,10 +40,12 @@ def local_statistics(cloud: Any, k: int | Sequence[int] = 16, *, dimensions: int
     >>> ms.local_statistics(np.array([[0.0], [1.0], [5.0]]), k=1)[:, 0].tolist()
     [1.0, 1.0, 4.0]
     """
-    points, ks = to_numpy(cloud), np.atleast_1d(k)
+    points = to_numpy(cloud)
+    ks = np.atleast_1d(k)
     if points.ndim != 2 or not points.size or not np.isfinite(points).all():
         raise MinstatsError(f"a cloud is finite numbers shaped (points, channels), not an array shaped {points.shape}")
-    if ks.dtype.kind not in "iu" or not ks.size or ks.min() < 1 or dimensions < 1:
+    are_counts = ks.dtype.kind in "iu" and ks.size > 0 and ks.min() >= 1
+    if not are_counts or dimensions < 1:
         raise MinstatsError(f"k and dimensions are whole numbers from 1 up, not {k!r} and {dimensions!r}")
     if points.dtype != np.float32:
         points = points.astype(np.float64, copy=False)
@@ -53,7 +55,7 @@ def local_statistics(cloud: Any, k: int | Sequence[int] = 16, *, dimensions: int
 
 @replaceable
 def around(clouds: list[Array], centres: list[Array], ks: list[int], d: int) -> Array:
-    """A row for each of some points of each cloud."""
+    """Describe the neighbourhoods of some points of each cloud, with a row for each. d channels are coordinates."""
     tables = []
     for cloud, own in zip(clouds, centres, strict=True):
         distances = np.linalg.norm(own[:, None, :d] - cloud[:, :d], axis=2)
@@ -71,7 +73,9 @@ def neighbourhood_statistics(centres: Array, neighbours: Array, d: int) -> Array
     offsets = neighbours[:d] - centres[:d, None]
     squares = (offsets * offsets).sum(axis=0)
     r2 = squares.max(axis=0)
-    weights = (r2 > 0) * (1 - (squares / np.where(r2 > 0, r2, 1)) ** 2)
+    has_extent = r2 > 0
+    relative_squares = squares / np.where(has_extent, r2, 1)
+    weights = has_extent * (1 - relative_squares**2)
     total = np.maximum(weights.sum(axis=0), 1)  # The centre weighs 1, unless all its neighbours coincide with it.
 
     weighted = weights * offsets

@@ -12,6 +12,11 @@ from minstats.core.sets import Sets
 from minstats.core.statistic import as_statistics
 from minstats.core.statsconv import Pool, StatsConv
 
+# A norm cancels the scale of the weights before it, so smaller ones have a higher effective learning rate.
+SCALE_BEFORE_NORM = 0.25
+# The lower levels of a U-Net start with this small a scale, so at first the skip connections carry the signal.
+LOWER_LEVEL_SCALE = 0.05
+
 
 class SplitLinear(Module):
     """A linear shortcut between "cat" layers. Its shared half comes from the shared half, and so stays shared."""
@@ -20,27 +25,28 @@ class SplitLinear(Module):
         self.per_point = Linear(inputs, outputs - outputs // 2, rng=rng, bias=False)
         self.per_set = Linear(inputs // 2, outputs // 2, rng=rng, bias=False)
 
-    def forward(self, x: Sets, training: bool, rng: Any) -> Sets:
-        own, half = self.per_point(x).points, len(self.per_set.weight)
+    def forward(self, x: Sets) -> Sets:
+        points = self.per_point(x).points
+        half = len(self.per_set.weight)
         if x.shared is not None and x.shared.shape[1] == half:
-            return x.holding(own, self.per_set(x.shared))
+            return x.holding(points, self.per_set(x.shared))
         # The input did not come from a "cat" layer, so its second half may differ from point to point.
-        return x.holding(own).join(self.per_set(x.holding(x.broadcast().points[x.channels - half :])))
+        second_half = x.holding(x.broadcast().points[x.channels - half :])
+        return x.holding(points).join(self.per_set(second_half))
 
 
 def normed_layer(
     inputs: int, outputs: int, combine: str, *, scale: float = 1, mix: float = 1, **options: Any
 ) -> StatsConv:
-    """A StatsConv with a norm. `scale` and `mix` are the initial scales of the norm and of the global branch."""
+    """Build a StatsConv with a norm. `scale` and `mix` are the initial scales of the norm and the global branch."""
     layer = StatsConv(inputs, outputs, combine, norm=True, **options)
     assert layer.norm and layer.per_point
     layer.norm.scale *= scale
     layer.mix *= mix
-    # The norm cancels the scale of the weights before it, so smaller ones have a higher effective learning rate.
-    layer.per_point.weight *= 0.25
-    if combine == "sum":
-        for p in layer.per_set.parameters().values():
-            p *= 0.25
+    layer.per_point.weight *= SCALE_BEFORE_NORM
+    if combine == "sum":  # The global branch then comes before the norm too.
+        for parameter in layer.per_set.parameters().values():
+            parameter *= SCALE_BEFORE_NORM
     return layer
 
 
@@ -63,25 +69,29 @@ def residual_block(inputs: int, outputs: int, combine: str = "cat", *, rng: Any,
     >>> ms.residual_block(3, 8, rng=np.random.default_rng(0))(ms.Sets.of([np.ones((2, 3)), np.ones((5, 3))])).channels
     8
     """
-    options, cat = {"rng": rng, "statistics": statistics}, combine == "cat"
+    options = {"rng": rng, "statistics": statistics}
     first = normed_layer(inputs, outputs, combine, **options)
-    # In "cat" the norm covers only the per-point half, so the global half is zero-initialised through `mix`.
-    second = normed_layer(outputs, outputs, combine, scale=0, mix=0 if cat else 1, activate_points=not cat, **options)
-    shortcut: Module | None = None
-    if inputs != outputs:
-        shortcut = SplitLinear(inputs, outputs, rng=rng) if combine == "cat" else Linear(inputs, outputs, rng=rng)
-    return Residual(Sequential(first, second), shortcut)
+    if combine == "cat":  # The norm covers only the per-point half, so the global half starts at zero through `mix`.
+        second = normed_layer(outputs, outputs, combine, scale=0, mix=0, activate_points=False, **options)
+    else:
+        second = normed_layer(outputs, outputs, combine, scale=0, activate_points=True, **options)
+    body = Sequential(first, second)
+    if inputs == outputs:
+        return Residual(body)
+    if combine == "cat":
+        return Residual(body, SplitLinear(inputs, outputs, rng=rng))
+    return Residual(body, Linear(inputs, outputs, rng=rng))
 
 
 def output_layer(inputs: int, outputs: int, rng: Any, scale: float = 0.1) -> Linear:
-    """A small initial scale gives nearly uniform predictions. A large one passes a larger gradient back."""
+    """Build a net's last layer. A small scale gives nearly uniform predictions, and a large one a larger gradient."""
     layer = Linear(inputs, outputs, rng=rng)
     layer.weight *= scale
     return layer
 
 
 def dense(widths: list[int], rng: Any) -> list[Module]:
-    """Linear, BatchNorm and ReLU from each width to the next."""
+    """Build Linear, BatchNorm and ReLU from each width to the next."""
     layers: list[Module] = []
     for a, b in pairwise(widths):
         layers += [Linear(a, b, rng=rng, bias=False), BatchNorm(b, activation="relu")]
@@ -115,12 +125,13 @@ def resnet18(
     """
     options = {"rng": rng, "statistics": statistics}
     widths = [width * factor for factor in (1, 1, 1, 2, 2, 4, 4, 8, 8)]
+    features = widths[-1]
     return Sequential(
         normed_layer(channels, width, combine, **options),
         *(residual_block(a, b, combine, **options) for a, b in pairwise(widths)),
-        StatsConv(8 * width, 8 * width, "reduce", **options),
-        BatchNorm(8 * width),  # At first g is nearly the same for every set, and SGD is slow to find the differences.
-        output_layer(8 * width, outputs, rng, scale=0.5),
+        StatsConv(features, features, "reduce", **options),
+        BatchNorm(features),  # At first g is nearly the same for every set, and SGD is slow to find the differences.
+        output_layer(features, outputs, rng, scale=0.5),
     )
 
 
@@ -172,30 +183,34 @@ class UNet(Module):
 
         widths = [width * 2**i for i in range(levels + 1)]
         self.encoder = [level(a, b) for a, b in pairwise([channels, *widths[:-1]])]
-        # The lower levels get a small initial scale, so at first the skip connections carry the signal.
-        self.bottleneck = level(widths[-2], widths[-1], 0.05)
-        self.decoder = [level(a + b, b, 1 if b == width else 0.05) for a, b in pairwise(widths[::-1])]
+        self.bottleneck = level(widths[-2], widths[-1], LOWER_LEVEL_SCALE)
+        self.decoder = []
+        for below, own in pairwise(reversed(widths)):
+            scale = 1 if own == width else LOWER_LEVEL_SCALE
+            self.decoder.append(level(below + own, own, scale))
         self.head = output_layer(width, outputs, rng, scale=1)
 
     def forward(self, x: Sets, training: bool, rng: Any) -> Any:
+        """Run the levels, which inherit `training` and `rng`. They are named so that a call may give them in order."""
         skips = []
         for level in self.encoder:
-            x = level(x, training, rng)
+            x = level(x)
             skips.append(x)
-        x = self.bottleneck(x, training, rng)
+        x = self.bottleneck(x)
         for level in self.decoder:
-            x = level(x.join(skips.pop()), training, rng)
+            x = level(x.join(skips.pop()))
         return self.head(x)
 
 
 def small_trunk(
     channels: int, width: int, combine: str, rng: Any, statistics: Any, roots: bool
 ) -> tuple[list[Module], int]:
-    """Two StatsConv layers, a wide per-point layer and pooling, and how many numbers they give for each set."""
+    """Build two StatsConv layers, a wide per-point layer and pooling, and count the numbers they give for a set."""
     options = {"rng": rng, "statistics": statistics, "roots": roots, "mix": 0}
     # Most of the cost is in the wide layer, so it gets only the two cheapest statistics, if they were chosen.
     chosen = as_statistics(statistics)
-    pooling = Pool([s for s in chosen if s.name in ("mean", "max")] or chosen)
+    cheapest = [statistic for statistic in chosen if statistic.name in ("mean", "max")]
+    pooling = Pool(cheapest or chosen)
     layers = [
         normed_layer(channels, width, combine, **options),
         normed_layer(width, 2 * width, combine, **options),
@@ -238,7 +253,8 @@ def small_classifier(
     (2, 10)
     """
     trunk, features = small_trunk(channels, width, combine, rng, statistics, roots)
-    return Sequential(*trunk, *dense([features, 4 * width], rng), Dropout(0.2), output_layer(4 * width, outputs, rng))
+    hidden = dense([features, 4 * width], rng)
+    return Sequential(*trunk, *hidden, Dropout(0.2), output_layer(4 * width, outputs, rng))
 
 
 def small_regressor(
@@ -360,9 +376,10 @@ def deepsets(channels: int, outputs: int, *, rng: Any, width: int = 64, statisti
     (2, 10)
     """
     pooling = Pool(statistics)
+    features = 4 * width * len(pooling.statistics)
     return Sequential(
         *dense([channels, width, 2 * width, 4 * width], rng),
         pooling,
-        *dense([4 * width * len(pooling.statistics), 4 * width, 2 * width], rng),
+        *dense([features, 4 * width, 2 * width], rng),
         output_layer(2 * width, outputs, rng),
     )

@@ -1,4 +1,7 @@
-"""An op is a definition and, beside it, an explicit form with a hand-derived gradient."""
+"""An op is a definition and, beside it, an explicit form with a hand-derived gradient.
+
+A *boxed* value is one that the `autograd` package is following, as the tape follows a `Traced` one.
+"""
 
 import importlib
 import sys
@@ -31,7 +34,9 @@ def untraced(x: Array) -> Array:
     >>> ms.value_and_grad(lambda x: (x * ms.untraced(x)).sum())(np.array([3.0]))[1].tolist()
     [3.0]
     """
-    return snapshot(array_of(x)) if isinstance(x, Traced) else array_of(x)
+    if isinstance(x, Traced):
+        return snapshot(array_of(x))
+    return array_of(x)
 
 
 def namespace(*arrays: Array) -> Any:
@@ -85,7 +90,8 @@ class Op:
         self.definition = definition
         self.name = name or getattr(definition, "__name__", type(definition).__name__)
         self.explicit_form: Explicit | None = None
-        self.__doc__, self.__module__ = definition.__doc__, getattr(definition, "__module__", __name__)
+        self.__doc__ = definition.__doc__
+        self.__module__ = getattr(definition, "__module__", __name__)
 
     def explicit(self, form: Explicit) -> Explicit:
         """Register the function that returns this op's value and its backward."""
@@ -95,36 +101,42 @@ class Op:
     def __call__(self, *inputs: Array, **settings: Any) -> Array:
         tape = tape_of(inputs)
         if tape is None:
-            return self._evaluate(inputs, settings)[0]
-        values, settings = tape.values_of(inputs), snapshot(settings)
+            value, _ = self._evaluate(inputs, settings)
+            return value
+        values = tape.values_of(inputs)
+        settings = snapshot(settings)  # The backward must see them as they are now.
         if self.explicit_form or any(map(is_boxed, values)):
             value, backward = self._evaluate(values, settings)
             return tape.record(value, inputs, backward)
 
-        # A definition alone, on the tape: autograd derives the backward of this one op.
+        # With no explicit form, autograd derives the backward of this one op, in its traced inputs.
         traced = [i for i, x in enumerate(inputs) if isinstance(x, Traced)]
 
         def of_traced(boxes: list[Array]) -> Array:
             box_at = dict(zip(traced, boxes, strict=True))
-            return self._evaluate([box_at.get(i, x) for i, x in enumerate(values)], settings)[0]
+            operands = [box_at.get(i, x) for i, x in enumerate(values)]
+            value, _ = self._evaluate(operands, settings)
+            return value
 
         value, backward = value_and_backward(of_traced, [values[i] for i in traced])
         return tape.record(value, [inputs[i] for i in traced], backward)
 
     def _evaluate(self, values: Sequence[Array], settings: dict[str, Any]) -> tuple[Array, Backward]:
-        """The op's value, and its hand-derived backward unless autograd is following the definition."""
+        """Return the op's value, and its hand-derived backward unless autograd is following the definition."""
         if not self.explicit_form:
             return checked_call(self.name, partial(self.definition, **settings), values), never_played
         if any(map(is_boxed, values)):
             return self.definition(*values, **settings), never_played
-        form = active.get().get(self.explicit_form, self.explicit_form)
+        form = active.get().get(self.explicit_form, self.explicit_form)  # The engine may have a quicker one.
         value, backward = form(*values, **settings)
         return value, backward
 
     def __reduce__(self) -> Any:
         """joblib copies a module's own ops by name, as it does functions."""
         module = sys.modules.get(self.__module__)
-        return self.name if getattr(module, self.name, None) is self else super().__reduce__()
+        if getattr(module, self.name, None) is self:
+            return self.name
+        return super().__reduce__()
 
     def __repr__(self) -> str:
         return self.name
@@ -132,5 +144,5 @@ class Op:
 
 @replaceable
 def compose(second: Op, first: Op) -> Callable[..., Array]:
-    """The function second(first(...))."""
+    """Return the function second(first(...)), which `minstats.fast` may fuse into one op."""
     return lambda *inputs, **settings: second(first(*inputs, **settings))

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -47,28 +46,38 @@ def warmup_cosine_rate(step: int, *, peak: float, steps: int, warmup: int, final
 
 
 def flatten(arrays: Iterable[Array]) -> Array:
+    """Copy the numbers of all the arrays into one vector."""
     pieces = [array.ravel() for array in arrays]
     return array_module(pieces[0]).concatenate(pieces)
 
 
 def pieces_like(flat: Array, arrays: dict[str, Array]) -> dict[str, Array]:
-    """The inverse of `flatten`. The pieces are views."""
-    ends = accumulate(array.size for array in arrays.values())
-    return {
-        name: flat[end - a.size : end].reshape(a.shape) for (name, a), end in zip(arrays.items(), ends, strict=True)
-    }
+    """Undo `flatten`: cut a vector into views that are named and shaped like these arrays."""
+    pieces = {}
+    start = 0
+    for name, array in arrays.items():
+        stop = start + array.size
+        pieces[name] = flat[start:stop].reshape(array.shape)
+        start = stop
+    return pieces
 
 
 @replaceable
 def write_back(flat: Array, arrays: dict[str, Array]) -> None:
+    """Copy a vector back into the arrays from which it was flattened."""
     for name, piece in pieces_like(flat, arrays).items():
         arrays[name][...] = piece
 
 
-def clipped(g: Array, limit: float) -> Array:
-    """The vector g, scaled down to a norm of at most `limit`. Its direction stays."""
-    xp, wide = array_module(g), g.astype("float64")  # Squares overflow float32.
-    return g * (limit / xp.maximum(xp.sqrt(wide @ wide), limit)).astype(g.dtype)
+def clipped(g: Array, limit: float | None) -> Array:
+    """Scale the vector g down to a norm of at most `limit`, if there is one. Its direction stays."""
+    if limit is None:
+        return g
+    xp = array_module(g)
+    wide = g.astype("float64")  # Squares overflow float32.
+    norm = xp.sqrt(wide @ wide)
+    factor = limit / xp.maximum(norm, limit)
+    return g * factor.astype(g.dtype)
 
 
 def clip_gradients(gradients: dict[str, Array], limit: float) -> dict[str, Array]:
@@ -86,11 +95,12 @@ def clip_gradients(gradients: dict[str, Array], limit: float) -> dict[str, Array
     >>> ms.clip_gradients({"w": np.array([6.0, 8.0])}, limit=5)["w"].tolist()
     [3.0, 4.0]
     """
-    return pieces_like(clipped(flatten(gradients.values()), limit), gradients)
+    g = flatten(gradients.values())
+    return pieces_like(clipped(g, limit), gradients)
 
 
 def norms_by_name(flat: Array, arrays: dict[str, Array]) -> dict[str, float]:
-    """The sum of the absolute values in each piece of a flattened vector. From a GPU, they all come in one read."""
+    """Sum the absolute values in each piece of a flattened vector. From a GPU, the sums all come in one read."""
     sizes = {name: array.size for name, array in arrays.items() if array.size}
     layout = Layout(list(sizes.values()), array_module(flat))
     with np.errstate(over="ignore", invalid="ignore"):
@@ -105,16 +115,19 @@ def shapes_of(arrays: dict[str, Array]) -> set[tuple[str, tuple[int, ...]]]:
 class Optimizer:
     """A rule that sees all the parameters as one vector p, and their gradient as g.
 
-    `lr` is a number or a schedule. `state` holds the vectors that the rule remembers.
+    `lr` is a number or a schedule. `state` holds the vectors that the rule remembers, one for each letter of `slots`.
     """
 
     def __init__(self, net: Module, lr: float | Schedule, weight_decay: float, clip: float | None, slots: str) -> None:
-        self.net, self.parameters = net, net.parameters()
+        self.net = net
+        self.parameters = net.parameters()
         if not self.parameters:
             raise MinstatsError("this net has no parameters to train")
         if clip is not None and not 0 < clip < math.inf:
             raise MinstatsError(f"clip must be a positive number or None, not {clip}")
-        self.lr, self.weight_decay, self.clip = lr, weight_decay, clip
+        self.lr = lr
+        self.weight_decay = weight_decay
+        self.clip = clip
         p = flatten(self.parameters.values())
         self.state = {slot: array_module(p).zeros_like(p) for slot in slots}
         self.steps = 0
@@ -151,14 +164,15 @@ class Optimizer:
 
     @replaceable
     def descend(self, lr: float, p: Array, g: Array) -> None:
-        self.update(lr, p, g if self.clip is None else clipped(g, self.clip), *self.state.values())
+        """Clip the gradient, and apply the rule to all the parameters."""
+        self.update(lr, p, clipped(g, self.clip), *self.state.values())
 
     def update(self, lr: float, p: Array, g: Array, *state: Array) -> None:
         """Change p and the state, in place."""
         raise NotImplementedError
 
     def largest_gradient(self, dtype: Any) -> float:
-        """The largest gradient with which the rule can compute."""
+        """Return the largest gradient with which the rule can compute."""
         return float(np.finfo(dtype).max)
 
     @contextmanager
@@ -269,14 +283,18 @@ class Adam(Optimizer):
         clip: float | None = None,
     ) -> None:
         super().__init__(net, lr, weight_decay, clip, slots="mv")
-        self.betas, self.epsilon = betas, epsilon
+        self.betas = betas
+        self.epsilon = epsilon
 
     def update(self, lr: float, p: Array, g: Array, *state: Array) -> None:
-        (m, v), (beta1, beta2) = state, self.betas
+        m, v = state
+        beta1, beta2 = self.betas
         m += (1 - beta1) * (g - m)
         v += (1 - beta2) * (g * g - v)
         p *= 1 - lr * self.weight_decay
-        p -= lr / (1 - beta1**self.steps) * m / ((v / (1 - beta2**self.steps)) ** 0.5 + self.epsilon)
+        m_correction = 1 - beta1**self.steps
+        v_correction = 1 - beta2**self.steps
+        p -= lr / m_correction * m / ((v / v_correction) ** 0.5 + self.epsilon)
 
     def largest_gradient(self, dtype: Any) -> float:
         """Its square must be finite too, unless it is clipped first."""
@@ -347,15 +365,17 @@ class Muon(Adam):
         self.matrices = matrices[: max(len(matrices) - head, 0)]
 
     def descend(self, lr: float, p: Array, g: Array) -> None:
-        vectors = p, g if self.clip is None else clipped(g, self.clip), *self.state.values()
+        vectors = p, clipped(g, self.clip), *self.state.values()
         pieces = [pieces_like(vector, self.parameters) for vector in vectors]
         for name in self.parameters:
             update = self.update_matrix if name in self.matrices else self.update
             update(lr, *(piece[name] for piece in pieces))
 
     def update_matrix(self, lr: float, p: Array, g: Array, *state: Array) -> None:
+        """Change one weight matrix and its momentum in place. Adam's second vector is not used."""
         m, _ = state
         m *= self.momentum
         m += g
         p *= 1 - lr * self.weight_decay
-        p -= lr * 0.2 * math.sqrt(max(p.shape)) * orthogonalized(g + self.momentum * m)
+        step_size = lr * 0.2 * math.sqrt(max(p.shape))
+        p -= step_size * orthogonalized(g + self.momentum * m)

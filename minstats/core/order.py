@@ -64,7 +64,9 @@ def quantile_ranks(n: Array, q: float) -> tuple[Array, Array]:
     if not 0 <= q <= 1:
         raise MinstatsError(f"a quantile lies between 0 and 1, not at {q}")
     cut = n * q
-    return np.maximum(np.ceil(cut) - 1, 0).astype(int), np.minimum(np.floor(cut), n - 1).astype(int)
+    low = np.maximum(np.ceil(cut) - 1, 0)
+    high = np.minimum(np.floor(cut), n - 1)
+    return low.astype(int), high.astype(int)
 
 
 def values_around(x: Array, q: float) -> list[Array]:
@@ -99,17 +101,21 @@ def sort(x: Array) -> Array:
     [1.0, 2.0, 4.0, 9.0]
     """
     plain = untraced(x)
-    rows, channels = np.arange(len(x))[:, None], np.arange(x.shape[1])
+    rows = np.arange(len(x))[:, None]
+    channels = np.arange(x.shape[1])
     order = plain.argsort(axis=0)
     ordered = plain[order, channels]
     # Ties are now neighbours, from row `first` to row `last`. As in `mean_of_ties`, each is written as their mean.
     rises = ordered[1:] != ordered[:-1]
     edge = np.ones_like(ordered[:1], bool)
-    first = np.maximum.accumulate(np.where(np.vstack([edge, rises]), rows, 0))
-    last = np.minimum.accumulate(np.where(np.vstack([rises, edge]), rows, len(x))[::-1])[::-1]
+    is_first = np.vstack([edge, rises])
+    is_last = np.vstack([rises, edge])
+    first = np.maximum.accumulate(np.where(is_first, rows, 0))
+    last = np.minimum.accumulate(np.where(is_last, rows, len(x))[::-1])[::-1]
     change = change_in(x)[order, channels].astype(np.float64)
     running = namespace(x).cumsum(change.T, axis=1).T
-    mean_change = (running[last, channels] - running[first, channels] + change[first, channels]) / (last - first + 1)
+    total_change = running[last, channels] - running[first, channels] + change[first, channels]
+    mean_change = total_change / (last - first + 1)
     return ordered + mean_change.astype(plain.dtype)
 
 

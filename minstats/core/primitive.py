@@ -24,7 +24,7 @@ def primitive(form: Callable[..., Any]) -> Callable[..., Array]:
 
     @wraps(form)
     def call(*operands: Array, **settings: Any) -> Array:
-        chosen = active.get().get(call, form)
+        chosen = active.get().get(call, form)  # The engine may have a quicker form.
         traced = [x for x in operands if isinstance(x, Traced)]
         if not traced:
             return chosen(*operands, **settings)[0]
@@ -44,7 +44,7 @@ def primitive(form: Callable[..., Any]) -> Callable[..., Array]:
 
 
 def module_of(*operands: Any) -> Any:
-    """CuPy if any of these operands is on a GPU, and otherwise NumPy."""
+    """Return CuPy if any of these operands is on a GPU, and otherwise NumPy."""
     for value in map(value_of, operands):
         if on_gpu(value):
             return array_module(value)
@@ -52,12 +52,12 @@ def module_of(*operands: Any) -> Any:
 
 
 def as_operands(*operands: Any) -> list[Array]:
-    """Lists become arrays, on the backend of the other operands. Numbers stay numbers."""
+    """Turn lists into arrays, on the backend of the other operands. Numbers stay numbers."""
     xp = module_of(*operands)
     return [as_operand(x, xp) for x in operands]
 
 
 def as_arrays(*operands: Any) -> list[Array]:
-    """The same, for a function that turns numbers into arrays too."""
+    """Turn lists and numbers alike into arrays, on the backend of the other operands."""
     xp = module_of(*operands)
     return [xp.asarray(x) if isinstance(x, int | float | np.generic) else x for x in as_operands(*operands)]

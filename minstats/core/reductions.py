@@ -29,7 +29,8 @@ def reduced_shape(x: Array, axis: Axis) -> list[int]:
 
 @primitive
 def total(x: Array, *, axis: Axis, keepdims: bool) -> Any:
-    xp, shape = array_module(x), x.shape
+    xp = array_module(x)
+    shape = x.shape
     return sum_over(x, axis, keepdims), lambda g: xp.broadcast_to(kept(g, axis, keepdims), shape)
 
 

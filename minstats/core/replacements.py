@@ -19,6 +19,7 @@ active: ContextVar[Replacements] = ContextVar("replacements", default=FAST)
 
 @contextmanager
 def using(replacements: Replacements) -> Iterator[None]:
+    """Make these the active replacements for the length of a `with` block."""
     token = active.set(replacements)
     try:
         yield
@@ -31,7 +32,8 @@ def replaceable(function: Function) -> Function:
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        return active.get().get(call, function)(*arguments, **keywords)
+        chosen = active.get().get(call, function)
+        return chosen(*arguments, **keywords)
 
     return cast(Function, call)
 
@@ -47,5 +49,5 @@ def replaces(function: Callable[..., Any]) -> Callable[[Function], Function]:
 
 
 def plain(function: Function) -> Function:
-    """A replaceable function, or the form of a primitive, as the core wrote it, for a replacement to call."""
+    """Return a replaceable function, or the form of a primitive, as the core wrote it, for a replacement to call."""
     return cast(Function, function.__wrapped__)  # type: ignore[attr-defined]

@@ -98,7 +98,8 @@ def farthest_points(cloud: Any, count: int, *, dimensions: int | None = None) ->
     check_counts(count, dimensions)
     points = on_host(cloud)
     batch = points.reshape(-1, *points.shape[-2:])
-    sets, order = np.arange(len(batch))[:, None], order_by_values(batch)
+    sets = np.arange(len(batch))[:, None]
+    order = order_by_values(batch)
     chosen = farthest(batch[sets, order, :dimensions], min(count, batch.shape[1]))
     rows = order[sets, chosen].reshape(*points.shape[:-2], -1)
     return array_module(array_of(cloud)).asarray(rows)
@@ -148,7 +149,8 @@ def check_counts(count: int, dimensions: int | None) -> None:
 
 
 def check_comparable(queries: Array, points: Array) -> None:
-    if queries.shape[:-2] != points.shape[:-2] or queries.shape[-1] != points.shape[-1]:
+    has_same_sets = queries.shape[:-2] == points.shape[:-2]
+    if not has_same_sets or queries.shape[-1] != points.shape[-1]:
         raise MinstatsError(
             f"among must have the cloud's numbers of sets and of channels, but is {points.shape} beside {queries.shape}"
         )

@@ -11,10 +11,10 @@ from minstats.core.backend import Array, array_module, backend_named, float_type
 from minstats.core.layout import Layout
 from minstats.core.op import Op, namespace
 from minstats.core.replacements import replaceable
-from minstats.core.tape import Backward, array_of
+from minstats.core.tape import Backward, array_of, is_traced
 from minstats.errors import MinstatsError
 
-GROUP = 32  # With so few arrays, the quadratic part of the time to join them does not show.
+MOST_JOINED_AT_ONCE = 32  # With so few arrays, the quadratic part of the time to join them does not show.
 
 
 def concatenate(*arrays: Any, axis: int = 0) -> Array:
@@ -33,16 +33,20 @@ def concatenate(*arrays: Any, axis: int = 0) -> Array:
     (5, 4)
     """
     if isinstance(arrays[0], list | tuple):  # NumPy's form: a list, and perhaps the axis.
-        arrays, axis = arrays if len(arrays) > 1 else (arrays[0], axis)
+        if len(arrays) > 1:
+            arrays, axis = arrays
+        else:
+            arrays = tuple(arrays[0])
     return joined(*map(as_array, arrays), axis=axis)
 
 
 @Op
 def joined(*arrays: Array, axis: int = 0) -> Array:
     """autograd's rule takes time quadratic in the number of arrays, so many are joined a group at a time."""
-    if len(arrays) <= GROUP:
+    if len(arrays) <= MOST_JOINED_AT_ONCE:
         return namespace(*arrays).concatenate(arrays, axis=axis)
-    groups = [joined.definition(*arrays[i : i + GROUP], axis=axis) for i in range(0, len(arrays), GROUP)]
+    size = MOST_JOINED_AT_ONCE
+    groups = [joined.definition(*arrays[i : i + size], axis=axis) for i in range(0, len(arrays), size)]
     return joined.definition(*groups, axis=axis)
 
 
@@ -68,13 +72,15 @@ def copy_to_points_explicit(values: Array, *, layout: Layout) -> tuple[Array, Ba
 
 @replaceable
 def sum_by_set(points: Array, layout: Layout) -> Array:
-    """The sum over each set's points, as (sets, channels)."""
+    """Sum over each set's points, which gives (sets, channels)."""
     return layout.xp.stack([points[:, start:stop].sum(axis=1) for start, stop in pairwise(layout.starts)])
 
 
 def as_array(x: Any, xp: Any = np) -> Array:
     """A list becomes an array. A traced value stays traced, and a CuPy array on its GPU."""
-    return x if array_of(x) is not x or on_gpu(x) else xp.asarray(x)
+    if is_traced(x) or on_gpu(x):
+        return x
+    return xp.asarray(x)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +169,8 @@ class Sets:
         >>> ms.Sets.of(array, mask=mask).sizes.tolist()
         [1, 2]
         """
-        points, xp = self.broadcast().points, self.layout.xp
+        xp = self.layout.xp
+        points = self.broadcast().points
         mask = np.arange(self.sizes.max()) < self.sizes[:, None]
         # Every place takes one row: a real place its own point, and the padding a further row that holds the fill.
         count = points.shape[1]
@@ -183,7 +190,9 @@ class Sets:
     @property
     def channels(self) -> int:
         """The number of channels, the shared ones included."""
-        return len(self.points) + (0 if self.shared is None else int(self.shared.shape[1]))
+        if self.shared is None:
+            return len(self.points)
+        return len(self.points) + int(self.shared.shape[1])
 
     @property
     def dtype(self) -> Any:
@@ -195,7 +204,9 @@ class Sets:
 
     def map(self, function: Callable[[Array], Array]) -> "Sets":
         """Apply a function to every number, as `x.map(ms.relu)` does."""
-        return self.holding(function(self.points), None if self.shared is None else function(self.shared))
+        if self.shared is None:
+            return self.holding(function(self.points))
+        return self.holding(function(self.points), function(self.shared))
 
     def astype(self, dtype: Any) -> "Sets":
         """Return the same sets in float32 or float64."""
@@ -216,7 +227,10 @@ class Sets:
         """Return sets with the channels of both. Those of the points come first, and the shared ones last."""
         self._check_same_sets(other)
         shared = [x.shared for x in (self, other) if x.shared is not None]
-        return self.holding(concatenate(self.points, other.points), concatenate(*shared, axis=1) if shared else None)
+        points = concatenate(self.points, other.points)
+        if not shared:
+            return self.holding(points)
+        return self.holding(points, concatenate(*shared, axis=1))
 
     def __add__(self, other: "Sets") -> "Sets":
         self._check_same_sets(other)
@@ -224,7 +238,10 @@ class Sets:
             raise MinstatsError(f"cannot add sets of {self.channels} and {other.channels} channels")
         if len(self.points) != len(other.points):  # A channel is shared on one side only.
             return self.broadcast() + other.broadcast()
-        return self.holding(self.points + other.points, None if self.shared is None else self.shared + other.shared)
+        points = self.points + other.points
+        if self.shared is None:
+            return self.holding(points)
+        return self.holding(points, self.shared + other.shared)
 
     def _check_same_sets(self, other: "Sets") -> None:
         if self.layout.starts != other.layout.starts:
@@ -235,7 +252,7 @@ class Sets:
 
 
 def pack_list(clouds: list[Array], dtype: Any) -> tuple[Array, list[int]]:
-    """The points of some (n, C) arrays as (channels, points), and the size of each set."""
+    """Return the points of some (n, C) arrays as (channels, points), and the size of each set."""
     check_clouds(clouds)
     dtype = packed_type(clouds, dtype)
     converted = [cloud if cloud.dtype == dtype else cloud.astype(dtype) for cloud in clouds]
@@ -244,7 +261,7 @@ def pack_list(clouds: list[Array], dtype: Any) -> tuple[Array, list[int]]:
 
 
 def pack_array(batch: Array, mask: Array | None, dtype: Any) -> tuple[Array, Array]:
-    """The same for a (sets, n, C) array. It is reshaped as a whole, so no work is done set by set."""
+    """Pack a (sets, n, C) array as `pack_list` packs a list. It is reshaped as a whole, and not set by set."""
     batch = as_array(batch)
     sets, n, channels = batch.shape
     rows = batch.reshape(sets * n, channels)
@@ -253,11 +270,14 @@ def pack_array(batch: Array, mask: Array | None, dtype: Any) -> tuple[Array, Arr
     else:
         mask = checked_mask(mask, (sets, n))
         sizes = mask.sum(axis=1)
-        rows = rows[array_module(array_of(rows)).asarray(np.flatnonzero(mask))]
-    return pack_list([rows], dtype)[0], sizes
+        xp = array_module(array_of(rows))
+        rows = rows[xp.asarray(np.flatnonzero(mask))]
+    points, _ = pack_list([rows], dtype)
+    return points, sizes
 
 
 def packed_type(clouds: list[Array], asked: Any) -> Any:
+    """Return the dtype that was asked for. By default it is float32, unless a cloud is in float64."""
     if asked is not None:
         return float_type(asked)
     return np.float64 if any(cloud.dtype == np.float64 for cloud in clouds) else np.float32
@@ -274,7 +294,7 @@ def check_clouds(clouds: list[Array]) -> None:
 
 
 def checked_mask(mask: Array, shape: tuple[int, int]) -> Array:
-    """The mask as truth values on the host, where the sets' sizes are kept."""
+    """Return the mask as truth values on the host, where the sets' sizes are kept."""
     mask = to_numpy(array_of(mask))
     if mask.shape != shape:
         raise MinstatsError(f"the mask must be shaped (sets, n), here {shape}, not {mask.shape}")

@@ -2,6 +2,8 @@
 
 A backward function takes the loss's gradient at an op's output (the upstream gradient) and returns the
 gradient at each input. It never changes the upstream array.
+
+What comes from `guards` only turns a user's mistakes into messages, so you can read past every line that uses it.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,8 +22,13 @@ class Traced(ArrayInterface):
     """An array that knows its place on a tape. Whatever is done to it is written on that tape."""
 
     def __init__(self, value: Array, tape: "Tape", place: int) -> None:
-        self.value, self.tape, self.place = value, tape, place
-        self.shape, self.ndim, self.size, self.dtype = value.shape, value.ndim, value.size, value.dtype
+        self.value = value
+        self.tape = tape
+        self.place = place
+        self.shape = value.shape
+        self.ndim = value.ndim
+        self.size = value.size
+        self.dtype = value.dtype
 
 
 class Tape(list[tuple[list[int | None], Backward]]):
@@ -31,13 +38,14 @@ class Tape(list[tuple[list[int | None], Backward]]):
         self.guard = TapeGuard()
 
     def write(self, value: Array, sources: list[int | None], backward: Backward) -> Traced:
+        """Add an entry to the tape, and return its value as a traced array."""
         traced = Traced(value, self, len(self))
         self.guard.admit(traced)
         self.append((sources, backward))
         return traced
 
     def values_of(self, inputs: Sequence[Array]) -> list[Array]:
-        """What an op computes with: the values of its traced inputs, and snapshots of the others."""
+        """Return what an op computes with: the values of its traced inputs, and copies of its constants."""
         self.guard.check_own(*inputs)
         return [x.value if isinstance(x, Traced) else snapshot(x) for x in inputs]
 
@@ -46,18 +54,18 @@ class Tape(list[tuple[list[int | None], Backward]]):
         return self.write(value, [x.place if isinstance(x, Traced) else None for x in inputs], backward)
 
     def run(self, function: Callable[[list[Array]], Array], arrays: list[Array]) -> Array:
-        """function(arrays), with the arrays traced on this tape."""
+        """Call function(arrays) with the arrays traced, so that they take the first places on this tape."""
         with self.guard:
             return function([self.write(array, [], never_played) for array in arrays])
 
 
 def never_played(upstream: Array) -> NoReturn:
-    """The backward of the function's own arguments, and of all that the autograd engine differentiates itself."""
+    """Stand in for a backward that is not needed: that of an argument, or of an op that autograd follows."""
     raise NotImplementedError
 
 
 def tape_of(inputs: Sequence[Array]) -> Tape | None:
-    """The tape of the first traced input, if there is one."""
+    """Return the tape of the first traced input, or None if all the inputs are constants."""
     for x in inputs:
         if isinstance(x, Traced):
             tape: Tape = x.tape
@@ -67,11 +75,11 @@ def tape_of(inputs: Sequence[Array]) -> Tape | None:
 
 @replaceable
 def differentiate(function: Callable[[list[Array]], Array], arrays: list[Array]) -> tuple[Array, list[Array]]:
-    """The scalar function(arrays), and its gradient at each array (None where it has no effect)."""
+    """Return the scalar function(arrays), and its gradient at each array (None where that has no effect)."""
     tape = Tape()
     loss = tape.run(function, arrays)
     gradients = Gradients()
-    if isinstance(loss, Traced):
+    if isinstance(loss, Traced):  # The chain rule starts from dloss/dloss = 1.
         gradients.receive(loss.place, array_module(loss.value).ones_like(loss.value))
     with without_warnings():
         while len(tape) > len(arrays):
@@ -110,6 +118,7 @@ class Gradients:
         self.slices: dict[int, list[SliceGradient]] = {}
 
     def receive(self, place: int, gradient: Array | SliceGradient) -> None:
+        """Add one more term to the gradient at this place."""
         if isinstance(gradient, SliceGradient):
             self.slices.setdefault(place, []).append(gradient)
         elif place in self.sums:
@@ -118,7 +127,7 @@ class Gradients:
             self.sums[place] = gradient
 
     def pop(self, place: int) -> Array | None:
-        """The sum of all that this place has received, or None if it has no effect on the loss."""
+        """Take out the sum of all that this place has received, or None if it has no effect on the loss."""
         if place in self.slices:
             first, *others = self.slices.pop(place)
             whole = array_module(first.values).zeros(first.shape, first.values.dtype)
@@ -131,11 +140,13 @@ class Gradients:
 
 @replaceable
 def add(a: Array, b: Array) -> Array:
+    """Add two gradients. This is a function so that `minstats.fast` can replace it."""
     return a + b
 
 
 @replaceable
 def sum_over(x: Array, axis: int | tuple[int, ...] | None, keepdims: bool) -> Array:
+    """Sum along some axes. This too is a function so that it can be replaced."""
     return x.sum(axis=axis, keepdims=keepdims)
 
 
@@ -149,9 +160,15 @@ def unbroadcast(gradient: Array, shape: tuple[int, ...]) -> Array:
 
 
 def value_of(x: Array) -> Array:
+    """Return the value of a traced array, and anything else as it is."""
     return x.value if isinstance(x, Traced) else x
 
 
 def array_of(x: Array) -> Array:
-    """The array behind x on any engine. It is x's own memory, and only for reading."""
+    """Return the array behind x on any engine. It is x's own memory, and only for reading."""
     return unboxed(value_of(x))
+
+
+def is_traced(x: Array) -> bool:
+    """Tell whether any engine is following x."""
+    return array_of(x) is not x

@@ -17,30 +17,30 @@ from minstats.core.holders import copy_with, entries_of, exchange_in_place, hold
 from minstats.core.module import Module
 from minstats.core.op import untraced
 from minstats.core.sets import Sets
-from minstats.core.tape import Traced, array_of
+from minstats.core.tape import Traced, is_traced
 from minstats.errors import MinstatsError
 
-_threads: dict[int, int] = {}  # For each holder that is in use, by its id: the thread that takes its gradient.
+_reserving_thread: dict[int, int] = {}  # For each holder that is in use, by its id: the thread that takes its gradient.
 _released = threading.Condition()
 
 
 @contextmanager
 def reserved(net: Module | None) -> Iterator[list[Any]]:
-    """The net's holders. They can hold only one call's traced parameters, so other threads wait for their turn."""
+    """Reserve the net's holders, and yield them. They hold one call's traced parameters, so other threads wait."""
     thread = threading.get_ident()
     holders = {id(holder): holder for holder in holders_in(net)}
     with _released:
-        while in_use := holders.keys() & _threads.keys():
-            if any(_threads[key] == thread for key in in_use):
+        while in_use := holders.keys() & _reserving_thread.keys():
+            if any(_reserving_thread[key] == thread for key in in_use):
                 raise MinstatsError(NESTED)
             _released.wait()
-        _threads.update(dict.fromkeys(holders, thread))
+        _reserving_thread.update(dict.fromkeys(holders, thread))
     try:
         yield list(holders.values())
     finally:
         with _released:
             for key in holders:
-                del _threads[key]
+                del _reserving_thread[key]
             _released.notify_all()
 
 
@@ -53,7 +53,8 @@ def traced_parameters(net: Module, holders: list[Any], arrays: list[Array], trac
     def trace(part: Any) -> Any:
         if id(part) in to_traced:
             return to_traced[id(part)]
-        if is_array(part) and part.base is not None and any(overlap(part, array) for array in arrays):
+        is_view = is_array(part) and part.base is not None
+        if is_view and any(overlap(part, array) for array in arrays):
             raise MinstatsError(
                 f"{type(net).__name__} keeps a view of a parameter, which would pass no gradient back. "
                 "Keep only the parameter, and take its transpose or slice in forward"
@@ -63,38 +64,43 @@ def traced_parameters(net: Module, holders: list[Any], arrays: list[Array], trac
     def restore(part: Any) -> Any:
         return to_array[id(part)] if id(part) in to_array else _plain(part)
 
-    before, at_start = _entries(holders), None
+    before = _copy_entries(holders)
+    at_start = None  # It stays None if tracing the parameters fails.
     token = differentiated.set(frozenset(map(id, holders)))
     try:
         exchange_in_place(holders, trace)
-        at_start = _entries(holders)
+        at_start = _copy_entries(holders)
         yield
     finally:
         differentiated.reset(token)
-        assigned = []
+        new_parameters = []
         is_changed = at_start is not None and not all(map(_has_entries, holders, at_start))
         if is_changed:  # What the function changed is kept, unless it is a parameter.
             exchange_in_place(holders_in((net, *holders)), restore)
-            assigned = [name for name, array in net.state(buffers=False).items() if id(array) not in to_traced]
-        if assigned or not is_changed:
+            parameters = net.state(buffers=False)
+            new_parameters = [name for name, array in parameters.items() if id(array) not in to_traced]
+        if new_parameters or not is_changed:
             _put_back(holders, before)
-    if assigned:
-        _refuse_assignment(net, assigned[0])
+    if new_parameters:
+        _refuse_assignment(net, new_parameters[0])
 
 
-def _entries(holders: list[Any]) -> list[Any]:
+def _copy_entries(holders: list[Any]) -> list[Any]:
     return [entries_of(holder).copy() for holder in holders]
 
 
 def _has_entries(holder: Any, old: Any) -> bool:
-    """Whether it holds the very same objects. `==` would compare arrays entry by entry."""
+    """Tell whether a holder still has the very same objects. `==` would compare arrays number by number."""
     entries = entries_of(holder)
-    if len(entries) != len(old) or not all(map(is_, entries, old)):
+    if len(entries) != len(old):
         return False
-    return isinstance(entries, list) or all(map(is_, entries.values(), old.values()))
+    if isinstance(entries, dict) and not all(map(is_, entries.values(), old.values())):
+        return False
+    return all(map(is_, entries, old))  # The items of a list, or the keys of a dict.
 
 
 def _put_back(holders: list[Any], before: list[Any]) -> None:
+    """Give each holder the entries that it had before."""
     for entries, old in zip(map(entries_of, holders), before, strict=True):
         if isinstance(entries, list):
             entries[:] = old
@@ -117,21 +123,24 @@ def _refuse_assignment(net: Module, name: str) -> NoReturn:
 
 
 def plain_values(result: Any, traced: list[Array]) -> Any:
-    """What a function returned, with plain arrays in place of those that were computed from these traced ones."""
+    """Return a function's result, with plain arrays in place of those that came from these traced ones."""
 
     def plain(part: Any) -> Any:
         if isinstance(part, Sets):
             return part.map(plain)
-        if isinstance(part, Traced) and not (traced and part.tape is traced[0].tape):
-            raise MinstatsError(NESTED)
+        if isinstance(part, Traced):
+            is_on_this_tape = bool(traced) and part.tape is traced[0].tape
+            if not is_on_this_tape:
+                raise MinstatsError(NESTED)
         return untraced(part)
 
     return copy_with(result, plain)
 
 
 def _plain(part: Any) -> Any:
+    """Untrace what `forward` has stored in the net. Anything else stays the very same object."""
     if isinstance(part, Traced):
         return untraced(part)
-    if isinstance(part, Sets) and any(array_of(x) is not x for x in (part.points, part.shared)):
+    if isinstance(part, Sets) and (is_traced(part.points) or is_traced(part.shared)):
         return part.map(untraced)
     return part

@@ -20,25 +20,29 @@ FEW_CHANNELS = 4  # Up to here a pass for each channel beats NumPy's loop, which
 
 
 def suits_blocks(a: Any, b: Any) -> bool:
-    """Whether each operand is a number or has its last axis innermost in memory, and the result is large floats."""
-    size, other_size = getattr(a, "size", 1), getattr(b, "size", 1)
-    if size * other_size < THREADED_SIZE:
+    """Tell whether the result is large floats, and each operand is a number or has its last axis innermost."""
+    # The first two tests are there only because they are quicker than the last, and turn most small operands away.
+    size = getattr(a, "size", 1)
+    if size * getattr(b, "size", 1) < THREADED_SIZE:
         return False
     if size < THREADED_SIZE and np.shape(a) == np.shape(b):
         return False
     for x in (a, b):
-        is_number = isinstance(x, int | float | np.number)
-        if not is_number and not (type(x) is np.ndarray and x.strides[-1:] <= (x.itemsize,)):
+        if isinstance(x, int | float | np.number):
+            continue
+        if type(x) is not np.ndarray or x.strides[-1:] > (x.itemsize,):
             return False
     return np.broadcast(a, b).size >= THREADED_SIZE and np.result_type(a, b).kind == "f"
 
 
 def combine(operation: Callable[[Any, Any], Array], ufunc: np.ufunc, a: Any, b: Any) -> Array:
-    """operation(a, b), which is NumPy's `ufunc` if the operands are its arrays."""
+    """Compute operation(a, b). Large NumPy arrays go through the equivalent `ufunc`, block by block on threads."""
     if not suits_blocks(a, b):
         return operation(a, b)
-    out = empty(np.broadcast(a, b).shape, np.empty(0, np.result_type(a, b)))
+    like = np.empty(0, np.result_type(a, b))
+    out = empty(np.broadcast(a, b).shape, like)
     operands = [np.broadcast_to(np.asarray(x, out.dtype), out.shape) for x in (a, b)]
+    # NumPy runs a single loop over operands that are each one run of memory, or one number repeated.
     is_one_loop = all(x.flags.c_contiguous or not any(x.strides) for x in operands)
 
     def fill(a: Array, b: Array, out: Array) -> None:
@@ -78,6 +82,8 @@ def blocked_over(a: Array, b: Array) -> Any:
 
 @elementwise
 def square(x: Array) -> Any:
+    """Compute x^2, whose slope is 2 x, with products. They are quicker than the general power."""
+
     def backward(g: Array) -> Array:
         gradient = multiply(g, x)
         gradient *= 2
@@ -89,12 +95,16 @@ def square(x: Array) -> Any:
 @replaces(constant_power)
 def power_or_square(x: Array, k: Array) -> Any:
     if type(k) is int and k == 2:
-        return *square(x), None
+        value, backward = square(x)
+        return value, backward, None  # The exponent is a constant, and needs no backward.
     return plain(constant_power)(x, k)
 
 
 def divide_by_one_plus_exp(numerator: Array, x: Array, out: Array) -> None:
-    """Where e^x overflows, the quotient is 0, as it should be. So no entry needs a formula of its own."""
+    """Write numerator / (1 + e^x) to `out`.
+
+    Where e^x overflows, the quotient is 0, as it should be. So no entry needs a formula of its own.
+    """
     with np.errstate(over="ignore"):
         np.exp(x, out=out)
     out += 1
@@ -118,4 +128,6 @@ def sigmoid_in_blocks(x: Array) -> tuple[Array, Backward]:
 
 @replaces(sigmoid_explicit)
 def blocked_sigmoid(x: Array) -> Any:
-    return sigmoid_in_blocks(x) if has_rows(x) else sigmoid_explicit(x)
+    if not has_rows(x):
+        return sigmoid_explicit(x)
+    return sigmoid_in_blocks(x)

@@ -11,25 +11,36 @@ from minstats.fast.one_pass import built_in
 
 @replaces(pool)
 def batched_pool(x: Sets, chosen: tuple[Statistic, ...]) -> Array:
+    """Pool with one op for all the built-in statistics, and one call of any other for each run of equal sizes."""
     if not isinstance(x, Sets):
         return plain(pool)(x, chosen)
-    if any(s.constant is None for s in chosen):
+    if any(statistic.constant is None for statistic in chosen):  # Its value on a shared channel must be computed.
         x = x.broadcast()
 
-    ours = tuple(s for s in chosen if isinstance(s, BUILT_IN))
-    table: Array = built_in(x.points, x.shared, layout=x.layout, chosen=ours) if ours else None
+    ours = tuple(statistic for statistic in chosen if isinstance(statistic, BUILT_IN))
+    table: Array = None
+    if ours:
+        table = built_in(x.points, x.shared, layout=x.layout, chosen=ours)
     if ours == chosen:
         return table
-    return concatenate(*(table[:, ours.index(s), None] if s in ours else own_statistic(s, x) for s in chosen), axis=1)
+
+    columns = []
+    for statistic in chosen:
+        if statistic in ours:
+            columns.append(table[:, ours.index(statistic), None])
+        else:
+            columns.append(own_statistic(statistic, x))
+    return concatenate(*columns, axis=1)
 
 
 def own_statistic(statistic: Statistic, x: Sets) -> Array:
-    """A user's statistic of every set, as (sets, 1, channels)."""
+    """Compute a user's statistic of every set, as (sets, 1, channels)."""
     parts = []
     for _, stack in stacked_runs(x.points, x.layout):
         channels, sets, n = stack.shape
         # Channels do not mix, so sets of one size can pass as one set with more channels.
-        parts.append(statistic(stack.reshape(channels * sets, n).T).reshape(channels, sets).T)
+        as_one_set = stack.reshape(channels * sets, n).T
+        parts.append(statistic(as_one_set).reshape(channels, sets).T)
     result = concatenate(*parts)
     if x.shared is not None:
         result = concatenate(result, x.shared * statistic.constant, axis=1)

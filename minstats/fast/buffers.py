@@ -4,15 +4,18 @@ import math
 import weakref
 from collections import defaultdict
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from minstats.core.backend import Array, array_module, on_gpu
 
-SMALLEST, LARGEST = 1 << 17, 1 << 28  # In bytes; other arrays are left to NumPy.
-CACHE_LINE = 64
-_spare: dict[int, list[tuple[Any, int]]] = defaultdict(list)
+# In bytes. NumPy makes a smaller array quickly enough, and a larger one is too much memory to keep spare.
+SMALLEST_BUFFER = 1 << 17
+LARGEST_BUFFER = 1 << 28
+CACHE_LINE = 64  # An array starts at a multiple of this address, so that no vector load spans two lines.
+
+# For each capacity, the pieces of memory that are free, each with the offset of its first whole cache line.
+_spare: dict[int, list[tuple[memoryview, int]]] = defaultdict(list)
 
 
 @cache
@@ -25,18 +28,20 @@ def _raise_malloc_threshold() -> None:
 
 
 def empty(shape: tuple[int, ...], like: Array) -> Array:
-    """Like np.empty, with the dtype and backend of `like`. The memory returns here with its last view."""
-    size = math.prod(shape) * like.dtype.itemsize
-    if on_gpu(like) or not SMALLEST <= size <= LARGEST:  # CuPy has a pool of its own.
+    """Do as np.empty does, with the dtype and backend of `like`. The memory returns here with its last view."""
+    count = math.prod(shape)
+    size = count * like.dtype.itemsize
+    if on_gpu(like) or not SMALLEST_BUFFER <= size <= LARGEST_BUFFER:  # CuPy has a pool of its own.
         return array_module(like).empty(shape, like.dtype)
-    capacity = 1 << (size - 1).bit_length()
+    capacity = 1 << (size - 1).bit_length()  # The next power of two, so that arrays of similar sizes share memory.
     try:
         memory, offset = _spare[capacity].pop()
     except IndexError:
         _raise_malloc_threshold()
         fresh = np.empty(capacity + CACHE_LINE, np.uint8)
-        memory, offset = fresh.data, -fresh.ctypes.data % CACHE_LINE
-    flat = np.frombuffer(memory, like.dtype, math.prod(shape), offset)
+        memory = fresh.data
+        offset = -fresh.ctypes.data % CACHE_LINE
+    flat = np.frombuffer(memory, like.dtype, count, offset)
     weakref.finalize(flat, _spare[capacity].append, (memory, offset))
     return flat.reshape(shape)
 

@@ -11,19 +11,24 @@ from minstats.fast.threads import for_each
 
 @replaces(softmax_loss_explicit)
 def blocked_softmax_loss(z: Array, *, labels: Array, smoothing: float) -> tuple[Array, Backward]:
-    xp, (classes, n) = array_module(z), z.shape
+    """Compute the loss, and keep softmax(z) - t from it, so that the backward takes no second exponential."""
+    xp = array_module(z)
+    classes, n = z.shape
     error = empty(z.shape, z)  # softmax(z) - t
 
     def forward(columns: slice) -> Array:
-        p = xp.subtract(z[:, columns], z[:, columns].max(axis=0), out=error[:, columns])
-        target = target_score(p, labels[columns], smoothing)
+        scores = z[:, columns]
+        true_classes = labels[columns]
+        p = xp.subtract(scores, scores.max(axis=0), out=error[:, columns])
+        target = target_score(p, true_classes, smoothing)
         normalizer = xp.exp(p, out=p).sum(axis=0)
         p /= normalizer
         p -= smoothing / classes
-        p[labels[columns], xp.arange(p.shape[1])] -= 1 - smoothing
+        p[true_classes, xp.arange(p.shape[1])] -= 1 - smoothing
         return (xp.log(normalizer) - target).sum()
 
     def backward(upstream: Array) -> Array:
         return xp.multiply(error, upstream / n, out=error)  # The tape plays a backward only once.
 
-    return sum(for_each(cut(n, classes, z), forward)) / n, backward
+    losses = for_each(cut(n, classes, z), forward)
+    return sum(losses) / n, backward

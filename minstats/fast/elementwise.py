@@ -15,11 +15,12 @@ from minstats.fast.buffers import empty
 
 
 def rectify(x: Array, out: Array) -> None:
+    """Write max(x, 0) to `out`."""
     x.clip(0, math.inf, out=out)  # Twice as fast as `maximum`.
 
 
 def where_positive(y: Array, upstream: Array, out: Array) -> None:
-    """ReLU's backward: the upstream gradient where y > 0, and 0 elsewhere."""
+    """Write ReLU's backward to `out`: the upstream gradient where y > 0, and 0 elsewhere."""
     if on_gpu(y):
         array_module(y).greater(y, 0, out=out)
     else:
@@ -35,8 +36,10 @@ def blocked_relu(x: Array) -> tuple[Array, Backward]:
 
 @replaces(joined_explicit)
 def buffered_concatenate(*arrays: Array, axis: int = 0) -> tuple[Array, Backward]:
-    xp, shape = array_module(arrays[0]), list(arrays[0].shape)
-    *edges, shape[axis] = accumulate(array.shape[axis] for array in arrays)
+    xp = array_module(arrays[0])
+    *edges, length = accumulate(array.shape[axis] for array in arrays)
+    shape = list(arrays[0].shape)
+    shape[axis] = length
     like = xp.empty(0, np.result_type(*(array.dtype for array in arrays)))
     joined = xp.concatenate(arrays, axis=axis, out=empty(tuple(shape), like))
     return joined, lambda upstream: tuple(xp.split(upstream, edges, axis=axis))

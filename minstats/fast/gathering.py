@@ -18,20 +18,26 @@ def is_index_array(part: Any) -> bool:
 
 
 def picks_many_rows(x: Array, parts: tuple[Any, ...]) -> bool:
-    """Whether the parts of an index are arrays and slices, one for each leading axis, and pick many numbers."""
+    """Tell whether the parts of an index are arrays and slices, one for each leading axis, and pick many numbers."""
     arrays = [part for part in parts if type(part) is not slice]
-    if not arrays or not all(map(is_index_array, arrays)) or not has_rows(x) or len(parts) > x.ndim:
+    if not arrays or not all(map(is_index_array, arrays)):
         return False
-    return bool(max(array.size for array in arrays) * prod(x.shape[len(parts) :]) >= FEW_PICKS)
+    if not has_rows(x) or len(parts) > x.ndim:
+        return False
+    rows = max(array.size for array in arrays)
+    row_size = prod(x.shape[len(parts) :])
+    return bool(rows * row_size >= FEW_PICKS)
 
 
 @replaces(take)
 def take_rows(x: Array, *, index: Any) -> Any:
+    """Compute x[index]. The backward sums each row's gradients in one sparse product, where `add.at` goes singly."""
     parts = index if isinstance(index, tuple) else (index,)
     if not picks_many_rows(x, parts):
         return plain(take)(x, index=index)
     # Number the rows, and pick the numbers as the rows are to be picked.
-    leading, trailing = x.shape[: len(parts)], x.shape[len(parts) :]
+    leading = x.shape[: len(parts)]
+    trailing = x.shape[len(parts) :]
     count = prod(leading)
     picked = np.arange(count).reshape(leading)[index]
 

@@ -15,13 +15,16 @@ from minstats.fast.elementwise import rectify
 @replaces(StatsConv.global_branch)
 def global_branch_as_one_op(layer: StatsConv, statistics: Array) -> Array:
     linear = layer.per_set
-    if layer.activation is not relu or type(linear) is not Linear or linear.bias is None or statistics.ndim != 3:
+    is_usual = layer.activation is relu and type(linear) is Linear and linear.bias is not None
+    if not is_usual or statistics.ndim != 3:
         return plain(StatsConv.global_branch)(layer, statistics)
-    return rectified_branch(check_input(statistics, linear.weight, linear), linear.weight, linear.bias, layer.mix)
+    statistics = check_input(statistics, linear.weight, linear)
+    return rectified_branch(statistics, linear.weight, linear.bias, layer.mix)
 
 
 @Op
 def rectified_branch(statistics: Array, weight: Array, bias: Array, mix: Array) -> Array:
+    """Compute g = sum_s mix_s relu(W^T statistics_s + bias) for each set."""
     return mix @ relu(affine(statistics, weight, bias))
 
 
@@ -29,12 +32,14 @@ def rectified_branch(statistics: Array, weight: Array, bias: Array, mix: Array) 
 def rectified_branch_explicit(statistics: Array, weight: Array, bias: Array, mix: Array) -> tuple[Array, Backward]:
     rows = statistics.reshape(-1, len(weight))
     h = (rows @ weight).reshape(*statistics.shape[:2], -1)
-    g, to_h = (gpu.mix_rectified if on_gpu(h) else mix_rectified)(h, bias, mix)
+    mix_on_backend = gpu.mix_rectified if on_gpu(h) else mix_rectified
+    g, mix_backward = mix_on_backend(h, bias, mix)
 
     def backward(upstream: Array) -> tuple[Array, ...]:
-        dh, dbias, dmix = to_h(upstream)
+        dh, dbias, dmix = mix_backward(upstream)
         dh = dh.reshape(len(rows), -1)
-        return (dh @ weight.T).reshape(statistics.shape), rows.T @ dh, dbias, dmix
+        dstatistics = (dh @ weight.T).reshape(statistics.shape)
+        return dstatistics, rows.T @ dh, dbias, dmix
 
     return g, backward
 
@@ -49,6 +54,7 @@ def mix_rectified(h: Array, bias: Array, mix: Array) -> tuple[Array, Backward]:
         dh *= upstream[:, None]
         dbias = (mix @ dh).sum(axis=0)
         dh *= mix[:, None]
-        return dh, dbias, (h @ upstream[..., None]).sum(axis=0)[:, 0]
+        dmix = (h @ upstream[..., None]).sum(axis=0)[:, 0]
+        return dh, dbias, dmix
 
     return mix @ h, backward

@@ -3,6 +3,7 @@
 The statistics read the packed points where they lie, so nothing is padded, sorted or copied.
 """
 
+import math
 import re
 import sys
 from functools import cache, lru_cache
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from minstats.core.backend import Array, array_module, float_type, on_gpu
 from minstats.core.layout import Layout
@@ -18,13 +20,13 @@ from minstats.core.normalization import EPSILON, RunningAverages
 from minstats.core.tape import Backward
 from minstats.errors import MinstatsError
 
-WARP = 32
+WARP = 32  # The threads that a GPU runs in lockstep.
 WARPS = 8  # In a block. A multiprocessor holds few blocks, so blocks of one warp would leave it half empty.
 MOST_WARPS = 32  # For kernels with few blocks: one for each channel of a norm, or for each parameter.
 
 
 def source(dtype: Any, highest: int) -> str:
-    """With the highest moment fixed at compilation, the sums of powers stay in registers."""
+    """Return the kernels' code for one dtype. With the highest moment fixed in it, sums of powers stay in registers."""
     number = "float" if float_type(dtype) == np.float32 else "double"
     code = Path(__file__).with_name("gpu.cu").read_text("utf-8")
     return f"typedef {number} T;\nconst int HIGHEST = {highest};\n{code}"
@@ -42,19 +44,31 @@ def _starts(layout: Layout) -> Array:
 
 @cache
 def parameters(name: str) -> list[str]:
-    """A kernel's parameters as gpu.cu declares them, such as "const T* bias"."""
+    """List a kernel's parameters as gpu.cu declares them, such as "const T* bias"."""
     code = source("float32", 1)
     macros = dict(re.findall(r"^#define (\w+) (.*)", code, re.MULTILINE))
     (declared,) = re.findall(rf"^KERNEL (?:FULL_BLOCK )?{name}\((.*)\)", code, re.MULTILINE)
-    return [parameter for part in declared.split(", ") for parameter in macros.get(part, part).split(", ")]
+    expanded = ", ".join(macros.get(part, part) for part in declared.split(", "))
+    return expanded.split(", ")
 
 
-def as_declared(x: Any, parameter: str, floats: Any) -> Any:
-    """A kernel sees bare memory, so an argument must have the declared type, and an array must be in C order."""
-    dtype = np.dtype(np.int64 if "long long" in parameter else np.int32 if parameter.startswith("int") else floats)
-    if "*" not in parameter and np.can_cast(type(x), dtype, "same_kind"):
-        return np.array(x if dtype.kind == "f" else int(x), dtype)[()]  # Too large an int raises an error.
-    if "*" in parameter and on_gpu(x) and np.can_cast(x.dtype, dtype, "same_kind"):
+def declared_type(parameter: str, floats: DTypeLike) -> np.dtype[Any]:
+    """Return the dtype of a kernel's parameter, or of what it points to. T stands for `floats`."""
+    if "long long" in parameter:
+        return np.dtype(np.int64)
+    if parameter.startswith("int"):
+        return np.dtype(np.int32)
+    return np.dtype(floats)
+
+
+def as_declared(x: Any, parameter: str, floats: DTypeLike) -> Array:
+    """Give an argument its declared type, and an array C order, since a kernel sees bare memory."""
+    dtype = declared_type(parameter, floats)
+    is_pointer = "*" in parameter
+    if not is_pointer and np.can_cast(type(x), dtype, "same_kind"):
+        number = x if dtype.kind == "f" else int(x)  # Too large a Python int raises an error, and does not wrap around.
+        return np.array(number, dtype)[()]
+    if is_pointer and on_gpu(x) and np.can_cast(x.dtype, dtype, "same_kind"):
         if x.dtype == dtype and x.flags.c_contiguous:
             return x
         if parameter.startswith("const"):  # The kernel only reads it, so a copy will do.
@@ -68,21 +82,29 @@ def launch(name: str, blocks: int, warps: int, *arguments: Array | float, highes
     floats = cast(Array, arguments[0]).dtype
     checked = tuple(as_declared(x, parameter, floats) for x, parameter in zip(arguments, parameters(name), strict=True))
     if blocks:  # CUDA refuses an empty grid.
-        _kernel(sys.modules["cupy"], name, floats, highest)((blocks,), (WARP, warps), checked)
+        kernel = _kernel(sys.modules["cupy"], name, floats, highest)
+        kernel((blocks,), (WARP, warps), checked)
 
 
 def launch_warps(name: str, count: int, *arguments: Array | float, highest: int = 1) -> None:
-    launch(name, -(-count // WARPS), WARPS, *arguments, highest=highest)
+    """Run a kernel with one warp for each of `count` pieces of work."""
+    launch(name, math.ceil(count / WARPS), WARPS, *arguments, highest=highest)
 
 
 def statistics(points: Array, shared: Array | None, layout: Layout, plan: Any) -> tuple[Array, Backward]:
-    """`one_pass.built_in_explicit`, for its `Plan`."""
-    xp, dtype, sets = array_module(points), points.dtype, len(layout)
-    shared = xp.empty((sets, 0), dtype) if shared is None else shared
-    (row_count, statistics), width = plan.uses.shape, len(points) + shared.shape[1]
-    rows, table = xp.empty((sets, len(points), row_count), dtype), xp.empty((sets, statistics, width), dtype)
-    batch = points, _starts(layout), sets, len(points), width
-    common = *batch, row_count, statistics, plan.uses.T, plan.weight, plan.multiples, rows
+    """Do the work of `one_pass.built_in_explicit` for its `Plan`, with a warp for each channel of each set."""
+    xp = array_module(points)
+    dtype = points.dtype
+    sets = len(layout)
+    channels = len(points)
+    if shared is None:
+        shared = xp.empty((sets, 0), dtype)
+    width = channels + shared.shape[1]
+    row_count, statistic_count = plan.uses.shape
+    rows = xp.empty((sets, channels, row_count), dtype)
+    table = xp.empty((sets, statistic_count, width), dtype)
+    batch = points, _starts(layout), sets, channels, width
+    common = *batch, row_count, statistic_count, plan.uses.T, plan.weight, plan.multiples, rows
     launch_warps("one_pass", sets * width, *common, plan.ranks, shared, table, highest=plan.highest)
 
     def backward(upstream: Array) -> tuple[Array, ...]:
@@ -94,44 +116,54 @@ def statistics(points: Array, shared: Array | None, layout: Layout, plan: Any) -
 
 
 def sum_by_set(points: Array, layout: Layout) -> Array:
-    """The sum over each set's points, as (sets, channels)."""
-    sets, channels = len(layout), len(points)
+    """Sum over each set's points, which gives (sets, channels)."""
+    sets = len(layout)
+    channels = len(points)
     totals = array_module(points).empty((sets, channels), points.dtype)
     launch_warps("sum_by_set", sets * channels, points, _starts(layout), sets, channels, channels, totals)
     return totals
 
 
 def add_to_sets(points: Array, layout: Layout, values: Array) -> None:
-    """`products.add_to_sets`, for points in C order."""
-    sets, channels = len(layout), len(points)
+    """Do the work of `products.add_to_sets`, for points in C order."""
+    sets = len(layout)
+    channels = len(points)
     batch = points, _starts(layout), sets, channels, channels
     launch_warps("add_to_sets", sets * channels, *batch, values, points)
 
 
 def batch_norm(x: Array, scale: Array, shift: Array, track: RunningAverages, then_relu: bool) -> tuple[Array, Backward]:
-    """`norms.blocked_batch_norm`."""
-    xp, (channels, n) = array_module(x), x.shape
-    x, y, saved = xp.ascontiguousarray(x), xp.empty(x.shape, x.dtype), xp.empty((channels, 2), x.dtype)
+    """Do the work of `norms.blocked_batch_norm`, with a block of warps for each channel."""
+    xp = array_module(x)
+    channels, n = x.shape
+    x = xp.ascontiguousarray(x)
+    y = xp.empty(x.shape, x.dtype)
+    saved = xp.empty((channels, 2), x.dtype)  # Each channel's mean and r, for the backward.
     common = x, n, int(then_relu), scale, y, saved
     running = track.mean, track.variance, float(track.momentum)
     launch("batch_norm", channels, MOST_WARPS, *common, shift, EPSILON, *running)
 
     def backward(upstream: Array) -> tuple[Array, ...]:
-        gradients = xp.empty(x.shape, x.dtype), *xp.empty((2, channels), x.dtype)
-        launch("batch_norm_gradient", channels, MOST_WARPS, *common, upstream, *gradients)
-        return gradients
+        dx = xp.empty(x.shape, x.dtype)
+        dscale, dshift = xp.empty((2, channels), x.dtype)
+        launch("batch_norm_gradient", channels, MOST_WARPS, *common, upstream, dx, dscale, dshift)
+        return dx, dscale, dshift
 
     return y, backward
 
 
 def mix_rectified(h: Array, bias: Array, mix: Array) -> tuple[Array, Backward]:
-    """`global_branch.mix_rectified`."""
-    xp, (sets, statistics, width) = array_module(h), h.shape
-    common, g = (h, sets, statistics, width, bias, mix), xp.empty((sets, width), h.dtype)
+    """Do the work of `global_branch.mix_rectified`, with a warp for each channel."""
+    xp = array_module(h)
+    sets, statistics, width = h.shape
+    common = h, sets, statistics, width, bias, mix
+    g = xp.empty((sets, width), h.dtype)
     launch_warps("mix_rectified", width, *common, g)
 
     def backward(upstream: Array) -> tuple[Array, ...]:
-        dh, dbias, dmix = (xp.empty(shape, h.dtype) for shape in (h.shape, width, (statistics, width)))
+        dh = xp.empty(h.shape, h.dtype)
+        dbias = xp.empty(width, h.dtype)
+        dmix = xp.empty((statistics, width), h.dtype)
         launch_warps("mix_rectified_gradient", width, *common, upstream, dh, dbias, dmix)
         return dh, dbias, dmix.sum(axis=1)
 
@@ -139,8 +171,9 @@ def mix_rectified(h: Array, bias: Array, mix: Array) -> tuple[Array, Backward]:
 
 
 def write_back(flat: Array, arrays: list[Array]) -> None:
-    """`optimizers.write_back`, for arrays in C order."""
-    places = [[x.data.ptr for x in arrays], [0, *accumulate(x.size for x in arrays[:-1])], [x.size for x in arrays]]
-    launch(
-        "write_back", len(arrays), MOST_WARPS, flat, len(arrays), array_module(flat).asarray(np.array(places, np.int64))
-    )
+    """Do the work of `optimizers.write_back` in one launch, for arrays in C order."""
+    addresses = [array.data.ptr for array in arrays]
+    sizes = [array.size for array in arrays]
+    starts = [0, *accumulate(sizes[:-1])]
+    places = array_module(flat).asarray(np.array([addresses, starts, sizes], np.int64))
+    launch("write_back", len(arrays), MOST_WARPS, flat, len(arrays), places)

@@ -1,5 +1,6 @@
 """Neighbourhoods from SciPy's k-d tree: many small clouds at a time, or a large one in blocks."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,23 +12,27 @@ from minstats.core.searching import nearest
 from minstats.fast.all_pairs import MOST_FOR_ALL_PAIRS, nearest_of_all
 from minstats.fast.threads import for_each
 
-PAIRS = 1 << 17  # Of a point and a neighbour, in one block.
-SLACK = 1 + 1e-9  # Distances within this ratio may differ by rounding alone.
+PAIRS_IN_BLOCK = 1 << 17  # Pairs of a point and a neighbour.
+TIE_RATIO = 1 + 1e-9  # Distances within this ratio may differ by rounding alone.
 
 
 def tree_of(xyz: Array) -> Any:
+    """Build a k-d tree with the settings that build it soonest, since each is searched only once."""
     from scipy.spatial import cKDTree
 
     return cKDTree(xyz, leafsize=24, balanced_tree=False, compact_nodes=False)
 
 
 def nearest_by_tree(xyz: Array, queries: Array, k: int) -> Array:
-    """A tree breaks ties in a way of its own. Where there are any, the core ranks the points within reach."""
+    """Find the rows of each query's k nearest points.
+
+    A tree breaks ties in a way of its own. Where there are any, the core ranks the points within reach.
+    """
     tree = tree_of(xyz)
     distances, found = tree.query(queries, k + 1)
-    has_ties = (distances[:, 1:] <= SLACK * distances[:, :-1]).any(axis=1)
+    has_ties = (distances[:, 1:] <= TIE_RATIO * distances[:, :-1]).any(axis=1)
     for i in np.flatnonzero(has_ties):
-        reach = SLACK * distances[i, k - 1]
+        reach = TIE_RATIO * distances[i, k - 1]
         near = np.array(tree.query_ball_point(queries[i], reach, return_sorted=True))
         ranks = plain(nearest)(xyz[near], queries[i : i + 1], k)
         found[i, :k] = near[ranks[0]]
@@ -36,49 +41,80 @@ def nearest_by_tree(xyz: Array, queries: Array, k: int) -> Array:
 
 @replaces(around)
 def around_by_tree(clouds: list[Array], centres: list[Array], ks: list[int], d: int) -> Array:
+    """Describe each centre's neighbourhoods without sorting all its distances. The coordinates are d channels."""
     count = min(max(ks) + 1, max(map(len, clouds)))
-    if max(map(len, centres)) * count > PAIRS:
-        tables = [in_blocks(*each, ks, d) for each in zip(clouds, centres, strict=True)]
-        return np.vstack(tables) if len(tables) > 1 else tables[0]  # A copy would double a large cloud's memory.
+    if max(map(len, centres)) * count > PAIRS_IN_BLOCK:
+        tables = [in_blocks(cloud, own, ks, d) for cloud, own in zip(clouds, centres, strict=True)]
+        if len(tables) == 1:  # A copy would double a large cloud's memory.
+            return tables[0]
+        return np.vstack(tables)
     starts = np.cumsum([0, *map(len, clouds)])
 
-    def ranks_in(i: int) -> Array:
-        xyz, own, found = clouds[i][:, :d], centres[i][:, :d], min(len(clouds[i]), count)
+    def neighbours_in(i: int) -> Array:
+        """Find the neighbours of cloud i's centres, as rows among the points of all the clouds."""
+        xyz = clouds[i][:, :d]
+        queries = centres[i][:, :d]
+        available = min(len(xyz), count)
         if len(xyz) <= MOST_FOR_ALL_PAIRS and xyz.dtype == np.float32:
-            ranks = nearest_of_all(xyz, own, found)
+            rows = nearest_of_all(xyz, queries, available)
         else:
-            ranks = tree_of(xyz).query(own, found)[1].reshape(-1, found)
-        # In a cloud of too few points, the last neighbour is repeated. It weighs 0.
-        return starts[i] + (ranks if found == count else ranks[:, np.arange(count).clip(max=found - 1)])
+            rows = nearest_in(tree_of(xyz), queries, available)
+        if available < count:  # In a cloud of too few points, the last neighbour is repeated. It weighs 0.
+            rows = rows[:, np.arange(count).clip(max=available - 1)]
+        return starts[i] + rows
 
-    ranks = np.concatenate(for_each(range(len(clouds)), ranks_in))
-    channels, own = np.ascontiguousarray(np.concatenate(clouds).T), np.concatenate(centres)
-    blocks = np.array_split(np.arange(len(own)), max(ranks.size // (PAIRS // 4), 1))
-    return np.vstack(for_each(blocks, lambda rows: describe(own[rows], channels.take(ranks[rows].T, axis=1), ks, d)))
+    neighbours = np.concatenate(for_each(range(len(clouds)), neighbours_in))
+    channels = np.ascontiguousarray(np.concatenate(clouds).T)
+    all_centres = np.concatenate(centres)
+
+    def describe_block(rows: Array) -> Array:
+        return describe(all_centres[rows], channels.take(neighbours[rows].T, axis=1), ks, d)
+
+    block_count = max(neighbours.size // (PAIRS_IN_BLOCK // 4), 1)
+    blocks = np.array_split(np.arange(len(all_centres)), block_count)
+    return np.vstack(for_each(blocks, describe_block))
+
+
+def nearest_in(tree: Any, queries: Array, count: int) -> Array:
+    """Find the rows of each query's nearest points as (queries, count), even if `count` is 1."""
+    _, rows = tree.query(queries, count)
+    return rows.reshape(-1, count)
 
 
 def describe(centres: Array, neighbours: Array, ks: list[int], d: int) -> Array:
-    own, neighbours = np.ascontiguousarray(centres.T), np.ascontiguousarray(neighbours)
+    """Compute a row of statistics for each centre, from its neighbours as (channels, rank, centres)."""
+    own = np.ascontiguousarray(centres.T)
+    neighbours = np.ascontiguousarray(neighbours)
     return np.vstack([neighbourhood_statistics(own, neighbours[:, : k + 1], d) for k in ks]).T
 
 
 def in_blocks(cloud: Array, centres: Array, ks: list[int], d: int) -> Array:
+    """Describe the neighbourhoods in one large cloud a block at a time, so that they are never all in memory."""
     count = min(max(ks) + 1, len(cloud))
-    kept = without_piles(cloud[:, :d], count)
+    kept = without_repeats(cloud[:, :d], count)
     # In the order of a tree's leaves, a block's neighbours lie together in memory.
-    order, tree = tree_of(centres[:, :d]).indices, tree_of(cloud[kept, :d])
+    order = tree_of(centres[:, :d]).indices
+    tree = tree_of(cloud[kept, :d])
 
-    def at(rows: Array) -> Array:
-        found = kept[tree.query(centres[rows, :d], count)[1].reshape(-1, count)]
+    def describe_block(rows: Array) -> Array:
+        found = kept[nearest_in(tree, centres[rows, :d], count)]
         return describe(centres[rows], cloud[found].T, ks, d)
 
-    result = np.empty((len(centres), at(order[:1]).shape[1]), cloud.dtype)
-    for_each(np.array_split(order, -(-len(order) * count // PAIRS)), lambda rows: result.__setitem__(rows, at(rows)))
+    width = describe_block(order[:1]).shape[1]
+    result = np.empty((len(centres), width), cloud.dtype)
+
+    def fill(rows: Array) -> None:
+        result[rows] = describe_block(rows)
+
+    block_count = math.ceil(len(order) * count / PAIRS_IN_BLOCK)
+    for_each(np.array_split(order, block_count), fill)
     return result
 
 
-def without_piles(xyz: Array, most: int) -> Array:
-    """The rows, with at most `most` of any one place. A tree cannot split such a pile, and would search all of it."""
+def without_repeats(xyz: Array, most: int) -> Array:
+    """Choose the rows, with at most `most` at any one place. A tree cannot split those, and would search them all."""
     order = np.lexsort(xyz.T)
     ordered = xyz[order]
-    return order[np.concatenate([np.ones(most, bool), (ordered[most:] != ordered[:-most]).any(axis=1)])]
+    # Equal points are now neighbours, so a point is one too many if it equals the one `most` places before it.
+    differs = (ordered[most:] != ordered[:-most]).any(axis=1)
+    return order[np.concatenate([np.ones(most, bool), differs])]

@@ -26,13 +26,23 @@ from minstats.fast.rows import batch_norm_of_rows
 from minstats.fast.threads import for_each
 
 
+def is_transposed(x: Array) -> bool:
+    """Tell whether x (channels, values) is the transpose of an array that has its channels last."""
+    return has_rows(x.T) and not has_rows(x)
+
+
 @replaces(batch_norm_explicit)
 def blocked_batch_norm(
     x: Array, scale: Array, shift: Array, *, track: RunningAverages, then_relu: bool = False
 ) -> tuple[Array, Backward]:
+    """Compute y = scale r c + shift, with c = x - mean and r = 1 / sqrt(variance + epsilon).
+
+    The gradient is dx = scale r (g - c r^2 mean(g c) - mean(g)). Both passes work in place in their output, and c is
+    computed again in the backward, so that no array as large as x is stored for it.
+    """
     if on_gpu(x):
         return gpu.batch_norm(x, scale, shift, track, then_relu)
-    if has_rows(x.T) and not has_rows(x) and not then_relu:
+    if is_transposed(x) and not then_relu:
         return batch_norm_of_rows(x, scale, shift, track)
     channels, n = x.shape
     blocks = cut(channels, n, x)  # Channels do not mix, so a block of them is finished while it is in the cache.
@@ -41,8 +51,8 @@ def blocked_batch_norm(
 
     def forward(rows: slice) -> None:
         mean[rows] = row_sum(x[rows]) / n
-        out = c = np.subtract(x[rows], mean[rows, None], out=y[rows])
-        variance[rows] = row_dot(c, c) / n
+        out = np.subtract(x[rows], mean[rows, None], out=y[rows])  # It is c for now.
+        variance[rows] = row_dot(out, out) / n
         r[rows] = (variance[rows] + EPSILON) ** -0.5
         out *= (scale[rows] * r[rows])[:, None]
         out += shift[rows, None]
@@ -54,11 +64,14 @@ def blocked_batch_norm(
         sum_g, sum_gc = np.empty((2, channels), y.dtype)
 
         def fill(rows: slice) -> None:
-            c, g, out = x[rows] - mean[rows, None], upstream[rows], dx[rows]
+            c = x[rows] - mean[rows, None]
+            g = upstream[rows]
+            out = dx[rows]
             if then_relu:
                 where_positive(y[rows], g, out)
                 g = out
-            sum_g[rows], sum_gc[rows] = row_sum(g), row_dot(g, c)
+            sum_g[rows] = row_sum(g)
+            sum_gc[rows] = row_dot(g, c)
             c *= (r[rows] * r[rows] * sum_gc[rows] / n)[:, None]
             np.subtract(g, c, out=out)
             out -= (sum_g[rows] / n)[:, None]
@@ -74,7 +87,8 @@ def blocked_batch_norm(
 
 @replaces(rescale_explicit)
 def blocked_rescale(x: Array, gain: Array, offset: Array, *, then_relu: bool = False) -> tuple[Array, Backward]:
-    if has_rows(x.T) and not has_rows(x) and not then_relu:  # NumPy keeps a transposed array's order in memory.
+    """Compute y = gain x + offset for each channel, and any ReLU while the block is still in the cache."""
+    if is_transposed(x) and not then_relu:  # NumPy keeps a transposed array's order in memory.
         return rescale_explicit(x, gain, offset)
     y = empty(x.shape, x)
 
@@ -93,6 +107,7 @@ def blocked_rescale(x: Array, gain: Array, offset: Array, *, then_relu: bool = F
 
 
 def fused_with_relu(op: Op, form: Callable[..., tuple[Array, Backward]]) -> Op:
+    """Make relu(op(...)) one op, from an explicit form that can apply the ReLU itself."""
     fused = Op(plain(compose)(relu, op), f"relu({op.name})")
     fused.explicit(partial(form, then_relu=True))
     return fused

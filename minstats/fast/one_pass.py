@@ -1,9 +1,9 @@
 """The built-in statistics of a whole batch as one op, with one pass over the points and one sort."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from minstats.core.backend import Array, on_gpu
 from minstats.core.layout import Layout
@@ -24,7 +24,17 @@ from minstats.fast.threads import for_each
 
 @Op
 def built_in(points: Array, shared: Array | None, *, layout: Layout, chosen: tuple[Statistic, ...]) -> Array:
+    """Compute the chosen statistics of each set, as (sets, statistics, channels)."""
     return plain(pool)(Sets(points, layout, shared), chosen)
+
+
+def moment_order(statistic: Statistic) -> int:
+    """Return the order of the moment from which a built-in statistic follows, or 0 for a quantile."""
+    if isinstance(statistic, Moment):
+        return statistic.k
+    if isinstance(statistic, Sum):
+        return 1
+    return 0
 
 
 class Plan:
@@ -33,32 +43,47 @@ class Plan:
     Each statistic is the mean of two rows: of two ranks for a quantile, and otherwise of one row twice.
     """
 
-    def __init__(self, layout: Layout, chosen: tuple[Statistic, ...], dtype: Any) -> None:
-        n, xp = layout.sizes, layout.xp
+    def __init__(self, layout: Layout, chosen: tuple[Statistic, ...], dtype: DTypeLike) -> None:
+        n = layout.sizes
+        xp = layout.xp
         self.n = n.astype(dtype)
-        orders = [s.k if isinstance(s, Moment) else int(isinstance(s, Sum)) for s in chosen]  # 0 for a quantile.
-        self.highest = max(1, *orders)
+        self.highest = max(1, *map(moment_order, chosen))
 
         # A rank has an entry for each set, since the sizes may differ. Quantiles that need the same rank share it.
-        needs = {s: [tuple(r.tolist()) for r in quantile_ranks(n, s.q)] for s in chosen if isinstance(s, Quantile)}
-        ranks = sorted({rank for pair in needs.values() for rank in pair})
+        ranks_of: dict[Statistic, list[tuple[int, ...]]] = {}
+        for statistic in chosen:
+            if isinstance(statistic, Quantile):
+                ranks_of[statistic] = [tuple(rank.tolist()) for rank in quantile_ranks(n, statistic.q)]
+        ranks = sorted(set().union(*ranks_of.values()))
         self.ranks = xp.asarray(np.array(ranks, int).reshape(-1, len(n)))
-        ends = {(0,) * len(n): "min", tuple((n - 1).tolist()): "max"}
-        self.ends = [ends[rank] for rank in ranks] if set(ranks) <= set(ends) else []  # These need no sort.
+
+        # If the only ranks are the first and the last, no sort is needed.
+        first_rank = (0,) * len(n)
+        last_rank = tuple((n - 1).tolist())
+        ends = {first_rank: "min", last_rank: "max"}
+        self.ends: list[str] = []
+        if all(rank in ends for rank in ranks):
+            self.ends = [ends[rank] for rank in ranks]
 
         # statistic = weight * (rows[first] + rows[second]). The weight is 1/2, or n/2 to turn a mean into a sum.
-        pairs = [
-            [self.highest + ranks.index(rank) for rank in needs[s]] if s in needs else [k - 1, k - 1]
-            for s, k in zip(chosen, orders, strict=True)
-        ]
+        pairs = []
+        for statistic in chosen:
+            if statistic in ranks_of:
+                pairs.append([self.highest + ranks.index(rank) for rank in ranks_of[statistic]])
+            else:
+                row = moment_order(statistic) - 1
+                pairs.append([row, row])
         self.first, self.second = np.transpose(pairs)
-        is_sum = np.array([isinstance(s, Sum) for s in chosen])[:, None, None]
-        self.weight = xp.asarray(np.where(is_sum, self.n, 1) / 2)
+        is_sum = np.array([isinstance(statistic, Sum) for statistic in chosen])
+        self.weight = xp.asarray(np.where(is_sum[:, None, None], self.n, 1) / 2)
+
         # For the backward pass: uses[row, statistic] counts how often that statistic takes that row.
-        self.uses = xp.asarray(np.eye(self.highest + len(ranks), dtype=dtype)[np.array(pairs)].sum(axis=1).T)
+        one_hot = np.eye(self.highest + len(ranks), dtype=dtype)
+        self.uses = xp.asarray((one_hot[self.first] + one_hot[self.second]).T)
+
         # A shared channel is constant within its set, so each statistic is a known multiple of it. (With the sum,
         # which is not, `batched_pool` writes shared channels out.)
-        self.multiples = xp.asarray(np.array([s.constant or 0 for s in chosen], dtype))
+        self.multiples = xp.asarray(np.array([statistic.constant or 0 for statistic in chosen], dtype))
 
 
 plan_for = lru_cache(maxsize=8)(Plan)  # Every layer of a net needs the same one.
@@ -68,45 +93,56 @@ plan_for = lru_cache(maxsize=8)(Plan)  # Every layer of a net needs the same one
 def built_in_explicit(
     points: Array, shared: Array | None, *, layout: Layout, chosen: tuple[Statistic, ...]
 ) -> tuple[Array, Backward]:
+    """Fill the plan's rows block by block, and combine them. All the moments share one pass, and all ranks a sort."""
     plan = plan_for(layout, chosen, points.dtype)
     if on_gpu(points):
         return gpu.statistics(points, shared, layout, plan)
-    points, blocks = np.ascontiguousarray(points), blocks_of(points, layout)
-    rows = np.empty((len(plan.uses), len(points), len(layout)), points.dtype)
-    m, ranked, own = rows[: plan.highest], rows[plan.highest :], len(points)
+    points = np.ascontiguousarray(points)
+    channels = len(points)  # In the table, the shared channels come after these.
+    rows = np.empty((len(plan.uses), channels, len(layout)), points.dtype)
+    moment_rows = rows[: plan.highest]
+    rank_rows = rows[plan.highest :]
 
     def forward(block: Block) -> tuple[Block, Array, list[Array]]:
         x = block.take(points)
         found, mean = moments(x, plan.n[block.sets], plan.highest, block)
-        block.store(m, found)
+        block.store(moment_rows, found)
         if plan.ends:
-            block.store(ranked, extremes(x, plan.ends, block))
-        elif len(ranked):
-            block.store(ranked, order_statistics(x, plan.ranks[:, block.sets], block))
+            block.store(rank_rows, extremes(x, plan.ends, block))
+        elif len(rank_rows):
+            block.store(rank_rows, order_statistics(x, plan.ranks[:, block.sets], block))
         return block, x, mean
 
     def backward(upstream: Array) -> tuple[Array, ...]:
-        weighted = (upstream[..., :own].transpose(1, 2, 0) * plan.weight).astype(points.dtype, copy=False)
+        to_statistics = upstream[..., :channels].transpose(1, 2, 0)  # (statistics, channels, sets), like the rows.
+        weighted = (to_statistics * plan.weight).astype(points.dtype, copy=False)
         to_rows = (plan.uses @ weighted.reshape(len(chosen), -1)).reshape(rows.shape)
-        a = gradient_polynomial(m, to_rows[: plan.highest], plan.n)
+        to_ranks = to_rows[plan.highest :]
+        coefficients = gradient_polynomial(moment_rows, to_rows[: plan.highest], plan.n)
         gradient = empty(points.shape, points)
 
         def fill(saved: tuple[Block, Array, list[Array]]) -> None:
             block, x, mean = saved
             out = block.buffer(gradient)
-            moments_gradient(x, mean, block.of(a), out)
-            if len(ranked):
-                order_gradient(x, block.of(ranked), block.of(to_rows[plan.highest :]), out)
+            moments_gradient(x, mean, block.of(coefficients), out)
+            if len(rank_rows):
+                order_gradient(x, block.of(rank_rows), block.of(to_ranks), out)
             block.put(gradient, out)
 
         for_each(kept, fill)
-        return gradient, None if shared is None else plan.multiples @ upstream[..., own:]
+        if shared is None:
+            return gradient, None
+        return gradient, plan.multiples @ upstream[..., channels:]
 
-    kept = for_each(blocks, forward)
-    if np.isnan(m[0]).any():  # A sort puts NaN last, where the min and the median would not notice it.
-        ranked[:, np.logical_or.reduceat(np.isnan(points), layout.starts[:-1], axis=1)] = np.nan
-    table = np.empty((len(layout), len(chosen), own + (0 if shared is None else shared.shape[1])), points.dtype)
-    table[..., :own] = ((rows[plan.first] + rows[plan.second]) * plan.weight).transpose(2, 0, 1)
+    kept = for_each(blocks_of(points, layout), forward)
+    if np.isnan(moment_rows[0]).any():  # A sort puts NaN last, where the min and the median would not notice it.
+        has_nan = np.logical_or.reduceat(np.isnan(points), layout.starts[:-1], axis=1)
+        rank_rows[:, has_nan] = np.nan
+
+    shared_channels = 0 if shared is None else shared.shape[1]
+    table = np.empty((len(layout), len(chosen), channels + shared_channels), points.dtype)
+    values = (rows[plan.first] + rows[plan.second]) * plan.weight
+    table[..., :channels] = values.transpose(2, 0, 1)
     if shared is not None:
-        np.multiply(shared[:, None], plan.multiples[:, None], out=table[..., own:])
+        np.multiply(shared[:, None], plan.multiples[:, None], out=table[..., channels:])
     return table, backward

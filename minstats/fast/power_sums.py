@@ -8,7 +8,7 @@ from minstats.fast.buffers import empty
 
 
 def moments(x: Array, n: Array, highest: int, block: Block) -> tuple[Array, list[Array]]:
-    """Moments 1 to `highest` of x (channels, sets, n) in one pass, and the mean again in two parts.
+    """Compute moments 1 to `highest` of x (channels, sets, n) in one pass, and give the mean again in two parts.
 
     Where the sets differ in size, rows are padded, which `block.pad` keeps at 0.
     """
@@ -29,7 +29,8 @@ def moments(x: Array, n: Array, highest: int, block: Block) -> tuple[Array, list
     # sum(c^2j) = c^j . c^j and sum(c^(2j+1)) = c^j . c^(j+1), so moment 6 needs no power above the third.
     m = np.empty((highest, *rough.shape), x.dtype)
     m[0] = rough + rest
-    m[1::2] = row_dot(powers[: highest // 2], powers[: highest // 2]) / n
+    halves = powers[: highest // 2]
+    m[1::2] = row_dot(halves, halves) / n
     m[2::2] = row_dot(powers[:-1], powers[1:]) / n
     return m, [rough, rest]
 
@@ -53,8 +54,9 @@ def moments_gradient(x: Array, mean: list[Array], a: Array, out: Array) -> None:
     if len(a) == 1:
         out[...] = a[0]
         return
-    c = x - mean[0][..., None]  # Centring again is faster than fetching a kept c from memory.
-    c -= mean[1][..., None]
+    rough, rest = mean
+    c = x - rough[..., None]  # Centring again is faster than fetching a kept c from memory.
+    c -= rest[..., None]
     np.multiply(c, a[-1], out=out)
     for coefficient in a[-2:0:-1]:
         out += coefficient

@@ -17,6 +17,7 @@ from minstats.fast.threads import for_each, set_ufunc_buffer
 
 @replaces(sum_by_set)
 def batched_sum_by_set(points: Array, layout: Layout) -> Array:
+    """Sum over each set's points, with one call for each run of sets of one size."""
     if on_gpu(points):
         return gpu.sum_by_set(points, layout)
     return np.concatenate([row_sum(stack).T for _, stack in stacked_runs(points, layout)])
@@ -32,7 +33,7 @@ def add_to_sets(points: Array, layout: Layout, values: Array) -> None:
 
 
 def product(x: Array, weight: Array, bias: Array | None, layout: Layout) -> Array:
-    """z = W^T x + b, with one row of `bias` for each set."""
+    """Compute z = W^T x + b in blocks of sets, with one row of `bias` for each set."""
     z = empty((weight.shape[1], x.shape[1]), x)
 
     def fill(block: tuple[slice, Layout]) -> None:
@@ -62,30 +63,48 @@ def linear_on_sets(x: Array, shared: Array | None, weight: Array, bias: Array | 
 def linear_on_sets_explicit(
     x: Array, shared: Array | None, weight: Array, bias: Array | None, *, layout: Layout
 ) -> tuple[Array, Backward]:
-    xp, for_points, for_shared = array_module(x), weight[: len(x)], weight[len(x) :]
-    offset = None if shared is None else shared @ for_shared
-    if bias is not None:
-        offset = xp.broadcast_to(bias, (len(layout), len(bias))) if offset is None else offset + bias
+    """Apply a linear layer to sets. The shared channels are multiplied once for each set, and act as its bias."""
+    xp = array_module(x)
+    channels = len(x)
+    for_points = weight[:channels]
+    for_shared = weight[channels:]
+    offset = None  # What is added to all the points of a set, as (sets, outputs).
+    if shared is not None:
+        offset = shared @ for_shared
+        if bias is not None:
+            offset = offset + bias
+    elif bias is not None:
+        offset = xp.broadcast_to(bias, (len(layout), len(bias)))
 
     def backward(upstream: Array) -> tuple[Array, ...]:
-        dx, dw = empty(x.shape, x), xp.empty(weight.shape, weight.dtype)
+        dx = empty(x.shape, x)
+        dweight = xp.empty(weight.shape, weight.dtype)
 
         def gradients(block: tuple[slice, Layout]) -> tuple[Array, Array]:
+            """Fill the block's part of dx, and return its terms of the weight's and the offset's gradients."""
             sets, inner = block
             columns = columns_of(layout, sets)
             g = upstream[:, columns]
             xp.matmul(for_points, g, out=dx[:, columns])
-            part = xp.matmul(x[:, columns], g.T, out=dw[: len(x)] if sets.start == 0 else None)
-            return part, None if offset is None else batched_sum_by_set(g, inner)
+            out = dweight[:channels] if sets.start == 0 else None  # The other blocks' terms are added to the first.
+            term = xp.matmul(x[:, columns], g.T, out=out)
+            if offset is None:
+                return term, None
+            return term, batched_sum_by_set(g, inner)
 
-        parts, totals = zip(*for_each(set_ranges(layout, max(for_points.shape)), gradients), strict=True)
-        for part in parts[1:]:
-            xp.add(parts[0], part, out=parts[0])
+        blocks = set_ranges(layout, max(for_points.shape))
+        terms, set_sums = zip(*for_each(blocks, gradients), strict=True)
+        for term in terms[1:]:
+            xp.add(terms[0], term, out=terms[0])
         if offset is None:
-            return dx, None, dw, None
-        g = totals[0] if len(totals) == 1 else xp.concatenate(totals)
+            return dx, None, dweight, None
+
+        doffset = set_sums[0] if len(set_sums) == 1 else xp.concatenate(set_sums)
+        dshared = None
         if shared is not None:
-            xp.matmul(shared.T, g, out=dw[len(x) :])
-        return dx, None if shared is None else g @ for_shared.T, dw, None if bias is None else g.sum(axis=0)
+            xp.matmul(shared.T, doffset, out=dweight[channels:])
+            dshared = doffset @ for_shared.T
+        dbias = None if bias is None else doffset.sum(axis=0)
+        return dx, dshared, dweight, dbias
 
     return product(x, for_points, offset, layout), backward

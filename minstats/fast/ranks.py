@@ -1,6 +1,7 @@
 """All the order statistics of a block from one sort, and their gradient."""
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from minstats.core.backend import Array
 from minstats.fast.blocks import Block, row_sum
@@ -8,7 +9,7 @@ from minstats.fast.reductions import middle_extreme
 
 
 def order_statistics(x: Array, ranks: Array, block: Block) -> Array:
-    """From one sort of a block (channels, sets, n), the values at `ranks` (R, sets), as (R, channels, sets)."""
+    """Sort a block (channels, sets, n) once, and return the values at `ranks` (R, sets), as (R, channels, sets)."""
     block.pad(x, np.nan)  # Padding sorts last, and later equals nothing.
     ordered = x.copy()
     ordered.sort(axis=-1)
@@ -16,11 +17,12 @@ def order_statistics(x: Array, ranks: Array, block: Block) -> Array:
 
 
 def extremes(x: Array, ends: list[str], block: Block) -> Array:
-    """The same for the "min" and the "max" alone, which need no sort."""
+    """Do the same for the "min" and the "max" alone, which need no sort."""
     found = []
     for end in ends:
         block.pad(x, np.inf if end == "min" else -np.inf)
-        found.append(middle_extreme(x.reshape(-1, x.shape[-1], 1), end).reshape(x.shape[:-1]))
+        values = middle_extreme(x.reshape(-1, x.shape[-1], 1), end)
+        found.append(values.reshape(x.shape[:-1]))
     block.pad(x, np.nan)
     return np.stack(found)
 
@@ -33,7 +35,7 @@ def share_gradient(x: Array, value: Array, upstream: Array, out: Array) -> None:
 
 
 def order_gradient(x: Array, values: Array, upstream: Array, out: Array) -> None:
-    """`share_gradient` for every rank. Row 0 of `values` is the lowest rank."""
+    """Do what `share_gradient` does, for every rank. Row 0 of `values` is the lowest rank."""
     # After ReLU half a channel is tied at its lowest value, and that takes a pass over all the points.
     lowest = values == values[0]
     share_gradient(x, values[0], (upstream * lowest).sum(axis=0), out)
@@ -43,5 +45,10 @@ def order_gradient(x: Array, values: Array, upstream: Array, out: Array) -> None
     higher = np.where(lowest, np.nan, values)[1:]
     place = np.flatnonzero(x == higher[..., None])  # In an array (ranks, channels, sets, n).
     tie = place // x.shape[-1]  # Points with one rank in one row are tied.
-    share = upstream[1:].take(tie) / np.bincount(tie)[tie].astype(x.dtype)
-    np.add.at(out.reshape(-1), place % x.size, share)
+    np.add.at(out.reshape(-1), place % x.size, equal_shares(upstream[1:], tie, x.dtype))
+
+
+def equal_shares(upstream: Array, tie: Array, dtype: DTypeLike) -> Array:
+    """Share out gradients among listed points. Point i belongs to the entry `tie[i]` of the flattened upstream."""
+    tied_points = np.bincount(tie)[tie].astype(dtype)
+    return upstream.take(tie) / tied_points

@@ -20,18 +20,19 @@ FEW_NUMBERS = 1 << 12  # On a smaller array, choosing a method takes longer than
 
 
 def around_axis(x: Array, axis: int) -> Array:
+    """Reshape x to (before, n, after), where n is the length of this axis."""
     return x.reshape(prod(x.shape[:axis]), x.shape[axis], -1)
 
 
 def reduced(y: Array, shape: tuple[int, ...], axes: tuple[int, ...], keepdims: bool) -> Array:
-    """The result y of a reduction, in the shape that NumPy gives it for an array of this shape."""
+    """Give the result y of a reduction the shape that NumPy gives it for an array of this shape."""
     if keepdims:
         return y.reshape([1 if i in axes else size for i, size in enumerate(shape)])
     return y.reshape([size for i, size in enumerate(shape) if i not in axes])
 
 
 def middle_sum(x: Array) -> Array:
-    """(before, n, after) to (before, 1, after), as a product with ones."""
+    """Sum (before, n, after) to (before, 1, after), as a product with ones."""
     n, after = x.shape[1:]
     if n > LONG_ROW:
         return x.sum(axis=1, keepdims=True)
@@ -41,19 +42,26 @@ def middle_sum(x: Array) -> Array:
 
 
 def middle_extreme(x: Array, which: str) -> Array:
-    """The same for the "max" or the "min"."""
+    """Reduce (before, n, after) to its "max" or "min" in the same way, by whichever of NumPy's loops is longest."""
     n, after = x.shape[1:]
-    if after == 1 and n >= LONG_RUN:
+    if after == 1 and n >= LONG_RUN:  # Along a row, finding the extreme's place is quicker than finding its value.
         places = getattr(x, f"arg{which}")(axis=1, keepdims=True)
         return np.take_along_axis(x, places, axis=1)
     if after <= LONG_RUN:
-        return getattr(x.swapaxes(0, 1).copy(), which)(axis=0)[:, None]
+        n_first = x.swapaxes(0, 1).copy()  # Each step of the reduction now runs over before * after numbers.
+        return getattr(n_first, which)(axis=0)[:, None]
     return getattr(x, which)(axis=1, keepdims=True)
+
+
+def is_large_table(x: Array) -> bool:
+    """Tell whether x has the axes, the size and the order in memory to gain from the reductions here."""
+    return has_rows(x) and x.size >= FEW_NUMBERS and x.ndim > 1
 
 
 @replaces(sum_over)
 def sum_by_products(x: Array, axis: Axis, keepdims: bool) -> Array:
-    if axis is None or not has_rows(x) or x.size < FEW_NUMBERS or x.ndim == 1:
+    """Sum along one axis after another, each as a product with ones, which BLAS computes."""
+    if axis is None or not is_large_table(x):
         return plain(sum_over)(x, axis, keepdims)
     axes = normalize_axis_tuple(axis, x.ndim)
     long_axes = [i for i in axes if x.shape[i] > 1]
@@ -68,7 +76,8 @@ def sum_by_products(x: Array, axis: Axis, keepdims: bool) -> Array:
 
 @replaces(extreme)
 def blocked_extreme(x: Array, *, which: str, axis: Axis, keepdims: bool) -> Any:
-    if not isinstance(axis, int) or not has_rows(x) or x.size < FEW_NUMBERS or x.ndim == 1:
+    """Find the max or min along one axis in blocks. In the backward, tied entries share the gradient equally."""
+    if not isinstance(axis, int) or not is_large_table(x):
         return plain(extreme)(x, which=which, axis=axis, keepdims=keepdims)
     axis = normalize_axis_index(axis, x.ndim)
     stack = around_axis(x, axis)

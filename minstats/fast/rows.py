@@ -14,13 +14,16 @@ from minstats.fast.reductions import middle_extreme
 
 @replaces(softmax_explicit)
 def blocked_softmax(scores: Array, *, axis: int = -1) -> tuple[Array, Backward]:
+    """Compute p = softmax(z) for blocks of rows, in place in the output. The gradient is dz = p (g - sum(g p))."""
     if not has_rows(scores) or axis not in (-1, scores.ndim - 1):
         return softmax_explicit(scores, axis=axis)
-    shape, rows = scores.shape, scores.reshape(-1, scores.shape[-1])
+    shape = scores.shape
+    rows = scores.reshape(-1, shape[-1])
     p = empty(rows.shape, rows)
 
     def forward(z: Array, p: Array) -> None:
-        np.subtract(z, middle_extreme(z[..., None], "max")[:, 0], out=p)
+        largest = middle_extreme(z[..., None], "max")[:, 0]
+        np.subtract(z, largest, out=p)
         np.exp(p, out=p)
         p /= row_sum(p)[:, None]
 
@@ -39,11 +42,18 @@ def blocked_softmax(scores: Array, *, axis: int = -1) -> tuple[Array, Backward]:
 
 @replaces(layer_norm_explicit)
 def blocked_layer_norm(x: Array, scale: Array, shift: Array) -> tuple[Array, Backward]:
+    """Compute y = scale u + shift for blocks of rows, with u = r (x - mean) and r = 1 / sqrt(variance + epsilon).
+
+    With h = scale g, the gradient is dx = r (h - mean(h) - u mean(h u)).
+    """
     if not has_rows(x):
         return layer_norm_explicit(x, scale, shift)
-    shape, n = x.shape, x.shape[-1]
+    shape = x.shape
+    n = shape[-1]
     rows = x.reshape(-1, n)
-    u, y, r = empty(rows.shape, x), empty(rows.shape, x), np.empty((len(rows), 1), x.dtype)
+    u = empty(rows.shape, x)
+    y = empty(rows.shape, x)
+    r = np.empty((len(rows), 1), x.dtype)
 
     def forward(x: Array, u: Array, r: Array, y: Array) -> None:
         c = np.subtract(x, row_sum(x)[:, None] / n, out=u)
@@ -54,7 +64,8 @@ def blocked_layer_norm(x: Array, scale: Array, shift: Array) -> tuple[Array, Bac
 
     def gradients(u: Array, r: Array, g: Array, dx: Array) -> tuple[Array, Array]:
         gu = g * u
-        dscale, mean_hu = column_sum(gu), np.dot(gu, scale) / n
+        dscale = column_sum(gu)
+        mean_hu = np.dot(gu, scale) / n
         h = np.multiply(g, scale, out=dx)
         dx -= row_sum(h)[:, None] / n
         dx -= np.multiply(u, mean_hu[:, None], out=gu)
@@ -63,17 +74,23 @@ def blocked_layer_norm(x: Array, scale: Array, shift: Array) -> tuple[Array, Bac
 
     def backward(upstream: Array) -> tuple[Array, ...]:
         dx = empty(u.shape, u)
-        to_scale, to_shift = zip(*for_rows(gradients, u, r, upstream.reshape(u.shape), dx), strict=True)
-        return dx.reshape(shape), sum(to_scale), sum(to_shift)
+        scale_parts, shift_parts = zip(*for_rows(gradients, u, r, upstream.reshape(u.shape), dx), strict=True)
+        return dx.reshape(shape), sum(scale_parts), sum(shift_parts)
 
     for_rows(forward, rows, u, r, y)
     return y.reshape(shape), backward
 
 
 def batch_norm_of_rows(x: Array, scale: Array, shift: Array, track: RunningAverages) -> tuple[Array, Backward]:
-    """`batch_norm` for x (channels, values) that is the transpose of an array of rows."""
-    rows, n = x.T, x.shape[1]
-    c, y = empty(rows.shape, x), empty(rows.shape, x)
+    """Compute `batch_norm` for x (channels, values) that is the transpose of an array of rows.
+
+    The equations are those of `norms.blocked_batch_norm`. Here a block is some rows, which lie together in memory, so
+    each sum over a channel is added up from all the blocks.
+    """
+    rows = x.T
+    n = len(rows)
+    c = empty(rows.shape, x)
+    y = empty(rows.shape, x)
     mean = sum(for_rows(column_sum, rows)) / n
 
     def centre(rows: Array, c: Array) -> Array:

@@ -8,7 +8,8 @@ from minstats.core.searching import farthest, nearest, order_by_values
 from minstats.fast.all_pairs import MOST_FOR_ALL_PAIRS, smallest_squares
 from minstats.fast.kd_tree import nearest_by_tree
 
-ROUNDING = 1e-11  # The most by which `smallest_squares` errs in float64, as a share of the cloud's squared extent.
+# The most by which `smallest_squares` errs in float64, as a share of the cloud's squared extent.
+SQUARES_ERROR = 1e-11
 
 
 @replaces(nearest)
@@ -17,8 +18,10 @@ def nearest_by_size(xyz: Array, queries: Array, k: int) -> Array:
     if len(xyz) > MOST_FOR_ALL_PAIRS:
         return nearest_by_tree(xyz, queries, k)
     squares, found = smallest_squares(xyz, queries, min(k + 1, len(xyz)), np.float64)
-    extent = max(abs(xyz - xyz[0]).max(), abs(queries - xyz[0]).max())
-    is_clear = (np.diff(squares, axis=1) > ROUNDING * xyz.shape[1] * extent**2).all(axis=1)
+    origin = xyz[0]
+    extent = max(abs(xyz - origin).max(), abs(queries - origin).max())
+    error = SQUARES_ERROR * xyz.shape[1] * extent**2
+    is_clear = (np.diff(squares, axis=1) > error).all(axis=1)
     found = found[:, :k]
     if not is_clear.all():
         found[~is_clear] = nearest_by_tree(xyz, queries[~is_clear], k)
@@ -34,7 +37,7 @@ def farthest_by_planes(xyz: Array, count: int) -> Array:
 
 @replaces(order_by_values)
 def order_by_first_channel(points: Array) -> Array:
-    """The later channels matter only where the first is tied."""
+    """Sort the points by their first channel alone, unless it has ties. Only then do the later ones matter."""
     first = points[..., 0]
     rising = np.sort(first)
     if (rising[..., 1:] > rising[..., :-1]).all():

@@ -13,13 +13,16 @@ from minstats.fast import gpu
 from minstats.fast.blocks import cut
 from minstats.fast.threads import for_each, own_threads, threaded
 
+# Every call of a module runs on our own threads.
 replaces(Module.__call__)(threaded(plain(Module.__call__)))
 
 
 @replaces(differentiate)
 @threaded
-def without_collections(function: Callable[[list[Array]], Array], arrays: list[Array]) -> tuple[Array, list[Array]]:
-    """Python's search for garbage waits until the tape is empty again.
+def without_garbage_collection(
+    function: Callable[[list[Array]], Array], arrays: list[Array]
+) -> tuple[Array, list[Array]]:
+    """Differentiate, while Python's search for garbage waits until the tape is empty again.
 
     A long tape is thousands of live objects, and would set off searches of the whole process that find nothing.
     """
@@ -34,16 +37,19 @@ def without_collections(function: Callable[[list[Array]], Array], arrays: list[A
 
 @replaces(copies_like)
 def one_copy(arrays: list[Array], gradients: list[Array]) -> list[Array]:
-    """The gradients as views of one new array."""
-    if len({(type(x), x.dtype) for x in arrays}) != 1:
+    """Copy the gradients as views of one new array, which takes one call in place of one for each."""
+    kinds = {(type(x), x.dtype) for x in arrays}
+    if len(kinds) != 1:
         return plain(copies_like)(arrays, gradients)
-    xp, dtype = array_module(arrays[0]), arrays[0].dtype
+    xp = array_module(arrays[0])
+    dtype = arrays[0].dtype
     named = {str(i): xp.asarray(g, dtype) for i, g in enumerate(gradients)}
     return list(pieces_like(flatten(named.values()), named).values())
 
 
 @replaces(write_back)
 def write_back_at_once(flat: Array, arrays: dict[str, Array]) -> None:
+    """On a GPU, copy to all the parameters with one kernel, since a launch for each costs more than the copying."""
     if on_gpu(flat) and all(x.dtype == flat.dtype and x.flags.c_contiguous for x in arrays.values()):
         gpu.write_back(flat, list(arrays.values()))
     else:
@@ -52,6 +58,11 @@ def write_back_at_once(flat: Array, arrays: dict[str, Array]) -> None:
 
 @replaces(Optimizer.descend)
 def blocked_descend(optimizer: Optimizer, lr: float, p: Array, g: Array) -> None:
+    """Apply the optimiser's rule block by block, so that its several passes over the vectors stay in the cache."""
     with own_threads():
-        vectors = p, g if optimizer.clip is None else clipped(g, optimizer.clip), *optimizer.state.values()
-        for_each(cut(len(p), len(vectors), p), lambda part: optimizer.update(lr, *(x[part] for x in vectors)))
+        vectors = p, clipped(g, optimizer.clip), *optimizer.state.values()
+
+        def update(part: slice) -> None:
+            optimizer.update(lr, *(vector[part] for vector in vectors))
+
+        for_each(cut(len(p), len(vectors), p), update)

@@ -18,14 +18,16 @@ import numpy as np
 
 Item = TypeVar("Item")
 MOST_THREADS = 8  # Between NumPy calls they all queue for the interpreter.
-SHORT_ROW = 512
+SHORT_ROW = 512  # On shorter rows, NumPy's usual buffer is the quicker. See `set_ufunc_buffer`.
+USUAL_UFUNC_BUFFER = 8192
 
-_in_use = threading.Lock()
-_threads = 1
+_in_use = threading.Lock()  # It is held while BLAS is limited to one thread.
+_threads = 1  # How many threads `for_each` uses meanwhile.
 
 
 @cache
 def _blas() -> Any:
+    """Return threadpoolctl's control of the BLAS libraries that are loaded."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
@@ -33,7 +35,7 @@ def _blas() -> Any:
 
 @cache
 def _worker(process: int, number: int) -> SimpleQueue[Callable[[], None]]:
-    """The inbox of a thread that waits for jobs. Each process has its own, since threads do not survive a fork.
+    """Start a thread that waits for jobs, and return its inbox. Threads do not survive a fork, hence `process`.
 
     A step hands out work some fifty times, and a ThreadPoolExecutor takes twice as long over each.
     """
@@ -41,20 +43,26 @@ def _worker(process: int, number: int) -> SimpleQueue[Callable[[], None]]:
 
     def serve() -> None:
         while True:
-            inbox.get()()
+            job = inbox.get()
+            job()
+            del job  # While the thread waits, the job must not keep its arrays alive.
 
     threading.Thread(target=serve, name=f"minstats-{number}", daemon=True).start()
     return inbox
 
 
 def thread_limit() -> int:
-    """The number in OMP_NUM_THREADS, or 0 if there is none. joblib limits its workers through this variable too."""
-    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    """Return the number in OMP_NUM_THREADS, or 0 if there is none. joblib limits its workers through it too."""
+    setting = os.environ.get("OMP_NUM_THREADS", "")
+    limit = setting.partition(",")[0].strip()  # It may list a number for each level of nesting.
     return int(limit) if limit.isdecimal() else 0
 
 
 def _allowed_threads() -> int:
-    """Where threadpoolctl knows no BLAS, as with Accelerate."""
+    """Count the threads that BLAS may use. Where threadpoolctl knows no BLAS, as with Accelerate, ask the system."""
+    counts: list[int] = [library.num_threads for library in _blas().lib_controllers]
+    if counts:
+        return min(counts)
     return thread_limit() or os.cpu_count() or 1
 
 
@@ -66,8 +74,7 @@ def own_threads() -> Iterator[None]:
         yield
         return
     try:
-        counts = [library.num_threads for library in _blas().lib_controllers]
-        _threads = min(*(counts or [_allowed_threads()]), MOST_THREADS)
+        _threads = min(_allowed_threads(), MOST_THREADS)
         # threadpoolctl obeys only the thread that set the limit, until that thread leaves its `with`.
         with _blas().limit(limits=1):
             yield
@@ -80,7 +87,8 @@ def sharing_cores(processes: int) -> Iterator[None]:
     """Use only one process's share of our threads, while so many processes work."""
     global _threads
     with own_threads():
-        before, _threads = _threads, max(_threads // processes, 1)
+        before = _threads
+        _threads = max(before // processes, 1)
         try:
             yield
         finally:
@@ -88,9 +96,15 @@ def sharing_cores(processes: int) -> Iterator[None]:
 
 
 def threaded(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function inside `own_threads`. Within a net, where they are taken already, that costs next to nothing."""
-    taking = own_threads()(function)
-    return lambda *arguments, **keywords: (function if _in_use.locked() else taking)(*arguments, **keywords)
+    """Make a function run inside `own_threads`. Within a net, which has them already, that costs next to nothing."""
+    taking_threads = own_threads()(function)
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if _in_use.locked():
+            return function(*arguments, **keywords)
+        return taking_threads(*arguments, **keywords)
+
+    return call
 
 
 def set_ufunc_buffer(length: int) -> None:
@@ -98,16 +112,17 @@ def set_ufunc_buffer(length: int) -> None:
 
     With the usual 8,192 numbers it copies the value out, which doubles the speed on short rows and halves it on long.
     """
-    np.setbufsize(8192 if length < SHORT_ROW else SHORT_ROW)  # It lasts as long as the thread's copy of the context.
+    size = USUAL_UFUNC_BUFFER if length < SHORT_ROW else SHORT_ROW
+    np.setbufsize(size)  # It lasts as long as the thread's copy of the context.
 
 
 def one_by_one(items: Sequence[Item], work: Callable[[Item], Any]) -> list[Any]:
-    """In the place of `for_each`, for work that threads must not share."""
+    """Stand in for `for_each`, where threads must not share the work."""
     return [work(item) for item in items]
 
 
 def for_each(items: Sequence[Item], work: Callable[[Item], Any]) -> list[Any]:
-    """[work(item) for item in items], on several threads."""
+    """Compute [work(item) for item in items] on several threads, of which the caller's is one."""
     if not _in_use.locked():
         with own_threads():
             return for_each(items, work)
@@ -123,6 +138,7 @@ def for_each(items: Sequence[Item], work: Callable[[Item], Any]) -> list[Any]:
     finished: SimpleQueue[BaseException | None] = SimpleQueue()
 
     def drain() -> None:
+        """Do jobs until none is waiting, and report each one's end or error."""
         set_ufunc_buffer(SHORT_ROW)
         try:
             for job in waiting:
@@ -136,7 +152,8 @@ def for_each(items: Sequence[Item], work: Callable[[Item], Any]) -> list[Any]:
     contextvars.copy_context().run(drain)
     pending = len(items)
     while pending or not finished.empty():
-        if (error := finished.get()) is not None:
+        error = finished.get()
+        if error is not None:
             raise error
         pending -= 1
     return results

@@ -36,9 +36,9 @@ def test_the_values_on_a_line():
 
 
 @pytest.mark.parametrize("name", CLOUDS)
-@pytest.mark.parametrize("pairs", [kd_tree.PAIRS, 64])
+@pytest.mark.parametrize("pairs", [kd_tree.PAIRS_IN_BLOCK, 64])
 def test_the_tree_gives_the_definition_in_any_order(name, pairs, monkeypatch):
-    monkeypatch.setattr(kd_tree, "PAIRS", pairs)
+    monkeypatch.setattr(kd_tree, "PAIRS_IN_BLOCK", pairs)
     cloud, order = CLOUDS[name], np.random.default_rng(1).permutation(len(CLOUDS[name]))
     for form in (plain, ms.local_statistics):
         np.testing.assert_allclose(form(cloud[order], [3, 8]), plain(cloud, [3, 8])[order], atol=1e-12)

@@ -177,7 +177,7 @@ def test_an_error_in_any_block_reaches_the_caller():
 
 
 def test_memory_is_reused_only_after_its_last_view_has_gone():
-    like, shape = np.ones(1), (4, buffers.SMALLEST)
+    like, shape = np.ones(1), (4, buffers.SMALLEST_BUFFER)
     first = buffers.empty(shape, like)
     address, view = first.ctypes.data, first[1:].T
     del first

@@ -31,15 +31,19 @@ def is_archive(path: Path) -> bool:
 
 
 def unpacked(archive: Path) -> Path:
-    """Return a folder in the cache with the archive's files, unpacked anew if the archive has changed."""
+    """Return a folder in the cache with the archive's files, unpacked anew if the archive has changed.
+
+    The folder is unpacked/<digest of the archive's path>/<digest of its size and times>/<its name>.
+    """
     with error_context(cache_folder()):
-        home = private_folder("unpacked") / digest(str(archive.resolve()))
-    state = stat_digest([archive.resolve()])[:8]
+        resolved = archive.resolve()
+        all_versions = private_folder("unpacked") / digest(str(resolved))
+    version = stat_digest([resolved])[:8]
     name = archive.name.partition(".")[0] or "archive"
-    folder = home / state / name
+    folder = all_versions / version / name
     if not folder.is_dir():
         with error_context(archive):
-            shutil.rmtree(home, ignore_errors=True)  # It holds what earlier versions of this archive unpacked to.
+            shutil.rmtree(all_versions, ignore_errors=True)  # The earlier ones are stale.
             with atomically(folder) as temporary:
                 _unpack(archive, temporary)
     return folder

@@ -66,7 +66,10 @@ def stat_digest(files: Sequence[Path]) -> str:
 def cached(
     root: Path, settings: object, files: Sequence[Path], read: Callable[[], dict[str, Cloud]]
 ) -> dict[str, Cloud]:
-    """Return what `read` does, with its warnings. The entry for `root` and `settings` is rebuilt if `files` change."""
+    """Return the result of `read` and issue its warnings, from the cache if they are there.
+
+    There is one entry for each `root` and `settings`, which is rebuilt when any of `files` changes.
+    """
     try:
         entry = private_folder("parsed") / f"{digest((str(root.resolve()), settings))}.npz"
     except OSError as error:
@@ -104,7 +107,7 @@ def _store(entry: Path, state: str, clouds: dict[str, Cloud], messages: list[Mes
     """
     parts: dict[str, list[Array]] = defaultdict(list)
     schemas: dict[object, int] = {}
-    index = []
+    index = []  # For each cloud: its name, its size, its schema's number, each field's member, and its labels' words.
     for name, cloud in clouds.items():
         labels = cloud.labels
         words = None

@@ -43,6 +43,7 @@ class Cloud:
     unclassified: int | None = None  # The class that the file's format reserves for points with no label.
     rows: Array | None = None  # Each point's row, if the set is a part of a table.
     naming: Naming = "header"
-    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Of the channels that hold codes of text.
+    # For each channel that holds codes of text, the words that the codes stand for.
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # What was left out on purpose: the items of `exclude` that the file has, and the columns in `Table.cloud`'s `skip`.
     excluded: tuple[str, ...] = ()

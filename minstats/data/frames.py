@@ -33,6 +33,7 @@ def has_names(value: Any) -> bool:
 
 
 def path_or_table(source: Any) -> Path | Table:
+    """Take an argument that is either a data frame or a file's name. A frame becomes a table."""
     return table_of(source) if is_frame(source) else Path(source)
 
 

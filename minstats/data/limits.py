@@ -8,6 +8,7 @@ MAX_UNPACKED_BYTES = 2**30  # Of gzipped text or a workbook, which takes many ti
 MAX_COLUMNS = 100_000
 MAX_ARCHIVE_BYTES = 64 * 2**30  # Once unpacked. ModelNet40 takes about 10 GB.
 MAX_ARCHIVE_FILES = 1_000_000
+LINE_END_BYTES = 2  # Some writers add a line end after binary data. Any more means that the header is wrong.
 
 
 def check_bytes(size: int) -> None:

@@ -67,14 +67,14 @@ def error_context(source: object) -> Iterator[None]:
 
 
 @contextmanager
-def failing_as(cause: str, but: type[Exception] = MemoryError) -> Iterator[None]:
+def failing_as(cause: str, exempt: type[Exception] = MemoryError) -> Iterator[None]:
     """Give `cause` for any failure of a library's parser, which on bad bytes may raise anything, in any words.
 
-    An error of the type `but` passes through unchanged, as do our own errors and a lack of memory.
+    An error of the type `exempt` passes through unchanged. Our own errors and a lack of memory always do.
     """
     try:
         yield
-    except (but, MemoryError, MinstatsError, MinstatsWarning):
+    except (exempt, MemoryError, MinstatsError, MinstatsWarning):
         raise
     except Exception as error:
         raise ValueError(cause) from error

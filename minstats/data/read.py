@@ -72,7 +72,8 @@ def read_columns(path: str | os.PathLike[str]) -> tuple[Array, tuple[str, ...]]:
 
 def _finished_points(path: str | os.PathLike[str], cloud: Cloud, channels: tuple[str, ...]) -> Array:
     """Return these channels of a cloud, with its text one-hot and its empty cells filled."""
-    return Schema(channels).apply(path, {str(path): cloud})[0]
+    clouds = {str(path): cloud}  # A schema is applied to many clouds at once, by name.
+    return Schema(channels).apply(path, clouds)[0]
 
 
 def read_cloud(
@@ -127,16 +128,16 @@ def read_set(
 ) -> Cloud:
     """Read a file as one cloud, in which empty cells are still NaN and text is still codes.
 
-    The arguments are those of `read_cloud`. With `text`, the default channels include the columns of text.
+    `exclude` and `text` are as for `Table.cloud`, and the other arguments as for `read_cloud`.
     """
     with error_context(path):
         wanted = [label_column] if label_column else []
         table = _read_every_row(path, wanted).named_as(columns)
         if label_column is None and (seg := seg_file(path)):
-            table = _real_points_with_labels(path, table, seg)
+            table = _with_labels(path, table, seg)
             label_column = seg.name
         else:
-            table = _real_points(path, table)
+            table = _apply_format_rules(path, table)
         if table.is_mesh:
             wants_normals = any(name in NORMALS for name in channels or ())
             table = sample_surface(table, points, seed, normals=wants_normals)
@@ -145,7 +146,7 @@ def read_set(
 
 def read_table(path: Path, wanted: Collection[str] = ()) -> Table:
     """Read a file's points, inside `error_context(path)`. `wanted` are names of columns that the caller expects."""
-    return _real_points(path, _read_every_row(path, wanted))
+    return _apply_format_rules(path, _read_every_row(path, wanted))
 
 
 def _read_every_row(path: Path, wanted: Collection[str]) -> Table:
@@ -164,7 +165,7 @@ def _read_every_row(path: Path, wanted: Collection[str]) -> Table:
         raise ValueError(f"{error}. It was read as text, since its suffix is none of {' '.join(READERS)}") from error
 
 
-def _real_points(path: Path, table: Table) -> Table:
+def _apply_format_rules(path: Path, table: Table) -> Table:
     """Leave out withheld points and missing returns, and record what the file's format says of its columns."""
     suffix = path.suffix.lower()
     if suffix in las.SUFFIXES:  # The standard says to treat these as deleted.
@@ -172,8 +173,9 @@ def _real_points(path: Path, table: Table) -> Table:
         table = replace(table, unclassified=LAS_NEVER_CLASSIFIED)
     if suffix in fcs.SUFFIXES:
         table = replace(table, clock=table.find("time"))
-    if suffix not in READERS or suffix == ".parquet":
-        return table  # In a table, NaN is more likely a gap in the data than a missing return.
+    is_general_table = suffix not in READERS or suffix == ".parquet"  # Text and workbooks are not in READERS.
+    if is_general_table:
+        return table  # There, NaN is more likely a gap in the data than a missing return.
     return without_missing(table, path)
 
 
@@ -202,14 +204,14 @@ def seg_file(path: Path) -> Path | None:
     return next((candidate for candidate in candidates if candidate != path and candidate.is_file()), None)
 
 
-def _real_points_with_labels(path: Path, table: Table, seg: Path) -> Table:
-    """Add the labels in `seg`, which may have one for every row of the file, or only for the points that are kept."""
+def _with_labels(path: Path, table: Table, seg: Path) -> Table:
+    """Apply the format's rules and add the labels in `seg`, which has one for every row or for every point kept."""
     rows = len(table)
     labels = _read_labels(seg, rows)
     count = len(labels)
     if count == rows:
-        return _real_points(path, table.with_columns({seg.name: labels}))
-    kept = _real_points(path, table)
+        return _apply_format_rules(path, table.with_columns({seg.name: labels}))
+    kept = _apply_format_rules(path, table)
     if count != len(kept):
         raise MinstatsError(f"{seg}: holds {count:,} labels for {rows:,} points")
     return kept.with_columns({seg.name: labels})

@@ -18,7 +18,7 @@ def sample_surface(mesh: Table, count: int, seed: int = 0, normals: bool = False
     assert mesh.faces is not None
     vertices = mesh.numbers(XYZ)
     # Sorted by their coordinates, so that the sample does not depend on the order of the file's faces.
-    coordinates = vertices[mesh.faces].reshape(-1, 9)
+    coordinates = vertices[mesh.faces].reshape(-1, 9)  # Each face has three corners of three coordinates.
     faces = mesh.faces[np.lexsort(coordinates.T)]
     surface = trimesh.Trimesh(vertices, faces, process=False)
     with np.errstate(all="ignore"):

@@ -84,7 +84,7 @@ class Table:
         return self.written.decimal_mark if self.written else "."
 
     def as_written(self, name: str) -> Array:
-        """Return a column of names or labels, which stay text if the file has them as text."""
+        """Return a column as a text file spells it, which keeps an id such as 007. Other formats give its values."""
         if self.written is None or self.columns[name].dtype == object:
             return self.columns[name]
         place = list(self.columns).index(name)
@@ -116,7 +116,7 @@ class Table:
         return column
 
     def span(self, item: str) -> list[str]:
-        """Find the column that this names or numbers, or those of a range such as 3-168 or CD3:CD45, or else none."""
+        """Find the columns that `item` stands for, if any. It is a name, a number, or a range: 3-168 or CD3:CD45."""
         if (column := self.find(item)) is not None:
             return [column]
         order = list(self.columns)
@@ -160,7 +160,10 @@ class Table:
 
     @cached_property
     def metadata(self) -> dict[str, str]:
-        """The columns that measure nothing, and what each holds. With fractions, `Id` is no id but a current."""
+        """The columns that measure nothing, each with its kind, such as an id or a clock.
+
+        A column with fractions is no id, whatever its name: `Id` may be a transistor's drain current.
+        """
         kinds = dict(metadata_kinds(self.columns))
         if self.clock:
             kinds[self.clock] = CLOCK
@@ -168,14 +171,15 @@ class Table:
 
     def measurements(self, skip: Collection[str | None]) -> list[str]:
         """Return the columns of numbers that are not metadata. Times with nothing beside them are the data."""
-        free = [name for name in self.numeric() if name not in skip]
-        measured = [name for name in free if name not in self.metadata]
-        return measured or [name for name in free if self.metadata[name] == CLOCK]
+        available = [name for name in self.numeric() if name not in skip]
+        measured = [name for name in available if name not in self.metadata]
+        return measured or [name for name in available if self.metadata[name] == CLOCK]
 
     def _holds_numbers(self, name: str) -> bool:
         """Tell whether a column of text holds only empty cells and numbers.
 
-        A text file's column may be so sparse that its numbers were missed. A data frame's type is believed.
+        A text file's column may be so sparse that its numbers were missed. A data frame's text stays text, except
+        for percentages and clock times, which it cannot hold as numbers.
         """
         cells = set(map(str, self.columns[name])) - MISSING
         return all(map(is_number, cells)) if self.written else have_units(cells)
@@ -207,15 +211,16 @@ class Table:
     ) -> Cloud:
         """Take the named channels, or else every measurement and, with `text`, every column of text as its codes.
 
-        `label` and `skip` name columns of this table. Empty cells are NaN.
+        `label` and `skip` are exact names of columns, those in `skip` having another use, such as naming the sets.
+        `exclude` has the user's names, numbers and ranges, which need not be in this table. Empty cells are NaN.
         """
         excluded = {column for item in exclude for column in self.span(item)}
         taken = {label, *skip, *excluded}
         if channels is None:
             column_of = {name: name for name in self._default_channels(taken, text)}
         else:
-            free = [name for name in self.numeric() if name not in taken]
-            matches = self._match(channels, free)
+            available = [name for name in self.numeric() if name not in taken]
+            matches = self._match(channels, available)
             column_of = {channel: column for channel, column in matches.items() if column not in excluded}
             if label in column_of.values():
                 raise ValueError(f"column {label!r} cannot be both a feature and the label")
@@ -253,7 +258,7 @@ class Table:
     def _text_as_numbers(
         self, column_of: dict[str, str], channels: Sequence[str]
     ) -> tuple["Table", dict[str, tuple[str, ...]]]:
-        """Parse or code the text among the channels' columns. The levels of each coded channel come too."""
+        """Parse or code the text among the channels' columns. Also return the levels of each coded channel."""
         declared = named_levels(channels, self.columns)  # These are text, whatever they look like in this file.
         levels = {}
         values = dict(self.columns)
@@ -267,7 +272,7 @@ class Table:
                 levels[name], values[column] = coded(self.as_written(column))
         return replace(self, columns=values), levels
 
-    def _match(self, channels: Sequence[str], free: Sequence[str]) -> dict[str, str]:
+    def _match(self, channels: Sequence[str], available: Sequence[str]) -> dict[str, str]:
         """Find the column for each channel. A number or a range stands for names, and `element=C` for `element`."""
         wanted = canonical(channels)
         found: dict[str, str] = {}
@@ -286,12 +291,12 @@ class Table:
                     found |= {column: column for column in span}
         if not missing:
             return found
-        counts_agree = len(free) == len(channels)
+        counts_agree = len(available) == len(channels)
         if counts_agree and not self.named:  # A file without a header gives its columns in order.
-            in_file_order = [name for name in self.columns if name in free]
+            in_file_order = [name for name in self.columns if name in available]
             return dict(zip(wanted, in_file_order, strict=True))
         needed = "" if counts_agree else f" where {len(channels)} are needed"
-        raise ValueError(f"has {len(free)} channels ({listing(free)}){needed}; it lacks {listing(missing)}")
+        raise ValueError(f"has {len(available)} channels ({listing(available)}){needed}; it lacks {listing(missing)}")
 
 
 def _why_not_numbers(cells: Array) -> str:

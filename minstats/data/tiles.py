@@ -12,7 +12,7 @@ from minstats.data.dataset import Dataset, Split
 from minstats.data.messages import Message, notice
 from minstats.errors import MinstatsError
 
-WANTED_TILES = 100  # As far as the two limits below allow.
+WANTED_TILES = 100  # The number of tiles to aim for, as long as the points in each stay within these limits:
 FEWEST_TILE_POINTS = 400  # Fewer show too little of a point's surroundings.
 MOST_TILE_POINTS = 4096  # More make a step of training slow.
 FEWEST_USABLE_POINTS = 4  # Tiles with fewer suggest that their width was given in the wrong units.
@@ -42,9 +42,9 @@ def as_tile(setting: float | str) -> float | str:
 class Grid:
     """Equal cells that cover a cloud's bounding box exactly, so that none at its edge is a sliver."""
 
-    origin: Array
-    steps: Array
-    shape: Array
+    origin: Array  # The lowest x and y.
+    steps: Array  # A cell's width along x and along y.
+    shape: Array  # The number of cells along each.
 
     @staticmethod
     def over(x: Array, y: Array, side: float, fewest: int = 1) -> "Grid":
@@ -78,7 +78,7 @@ class Grid:
 
 
 def side_for(x: Array, y: Array, points: float) -> float:
-    """Find the side of a square that holds this many points, where the typical point lies."""
+    """Find the side of a grid's cells at which a typical point's cell holds about this many points."""
     count = len(x)
     width = float(max(np.ptp(x), np.ptp(y)))
     share = min(points / count, 1)
@@ -116,7 +116,7 @@ def _extent(cloud: Array, axes: list[int]) -> Array:
 
 
 def _ground_plan(scene: Array, plan: Sequence[int]) -> list[Array]:
-    """Return a scene's x and y, which are the channels in `plan`."""
+    """Return a scene's x and y. `plan` has the indices of those two channels."""
     return [scene[:, axis] for axis in plan]
 
 

@@ -85,12 +85,12 @@ def write_labelled_points(
                 vertices.tofile(file)
 
 
-def _ply_header(points: int, numbers: Array, classes: Array) -> bytes:
+def _ply_header(point_count: int, numbers: Array, classes: Array) -> bytes:
     """Write the header, with a comment for each class that gives its number and its name."""
     lines = ["ply", "format binary_little_endian 1.0"]
     for number, name in zip(numbers, classes.tolist(), strict=True):
         lines.append(f"comment label {number} {_comment(name)}")
-    lines.append(f"element vertex {points}")
+    lines.append(f"element vertex {point_count}")
     lines += [f"property {declaration}" for declaration in VERTEX_PROPERTIES]
     lines.append("end_header\n")
     return "\n".join(lines).encode()

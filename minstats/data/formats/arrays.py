@@ -14,7 +14,7 @@ from minstats.data.columns.channels import COLOURS, NORMALS, XYZ, key, positiona
 from minstats.data.formats.decode import decode
 from minstats.data.formats.hdf5 import read_hdf5
 from minstats.data.formats.zips import open_member, open_zip
-from minstats.data.limits import check_bytes, check_count, check_shape, refuse_more_than
+from minstats.data.limits import LINE_END_BYTES, check_bytes, check_count, check_shape, refuse_more_than
 from minstats.data.messages import failing_as, listing, notice
 from minstats.data.table import Table
 
@@ -22,7 +22,6 @@ SUFFIXES = (".npy", ".npz", ".h5", ".hdf5")
 POINT_ARRAY_NAMES = ("points", "xyz", "pos", "vertices", "clouds", "data")
 # The names of arrays that have three values for each point, and the columns that they give.
 TRIPLES = {"normal": NORMALS, "normals": NORMALS, "colors": COLOURS, "colours": COLOURS, "rgb": COLOURS}
-LINE_END_BYTES = 2  # A file may end with a line end after its data.
 
 
 def read(path: Path) -> Table:
@@ -74,7 +73,7 @@ def _pop_points(arrays: dict[str, Array]) -> Array:
 
 
 def as_table(points: Array, others: dict[str, Array]) -> tuple[Table, list[str]]:
-    """Join a cloud and the arrays that have a value for each point. The names of the other arrays come too."""
+    """Return a table of the points and the arrays with a value for each point, and the names of those left out."""
     table = _points_table(points)
     count = len(points)
     columns: dict[str, Array] = {}
@@ -103,12 +102,14 @@ def _points_table(points: Array) -> Table:
     if points.ndim != 2 or points.dtype.kind not in "fiub":
         raise ValueError(f"holds {points.dtype} of shape {points.shape}, not numbers as (points, channels)")
     check_shape(*points.shape)
-    # Names are guessed from the first six columns, which may be x y z and a normal. Missing returns must not count.
+    # Names are guessed from the first six columns, which may be x y z and a normal. Rows with NaN there would spoil
+    # the guess, so it is made without them, and they are put back afterwards.
     is_measured = ~np.isnan(points[:, :6]).any(axis=1)
     measured = points
     if is_measured.any() and not is_measured.all():
         measured = points[is_measured]
-    return _with_values(Table.of(None, list(measured.T)), points.T)
+    named = Table.of(None, list(measured.T))
+    return _with_values(named, points.T)
 
 
 def _with_values(table: Table, columns: Iterable[Array]) -> Table:

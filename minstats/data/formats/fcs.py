@@ -75,11 +75,14 @@ def read(path: Path) -> Table:
 
     data = _data(content, data_segment, text)
     channel_count = text.integer("$PAR")
-    check_shape(0, channel_count)
+    check_shape(points=0, columns=channel_count)  # The events are not counted yet.
     channels = [f"$P{number}" for number in range(1, channel_count + 1)]  # How each one's keywords start.
     events = _events(path, data, text, channels)
+    columns = []
     with np.errstate(all="ignore"):  # What overflows is refused later, with its event and its channel.
-        columns = [_scale_values(_stored_values(events[name], text, name), text, name) for name in channels]
+        for channel in channels:
+            stored = _stored_values(events[channel], text, channel)
+            columns.append(_scale_values(stored, text, channel))
 
     detectors = [text[f"{channel}N"] for channel in channels]
     markers = [text.get(f"{channel}S", "") for channel in channels]
@@ -165,7 +168,8 @@ def _scale_values(stored: Array, text: Keywords, channel: str) -> Array:
                 values %= 2 ** math.ceil(math.log2(value_range))
             decades, lowest = map(float, text.get(f"{channel}E", "0,0").split(","))
             if decades > 0:
-                return (lowest or 1) * 10 ** (decades * values / value_range)
+                lowest = lowest or 1  # A logarithmic scale cannot start at 0, so the standard reads that as 1.
+                return lowest * 10 ** (decades * values / value_range)
         is_clock = key(text.get(f"{channel}N", "")) == "time"
         if not is_clock:
             gain = float(text.get(f"{channel}G", 1)) or 1
@@ -180,7 +184,10 @@ def _names(detectors: list[str], markers: list[str]) -> list[str]:
     markers = list(map(_marker_name, detectors, markers))
     detectors = [COMPENSATED.sub("Comp-", detector) for detector in detectors]
     # Against the standard, a detector's name may repeat. Its later channels get their number added.
-    names = [f"{name}-{i + 1}" if name in detectors[:i] else name for i, name in enumerate(detectors)]
+    names = []
+    for place, detector in enumerate(detectors):
+        is_repeat = detector in detectors[:place]
+        names.append(f"{detector}-{place + 1}" if is_repeat else detector)
     uses = Counter(map(key, [*markers, *names]))
     for place, marker in enumerate(markers):
         is_unique = marker and uses[key(marker)] == 1

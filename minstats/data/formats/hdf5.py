@@ -43,11 +43,11 @@ def read_hdf5(path: Path) -> dict[str, Array]:
 
 
 def _open(h5py: ModuleType, path: Path) -> Any:
-    path.open("rb").close()  # For the system's own words, if it cannot be opened.
+    path.open("rb").close()  # If it cannot be opened, this raises a plain error such as "Permission denied".
     if not h5py.is_hdf5(path):
         raise ValueError("not an HDF5 file: it lacks the HDF5 signature")
     try:
-        with failing_as(DAMAGED, but=BlockingIOError):
+        with failing_as(DAMAGED, exempt=BlockingIOError):
             return h5py.File(path, "r")
     except BlockingIOError:
         raise ValueError("is locked by a program that is writing it") from None

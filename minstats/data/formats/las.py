@@ -68,7 +68,7 @@ def read(path: Path) -> Table:
 
 def can_hold(path: Path, classes: Array) -> bool:
     """Tell whether these are numbers that fit the file's field of classification."""
-    point_format = _start(path)[POINT_FORMAT_AT] & POINT_FORMAT_MASK
+    point_format = _read_start(path)[POINT_FORMAT_AT] & POINT_FORMAT_MASK
     class_count = 2**5 if point_format <= LAST_LEGACY_FORMAT else 2**8
     return classes.dtype.kind in "iuf" and bool(np.isin(classes, range(class_count)).all())
 
@@ -94,7 +94,7 @@ def _relabelled(path: Path, reader: Any, labels: Array) -> Iterator[bytes]:
     with _reading_points(path, reader.header):
         for points in reader.chunk_iterator(RELABELLED_AT_ONCE):
             kept = np.flatnonzero(np.logical_not(points.withheld))
-            own_labels, labels = np.split(labels, [len(kept)])
+            own_labels, labels = np.split(labels, [len(kept)])  # The rest are left for the pieces that follow.
             classes = np.array(points.classification)
             classes[kept] = own_labels
             points.classification = classes
@@ -123,14 +123,14 @@ def _no_data_values(header: Any) -> dict[str, Array]:
     return {field.format_name(): field.no_data for field in fields if field.data_type and field.no_data is not None}
 
 
-def _start(path: Path) -> bytes:
+def _read_start(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(START_BYTES)
 
 
 def _check_start(path: Path) -> None:
     """Check the header before laspy does, which builds as many records as it promises, even billions."""
-    start = _start(path)
+    start = _read_start(path)
     if not SIGNATURE.startswith(start[:4]):
         raise ValueError("not a LAS file: it does not start with 'LASF'")
     check_count(START_BYTES, len(start), "bytes")

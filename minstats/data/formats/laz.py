@@ -1,4 +1,4 @@
-"""LAZ, through lazrs. That library trusts the file, and panics or aborts where that is misplaced."""
+"""LAZ, through lazrs. That library panics or aborts on a damaged file, so the file is checked first."""
 
 import os
 import re
@@ -11,7 +11,8 @@ from typing import Any, BinaryIO
 from minstats.data.messages import failing_as, import_extra
 
 POINTWISE = 1  # The compressor of LASzip 1, which has no chunks.
-LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # By point format: those of LAS 1.4 are compressed field by field.
+# The point formats of LAS 1.4 are compressed in layers, about one for each field. This is how many each format has.
+LAYER_COUNTS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}
 CHUNK_POINTS = 50_000  # What LASzip writes by default.
 # A record is named by a user id of 16 bytes and a number. A cloud-optimised file's index is in copc 1 and copc 1000.
 COPC_RECORD = re.compile(rb"copc\0{12}(\x01\x00|\xe8\x03)")
@@ -42,8 +43,8 @@ def decompressing(path: Path, header: Any) -> Iterator[None]:
         record = header.vlrs.get("LasZipVlr")[0]
         settings = record.record_data
         compressor, chunk_points = struct.unpack_from(COMPRESSOR_AND_CHUNK_SIZE, settings)
-        size = lazrs.LazVlr(settings).item_size()
-    if size != header.point_format.size:
+        point_bytes = lazrs.LazVlr(settings).item_size()
+    if point_bytes != header.point_format.size:
         raise ValueError("its LASzip record does not fit its point format")
     if compressor == POINTWISE:  # lazrs needs a chunk size even so: all the points are one chunk.
         as_one_chunk = bytearray(settings)
@@ -53,7 +54,7 @@ def decompressing(path: Path, header: Any) -> Iterator[None]:
         varying = chunk_points in VARYING_CHUNK_SIZE
         with path.open("rb") as file:
             _check_chunk_table(file, header.offset_to_point_data, varying)
-            if header.point_format.id in LAYERS:
+            if header.point_format.id in LAYER_COUNTS:
                 _check_layers(file, header, None if varying else chunk_points)
     try:
         with failing_as(DAMAGED):
@@ -110,7 +111,7 @@ def _check_chunk_table(file: BinaryIO, points_at: int, varying: bool) -> None:
             return  # Chunks of one size can be read in order without a table.
     if table_at > points_at:
         _version, chunk_count = _unpack(file, table_at, "<II")
-        if chunk_count <= size:
+        if chunk_count <= size:  # Each chunk takes at least one byte of the file.
             return
     raise ValueError("its table of compressed chunks is missing or damaged")
 
@@ -120,7 +121,7 @@ def _check_layers(file: BinaryIO, header: Any, chunk_points: int | None) -> None
 
     A chunk has one raw point, a count of its points, the size of each layer, and then the layers.
     """
-    layers = LAYERS[header.point_format.id] + header.point_format.num_extra_bytes
+    layers = LAYER_COUNTS[header.point_format.id] + header.point_format.num_extra_bytes
     chunk_at = header.offset_to_point_data + TABLE_OFFSET_BYTES
     points_left = header.point_count
     while points_left > 0:

@@ -138,7 +138,8 @@ def _obj_vertices(path: Path, rows: Sequence[str]) -> Array:
         raise ValueError(f"a vertex has {min(odd)} values; OBJ has x y z, then perhaps a colour")
     if len(widths) < 2:
         return parse_rows(rows, max(widths, default=3), "vertex")
-    shared = COLOURS if OBJ_EXTRAS[min(widths)] == COLOURS else ()
+    all_have_colours = OBJ_EXTRAS[min(widths)] == COLOURS  # The only longer row is a colour with an alpha.
+    shared = COLOURS if all_have_colours else ()
     width = 3 + len(shared)
     lost = [name for size in sorted(widths) for name in OBJ_EXTRAS[size] if name not in shared]
     notice(f"{path}: left out {listing(dict.fromkeys(lost))}, which only some vertices have")

@@ -66,7 +66,8 @@ def read(path: Path, lines: Sequence[str]) -> Table:
             raise ValueError(f"holds more atoms than the {count:,} that its first line declares")
         notice(f"{path}: skipped the lines after its {count:,} atoms")
     if EXTENDED.search(comment):
-        return _extended(path, EXTENDED.sub(lambda key: key[0].capitalize(), comment), atoms)
+        spelled_for_ase = EXTENDED.sub(lambda match: match[0].capitalize(), comment)
+        return _extended(path, spelled_for_ase, atoms)
     cells = [row.replace("*^", "e").split() for row in atoms]  # Mathematica's exponent, as in QM9.
     width = len(rows[0].split()) - 1
     # NumPy would skip an empty row, so an atom without numbers gets a ?, which is refused.
@@ -91,7 +92,9 @@ def _extended(path: Path, comment: str, rows: Sequence[str]) -> Table:
             raise ValueError(f"atom {number:,} has {held} values, not the {width} of {declared[:200]!r}")
     with failing_as(f"an atom has an unknown element, or values that do not fit {declared[:200]!r}"):
         atoms = next(extxyz.read_xyz(io.StringIO("\n".join([str(len(rows)), comment, *rows]))))
-    if atoms.calc:  # It holds the forces and charges, but also what the comment states of the whole, as its energy.
+    # ASE keeps forces and charges among a calculator's results. The values that the comment states, such as the
+    # energy, are there too, and are left out because they belong to the whole molecule.
+    if atoms.calc:
         atoms.arrays |= {name: values for name, values in atoms.calc.results.items() if name not in stated}
     return _table(atoms)
 

@@ -51,13 +51,13 @@ def read(path: Path) -> Table:
     content = path.read_bytes()
     lines, body_start = split_header(content, HEADER_END)
     lines = non_empty(lines)
-    header, header_lines = _parse_header(lines)
+    header, header_line_count = _parse_header(lines)
     fields = _fields(header)
     points = _count_points(header)
     check_shape(points, _values_a_point(fields))
     match header["DATA"]:
         case ["ascii"]:
-            rows = lines[header_lines:] + non_empty(split_lines(content[body_start:]))
+            rows = lines[header_line_count:] + non_empty(split_lines(content[body_start:]))
             blocks = _read_text(rows, fields, points)
         case ["binary"]:
             blocks = _read_binary(content, body_start, fields, points)
@@ -86,6 +86,7 @@ def _bytes_a_point(fields: list[Field]) -> int:
 
 
 def _columns(field: Field, block: Array) -> list[tuple[str, Array]]:
+    """Return a field's columns with their names. One with several values gives fpfh__0000, fpfh__0001 and so on."""
     if field.name in ("rgb", "rgba") and field.count == 1 and field.size == 4:
         # Three bytes packed in one field, whatever its declared type.
         with np.errstate(all="ignore"):
@@ -187,9 +188,9 @@ def _read_compressed(path: Path, body: bytes, fields: list[Field], points: int) 
     check_count(packed_size, len(packed), "compressed bytes")
     if size != points * _bytes_a_point(fields):  # PCL leaves the padding out.
         fields = _without_padding(fields)
-    record = _bytes_a_point(fields)
-    check_count(points, size // record)
-    if size != points * record:
+    point_bytes = _bytes_a_point(fields)
+    check_count(points, size // point_bytes)
+    if size != points * point_bytes:
         refuse_more_than(f"{points:,} points")
     with failing_as("its compressed points are damaged"):
         data = np.frombuffer(lzf.decompress(packed, size), np.uint8, size)

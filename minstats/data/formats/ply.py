@@ -18,7 +18,7 @@ from minstats.data.formats.colours import rescale_colours
 from minstats.data.formats.decode import split_header, split_lines
 from minstats.data.formats.polygons import triangulate
 from minstats.data.formats.rows import non_empty, parse_rows, whole_numbers
-from minstats.data.limits import check_count, check_shape, refuse_more_than
+from minstats.data.limits import LINE_END_BYTES, check_count, check_shape, refuse_more_than
 from minstats.data.messages import listing, notice
 from minstats.data.table import Table
 
@@ -35,13 +35,15 @@ TYPE_CODES = INTEGER_CODES | FLOAT_CODES
 STRIP_END = -1  # Among the corners of triangle strips, this says that a new strip follows.
 HEADER_END = re.compile(rb"[\r\n][ \t]*end_header[ \t]*(\r\n|\n|\r)")
 
-Values = list[Any]  # One item a property: an array with a row for each record, or lists where their lengths differ.
+# An element's values, as a column for each property. A column has an entry for each record, and is an array or,
+# where the entries are lists whose lengths may differ, a list.
+Values = list[Any]
 
 
 @dataclass(frozen=True)
 class Property:
     name: str
-    kind: str
+    kind: str  # The code of its type, from TYPE_CODES.
     length_kind: str | None = None  # For a list, the type of the length that precedes it.
 
     @property
@@ -139,10 +141,10 @@ def _strip_triangles(strips: Sequence[Sequence[int]]) -> list[list[int]]:
 
 def _read_elements(content: bytes) -> tuple[list[Element], list[Values]]:
     lines, start = split_header(content, HEADER_END)
-    byte_order, elements, header_lines = _parse_header(lines)
+    byte_order, elements, header_line_count = _parse_header(lines)
     if byte_order:  # Text has none.
         return elements, _read_binary(memoryview(content)[start:], elements, byte_order)
-    rows = non_empty(lines[header_lines:] + split_lines(content[start:]))
+    rows = non_empty(lines[header_line_count:] + split_lines(content[start:]))
     return elements, _read_text(rows, elements)
 
 
@@ -185,22 +187,22 @@ def _read_binary(body: memoryview, elements: Sequence[Element], order: str) -> l
         own, size = _unpack_alike(body, element, order) or _unpack_each(body, element, order, element.count)
         values.append(own)
         body = body[size:]
-    # Some writers end the file with a line end; more than that means that the header is wrong.
-    if len(body) > 2 and bytes(body).strip():
+    if len(body) > LINE_END_BYTES and bytes(body).strip():
         refuse_more_than(_declared(elements))
     return values
 
 
 def _unpack_alike(body: memoryview, element: Element, order: str) -> tuple[Values, int] | None:
-    """Unpack all records at once, if each has lists as long as the first one's. Their size in bytes comes too."""
+    """Unpack all records at once, if each has lists as long as the first one's. Also return their size in bytes."""
     first_record, _ = _unpack_each(body, element, order, 1)
     fields: list[tuple[Any, ...]] = []
     lengths = {}
     for i, prop in enumerate(element.properties):
         if prop.length_kind:
             length = len(first_record[i][0])
-            lengths[f"length{i}"] = length
-            fields.append((f"length{i}", order + prop.length_kind))
+            length_field = f"length{i}"
+            lengths[length_field] = length
+            fields.append((length_field, order + prop.length_kind))
             fields.append((f"value{i}", order + prop.kind, (length,)))
         else:
             fields.append((f"value{i}", order + prop.kind))
@@ -216,7 +218,7 @@ def _unpack_alike(body: memoryview, element: Element, order: str) -> tuple[Value
 
 
 def _unpack_each(body: memoryview, element: Element, order: str, count: int) -> tuple[Values, int]:
-    """Unpack the first `count` records one by one. Their size in bytes comes too."""
+    """Unpack the first `count` records one by one. Also return their size in bytes."""
     values: Values = [[] for _ in element.properties]
     at = 0
 
@@ -296,4 +298,5 @@ def _take_lists(row: str, number: int, element: Element, lists: Values) -> str:
 
 
 def _declared(elements: Sequence[Element]) -> str:
+    """Describe the first three elements for a message, as in "8 points and 6 faces"."""
     return " and ".join(f"{element.count:,} {element.plural}" for element in elements[:3])

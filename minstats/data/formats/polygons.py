@@ -18,11 +18,12 @@ def triangulate(vertices: Array, polygons: Array | Sequence[Sequence[int]]) -> A
         groups = [np.array(group) for group in by_size.values()]
     triangles = [np.empty((0, 3), np.int64)]
     for group in groups:
-        if group.shape[1] >= 3:
+        corner_count = group.shape[1]
+        if corner_count >= 3:
             if not 0 <= group.min() <= group.max() < len(vertices):
                 raise ValueError("a face refers to a vertex that the file does not hold")
             group = group.astype(np.int64)
-            if group.shape[1] == 3:
+            if corner_count == 3:
                 triangles.append(group)
             else:
                 triangles += _split(vertices, group)
@@ -31,12 +32,13 @@ def triangulate(vertices: Array, polygons: Array | Sequence[Sequence[int]]) -> A
 
 def _split(vertices: Array, polygons: Array) -> list[Array]:
     """Cut polygons into fans from their first corners. One with a triangle that faces backwards is concave."""
+    # Triangle t of a fan has the corners 0, t + 1 and t + 2. The fans are (polygons, triangles, 3).
     fans = np.stack(np.broadcast_arrays(polygons[:, :1], polygons[:, 1:-1], polygons[:, 2:]), axis=2)
     with np.errstate(all="ignore"):  # Coordinates that are not finite are dealt with later.
         spokes = vertices[polygons].astype(float) - vertices[polygons[:, :1]]
-        areas = np.cross(spokes[:, 1:-1], spokes[:, 2:])
-        normals = areas.sum(axis=1)
-        faces_backwards = np.einsum("ptc,pc->pt", areas, normals) < 0
+        triangle_normals = np.cross(spokes[:, 1:-1], spokes[:, 2:])  # The length of each is twice the area.
+        normals = triangle_normals.sum(axis=1)
+        faces_backwards = np.einsum("ptc,pc->pt", triangle_normals, normals) < 0
         concave = faces_backwards.any(axis=1) & np.isfinite(normals).all(axis=1)
         clipped = [polygons[i][_clip_ears(spokes[i], normals[i])] for i in np.flatnonzero(concave)]
     return [fans[~concave].reshape(-1, 3), *clipped]

@@ -26,7 +26,7 @@ Row = list[str]
 class TableFormat:
     separator: str | None  # None for runs of spaces and tabs.
     decimal_mark: str
-    numeric: list[bool]  # One a column.
+    numeric: list[bool]  # For each column, whether it holds numbers.
     header: Row | None
     start: int  # The index of the first row of data.
     count: int | None  # The number of points, if a line declares it.
@@ -49,7 +49,7 @@ def is_comment(line: str, separator: str | None, numeric: list[bool]) -> bool:
     return cannot_be_row or not _is_data(split_cells(line, separator), numeric)
 
 
-def sniff_format(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: bool = False) -> TableFormat:
+def sniff_format(lines: Sequence[str], wanted: Collection[str] = (), known_names_only: bool = False) -> TableFormat:
     """Find a table's format from its lines that are not empty. See `find_header` for the other arguments."""
     separator, columns = _sample_columns(lines)
     numeric = list(map(are_numbers, columns))
@@ -58,39 +58,39 @@ def sniff_format(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: b
     def is_count(line: str) -> bool:
         return sum(numeric) > 1 and line.strip(padding).isdecimal()
 
-    def is_row(line: str) -> bool:
-        """Tell whether a line is a title, a header or data."""
+    def is_content(line: str) -> bool:
+        """Tell whether a line is a title, the header or a row of data."""
         return not is_count(line) and not is_comment(line, separator, numeric)
 
     def is_row_of_data(line: str) -> bool:
-        return is_row(line) and _is_data(split_cells(line, separator), numeric)
+        return is_content(line) and _is_data(split_cells(line, separator), numeric)
 
     first = next((i for i, line in enumerate(lines) if is_row_of_data(line)), None)
     if first is None:
         raise ValueError(NO_ROWS)
     top = [split_cells(line.lstrip("#/ "), separator) for line in lines[: first + SAMPLE_ROWS]]
-    header_at, start = find_header(top, first, numeric, wanted, needs_xy)
-    while start < len(lines) and not is_row(lines[start]):
+    header_at, start = find_header(top, first, numeric, wanted, known_names_only)
+    while start < len(lines) and not is_content(lines[start]):
         start += 1
     if start == len(lines):
         raise ValueError(NO_ROWS)
 
     counts = []
-    titles = []
+    titles_at = []
     for i, line in enumerate(lines[:start]):
         is_for_excel = line.lower().startswith("sep=")  # Such a line tells Excel the separator.
         if is_count(line):
             counts.append(int(line.strip(padding)))
-        elif i != header_at and is_row(line) and not is_for_excel:
-            titles.append(i)
-    if header_at is None and titles and separator:
-        filled_cells = sum(map(bool, top[titles[-1]]))
+        elif i != header_at and is_content(line) and not is_for_excel:
+            titles_at.append(i)
+    if header_at is None and titles_at and separator:
+        filled_cells = sum(map(bool, top[titles_at[-1]]))
         if filled_cells > 1:
-            header_at = titles.pop()  # A header of the wrong width, to be reported as one.
+            header_at = titles_at.pop()  # A header of the wrong width, to be reported as one.
     names = None
     if header_at is not None:
         if top[header_at] == _numbered(len(numeric)):  # These are no names, so the line is skipped as a title is.
-            titles.append(header_at)
+            titles_at.append(header_at)
         else:
             names = top[header_at]
     return TableFormat(
@@ -100,7 +100,7 @@ def sniff_format(lines: Sequence[str], wanted: Collection[str] = (), needs_xy: b
         header=names,
         start=start,
         count=max(counts, default=None),
-        titles=[lines[i] for i in titles],
+        titles=[lines[i] for i in titles_at],
     )
 
 
@@ -133,12 +133,12 @@ def columns_of(rows: Sequence[Row]) -> list[tuple[str, ...]]:
 
 
 def find_header(
-    rows: Sequence[Row], first: int, numeric: list[bool], wanted: Collection[str], needs_xy: bool = False
+    rows: Sequence[Row], first: int, numeric: list[bool], wanted: Collection[str], known_names_only: bool = False
 ) -> tuple[int | None, int]:
     """Find which of a table's top rows is its header, if any is, and which row the data start from.
 
-    `first` is the first row that looks like data. A row that names x and y, or the columns in `wanted`, is believed.
-    With `needs_xy`, no other row of words is a header.
+    `first` is the first row that looks like data. A row that names x and y, or a column in `wanted`, is the header.
+    Failing that, the last row of names above the data is, unless `known_names_only` is set.
     """
     # A wanted number that could be a column's place is no name.
     wanted_keys = {key(name) for name in wanted if not name.isdecimal() or int(name) > len(numeric)}
@@ -149,9 +149,9 @@ def find_header(
     evidence, header = max((_header_evidence(rows[i], wanted_keys), i) for i in range(last + 1))
     if evidence:
         return header, header + 1
-    if _is_axis(rows[first:], numeric):
+    if _starts_with_numeric_header(rows[first:], numeric):
         return first, first + 1
-    if needs_xy:
+    if known_names_only:
         return None, first
     candidates = [i for i in range(first) if _could_be_header(rows[i], numeric)]
     return max(candidates, default=None), first
@@ -228,7 +228,7 @@ def _could_be_header(row: Row, numeric: list[bool]) -> bool:
     return fits and all(_where_numeric(row[1:], numeric[1:]))  # An index column comes first, and has no name.
 
 
-def _is_axis(rows: Sequence[Row], numeric: list[bool]) -> bool:
+def _starts_with_numeric_header(rows: Sequence[Row], numeric: list[bool]) -> bool:
     """Tell whether the first row's numbers name the columns, as wavelengths do: they rise, and are unlike the rest."""
     width = sum(numeric)
     full = [_where_numeric(row, numeric) for row in rows if _is_full(row, numeric)]

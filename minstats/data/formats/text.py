@@ -47,14 +47,14 @@ def read(path: Path, wanted: Collection[str] = ()) -> Table:
     lines = lines_of(path)
     if molecules.is_molecule(lines):
         return molecules.read(path, lines)
-    numbers = np.flatnonzero([bool(line.strip(BLANK)) for line in lines]) + 1
-    lines = [lines[number - 1] for number in numbers]
+    line_numbers = np.flatnonzero([bool(line.strip(BLANK)) for line in lines]) + 1
+    lines = [lines[number - 1] for number in line_numbers]
     if not lines:
         raise ValueError("holds no points")
-    form = sniff_format(lines, wanted, needs_xy=suffix_of(path) in (".xyz", ".pts"))
+    form = sniff_format(lines, wanted, known_names_only=suffix_of(path) in (".xyz", ".pts"))
     if form.titles:
         notice(f"{path}: skipped above the table: {listing((repr(title[:60]) for title in form.titles), 3)}")
-    rows = Lines(lines[form.start :], numbers[form.start :])
+    rows = Lines(lines[form.start :], line_numbers[form.start :])
 
     comments = np.array([is_comment(row, form.separator, form.numeric) for row in rows.texts])
     rows = rows.without(comments, path, "comments among the rows")
@@ -136,7 +136,8 @@ def _load(rows: Sequence[str], dtype: Any, separator: str | None, **options: Any
 
 
 def _parse(rows: Lines, form: TableFormat) -> tuple[list[Array], dict[int, str]]:
-    """Return the columns, and for each column of numbers that had to stay text, what is wrong with it."""
+    """Return the columns, and the errors by a column's place. A column of numbers with a bad cell stays text."""
+    # Beside decimal commas 1.234 may be over a thousand, which NumPy would misread without an error.
     dots_may_group_digits = form.decimal_mark != "." and any("." in row for row in rows.texts)
     if not dots_may_group_digits:
         with suppress(ValueError):  # NumPy is quick, but takes only plain numbers.

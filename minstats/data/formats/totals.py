@@ -21,9 +21,13 @@ FEWEST_SUMMED_ROWS = 5  # Fewer may add up by chance: a corner of a box is the s
 SUM_TOLERANCE = 1e-4  # A spreadsheet saves its sums rounded.
 
 
-def summary_rows(columns: Sequence[Array], numeric: Sequence[bool], lines: Array) -> Array:
-    """Mark the rows that are plainly totals. One that may be either a total or a measurement is an error."""
-    count = len(lines)
+def summary_rows(columns: Sequence[Array], numeric: Sequence[bool], line_numbers: Array) -> Array:
+    """Mark the rows that are plainly totals. One that may be either a total or a measurement is an error.
+
+    A total has one word, such as Sum, and then only numbers. It must also lack something that every measurement has,
+    or else be the last row and say Total.
+    """
+    count = len(line_numbers)
     has_word = np.zeros(count, bool)
     for values in columns:
         if values.dtype == object:
@@ -38,18 +42,18 @@ def summary_rows(columns: Sequence[Array], numeric: Sequence[bool], lines: Array
         cells = [str(values[row]).strip() for values in columns]
         first, *others = [i for i, cell in enumerate(cells) if cell not in MISSING]
         heading = cells[first]
-        is_only_word = not is_number(heading) and all(is_number(cells[i]) for i in others)
-        if is_only_word:
+        is_word_then_numbers = not is_number(heading) and all(is_number(cells[i]) for i in others)
+        if is_word_then_numbers:
             is_incomplete = numeric[first] or any(cells[i] in MISSING for i in always_filled)
             is_last_total = row == count - 1 and TOTAL.fullmatch(heading)
             if not (is_incomplete or is_last_total):
-                _refuse_ambiguous(lines[row], heading)
+                _refuse_ambiguous(line_numbers[row], heading)
             is_total[row] = True
         elif word := next(filter(TOTAL.fullmatch, cells), None):
-            _refuse_ambiguous(lines[row], word)
+            _refuse_ambiguous(line_numbers[row], word)
 
     measured = list(compress(columns, numeric))
-    _check_footer(measured, np.flatnonzero(~is_total), lines)
+    _check_footer(measured, np.flatnonzero(~is_total), line_numbers)
     return is_total
 
 
@@ -61,7 +65,7 @@ def _refuse_ambiguous(line: int, word: str) -> NoReturn:
 
 
 def _has_summary_word(values: Array) -> Array:
-    """Mark the cells that are just such a word. One that is in two rows running is a name, as for a set Max."""
+    """Mark the cells that hold only a word such as Sum. One in consecutive rows is a name, as of a set called Max."""
     names, codes = factorize_names(values)
     subtotals = {f"{name} Total" for name in names}  # As Excel heads them.
     is_word = np.array([name in subtotals or bool(SUMMARY_WORD.fullmatch(name)) for name in names])
@@ -70,7 +74,7 @@ def _has_summary_word(values: Array) -> Array:
     return is_word[codes]
 
 
-def _check_footer(columns: Sequence[Array], rows: Array, lines: Array) -> None:
+def _check_footer(columns: Sequence[Array], rows: Array, line_numbers: Array) -> None:
     """Refuse a row at the end that holds the sums of those above it, since it may be a total in any language."""
     numbers = [list(map(to_number, column)) if column.dtype == object else column for column in columns]
     table = np.array(numbers, float)  # (columns, rows)
@@ -79,11 +83,12 @@ def _check_footer(columns: Sequence[Array], rows: Array, lines: Array) -> None:
         above = table[:, rows[:end]]
         with np.errstate(all="ignore"):
             are_sums = np.isclose(last, np.nansum(above, axis=1), rtol=SUM_TOLERANCE, atol=0) | np.isnan(last)
-        # The centre of a symmetric shape is the sum of the other points too, and so may a small count be.
+        # The centre of a symmetric shape, or a small count, may equal the sum too. So in some column the sum must
+        # have many terms, and be larger than each.
         is_largest = abs(last) > np.fmax.reduce(abs(above), axis=1)
         has_many_terms = np.count_nonzero(above, axis=1) >= FEWEST_SUMMED_ROWS
         if are_sums.all() and np.any(is_largest & has_many_terms):
             raise ValueError(
-                f"line {lines[rows[end]]} holds the sums of the rows above it, so it may be a total or a measurement; "
-                "delete it if it is a total, or else move it to the top"
+                f"line {line_numbers[rows[end]]} holds the sums of the rows above it, so it may be a total or a "
+                "measurement; delete it if it is a total, or else move it to the top"
             )

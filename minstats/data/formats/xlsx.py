@@ -1,4 +1,4 @@
-"""Excel's workbooks, through openpyxl. A sheet becomes lines of text, so titles and totals are handled as there."""
+"""Excel's workbooks, through openpyxl. A sheet becomes lines of text, which are then read as a CSV file's are."""
 
 import warnings
 from bisect import bisect_right

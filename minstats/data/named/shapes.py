@@ -38,16 +38,16 @@ def box(part: str, centre: Point, size: Point) -> Surface:
         # A point inside the unit cube, pushed out to one of the two faces along an axis chosen by area.
         points = rng.random((count, 3)) - 0.5
         axis = np.searchsorted(cumulative_areas, rng.random(count) * cumulative_areas[-1])
-        pushed = (np.arange(count), axis)
-        points[pushed] = np.copysign(0.5, points[pushed])
+        rows = np.arange(count)
+        points[rows, axis] = np.copysign(0.5, points[rows, axis])
         placed: Array = points * size + centre
         return placed
 
     return Surface(part, 2 * cumulative_areas[-1], draw)
 
 
-def cone(part: str, base: Point, length: float, start: float, end: float, axis: int = 2) -> Surface:
-    """Make the side of a cone whose radius goes from `start` to `end`: also a tube, or with no length a disc.
+def cone(part: str, base: Point, length: float, start_radius: float, end_radius: float, axis: int = 2) -> Surface:
+    """Make the side of a cone that is cut off at two radii. Equal radii give a tube, and no length gives a disc.
 
     It runs from `base` along `axis`, which by default is z.
     """
@@ -55,16 +55,16 @@ def cone(part: str, base: Point, length: float, start: float, end: float, axis: 
     def draw(rng: Generator, count: int) -> Array:
         # Area grows with the radius, so it is the radius squared that is uniform.
         along = rng.random(count)
-        radius = np.sqrt(start**2 + along * (end**2 - start**2))
-        if start != end:
-            along = (radius - start) / (end - start)
+        radius = np.sqrt(start_radius**2 + along * (end_radius**2 - start_radius**2))
+        if start_radius != end_radius:
+            along = (radius - start_radius) / (end_radius - start_radius)
         angle = rng.uniform(0, 2 * np.pi, count)
         points = np.stack([radius * np.cos(angle), radius * np.sin(angle), along * length], axis=1)
         turned = np.roll(points, axis - 2, axis=1)  # The length moves from column 2 to column `axis`.
         placed: Array = turned + base
         return placed
 
-    return Surface(part, np.pi * (start + end) * np.hypot(length, end - start), draw)
+    return Surface(part, np.pi * (start_radius + end_radius) * np.hypot(length, end_radius - start_radius), draw)
 
 
 def legs(rng: Generator, width: float, depth: float, height: float) -> list[Surface]:

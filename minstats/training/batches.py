@@ -129,7 +129,8 @@ class Batches:
         keeps_views = self.neighbourhoods and numbers_in_views <= MOST_KEPT_NUMBERS
         self.reuse = reuse if keeps_views else 1
         self.epochs_drawn = 0
-        self._kept_views = lru_cache(1)(self._all_views)
+        # The latest views are remembered until a step asks for those of another number.
+        self._kept_views = lru_cache(maxsize=1)(self._all_views)
 
     def __len__(self) -> int:
         """Return the number of batches in an epoch."""
@@ -191,8 +192,9 @@ class Batches:
     def _from_fresh_views(
         self, batches: list[Array], augment: list[Transform], resample: RandomResample | None, rng: Generator
     ) -> Iterator[Batch]:
-        """Yield a batch for each list of sets, from views that serve once. Those of several are made together."""
+        """Yield a batch for each list of sets, from views that serve only once."""
         set_counts = np.array([len(sets) for sets in batches])
+        # It is quicker to make the views for several batches together.
         for chunk in chunks(set_counts * self.points, len(self.clouds.points), VIEW_POINTS):
             sets = np.concatenate([batches[i] for i in chunk])
             views = self._views(sets, augment, self.points, rng)

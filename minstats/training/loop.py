@@ -175,13 +175,14 @@ def check_schedule(optimizer: Optimizer, epochs: int, steps_in_an_epoch: int) ->
     """Refuse a schedule that will have fallen to 0 before the last of these further epochs begins."""
     end = optimizer.steps + epochs * steps_in_an_epoch
     last_epoch = range(end - steps_in_an_epoch, end)
-    if epochs == 0 or any(map(optimizer.rate, last_epoch)):
+    if epochs == 0 or any(optimizer.rate(step) for step in last_epoch):
         return
-    moving = [step for step in range(end) if optimizer.rate(step)]
-    if moving:  # A rate that is 0 from the start is meant to be.
+    learning_steps = [step for step in range(end) if optimizer.rate(step)]
+    if learning_steps:  # A rate that is 0 from the start is meant to be.
         raise MinstatsError(
-            f"the schedule ends after step {moving[-1] + 1}, but this run goes on to step {end}, at a learning rate "
-            f"of 0. An epoch has {steps_in_an_epoch} steps: set optimizer.lr to a schedule of {end} steps"
+            f"the schedule ends after step {learning_steps[-1] + 1}, but this run goes on to step {end}, "
+            f"at a learning rate of 0. An epoch has {steps_in_an_epoch} steps: "
+            f"set optimizer.lr to a schedule of {end} steps"
         )
 
 

@@ -38,7 +38,11 @@ class Targets:
 
     @staticmethod
     def checked(targets: Any, clouds: Clouds | list[Array], per_point: bool | None, backend: str) -> "Targets":
-        """Match a user's targets to the clouds. If `per_point` is None, their shape says what they belong to."""
+        """Match a user's targets to the clouds.
+
+        If `per_point` is None, they belong to the points if they are a list of arrays, or if each cloud has as many
+        targets as points. Otherwise they belong to the clouds.
+        """
         if hasattr(targets, "columns"):  # A loop over a data frame would give its columns.
             targets = np.asarray(targets)
         entries = one_each(targets, len(clouds), "targets")

@@ -102,13 +102,15 @@ def read_arrays(path: str | os.PathLike[str]) -> dict[str, Array]:
 def check_fits(path: str | os.PathLike[str], name: str, saved: Array | None, own: Any) -> None:
     """Refuse an entry that is missing on either side, has another shape, or would lose part of its values."""
 
-    def described(value: Any) -> str:
+    def shape_in_words(value: Any) -> str:
         return "missing" if value is None else f"shaped {np.shape(value)}"
 
     owner = "optimiser" if name.startswith(OPTIMIZER) else "net"
-    if described(saved) != described(own):
+    saved_shape = shape_in_words(saved)
+    own_shape = shape_in_words(own)
+    if saved_shape != own_shape:
         raise MinstatsError(
-            f"{path}: does not fit the {owner}. {name} is {described(saved)} there, and {described(own)} in the {owner}"
+            f"{path}: does not fit the {owner}. {name} is {saved_shape} there, and {own_shape} in the {owner}"
         )
     if saved is not None and is_array(own) and not np.can_cast(saved.dtype, own.dtype, "same_kind"):
         raise MinstatsError(f"{path}: does not fit the {owner}. {name} is {saved.dtype} there, and not {own.dtype}")

@@ -14,6 +14,7 @@ from minstats.transforms.transform import Augmentation, generator_for_points
 FEWEST_POINTS = 16  # Resampling goes no lower: with few points, each is part of the shape.
 MOST_THINNING = 4  # A training step's sets have up to so many times fewer points than usual.
 CLUMP_RADII = (0.03, 0.2)  # The smallest and the largest ball of clutter, beside the cloud's radius of 1.
+LEAST_SPREAD = 1e-12  # It is added to a deviation, which is 0 if all the points coincide.
 
 
 def deviations(x: Clouds) -> Array:
@@ -132,7 +133,7 @@ class RandomResample(Augmentation):
         return sample(x, x.every_set, np.rint(sizes).astype(int), rng)
 
     def step_sizes(self, sizes: Array, rng: Generator) -> Array:
-        """Lower the sizes of one training step's sets. One factor serves all, since sets of one size are quicker."""
+        """Lower the sizes of one batch's sets by a random factor. They share it, since sets of one size are quicker."""
         factor = MOST_THINNING ** -rng.random()
         fewest = np.minimum(sizes, FEWEST_POINTS)
         return np.maximum((sizes * factor).astype(int), fewest)
@@ -171,7 +172,7 @@ class UnevenDensity(Augmentation):
         directions = rng.normal(size=(x.dimensions, len(x)))
         along = (offsets * x.at_points(directions)).sum(axis=0)
         (variance,) = x.mean(along[None] ** 2)
-        t = along / x.at_points(np.sqrt(variance) + 1e-12)
+        t = along / x.at_points(np.sqrt(variance) + LEAST_SPREAD)
 
         # An exponential number exceeds s (t + 1) with the probability min(1, e^(-s (t + 1))).
         s = for_some_sets(rng.uniform(0, self.slope, len(x)), self.share, rng)

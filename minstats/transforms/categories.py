@@ -35,7 +35,8 @@ def categorical_columns(x: Clouds, channels: list[int]) -> list[list[int]]:
     def points_covered(run: range) -> Array:
         return together.diagonal()[run].sum()
 
-    # A rare level may happen to fit the next column's first levels, but that run covers fewer points than the column.
+    # Runs may overlap: by chance, a column's rare last level may never meet the next column's first levels.
+    # Such a false run covers fewer points than a true column, so the runs that cover the most are taken first.
     runs = map(run_from, range(len(levels)))
     columns = []
     taken: set[int] = set()
@@ -64,11 +65,11 @@ def dependence(values: Array, categories: Array) -> float:
     ordered = np.sort(values)
     ranks = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")  # Ties share a rank.
     distances_from_middle = abs(ranks - len(values))  # These ranks are doubled, so their middle is n.
-    largest = float(by_chance)
+    largest_h = 0.0
     for scores in (ranks, distances_from_middle):
         variance = scores.var()
         if variance > 0:
             sums = np.bincount(categories, scores - scores.mean())  # n_k (mean_k(s) - mean(s))
             h = (sums**2 / sizes.clip(1)).sum() / variance
-            largest = max(largest, h)
-    return largest - by_chance
+            largest_h = max(largest_h, h)
+    return max(largest_h - by_chance, 0.0)

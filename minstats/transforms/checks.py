@@ -65,7 +65,9 @@ def checked_clouds(
         channels = channels or found
         if found != channels:
             message = f"{name}: has {found} channels, but {channels} are expected"
-            if points < found and points in (channels, len(clouds[0])):
+            # Either this cloud alone is transposed, or all are, and so have as many rows as the first.
+            looks_transposed = points < found and points in (channels, len(clouds[0]))
+            if looks_transposed:
                 message += TRANSPOSE
             raise MinstatsError(message)
         check_finite(cloud, name)

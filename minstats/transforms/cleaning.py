@@ -107,18 +107,20 @@ class MissingReturns(Transform):
         others = xyz[:, xyz.any(axis=0)]
         sampled = thin(sorted_order(others), self.sample)
         _, occurrences = np.unique(others[:, sampled], axis=1, return_counts=True)
-        repeats = occurrences.max() - 1
-        return float(self.ratio * repeats * others.shape[1] / len(sampled))
+        repeats_in_sample = occurrences.max() - 1
+        zeros_in_sample = self.ratio * repeats_in_sample
+        return float(zeros_in_sample * others.shape[1] / len(sampled))  # Scaled up to the whole cloud.
 
 
 @dataclass
 class Strays(Transform):
     """Find the few points that lie far outside a cloud.
 
-    Sort the distances d from the centre. The cloud ends at d[i] if d[i + 1] > `factor` d[few], where `few` is the place
-    of the percentile, or if the gap d[i + 1] - d[i] there is wide both for the cloud and for the spacing of the points
-    before it. A tail that only thins out has no such end. The centre is first the median, which far strays cannot move,
-    and then the mean of what is left.
+    Sort the distances d from the centre, and look past their `percentile`. The cloud ends at d[i] if the next point is
+    more than `factor` times as distant as that percentile. It also ends there if the gap d[i + 1] - d[i] is wide, both
+    for the cloud and for the spacing of the points before it. A tail that only thins out has no such end.
+
+    This is done twice. The centre is first the median, which far strays cannot move, and then the mean of what is left.
 
     Parameters
     ----------
@@ -177,7 +179,7 @@ class Strays(Transform):
     def end(self, d: Array) -> Array:
         """Return the distance at which each cloud ends, or infinity, given a row of sorted distances for each."""
         n = d.shape[1]
-        few = (n - 1) * self.percentile // 100
+        percentile_place = (n - 1) * self.percentile // 100
         earliest = n * self.far_percentile // 100 - 1
         i = np.arange(earliest, n - 1)  # The places at which a cloud may end.
         here = d[:, i]
@@ -188,8 +190,8 @@ class Strays(Transform):
         wide_for_cloud = max(self.gap, self.sparse / n**0.5) * here
         wide_for_spacing = self.factor * (here - d[:, i - self.spacing])
         is_wide = gap > np.maximum(wide_for_cloud, wide_for_spacing)
-        next_is_distant = following > self.factor * d[:, few, None]
-        ends_before_strays = (i >= few) & (is_wide | next_is_distant)
+        next_is_distant = following > self.factor * d[:, percentile_place, None]
+        ends_before_strays = (i >= percentile_place) & (is_wide | next_is_distant)
         ends_before_placeholders = gap > self.far * here
 
         is_end = (ends_before_strays | ends_before_placeholders) & (here > 0)

@@ -13,6 +13,7 @@ from minstats.core.sets import Sets, sum_by_set
 MADE_UP_ROW = -1  # In `rows`, it marks a point that an augmentation made up.
 POINT_FIELDS = ("points", "rows", "inlier")  # These have an entry for each point, along their last axis.
 SET_FIELDS = ("source", "counts", "rare", "centre", "radius")  # These have one for each set, along their first.
+LEAST_SQUARED_NORMAL = 1e-30  # A normal may be 0, and we divide by its squared length.
 
 
 def channels_named(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
@@ -52,7 +53,7 @@ class Clouds(Sets):
     needed : int or None
         If only so many points of a set will be used, a costly step may leave the others out.
     turn : int
-        Which of a set's samples that step then takes. Successive ones have different points.
+        The number of the sample that `Sample` takes of each set. Successive numbers give different points.
 
     Examples
     --------
@@ -212,7 +213,7 @@ class Clouds(Sets):
 
     def mean(self, values: Array) -> Array:
         """Return each set's mean of some rows of values, over its inliers, as (rows, sets)."""
-        if not len(values):
+        if not len(values):  # There are no rows, as with a cloud that has no coordinates. The result is (0, sets).
             return values[:, : len(self)]
         weights = self.inlier.astype(values.dtype)[None]
         sums = sum_by_set(values * weights, self.layout)
@@ -277,13 +278,14 @@ class Clouds(Sets):
         if len(normals) == self.dimensions:
             before = self.points[normals]
             after = self._multiply(np.linalg.inv(matrices).mT, before)
-            shrinkage = squared_lengths(before) / squared_lengths(after).clip(1e-30)  # A normal may be 0.
-            moved.points[normals] = after * shrinkage**0.5
+            squared_ratio = squared_lengths(before) / squared_lengths(after).clip(LEAST_SQUARED_NORMAL)
+            moved.points[normals] = after * squared_ratio**0.5
         return moved
 
     def _multiply(self, matrices: Array, vectors: Array) -> Array:
         """Multiply each point's vector v by its set's matrix A: A v = sum_j A[:, j] v[j]."""
-        return sum(self.at_points(column) * vectors[j] for j, column in enumerate(matrices.T))
+        columns = matrices.T  # (j, i, sets)
+        return sum(self.at_points(column) * vectors[j] for j, column in enumerate(columns))
 
 
 def squared_lengths(vectors: Array) -> Array:

@@ -114,13 +114,14 @@ class Compose(Transform):
         names = tuple(columns_of(clouds[0]) if channels is None else channels)
         arrays = as_arrays(clouds, chosen, names)
 
+        all_categories = None
         chosen_categories = None
         if categories is not None:
-            categories = one_each(categories, len(clouds), "categories")
-            chosen_categories = np.array(categories)[chosen]
+            all_categories = one_each(categories, len(clouds), "categories")
+            chosen_categories = np.array(all_categories)[chosen]
             if known_categories is not None:
-                categories = [*known_categories, *categories]
-        self.name_channels(arrays[0], names, categories)
+                all_categories = [*known_categories, *all_categories]
+        self.name_channels(arrays[0], names, all_categories)
         if channels is None and not self.spatial:  # A frame with no x and y is like an array with no names.
             self.spatial = self._first_channels()
 
@@ -217,9 +218,16 @@ class Compose(Transform):
         return self.map_chunks(lambda x: x, clouds, categories)
 
     def map_chunks(
-        self, function: Callable[[Clouds], Result], clouds: Sequence[Array], categories: Any = None, shared: bool = True
+        self,
+        function: Callable[[Clouds], Result],
+        clouds: Sequence[Array],
+        categories: Any = None,
+        is_thread_safe: bool = True,
     ) -> Iterator[Result]:
-        """Call a function on each of the results of `in_chunks`. `shared` says whether threads may call it at once."""
+        """Run the steps on a few clouds at a time, the smallest first, and yield what a function makes of each result.
+
+        `is_thread_safe` says whether several threads may call the function at once.
+        """
         self._check_fitted()
         sizes = np.array([len(cloud) for cloud in clouds])
         costs = sizes.clip(LEAST_SET_COST)
@@ -232,9 +240,10 @@ class Compose(Transform):
             x = self.pack([clouds[i] for i in sets], own_categories)
             return function(self.apply(replace(x, source=sets)))
 
-        each = for_each if shared and are_built_in(self.steps) else one_by_one
+        each = for_each if is_thread_safe and are_built_in(self.steps) else one_by_one
         smallest_first = np.argsort(sizes, kind="stable")
-        for sets in split(smallest_first, MOST_THREADS * CHUNK):  # A chunk for each thread at a time.
+        # The work goes in rounds of one chunk for each thread, so that only a round's results are held at a time.
+        for sets in split(smallest_first, MOST_THREADS * CHUNK):
             yield from each(split(sets, CHUNK), of_chunk)
 
     def prepare(
@@ -247,7 +256,7 @@ class Compose(Transform):
         """Run the steps that training runs only once, thin each cloud to `most` points, and run the steps `then`."""
         steps = self.with_steps([*self.once.steps, Sample(most), *then])
         x = Clouds.joined(list(steps.in_chunks(clouds, categories)))
-        is_in_order = (np.diff(x.source) > 0).all()
+        is_in_order = (np.diff(x.source) > 0).all()  # The chunks came by size, and not in the clouds' order.
         return x if is_in_order else x.select(x.source.argsort())
 
     def with_steps(self, steps: Sequence[Transform]) -> Self:

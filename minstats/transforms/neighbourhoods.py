@@ -89,12 +89,14 @@ class Neighbourhoods(Transform):
 
     def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
         if x.needed or x.sizes.max() <= self.view:
+            # One view of each cloud is enough. Only the points that are needed are described, and kept.
             views = Sample(self.view).apply(x, rng)
-            x = Sample(x.needed or self.view).apply(views, rng)
-            features = self._features(views, x)
+            centres = Sample(x.needed or self.view).apply(views, rng)
+            features = self._features(views, centres)
         else:
+            centres = x
             features = self._features_in_parts(x)
-        return x.with_more_channels(self.weight * standardize(features, self.scaling, self.tail))
+        return centres.with_more_channels(self.weight * standardize(features, self.scaling, self.tail))
 
     def variants(self, x: Clouds) -> Iterator[Clouds]:
         yield self.apply(replace(x, needed=x.needed or self.points))
@@ -102,9 +104,9 @@ class Neighbourhoods(Transform):
     def _averaged_channels(self, x: Clouds) -> list[int]:
         return x.non_spatial[: self.means]
 
-    def _has_slopes(self, averaged: int) -> bool:
+    def _has_channel_covariances(self, averaged_count: int) -> bool:
         """Say whether so many averaged channels also give their covariances with the offsets."""
-        return not self.invariant and averaged <= self.covariances
+        return not self.invariant and averaged_count <= self.covariances
 
     def _features_in_parts(self, x: Clouds) -> Array:
         """Describe every point of clouds that are too dense for one view, by dealing them into several."""
@@ -122,8 +124,10 @@ class Neighbourhoods(Transform):
         ks = np.atleast_1d(self.k).tolist()
         averaged = self._averaged_channels(views)
         channels = views.spatial + averaged
-        table = around(self._scaled(views, channels), self._scaled(centres, channels), ks, views.dimensions)
-        statistics_by_k = np.split(np.ascontiguousarray(table.T), len(ks))
+        scaled_views = self._scaled(views, channels)
+        scaled_centres = self._scaled(centres, channels)
+        local_statistics = around(scaled_views, scaled_centres, ks, views.dimensions)  # A row for each centre.
+        statistics_by_k = np.split(np.ascontiguousarray(local_statistics.T), len(ks))
 
         features = []
         for k, statistics in zip(ks, statistics_by_k, strict=True):
@@ -145,14 +149,15 @@ class Neighbourhoods(Transform):
         if self.radius == "absolute":  # r times the cloud's radius, over the usual radius, is in the data's units.
             _, scale = self.size_scaling
             (z,) = standardize(log_radius(views)[None], self.size_scaling, self.tail)
-            return np.nan_to_num(scale * z)
+            log_of_ratio = scale * z  # log(radius / usual radius), but damped in the tails, as z is.
+            return np.nan_to_num(log_of_ratio)
         return np.zeros(len(views))
 
-    def _in_units_of_r(self, statistics: Array, log_factor: Array, d: int, averaged: int) -> list[Array]:
+    def _in_units_of_r(self, statistics: Array, log_factor: Array, d: int, averaged_count: int) -> list[Array]:
         """Turn the rows of the `local_statistics` for one k into features, in which only the first depends on r."""
         i, j = np.triu_indices(d)  # The covariance comes as its upper triangle.
-        ends = np.cumsum([1, d, len(i), 2 * d, averaged])
-        r, mean, covariance, extremes, averages, slopes = np.split(statistics, ends)
+        ends = np.cumsum([1, d, len(i), 2 * d, averaged_count])
+        r, mean, covariance, extremes, averages, channel_covariances = np.split(statistics, ends)
         r = r + self.epsilon
         log_r = np.log(r) + log_factor
         mean = mean / r
@@ -167,8 +172,8 @@ class Neighbourhoods(Transform):
             return [log_r, np.linalg.norm(mean, axis=0), trace, norm, averages]
 
         features = [log_r, mean, covariance, extremes / r, averages]
-        if self._has_slopes(averaged):
-            features.append(slopes / r)
+        if self._has_channel_covariances(averaged_count):
+            features.append(channel_covariances / r)
         return features
 
     def sources(self, x: Clouds) -> Array:
@@ -181,6 +186,6 @@ class Neighbourhoods(Transform):
         all_coordinates = one_channel[x.spatial].mean(axis=0)
         averages = list(one_channel[self._averaged_channels(x)])
         rows = [all_coordinates] * geometric + averages
-        if self._has_slopes(len(averages)):
+        if self._has_channel_covariances(len(averages)):
             rows += averages * d
         return np.array(rows * np.size(self.k))

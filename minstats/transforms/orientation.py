@@ -13,6 +13,7 @@ from minstats.transforms.transform import Transform, learned
 
 NOISE_SHAPE = (4, 3)  # A frame's noise has three rows for the second moments, and one for the third.
 NO_NOISE = np.zeros((1, *NOISE_SHAPE))
+LEAST_CLOUD_NORM = 1e-300  # It is added to the norm of a cloud's offsets, which is 0 if all the points coincide.
 
 
 def shape_moments(x: Clouds) -> tuple[Array, Array]:
@@ -24,11 +25,12 @@ def shape_moments(x: Clouds) -> tuple[Array, Array]:
     third = np.empty((len(x), d, d, d))
     for columns in x.by_size():
         sets = x.layout.owner[columns[:, 0]]
-        # With q = p / sqrt(n), E[p_i p_j] = sum q_i q_j, and E[p_i p_j p_k] = sqrt(n) sum q_i q_j q_k.
+        # Scaled so that its squares add up to 1, a set is q = p / sqrt(n), where p has a root-mean-square radius of 1.
+        # Then E[p_i p_j] = sum q_i q_j, and E[p_i p_j p_k] = sqrt(n) sum q_i q_j q_k.
         q = offsets.take(columns, axis=1).swapaxes(0, 1)  # (sets, axes, points)
-        q /= np.sqrt((q * q).sum(axis=(1, 2), keepdims=True)) + 1e-300
+        q /= np.sqrt((q * q).sum(axis=(1, 2), keepdims=True)) + LEAST_CLOUD_NORM
         second[sets] = q @ q.mT
-        third[sets] = np.stack([q * q[:, [i]] @ q.mT for i in range(d)], axis=1)
+        third[sets] = np.stack([(q * q[:, [i]]) @ q.mT for i in range(d)], axis=1)
     n = x.count(x.inlier)
     return second, third * np.sqrt(n)[:, None, None, None]
 

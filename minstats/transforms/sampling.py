@@ -27,9 +27,11 @@ def fixed_uniform(count: int) -> Array:
 
 
 def stratified(j: Array, k: Array, n: Array, u: Array, turn: Array = 0) -> Array:
-    """Cut n sorted points into k equal ranges, and take the point at the share u of range j, or `turn` points on.
+    """Return the place of point j of a sample of k, which is drawn from n sorted points.
 
-    No point is taken twice, and the k points cover the cloud more evenly than independent ones would.
+    The n points are cut into k equal ranges, and u in [0, 1) says how far into range j the point lies. Each `turn`
+    moves on by one point, and goes round within the range. So no point is taken twice in a sample, and the k points
+    cover the cloud more evenly than independent ones would.
     """
     start = j * n // k
     stop = (j + 1) * n // k
@@ -72,7 +74,7 @@ def affordable_points(sizes: Array, channels: int, most: int) -> int:
         numbers = np.minimum(sizes, most).sum() * channels
         if numbers <= SAMPLE_NUMBERS:
             break
-        most = most * 7 // 8
+        most = most * 7 // 8  # Small steps, so that little more is given up than must be.
     return most
 
 
@@ -96,11 +98,12 @@ def sample(x: Clouds, sets: Array, sizes: Array, rng: Generator | None = None, t
     n = x.sizes[sets] - rare
     start_in_cloud = rare + x.starts[sets]
     start_in_sample = rare + layout.starts[:-1]
-    zeros = np.zeros_like(sizes)
-    shift = rng.integers(n) if rng else zeros  # The ranges differ in size. This gives each point an equal chance.
+    turn = np.broadcast_to(turns, sizes.shape)
+    # The ranges differ in size. A random shift gives each point an equal chance.
+    shift = rng.integers(n) if rng else np.zeros_like(sizes)
 
     # From here on, each name has a value for every point of the sample. One table makes one copy to a GPU.
-    table = xp.asarray(np.array([k, n, start_in_cloud, start_in_sample, shift, zeros + turns]))
+    table = xp.asarray(np.array([k, n, start_in_cloud, start_in_sample, shift, turn]))
     k, n, start_in_cloud, start_in_sample, shift, turn = table.take(layout.owner, axis=1)
 
     j = xp.arange(total) - start_in_sample  # The point's range. It is negative at the rare points.
@@ -212,11 +215,12 @@ class RarePoints(Transform):
         z = standardize(cloud, self.scaling, self.tail).T.astype(np.float32)
         references = thin(z, self.references)
         median = np.median(references, axis=0)
-        scores = []
+        scores_by_part = []
         for part in np.array_split(z, math.ceil(len(z) / CHUNK)):
             extremity = abs(part - median).max(axis=1)
-            scores.append([extremity, isolation(part, references)])
-        highest_first = np.argpartition(-np.hstack(scores), count, axis=1)
+            scores_by_part.append([extremity, isolation(part, references)])
+        scores = np.hstack(scores_by_part)  # (2, points)
+        highest_first = np.argpartition(-scores, count, axis=1)
         return highest_first[:, :count].ravel()
 
 

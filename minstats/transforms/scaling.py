@@ -101,7 +101,8 @@ class WithinCategory(Transform):
     levels: list[int] = learned()
     measurements: list[int] = learned()
     scaling: Array = learned()  # (levels, 2, measurements)
-    # The same for points with no level. A stored step that has learned none scales their measurements to 0.
+    # The location and scale for points with no level. Older model files lack it. They get the default, whose infinite
+    # scale sets those points' measurements to 0.
     blank_scaling: Array = field(default_factory=lambda: np.array([[0], [np.inf]]), repr=False, kw_only=True)
     whole_cloud = True
 
@@ -128,7 +129,8 @@ class WithinCategory(Transform):
     def apply(self, x: Clouds, rng: Generator | None = None) -> Clouds:
         if not self.levels:
             return x
-        scaling = np.stack(np.broadcast_arrays(*self.scaling, self.blank_scaling), axis=2)
+        each_category = np.broadcast_arrays(*self.scaling, self.blank_scaling)  # The default has only one column.
+        scaling = np.stack(each_category, axis=2)  # (2, measurements, categories)
         categories = category_of(x.points[self.levels])
         location, scale = scaling.take(categories, axis=2)
         return x.with_channels(self.measurements, (x.points[self.measurements] - location) / scale)
@@ -235,8 +237,8 @@ class UnitSphere(Transform):
 
     def _radius(self, x: Clouds, offsets: Array) -> Array:
         """Return the distance from each set's centre to its farthest inlier. Heights do not count."""
-        is_level = ~self._is_height(x)
-        squares = is_level @ (offsets * offsets)  # The sum over those axes.
+        is_horizontal = ~self._is_height(x)
+        squares = is_horizontal @ (offsets * offsets)  # A product with a mask sums the squares over its axes.
         return np.sqrt(np.maximum.reduceat(np.where(x.inlier, squares, 0), x.starts))
 
 

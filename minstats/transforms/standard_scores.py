@@ -9,6 +9,7 @@ from minstats.core.backend import Array, array_module, on_gpu
 CLIPPED_SHARE = 0.005  # This share at each end of a channel is clipped before its scale is measured.
 MOST_MEASURED_VALUES = 50_000  # A scale is measured on about so many.
 ROUNDING_NOISE = 1e-13  # A channel that varies by less than this share of its mean is constant.
+UNDERFLOW_NOISE = 1e-300  # So is one that varies by less than this, even if its mean is 0.
 
 
 def location_and_scale(values: Array) -> Array:
@@ -28,7 +29,7 @@ def clipped_mean_and_deviation(channel: Array) -> tuple[float, float]:
     low, high = np.interp(places, np.arange(known.size), known)
     clipped = known.clip(low, high)
     mean = clipped.mean()
-    noise = ROUNDING_NOISE * abs(mean) + 1e-300
+    noise = ROUNDING_NOISE * abs(mean) + UNDERFLOW_NOISE
     for deviation in (clipped.std(), known.std()):  # Clipping may leave nothing of a channel that is seldom set.
         if deviation > noise:
             return mean, deviation

@@ -57,18 +57,21 @@ class Augmentation(Transform):
 
 @dataclass
 class EachCloud(Augmentation):
-    """It applies a function (cloud, rng) -> cloud to each (n, C) array. `keep_rows` says that rows have labels."""
+    """A user's function (cloud, rng) -> cloud as an augmentation. It is called with each cloud as an (n, C) array.
+
+    Set `keep_rows` if the points have labels. A function that drops or reorders rows is then refused.
+    """
 
     function: Callable[[Array, Generator], Array]
     keep_rows: bool = False
-    is_probed: bool = field(default=False, init=False, repr=False)
+    is_order_checked: bool = field(default=False, init=False, repr=False)  # Only the first call checks it.
 
     def apply(self, x: Clouds, rng: Any = None) -> Clouds:
         before = x.holding(x.points).clouds()  # The function does not get the shared channels.
-        if self.keep_rows and not self.is_probed:
+        if self.keep_rows and not self.is_order_checked:
             channels = x.spatial or list(range(len(x.points)))
             check_row_order(self._changed, max(before, key=len), channels)
-            self.is_probed = True
+            self.is_order_checked = True
         after = [self._changed(cloud, rng) for cloud in before]
 
         # A new row is taken to come from the old row at its place. A longer cloud goes round again.
@@ -90,7 +93,7 @@ class EachCloud(Augmentation):
 
 
 def are_built_in(steps: Iterable[Transform]) -> bool:
-    """Return whether no step runs code of the user's. That may keep a state, so threads must not share it."""
+    """Say whether all the steps are the library's own. A user's code may keep a state, so threads must not run it."""
     return all(kind.__module__.startswith("minstats.") and kind is not EachCloud for kind in map(type, steps))
 
 

@@ -52,9 +52,9 @@ def run(options: Namespace) -> int:
 
 def _print_by_class(metrics: dict[str, Any], schema: Schema) -> None:
     """Print a classifier's accuracy on each class, or a segmenter's IoU on each part."""
-    iou = "pooled_iou_by_part" if metrics["headline"] == "pooled_miou" else "iou_by_part"
-    headers = {"accuracy_by_class": ("class", "accuracy"), iou: ("part", "IoU")}
-    for name, header in headers.items():
+    iou_name = "pooled_iou_by_part" if metrics["headline"] == "pooled_miou" else "iou_by_part"
+    header_by_metric = {"accuracy_by_class": ("class", "accuracy"), iou_name: ("part", "IoU")}
+    for name, header in header_by_metric.items():
         if scores := metrics.get(name):
             rows = [(schema.label_names.get(str(label), label), f"{value:.1%}") for label, value in scores.items()]
             print_rows([header, *rows])

@@ -47,7 +47,7 @@ def run(options: Namespace) -> int:
             with ledger.writing(output) as temporary:
                 _write_shares(temporary, file, channels, shares)
             totals += [abs(each).sum(axis=0) for each in shares]
-            if number in pictured_files or not pictured:
+            if number in pictured_files or not pictured:  # The files chosen for the picture may all fail.
                 pictured += _for_picture(model, file, shares, target)
     if not totals:
         return 1

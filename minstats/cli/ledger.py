@@ -43,9 +43,9 @@ class Ledger:
 
     def check(self, path: Path) -> None:
         """Refuse unless `path` can be written without loss. Call it before the work, too."""
-        above = next(filter(Path.exists, path.parents))
-        if not above.is_dir():
-            raise MinstatsError(f"{above}: is not a folder; pass another --out")
+        nearest_existing = next(filter(Path.exists, path.parents))
+        if not nearest_existing.is_dir():
+            raise MinstatsError(f"{nearest_existing}: is not a folder; pass another --out")
         if os.path.realpath(path) in self._inputs:
             raise MinstatsError(f"{path}: is an input, and the output would replace it; pass another --out")
         if os.path.lexists(path) and not self.wrote(path):

@@ -52,9 +52,10 @@ def run(options: Namespace) -> int:
 
 def _write_summary(path: Path, rows: list[Result]) -> None:
     """Write a table with every column that any row has: first which set it is, then the answer, then any doubt."""
-    places = {"path": -2, "set": -1, "unfamiliar": 1}
+    places = {"path": 0, "set": 1, "unfamiliar": 3}
+    place_of_answers = 2
     names = dict.fromkeys(name for row in rows for name in row)
-    header = sorted(names, key=lambda name: places.get(name, 0))
+    header = sorted(names, key=lambda name: places.get(name, place_of_answers))
     write_csv(path, header, ([row.get(name, "") for name in header] for row in rows))
 
 
@@ -147,9 +148,10 @@ def _write_labelled_table(output: Path, file: Input, labels: Array, reasons: lis
     header, columns = table.all_as_written()
     added = {"predicted": labels}
     if any(reasons):
-        added["unfamiliar"] = reason_of_row = np.full(len(table), reasons[0], object)
+        reason_of_row = np.full(len(table), reasons[0], object)  # A table with no named sets is one set.
         for rows, reason in zip(table.sets.values(), reasons, strict=False):
             reason_of_row[rows] = reason
+        added["unfamiliar"] = reason_of_row
     with ledger.writing(output) as temporary:
         names = [_new_column(file.path, header, name) for name in added]
         write_csv(temporary, [*header, *names], zip(*columns, *added.values(), strict=True))

@@ -68,7 +68,7 @@ def _labelled_part(scored: Scored, ignore_label: Any) -> Scored:
 
 
 def _short_name(name: str) -> str:
-    """Return a file's name, or a set's own without that of its file."""
+    """Return a file's name without its folder. Of a name such as `a.csv, set 7`, return what follows the comma."""
     if not os.path.isfile(name):
         _, _, name = name.rpartition(", ")
     return os.path.basename(name)
@@ -100,7 +100,7 @@ def _log_scale(model: Any) -> LogScale:
 def _relevance(model: Any, split: Split) -> Array:
     """Return the share of each channel's variance that the label explains.
 
-    For a segmenter that is the variance of its values, and otherwise that of the best of some quantiles of each set.
+    A segmenter's labels explain the points' values. Other labels explain five quantiles of a set, and the best counts.
     """
     points = RELEVANCE_LABELLED_POINTS if model.task.per_point else RELEVANCE_POINTS
     thinned = [spaced_out(cloud, points) for cloud in split.clouds]
@@ -113,7 +113,8 @@ def _relevance(model: Any, split: Split) -> Array:
         y = np.array(split.labels)
     if model.task.name == "regress":  # The quartiles of the first target stand for classes.
         first_target = y.reshape(len(y), -1)[:, 0]
-        y = first_target.argsort().argsort() * 4 // len(y)
+        ranks = first_target.argsort().argsort()
+        y = 4 * ranks // len(y)
 
     z = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)
     between_classes = np.zeros(z.shape[1:])

@@ -76,7 +76,7 @@ def _estimator(dataset: Dataset, options: Namespace) -> Any:
 
 
 def _are_scenes(dataset: Dataset) -> bool:
-    """Return whether `fit` will cut each cloud into many tiles. Scenes are the one kind that a reader names."""
+    """Return whether `fit` will cut each cloud into many tiles. `load_dataset` sets `kind` only for scenes."""
     return "kind" in dataset.recipe
 
 
@@ -110,7 +110,10 @@ def _digest(dataset: Dataset) -> str:
 
 
 def _reading(options: Namespace) -> dict[str, Any]:
-    """Return the reading options that the settings do not record. A sheet may move, and the digest covers it."""
+    """Return the reading options that the settings do not record.
+
+    The path of the --labels sheet is left out, since the file may move, and the digest covers its content.
+    """
     return given(options, *(name for name in READING_OPTIONS if name not in (*SETTING_OPTIONS, "labels")))
 
 
@@ -195,8 +198,8 @@ def _write_results(folder: RunFolder, model: Any, dataset: Dataset, options: Nam
 
 def _scores(model: Any, dataset: Dataset) -> tuple[dict[str, Any], Split, list[Row]]:
     """Return the run's scores, the sets that they are of, and each one's result."""
-    has_only_held_out = model.validation_sets_ and not dataset.test and not dataset.validation
-    if model.folds or has_only_held_out:  # `fit` has scored these already.
+    has_split_to_score = dataset.test or dataset.validation
+    if model.folds or (model.validation_sets_ and not has_split_to_score):  # `fit` has scored the sets it held out.
         metrics = {"split": "cross-validation" if model.folds else "validation", **model.validation_metrics_}
         if dataset.test:
             metrics["test"] = score(model, dataset.test, "test")

@@ -28,10 +28,10 @@ def shortened(text: str, limit: int, tail: int = 0) -> str:
     """Cut a text to `limit` widths, of which `tail` come from its end."""
     if width(text) <= limit:
         return text
-    before = sum(used < limit - tail for used in accumulate(map(width, text)))
-    after = sum(used <= tail for used in accumulate(map(width, reversed(text))))
-    end = dropwhile(_is_accent, text[len(text) - after :])  # An accent must not lose its letter.
-    return f"{text[:before]}…{''.join(end)}"
+    kept_at_start = sum(used < limit - tail for used in accumulate(map(width, text)))  # The ellipsis takes one width.
+    kept_at_end = sum(used <= tail for used in accumulate(map(width, reversed(text))))
+    end = dropwhile(_is_accent, text[len(text) - kept_at_end :])  # An accent must not lose its letter.
+    return f"{text[:kept_at_start]}…{''.join(end)}"
 
 
 def _is_accent(character: str) -> bool:

@@ -20,7 +20,7 @@ CROWDED_EPOCHS = 40  # The dots of so many would run together.
 MOST_ROOMY_CLASSES = 16  # With more, a cell of the confusion matrix has room only for a few small digits.
 DARK_CELL = 0.6  # A cell with a larger share of its class is too dark for black digits.
 MATRIX_WIDTH = 60  # So many letters fit side by side below the matrix.
-MOST_PLAIN_POWER = 30  # Matplotlib squares what it is given, so much further from 1 it would overflow or vanish.
+MOST_DRAWN_EXPONENT = 30  # Values above 1e30 or below 1e-30 are rescaled, since Matplotlib squares them.
 
 
 def draw_curves(figure: SubFigure, history: Sequence[Mapping[str, Any]], score: str) -> None:
@@ -114,7 +114,7 @@ def draw_regression(figure: SubFigure, sets: Sequence[Scored], targets: Sequence
 def _in_drawable_units(values: Array) -> tuple[Array, str]:
     """Return the values in a unit in which they can be drawn, and the words that tell that unit after a label."""
     power = int(np.log10(abs(values).max() or 1))
-    if abs(power) <= MOST_PLAIN_POWER:
+    if abs(power) <= MOST_DRAWN_EXPONENT:
         return values, ""
     return values / 10.0**power, f", in units of 1e{power}"
 

@@ -54,9 +54,9 @@ def draw_cloud(
 
     A shape is drawn in 3D, an image or a survey in 2D, and any other set by two channels, on the scale of the `others`.
     """
-    has_plan = {"x", "y"} <= set(view.channels)
-    is_survey = has_plan and _is_survey(points, view)
-    is_3d = has_plan and "z" in view.channels and not is_survey
+    has_xy = {"x", "y"} <= set(view.channels)
+    is_survey = has_xy and _is_survey(points, view)
+    is_3d = has_xy and "z" in view.channels and not is_survey
     most = MOST_DRAWN_SCENE_POINTS if is_survey else MOST_DRAWN_POINTS
     points = spaced_out(points, most)
     columns = dict(zip(view.channels, points.T, strict=True))
@@ -66,8 +66,8 @@ def draw_cloud(
     axes = figure.add_subplot(place, projection="3d" if is_3d else None)
     if is_3d:
         _draw_shape(axes, columns, view.up, style)
-    elif has_plan:
-        _draw_plan(axes, columns["x"], columns["y"], style)
+    elif has_xy:
+        _draw_from_above(axes, columns["x"], columns["y"], style)
     else:
         _draw_table(axes, points, view, others, style)
     return axes
@@ -107,7 +107,7 @@ def _draw_shape(axes: Any, columns: Columns, up: str, style: Style) -> None:
     axes.set_axis_off()
 
 
-def _draw_plan(axes: Any, x: Array, y: Array, style: Style) -> None:
+def _draw_from_above(axes: Any, x: Array, y: Array, style: Style) -> None:
     dot_area = np.clip(9000 / len(x), 2, 200)
     axes.scatter(x, y, s=dot_area, **style)
     axes.set_aspect("equal", adjustable="datalim")

@@ -39,7 +39,7 @@ class BlendSearch:
     """It keeps each row's loss under every blend of a grid, so the blend for any of the rows follows quickly."""
 
     def __init__(self, task: Task, estimates: Array, truth: Array, weights: Array, *, has_baseline: bool) -> None:
-        self.is_number = task.has_totals
+        self.is_number = task.has_totals  # Only a regressor's labels can be totals.
         self.estimates = estimates
         self.truth = truth
         self.weights = weights

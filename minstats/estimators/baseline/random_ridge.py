@@ -55,30 +55,30 @@ class RandomRidge:
     def __call__(self, x: Array) -> Array:
         return linear_in_blocks(self.units, x, self.coefficients)
 
-    def gradient(self, x: Array, weights: Array) -> Array:
-        """Return the gradient of f(x) . weights in each row x. The slope of cos is -sin."""
-        at_units = weights @ self.coefficients[:-1].T
+    def gradient(self, x: Array, output_weights: Array) -> Array:
+        """Return the gradient of f(x) . output_weights in each row x. The slope of cos is -sin."""
+        at_units = output_weights @ self.coefficients[:-1].T
         at_angles = -at_units * np.sin(self._angles(x))
         at_z = at_angles @ self._matrix()
         is_unclipped = abs(standardized(x, self.scaling)) < FEATURE_LIMIT
         _, scale = self.scaling
         return at_z * is_unclipped / scale
 
-    def held_out(self, x: Array, y: Array, weights: Array, folds: Array) -> Array:
+    def held_out(self, x: Array, y: Array, row_weights: Array, folds: Array) -> Array:
         """Return each row as it is predicted from the other folds, as (penalties, rows, outputs)."""
         if not np.ptp(folds):  # With one fold, there is nothing to predict from.
             return np.zeros((1, *y.shape))
         h = self.units(x)
-        return held_out_predictions(h, y, weights, self._penalties(h), folds)
+        return held_out_predictions(h, y, row_weights, self._penalties(h), folds)
 
-    def fitted(self, x: Array, y: Array, weights: Array, folds: Array) -> tuple["RandomRidge", Array]:
+    def fitted(self, x: Array, y: Array, row_weights: Array, folds: Array) -> tuple["RandomRidge", Array]:
         """Return the model with the penalty that does best on held-out folds, and its predictions there."""
-        predictions = self.held_out(x, y, weights, folds)
+        predictions = self.held_out(x, y, row_weights, folds)
         squared_errors = ((predictions - y) ** 2).sum(axis=2)
-        best = (squared_errors @ weights).argmin()
+        best = (squared_errors @ row_weights).argmin()
         h = self.units(x)
         penalty = self._penalties(h)[best]
-        (coefficients,) = ridge(h, y, weights, [penalty])
+        (coefficients,) = ridge(h, y, row_weights, [penalty])
         return replace(self, coefficients=coefficients.astype(np.float32)), predictions[best]
 
     def _angles(self, x: Array) -> Array:

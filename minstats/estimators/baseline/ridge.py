@@ -58,5 +58,5 @@ def held_out_predictions(x: Array, y: Array, weights: Array, penalties: Sequence
         return linear(x[~others], coefficients.astype(x.dtype))
 
     fold_by_fold = np.concatenate(for_each(np.unique(folds).tolist(), of_fold), axis=1)
-    places = np.argsort(folds, kind="stable").argsort()
-    return fold_by_fold[:, places]
+    rows_by_fold = np.argsort(folds, kind="stable")
+    return fold_by_fold[:, rows_by_fold.argsort()]  # This puts the rows back in their own order.

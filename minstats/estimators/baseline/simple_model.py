@@ -127,7 +127,10 @@ def fit_baseline(
 
 
 def samples_of(task: Task, batches: Batches, pipeline: T.Compose, prepared: T.Clouds) -> Iterator[T.Clouds]:
-    """Yield the net's input for some of the sets: once without the augmentations that are noise, and perhaps with."""
+    """Yield the net's input for some of the sets, without the augmentations that are noise.
+
+    If there are few sets, and a row stands for a set, further samples of them follow, with every augmentation.
+    """
     every_set = np.arange(len(prepared))
     if task.per_point:
         sets = thin(every_set, MOST_SEGMENTED_SETS)
@@ -175,7 +178,7 @@ def joined(parts: Iterable[tuple[Array, ...]]) -> Iterator[Array]:
 
 
 def mean_by_source(parts: Iterable[tuple[Array, Array]], count: int) -> Array:
-    """Return the mean row of each of `count` sets. A part has some rows, after the sets that they came from."""
+    """Return the mean row of each of `count` sets. A part is a pair: the set of each row, and the rows."""
     sources, rows = joined(parts)
     sums = np.zeros((count, *rows.shape[1:]))
     np.add.at(sums, sources, rows)

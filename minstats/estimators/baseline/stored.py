@@ -71,7 +71,7 @@ class SetBaseline:
         """Return a row of features for each sample. It takes traced sets too, for explanations."""
         channels = list(range(len(pipeline.names)))
         if pipeline.find(T.Distance):
-            channels.append(-1)
+            channels.append(-1)  # The distance is the last channel.
         tables = [six_statistics(x.holding(x.points[channels]), SKEWNESS_POWER)]
         if x.shared is not None:
             tables.append(x.shared)

@@ -73,17 +73,17 @@ def _of_set(predictor: Predictor, one: Examples, weights: Array) -> Array:
     prepared = next(model.pipeline.once.in_chunks(one.clouds, one.categories))
     point_sources = _sources_of_point_inputs(model.pipeline, prepared)
     set_sources = _sources_of_set_inputs(model.pipeline, prepared)
-    moving = len(set_sources)  # The shared inputs after these, such as the count, come from no value of a point.
+    scaled_inputs = len(set_sources)  # Later shared inputs, such as the count, come from no value of a point.
 
     shares = np.zeros(cloud.shape)
     visits = np.zeros(len(cloud))
     sample_count = 0
     for x, a in _steps_of_integral(model, prepared, len(cloud)):
         own_weights = weights[x.rows] if model.task.per_point else weights[None]
-        gradient = _gradient(predictor, _shrunk(x, a, moving), own_weights)
+        gradient = _gradient(predictor, _shrunk(x, a, scaled_inputs), own_weights)
         terms = (gradient.points * x.points).T @ point_sources
-        if moving and x.shared is not None:  # A set's points share equally in what is known only of the set.
-            of_sets = (gradient.shared * x.shared)[:, :moving] @ set_sources
+        if scaled_inputs and x.shared is not None:  # A set's points share equally in what is known only of the set.
+            of_sets = (gradient.shared * x.shared)[:, :scaled_inputs] @ set_sources
             terms += x.at_points(of_sets.T / x.sizes).T
         np.add.at(shares, x.rows, terms)
         visits += np.bincount(x.rows, minlength=len(cloud))
@@ -103,8 +103,9 @@ def _steps_of_integral(model: Model, prepared: T.Clouds, points: int) -> Iterato
     for samples in to_samples.variants(prepared):
         size = int(samples.sizes[0])
         parts = _parts_to_deal(model, size)
-        for pairs in chunks(np.full(len(samples) * steps, size), len(samples.points)):
-            sample, step = np.divmod(pairs, steps)
+        sizes_of_passes = np.full(len(samples) * steps, size)  # Each sample passes through the net once at each step.
+        for passes in chunks(sizes_of_passes, channels=len(samples.points)):
+            sample, step = np.divmod(passes, steps)
             midpoints = (step + 0.5) / steps
             yield _dealt(samples.select(sample), size, parts, rng), np.repeat(midpoints, parts)
 
@@ -127,12 +128,12 @@ def _dealt(x: T.Clouds, size: int, parts: int, rng: np.random.Generator) -> T.Cl
     return x.take(shuffled, np.arange(len(x)).repeat(parts), np.tile(part_sizes, len(x)))
 
 
-def _shrunk(x: T.Clouds, a: Array, moving: int) -> Sets:
-    """Return a x, with a factor for each set. Of the shared channels, only the first `moving` ones are scaled."""
+def _shrunk(x: T.Clouds, a: Array, scaled_inputs: int) -> Sets:
+    """Multiply each set by its factor in `a`. Of its shared inputs, only the first `scaled_inputs` change."""
     shared = x.shared
     if shared is not None:
-        is_moving = np.arange(shared.shape[1]) < moving
-        shared = np.where(is_moving, a[:, None], 1) * shared
+        is_scaled = np.arange(shared.shape[1]) < scaled_inputs
+        shared = np.where(is_scaled, a[:, None], 1) * shared
     return x.holding(x.points * x.at_points(a), shared)
 
 

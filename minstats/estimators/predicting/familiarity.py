@@ -35,7 +35,7 @@ LOG_COUNT, LOG_SIZE, LOG_PAIRS = range(3)
 FIRST_CHANNEL_MEASURE = 3
 
 CLOSE_DISTANCE = 0.4  # Two points are close within this share of their cloud's root-mean-square radius.
-FEW_GROUPS = 20  # Few groups show less of the range. With so many, a margin grows by a whole tail of the values.
+FEW_GROUPS = 20  # Few groups show less of the range, so n groups add FEW_GROUPS / n tails to a margin.
 ALLOWED_ERRORS = 3  # A small set's mean and deviation may lie so many standard errors beyond their limits.
 
 
@@ -46,7 +46,7 @@ class Familiarity:
     limits: Array  # The lowest and the highest familiar value of each of the `measures`.
     deviations: Array  # Each channel's usual deviation within a set.
     points: int  # The size of a sample.
-    close: float = CLOSE_DISTANCE
+    close: float = CLOSE_DISTANCE  # The distance within which pairs were counted as close.
     up_probe: Array = None  # From `up_axis`, with the lead that another axis needs in a single set.
     up_threshold: float = 0
 
@@ -67,10 +67,11 @@ class Familiarity:
         sources, values, deviations, points = joined(chunks)
         _, groups = np.unique(some.groups, return_inverse=True)
         _, scales = location_and_scale(points.T)
-        few = FEW_GROUPS / (groups.max() + 1)
-        limits = limits_of(values[sources.argsort()], groups, scales, few)
+        extra_margin = FEW_GROUPS / (groups.max() + 1)
+        limits = limits_of(values[sources.argsort()], groups, scales, extra_margin)
         if not count_matters(model, data):  # Any number of points will do that is enough to show a distribution.
-            fewest = min(data.counts.min() / (2 + 4 * few), FEWEST_POINTS - 0.5)
+            times_fewer = 2 + 4 * extra_margin  # Half the smallest training set will do, or less with few groups.
+            fewest = min(data.counts.min() / times_fewer, FEWEST_POINTS - 0.5)  # FEWEST_POINTS itself must pass.
             limits[:, LOG_COUNT] = math.log(fewest), np.inf
 
         usual_deviations = np.median(deviations, axis=0)
@@ -151,13 +152,13 @@ def share_of_close_pairs(xyz: Array, close: float, upper_bound: bool) -> float:
     return float(count) / math.comb(n, 2)
 
 
-def limits_of(values: Array, groups: Array, scales: Array, few: float) -> Array:
-    """Return the low and the high limit of each measure. `scales` are the channels', and `few` widens every margin."""
+def limits_of(values: Array, groups: Array, scales: Array, extra_margin: float) -> Array:
+    """Return the low and the high limit of each measure. `scales` has the scale of each channel."""
     count, size, pairs, channels = np.split(values, [LOG_SIZE, LOG_PAIRS, FIRST_CHANNEL_MEASURE], axis=1)
-    count_limits = widened_range(count, groups, margin=0.5 + few, least_tail=0.1)
-    size_limits = widened_range(size, groups, margin=1 + few, least_tail=0.1)
-    pairs_limits = range_of_pairs(pairs, margin=0.03 + few / 10)
-    channel_limits = widened_range(channels, groups, margin=1.5 + few, least_tail=scales / 20)
+    count_limits = widened_range(count, groups, margin=0.5 + extra_margin, least_tail=0.1)
+    size_limits = widened_range(size, groups, margin=1 + extra_margin, least_tail=0.1)
+    pairs_limits = range_of_pairs(pairs, margin=0.03 + extra_margin / 10)
+    channel_limits = widened_range(channels, groups, margin=1.5 + extra_margin, least_tail=scales / 20)
     return np.hstack([count_limits, size_limits, pairs_limits, channel_limits])
 
 

@@ -41,7 +41,7 @@ class Predictor(Runner):
         return self.pipeline.once.map_chunks(self._of_sets, data.clouds, data.categories, is_thread_safe)
 
     def _of_sets(self, x: T.Clouds) -> tuple[Array, Array]:
-        """A set that is larger than training's samples gets the mean over samples that have all of its points."""
+        """Return the sets' rows and outputs. A large set gets the mean over samples that cover all its points."""
         samples = self.pipeline.repeated.variants(replace(x, source=np.arange(len(x))))
         outputs = mean_by_source([(sample.source, self.outputs_on(sample)) for sample in samples], len(x))
         stored = [baseline(x, self.model.pipeline)[:, None] for baseline in self.stored_baselines]

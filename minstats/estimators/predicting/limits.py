@@ -19,9 +19,9 @@ def widened_range(values: Array, groups: Array, margin: float, least_tail: Array
     """Return each column's range, widened by `margin` tails, or by over twice what a held-out group lies outside it.
 
     A tail is the outermost tenth of the values: short for a bounded measure, and long for a heavy-tailed one.
-    It is taken to be at least `least_tail` long, which is repeated to give a length for every column.
+    It is taken to be at least `least_tail` long. If that has too few entries for the columns, they repeat in turn.
     """
-    values = np.where(np.isnan(values), np.fmax.reduce(values), values)
+    values = np.where(np.isnan(values), np.fmax.reduce(values), values)  # A gap filled so does not change the range.
     signed = np.hstack([-values, values])  # The lower limit is the upper one of the negated values.
     least_tail = np.resize(least_tail, signed.shape[1])
     highest = signed.max(axis=0)
@@ -57,7 +57,7 @@ def held_out_margin(values: Array, groups: Array, deviation: Array) -> Array:
 def range_of_pairs(values: Array, margin: float) -> Array:
     """Return the limits of the log of the share of close pairs, from the lowest few shares to twice the highest.
 
-    A new set is given its upper bound, so little margin will do.
+    A new set's share is taken as high as its sampling error allows, so a small margin will do.
     """
     known = values[~np.isnan(values)]
     if not len(known):

@@ -57,11 +57,11 @@ def _of_clouds(runner: Runner, data: Examples) -> Iterator[tuple[Array, Array, A
         for i in np.flatnonzero(~is_whole | has_outliers):
             cloud = x if len(x) == 1 else x.select(np.array([i]))  # A large cloud comes alone, and is not copied.
             seen_rows = cloud.rows
-            if has_outliers[i]:
+            if has_outliers[i]:  # Cleaning it as in training shows whether its outliers are dropped.
                 given = data.take(cloud.source)
                 seen_rows = next(once.in_chunks(given.clouds, given.categories)).rows
-            if len(seen_rows) < len(cloud.rows):
-                is_whole[i] = False
+                if len(seen_rows) < len(cloud.rows):
+                    is_whole[i] = False
             if not is_whole[i]:
                 for rows, outputs in _in_parts(runner, cloud, seen_rows):
                     yield x.source[i], rows, outputs
@@ -86,7 +86,7 @@ def _in_parts(runner: Runner, cloud: T.Clouds, seen_rows: Array) -> Stream:
         part_size = runner.points or limits.whole
 
     def outputs_at(columns: Array) -> Array:
-        part_by_frame = [frame.take(columns, np.array([0]), np.array([len(columns)])) for frame in frames]
+        part_by_frame = [frame.take(columns, sets=np.array([0]), sizes=np.array([len(columns)])) for frame in frames]
         return _mean_over_frames(runner, functions, part_by_frame)
 
     parts = random_parts(np.flatnonzero(is_seen), part_size)

@@ -105,7 +105,7 @@ def layers_of(net: Module) -> list[Module]:
 
 def with_pooling(net: Module, pooling: Callable[[Sets, tuple[Statistic, ...]], Array]) -> Module:
     """Return a copy of the net whose layers get their statistics from this function. It shares the net's weights."""
-    result = net.replacing([], [])
+    result = net.replacing(old=[], new=[])  # This copies the layers, and none of their arrays.
     for layer in layers_of(result):
         if isinstance(layer, PoolingLayer):
             vars(layer)["pool"] = pooling

@@ -188,7 +188,7 @@ def with_axis_up(model: Model, data: Examples, axis: int, rng: np.random.Generat
 
 
 def features_of(model: Model, settings: Settings, data: Examples) -> Array:
-    """Return the net's last features, with 0 for any that overflow. That is for the prediction to report."""
+    """Return the net's last features, with 0 for any that overflow. The prediction itself reports an overflow."""
     with np.errstate(all="ignore"):
         return np.nan_to_num(last_features(model, settings, data).astype(float), posinf=0, neginf=0)
 
@@ -199,6 +199,6 @@ def fit_probe(features: Array) -> Array:
     x = features.reshape(-1, width)
     rows = len(x)
     one_hot = np.eye(axes).repeat(rows // axes, axis=0)
-    penalty = PROBE_PENALTY * rows * x.var(axis=0).mean() or 1
+    penalty = (PROBE_PENALTY * rows * x.var(axis=0).mean()) or 1  # Constant features need a penalty too.
     (probe,) = ridge(x, one_hot, np.ones(rows), [penalty])
     return probe

@@ -116,7 +116,9 @@ def sigmoid_explicit(x: Array) -> tuple[Array, Backward]:
     return y, lambda upstream: upstream * y * sigmoid.definition(-x)
 
 
-GELU_A, GELU_B = math.sqrt(2 / math.pi), 0.044715
+# GELU uses t = tanh(a (x + b x^3)), with these values of a and b (Hendrycks and Gimpel, 2016).
+GELU_A = math.sqrt(2 / math.pi)
+GELU_B = 0.044715
 GELU_LIMIT = 10  # Beyond this, t is exactly 1 or -1. Stopping there keeps x^3 from overflowing.
 
 
@@ -221,7 +223,9 @@ def as_activation(choice: Any) -> Op:
     if callable(choice):
         if choice not in ACTIVATIONS.values():
             x = np.linspace(0.5, 1.5, 6).reshape(2, 3)
-            if not np.allclose(choice(x)[:1, :1], choice(x[:1, :1]), equal_nan=True):  # It would mix points and sets.
+            among_others = choice(x)[:1, :1]
+            alone = choice(x[:1, :1])
+            if not np.allclose(among_others, alone, equal_nan=True):  # It would mix points and sets.
                 raise MinstatsError("an activation must act on each number alone")
         return choice if isinstance(choice, Op) else Op(choice)
     if (choice or "identity") not in ACTIVATIONS:

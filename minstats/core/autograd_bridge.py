@@ -70,7 +70,8 @@ def checked_call(name: str, definition: Callable[..., Array], inputs: Sequence[A
     inputs = [snapshot(x) if is_array(x) else x for x in inputs]
     if not any(map(is_boxed, inputs)):
         return definition(*inputs)
-    output_was_finite = False  # Only if it was is the definition to blame for a gradient that is not.
+    # The definition is blamed for an infinite or NaN gradient only if its value and upstream gradient were finite.
+    output_was_finite = False
 
     def at_output(gradient: Array) -> Array:
         nonlocal output_was_finite

@@ -28,6 +28,11 @@ def _count_for_each_axis(reps: Any, x: Array) -> Any:
     return (1,) * (x.ndim - len(counts)) + counts
 
 
+def _list_as_array(index: Any) -> Any:
+    """Write an index that is a list as an array. An empty list stays, since it would become floats."""
+    return np.array(index) if isinstance(index, list) and index else index
+
+
 def _follows_memory(*args: Any, order: str = "C", **options: Any) -> bool:
     """Tell whether order="A" was given, by keyword or as the last argument."""
     last = args[-1]
@@ -41,7 +46,7 @@ REWRITTEN: dict[str, Callable[..., tuple[Any, ...]]] = {
     "repeat": lambda x, repeats, axis=None: (x, repeats, _positive(axis, x)),
     "norm": lambda x, ord=None, axis=None, keepdims=False: (x, ord, _positive(axis, x)),
     "tile": lambda x, reps: (x, _count_for_each_axis(reps, x)),
-    "__getitem__": lambda x, index: (x, np.array(index) if isinstance(index, list) and index else index),
+    "__getitem__": lambda x, index: (x, _list_as_array(index)),
 }
 # For these arguments its rules are wrong, and no other way to write them helps.
 IS_WRONG: dict[str, Callable[..., bool]] = {

@@ -49,6 +49,7 @@ def call_forward(module: Any, inputs: tuple[Any, ...], options: dict[str, Any]) 
 def parameter_names(forward: Callable[..., Any]) -> tuple[list[str], list[str]]:
     """Return the names of the parameters that a `forward` takes by position, and of those it takes by keyword."""
     _self, *parameters = signature(forward).parameters.values()
+    # The kinds are ordered, and only POSITIONAL_ONLY comes before this one.
     positional = [each.name for each in parameters if each.kind <= Parameter.POSITIONAL_OR_KEYWORD]
     keywords = [each.name for each in parameters]
     if any(each.kind is Parameter.VAR_KEYWORD for each in parameters):

@@ -40,7 +40,8 @@ def dot(a: Array, b: Array) -> Array:
     if b.ndim <= 2:
         return matmul(a, b)
     new_axes = (None,) * (b.ndim - 1)
-    return matmul(a[(..., *new_axes, slice(None))], b)[..., 0, :]
+    rows = a[(..., *new_axes, slice(None))]  # Each row is now a matrix, which broadcasts against the stack.
+    return matmul(rows, b)[..., 0, :]
 
 
 @primitive

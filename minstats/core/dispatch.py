@@ -97,7 +97,10 @@ class ArrayInterface(Refusals, NDArrayOperatorsMixin):
 
 
 class Dispatching:
-    """CuPy, or one of its functions. It hands a call with a traced argument to the tape, as NumPy does by itself."""
+    """A wrapper around CuPy, or one of its functions, that sends any call with a traced argument to `dispatch`.
+
+    NumPy needs no such wrapper, since it hands those calls to `ArrayInterface` by itself.
+    """
 
     def __init__(self, inner: Any, name: str = "") -> None:
         self._inner = inner

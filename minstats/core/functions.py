@@ -55,7 +55,13 @@ def square(x: Array) -> Array:
 @primitive
 @elementwise
 def constant_power(x: Array, k: Array) -> Any:
-    return x**k, lambda g: g * k * x ** (k - (k != 0)), None  # x^0 is flat, at 0 too.
+    """dy/dx = k x^(k - 1). The exponent is a constant, so its backward is None."""
+
+    def backward(g: Array) -> Array:
+        lowered = k - (k != 0)  # k - 1, but 0 stays 0: x^0 is flat, and 0 x^-1 would be NaN at x = 0.
+        return g * k * x**lowered
+
+    return x**k, backward, None
 
 
 @implements("power", "pow")
@@ -119,7 +125,7 @@ def select(a: Array, b: Array, *, condition: Array) -> Any:
 
 @implements("where")
 def where(condition: Array, a: Array, b: Array) -> Array:
-    condition = as_arrays(condition, a, b)[0]
+    condition, _, _ = as_arrays(condition, a, b)  # a and b only decide the backend.
     return select(a, b, condition=array_of(condition))
 
 
@@ -149,7 +155,7 @@ def clip(x: Array, a_min: Array = None, a_max: Array = None, *, min: Array = Non
         return x.copy()
     if low is not None:
         x, low = as_operands(x, low)
-        x = where((x <= low) | (low != low), low, x)  # As in NumPy, a bound of NaN gives NaN.
+        x = where((x <= low) | (low != low), low, x)  # Only NaN differs from itself. As in NumPy, it is passed on.
     if high is not None:
         x, high = as_operands(x, high)
         x = where((x >= high) | (high != high), high, x)

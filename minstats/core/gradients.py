@@ -48,20 +48,20 @@ def value_and_grad(function: Callable[..., Any], engine: str = "explicit") -> Ca
     def value_and_gradient(first: Any, *others: Any, **options: Any) -> tuple[Any, Any]:
         is_net = isinstance(first, Module)
         value = None
-
-        def loss_of(traced: list[Array]) -> Array:
-            nonlocal value
-            if is_net:
-                with traced_parameters(first, holders, arrays, traced):
-                    result = function(first, *others, **options)
-            else:
-                result = function(_like(first, named, traced), *others, **options)
-            value = plain_values(result, traced)
-            return _loss_in(result)
-
         with using(ENGINES[engine]), reserved(first if is_net else None) as holders:
             named = _arrays_in(first)
             arrays = list(named.values())
+
+            def loss_of(traced: list[Array]) -> Array:
+                nonlocal value
+                if is_net:
+                    with traced_parameters(first, holders, arrays, traced):
+                        result = function(first, *others, **options)
+                else:
+                    result = function(_like(first, named, traced), *others, **options)
+                value = plain_values(result, traced)
+                return _loss_in(result)
+
             # The function may change the caller's arrays before a backward has read them, so copies are traced.
             copies = copies_like(arrays, arrays) if is_net else snapshot(arrays)
             loss, gradients = differentiate(loss_of, copies)
@@ -140,6 +140,6 @@ def _check_finite(loss: Array, gradients: dict[str, Array]) -> None:
 
 
 @replaceable
-def copies_like(arrays: list[Array], gradients: list[Array]) -> list[Array]:
-    """Copy each gradient to memory of its own, in its array's dtype. On the tape, two inputs may share one."""
-    return [array_module(x).array(g, x.dtype, order="C") for x, g in zip(arrays, gradients, strict=True)]
+def copies_like(arrays: list[Array], values: list[Array]) -> list[Array]:
+    """Copy each value to memory of its own, in its array's dtype. On the tape, two inputs may share one gradient."""
+    return [array_module(x).array(value, x.dtype, order="C") for x, value in zip(arrays, values, strict=True)]

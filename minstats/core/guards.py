@@ -33,7 +33,10 @@ def refuse(what: str, error: type[Exception] = TypeError) -> NoReturn:
 
 
 class Refusals:
-    """The things that an array can do and a traced array must not, because they would lose the gradient."""
+    """The things that an array can do and a traced array must not, because they would lose the gradient.
+
+    `Traced` inherits from this class and cannot be imported here, so isinstance(x, Refusals) asks whether x is traced.
+    """
 
     tape: Any
 

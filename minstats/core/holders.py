@@ -92,6 +92,7 @@ def contents_of(part: Any) -> list[Any]:
     if isinstance(part, tuple):
         return list(part)
     if isinstance(part, Op):
+        # A hand-derived backward has no gradient for what the op has captured, so such an op is left as it is.
         return [] if part.explicit_form else [part.definition]
     if isinstance(part, partial):
         return [part.func, part.args, tuple(part.keywords.values())]

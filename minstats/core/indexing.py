@@ -167,6 +167,7 @@ def stack(arrays: Any, axis: int = 0) -> Array:
 
 @implements("flatten")
 def flatten(x: Array) -> Array:
+    """Unlike `ravel`, this always gives a copy, which `astype` makes."""
     return astype(x.ravel(), x.dtype)
 
 

@@ -51,7 +51,7 @@ class Module(HasParts):
 
     def state(self, buffers: bool = True) -> dict[str, Array]:
         """Return the parameters and the buffers by name. An array that is used twice is listed once."""
-        found: dict[int, tuple[str, Array]] = {}
+        found: dict[int, tuple[str, Array]] = {}  # For the id of each array: its first name, and the array.
         for name, part in walk(self, buffers=buffers):
             if _is_floats(part):
                 found.setdefault(id(part), (name.removesuffix("."), part))

@@ -30,7 +30,7 @@ def mean_explicit(x: Array) -> tuple[Array, Backward]:
 
 
 def moment(x: Array, k: int) -> Array:
-    """m_k = mean(c^k), with c = x - mean(x)."""
+    """m_k = mean(c^k), with c = x - mean(x). The power is written as a product of k copies of c."""
     return mean(prod([centred(x)] * k))
 
 

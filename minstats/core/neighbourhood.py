@@ -65,8 +65,9 @@ def around(clouds: list[Array], centres: list[Array], ks: list[int], d: int) -> 
 
 
 def neighbourhood_statistics(centres: Array, neighbours: Array, d: int) -> Array:
-    """The radius r; the offsets' mean, covariance, min and max; the other channels' means and covariances with them.
+    """Compute the columns that `local_statistics` lists for one k, as (statistics, centres).
 
+    The centres are (channels, centres), and their neighbours (channels, rank, centres). d channels are coordinates.
     r is the distance to the last neighbour, and one at distance s has the weight 1 - (s / r)^4. That is 0 at r, so
     it does not matter which of several equally distant points was taken for the last.
     """
@@ -83,8 +84,8 @@ def neighbourhood_statistics(centres: Array, neighbours: Array, d: int) -> Array
     pairs = zip(*np.triu_indices(d), strict=True)
     covariance = [(weighted[i] * offsets[j]).sum(axis=0) / total - mean[i] * mean[j] for i, j in pairs]
     differences = neighbours[d:] - centres[d:, None]
-    shift = (weights * differences).sum(axis=1) / total
+    mean_difference = (weights * differences).sum(axis=1) / total
     # The way in which a channel rises around the point. In an image, that is an edge's direction.
-    slopes = [(weighted[i] * differences).sum(axis=1) / total - mean[i] * shift for i in range(d)]
+    slopes = [(weighted[i] * differences).sum(axis=1) / total - mean[i] * mean_difference for i in range(d)]
     extremes = weighted.min(axis=1), weighted.max(axis=1)
-    return np.vstack([np.sqrt(r2), mean, *covariance, *extremes, centres[d:] + shift, *slopes])
+    return np.vstack([np.sqrt(r2), mean, *covariance, *extremes, centres[d:] + mean_difference, *slopes])

@@ -124,7 +124,7 @@ def resnet18(
     (2, 10)
     """
     options = {"rng": rng, "statistics": statistics}
-    widths = [width * factor for factor in (1, 1, 1, 2, 2, 4, 4, 8, 8)]
+    widths = [width * factor for factor in (1, 1, 1, 2, 2, 4, 4, 8, 8)]  # The first layer, then each block.
     features = widths[-1]
     return Sequential(
         normed_layer(channels, width, combine, **options),

@@ -33,7 +33,7 @@ def weighted_norm(x: Array, scale: Array, shift: Array, weights: Array, track: R
 
 @Op
 def batch_norm(x: Array, scale: Array, shift: Array, *, track: RunningAverages) -> Array:
-    """The same with equal weights."""
+    """Standardise each channel of x over its values, which weigh equally, and then scale and shift it."""
     return weighted_norm(x, scale, shift, 1 / x.shape[1], track)
 
 

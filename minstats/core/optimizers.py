@@ -16,6 +16,7 @@ from minstats.core.sets import sum_by_set
 from minstats.errors import MinstatsError
 
 Schedule = Callable[[int], float]  # From the number of steps taken so far to the learning rate.
+NORM_EPSILON = 1e-12  # Added to a norm, it keeps a matrix of zeros from being divided by 0.
 
 
 def warmup_cosine(peak: float, steps: int, warmup: int = 0, final: float = 0.0) -> Schedule:
@@ -311,7 +312,8 @@ def orthogonalized(matrix: Array) -> Array:
     if matrix.shape[0] > matrix.shape[1]:  # The transpose has the smaller G.
         return orthogonalized(matrix.T).T
     a, b, c = 3.4445, -4.7750, 2.0315
-    x = matrix / ((matrix * matrix).sum() ** 0.5 + 1e-12)  # Now no singular value is above 1.
+    norm = (matrix * matrix).sum() ** 0.5
+    x = matrix / (norm + NORM_EPSILON)  # Now no singular value is above 1.
     for _ in range(5):
         gram = x @ x.T
         x = a * x + (b * gram + c * (gram @ gram)) @ x

@@ -34,8 +34,8 @@ def quantile(x: Array, q: float) -> Array:
 
 def quantile_explicit(x: Array, q: float) -> tuple[Array, Backward]:
     """Each of the two values gets half of g, which the points that have that value share."""
-    low, high = ((x == value).astype(x.dtype) for value in values_around(x, q))
-    return quantile(x, q), lambda g: g * (low / low.sum(axis=0) + high / high.sum(axis=0)) / 2
+    at_low, at_high = ((x == value).astype(x.dtype) for value in values_around(x, q))
+    return quantile(x, q), lambda g: g * (at_low / at_low.sum(axis=0) + at_high / at_high.sum(axis=0)) / 2
 
 
 def median(x: Array) -> Array:
@@ -111,7 +111,8 @@ def sort(x: Array) -> Array:
     is_first = np.vstack([edge, rises])
     is_last = np.vstack([rises, edge])
     first = np.maximum.accumulate(np.where(is_first, rows, 0))
-    last = np.minimum.accumulate(np.where(is_last, rows, len(x))[::-1])[::-1]
+    last_rows = np.where(is_last, rows, len(x))
+    last = np.minimum.accumulate(last_rows[::-1])[::-1]  # From the bottom up, each row finds the next that is last.
     change = change_in(x)[order, channels].astype(np.float64)
     running = namespace(x).cumsum(change.T, axis=1).T
     total_change = running[last, channels] - running[first, channels] + change[first, channels]
@@ -130,4 +131,8 @@ def sort_explicit(x: Array) -> tuple[Array, Backward]:
         running = xp.concatenate([xp.zeros(1), xp.cumsum(g.astype("float64"))])
         return ((running[stop] - running[first]) / (stop - first)).astype(x.dtype)
 
-    return ordered, lambda g: xp.stack(list(map(of_channel, x.T, ordered.T, g.T)), axis=1)
+    def backward(g: Array) -> Array:
+        channels = list(map(of_channel, x.T, ordered.T, g.T))
+        return xp.stack(channels, axis=1)
+
+    return ordered, backward

@@ -33,10 +33,11 @@ def primitive(form: Callable[..., Any]) -> Callable[..., Array]:
         if len(traced) < len(operands):  # A constant may come as a list.
             values = as_operands(*values)
         value, *backwards = chosen(*values, **snapshot(settings))
-        rules = [(to_x, x.shape) for x, to_x in zip(operands, backwards, strict=True) if isinstance(x, Traced)]
+        # Of a traced operand only its backward and its shape are kept, so that its value can be freed.
+        rules = [(rule, x.shape) for x, rule in zip(operands, backwards, strict=True) if isinstance(x, Traced)]
 
         def backward(upstream: Array) -> tuple[Array, ...]:
-            return tuple([unbroadcast(to_x(upstream), shape) for to_x, shape in rules])
+            return tuple([unbroadcast(rule(upstream), shape) for rule, shape in rules])
 
         return tape.record(value, traced, backward)
 

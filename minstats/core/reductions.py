@@ -15,12 +15,12 @@ from minstats.core.tape import sum_over
 Axis = int | tuple[int, ...] | None
 
 
-def kept(y: Array, axis: Axis, keepdims: bool) -> Array:
+def with_axes(y: Array, axis: Axis, keepdims: bool) -> Array:
     """A reduction's result with the reduced axes put back, so that it broadcasts against the input."""
     return y if keepdims or axis is None else array_module(y).expand_dims(y, axis)
 
 
-def reduced_shape(x: Array, axis: Axis) -> list[int]:
+def reduced_sizes(x: Array, axis: Axis) -> list[int]:
     """The sizes of the axes that are reduced."""
     if axis is None:
         return list(x.shape)
@@ -31,7 +31,7 @@ def reduced_shape(x: Array, axis: Axis) -> list[int]:
 def total(x: Array, *, axis: Axis, keepdims: bool) -> Any:
     xp = array_module(x)
     shape = x.shape
-    return sum_over(x, axis, keepdims), lambda g: xp.broadcast_to(kept(g, axis, keepdims), shape)
+    return sum_over(x, axis, keepdims), lambda g: xp.broadcast_to(with_axes(g, axis, keepdims), shape)
 
 
 @implements("sum")
@@ -41,7 +41,7 @@ def sum_along(x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
 
 @implements("mean")
 def mean(x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
-    return x.sum(axis, keepdims=keepdims) / prod(reduced_shape(x, axis))
+    return x.sum(axis, keepdims=keepdims) / prod(reduced_sizes(x, axis))
 
 
 @primitive
@@ -50,8 +50,8 @@ def extreme(x: Array, *, which: str, axis: Axis, keepdims: bool) -> Any:
     y = getattr(x, which)(axis=axis, keepdims=keepdims)
 
     def backward(g: Array) -> Array:
-        tied = (x == kept(y, axis, keepdims)).astype(x.dtype)
-        return kept(g, axis, keepdims) * tied / tied.sum(axis=axis, keepdims=True)
+        tied = (x == with_axes(y, axis, keepdims)).astype(x.dtype)
+        return with_axes(g, axis, keepdims) * tied / tied.sum(axis=axis, keepdims=True)
 
     return y, backward
 
@@ -71,12 +71,12 @@ def squared_deviations(x: Array, *, axis: Axis, keepdims: bool) -> Any:
     """sum(c^2), with c = x - mean(x). As for `moment`, the gradient is 2 (c - mean(c))."""
     c = x - x.mean(axis=axis, keepdims=True)
     y = (c * c).sum(axis=axis, keepdims=keepdims)
-    return y, lambda g: 2 * kept(g, axis, keepdims) * (c - c.mean(axis=axis, keepdims=True))
+    return y, lambda g: 2 * with_axes(g, axis, keepdims) * (c - c.mean(axis=axis, keepdims=True))
 
 
 @implements("var")
 def var(x: Array, axis: Axis = None, *, ddof: int = 0, keepdims: bool = False) -> Array:
-    n = prod(reduced_shape(x, axis))
+    n = prod(reduced_sizes(x, axis))
     return squared_deviations(x, axis=axis, keepdims=keepdims) / max(n - float(ddof), 0)
 
 
@@ -89,11 +89,12 @@ def std(x: Array, axis: Axis = None, *, ddof: int = 0, keepdims: bool = False) -
 @implements("linalg.norm")
 def norm(x: Array, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> Array:
     """sum(|x|^p)^(1/p), with p = ord. By the rule for roots, the gradient of a vector of zeros is 0."""
-    axes = len(reduced_shape(x, axis))
-    if ord is None or (ord, axes) in ((2, 1), ("fro", 2)):
+    axis_count = len(reduced_sizes(x, axis))
+    euclidean = ((2, 1), ("fro", 2))  # It is ord=2 for a vector, which has one axis, and "fro" for a matrix.
+    if ord is None or (ord, axis_count) in euclidean:
         return sqrt((x * x).sum(axis, keepdims=keepdims))
-    if axes != 1 or isinstance(ord, str) or ord <= 0:
-        refuse(f"linalg.norm with ord={ord!r} over {axes} axes")
+    if axis_count != 1 or isinstance(ord, str) or ord <= 0:
+        refuse(f"linalg.norm with ord={ord!r} over {axis_count} axes")
     if ord == inf:
         return abs(x).max(axis, keepdims=keepdims)
     p = float(ord)

@@ -34,7 +34,7 @@ def concatenate(*arrays: Any, axis: int = 0) -> Array:
     """
     if isinstance(arrays[0], list | tuple):  # NumPy's form: a list, and perhaps the axis.
         if len(arrays) > 1:
-            arrays, axis = arrays
+            arrays, axis = arrays  # The call was concatenate([a, b], axis).
         else:
             arrays = tuple(arrays[0])
     return joined(*map(as_array, arrays), axis=axis)
@@ -42,7 +42,7 @@ def concatenate(*arrays: Any, axis: int = 0) -> Array:
 
 @Op
 def joined(*arrays: Array, axis: int = 0) -> Array:
-    """autograd's rule takes time quadratic in the number of arrays, so many are joined a group at a time."""
+    """Concatenate arrays. Many are joined a group at a time, since autograd's time is quadratic in their number."""
     if len(arrays) <= MOST_JOINED_AT_ONCE:
         return namespace(*arrays).concatenate(arrays, axis=axis)
     size = MOST_JOINED_AT_ONCE

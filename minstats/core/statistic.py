@@ -46,8 +46,10 @@ class Statistic(Op):
     def __call__(self, *inputs: Array, **settings: Any) -> Array:
         if isinstance(self, BUILT_IN):
             return super().__call__(*inputs, **settings)
-        # Other statistics share the points and the upstream gradient, so a user's gets copies: those of a product.
-        return super().__call__(*(x * 1 for x in inputs), **settings) * 1
+        # Other statistics share the points and the upstream gradient, so a user's gets copies of both.
+        # Multiplying by 1 makes them on every engine: it copies a value, and in the backward pass its gradient.
+        value = super().__call__(*(x * 1 for x in inputs), **settings)
+        return value * 1
 
 
 class Moment(Statistic):
@@ -84,10 +86,12 @@ def statistic_named(name: str) -> Statistic:
     spelled = {"mean": "moment1", "min": "quantile0", "median": "quantile0.5", "max": "quantile1"}.get(name, name)
     if spelled == "sum":
         return Sum()
-    if re.fullmatch(r"moment[1-9]\d*", spelled) and int(spelled[6:]) <= HIGHEST_MOMENT:
-        return Moment(int(spelled[6:]))
+    if re.fullmatch(r"moment[1-9]\d*", spelled):
+        k = int(spelled.removeprefix("moment"))
+        if k <= HIGHEST_MOMENT:
+            return Moment(k)
     if re.fullmatch(r"quantile(0(\.\d+)?|1(\.0)?)", spelled):
-        return Quantile(float(spelled[8:]))
+        return Quantile(float(spelled.removeprefix("quantile")))
     raise MinstatsError(
         f"unknown statistic {name!r}: choose from mean, moment2 to moment{HIGHEST_MOMENT}, max, min, median, sum, "
         "and quantile0.25 or any other from 0 to 1"
@@ -109,7 +113,10 @@ def as_statistics(choice: Any) -> tuple[Statistic, ...]:
 
 
 def _checked(function: Any) -> Statistic:
-    """The default engine passes several sets as one with more channels, so mixing channels would mix sets."""
+    """Make a user's function a statistic, after checking on a small set that it treats each channel alone.
+
+    The default engine passes several sets as one with more channels, so mixing channels would mix sets.
+    """
     if isinstance(function, BUILT_IN):
         return function
     if not callable(function):
@@ -144,4 +151,5 @@ def root(x: Array, k: int = 2) -> Array:
     """
     plain = untraced(x)
     sign = (plain > 0).astype(plain.dtype) - (plain < 0)
-    return sign * (x * sign + (plain == 0)) ** (1 / k)
+    magnitude = x * sign + (plain == 0)  # 1 stands in for 0, so that the slope is finite. The sign of 0 cancels it.
+    return sign * magnitude ** (1 / k)

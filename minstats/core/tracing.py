@@ -79,6 +79,7 @@ def traced_parameters(net: Module, holders: list[Any], arrays: list[Array], trac
             exchange_in_place(holders_in((net, *holders)), restore)
             parameters = net.state(buffers=False)
             new_parameters = [name for name, array in parameters.items() if id(array) not in to_traced]
+        # If nothing changed, the old entries are the quickest way back. A new parameter undoes every change.
         if new_parameters or not is_changed:
             _put_back(holders, before)
     if new_parameters:

@@ -18,7 +18,7 @@ def smallest_squares(xyz: Array, centres: Array, count: int, dtype: DTypeLike) -
     """
     integer = np.dtype(f"i{np.dtype(dtype).itemsize}")
     rows = np.arange(len(xyz), dtype=integer)
-    row_bits = (1 << (len(xyz) - 1).bit_length()) - 1
+    row_mask = (1 << (len(xyz) - 1).bit_length()) - 1  # Ones in the bits that hold a row's number.
     origin = xyz[0].astype(float)  # Far from the origin, the difference of squares below would lose its digits.
     p = xyz - origin
     c = centres - origin
@@ -30,12 +30,12 @@ def smallest_squares(xyz: Array, centres: Array, count: int, dtype: DTypeLike) -
     for start in range(0, len(c), step):
         block = slice(start, start + step)
         keys = (left[block] @ right).astype(dtype, copy=False).view(integer)
-        keys &= ~row_bits
+        keys &= ~row_mask
         keys |= rows
         keys.partition(count - 1, axis=1)
         smallest[block] = keys[:, :count]
     smallest.sort(axis=1)
-    return smallest.view(dtype), smallest & row_bits
+    return smallest.view(dtype), smallest & row_mask
 
 
 def nearest_of_all(xyz: Array, centres: Array, count: int) -> Array:

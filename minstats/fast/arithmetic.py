@@ -30,6 +30,7 @@ def suits_blocks(a: Any, b: Any) -> bool:
     for x in (a, b):
         if isinstance(x, int | float | np.number):
             continue
+        # A stride beyond one number leaves gaps along the last axis. The slice is empty if x has no axes.
         if type(x) is not np.ndarray or x.strides[-1:] > (x.itemsize,):
             return False
     return np.broadcast(a, b).size >= THREADED_SIZE and np.result_type(a, b).kind == "f"

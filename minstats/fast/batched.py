@@ -17,23 +17,22 @@ def batched_pool(x: Sets, chosen: tuple[Statistic, ...]) -> Array:
     if any(statistic.constant is None for statistic in chosen):  # Its value on a shared channel must be computed.
         x = x.broadcast()
 
-    ours = tuple(statistic for statistic in chosen if isinstance(statistic, BUILT_IN))
-    table: Array = None
-    if ours:
-        table = built_in(x.points, x.shared, layout=x.layout, chosen=ours)
-    if ours == chosen:
-        return table
+    in_table = tuple(statistic for statistic in chosen if isinstance(statistic, BUILT_IN))
+    if in_table:
+        table = built_in(x.points, x.shared, layout=x.layout, chosen=in_table)
+        if in_table == chosen:
+            return table
 
     columns = []
     for statistic in chosen:
-        if statistic in ours:
-            columns.append(table[:, ours.index(statistic), None])
+        if statistic in in_table:
+            columns.append(table[:, in_table.index(statistic), None])
         else:
-            columns.append(own_statistic(statistic, x))
+            columns.append(user_statistic(statistic, x))
     return concatenate(*columns, axis=1)
 
 
-def own_statistic(statistic: Statistic, x: Sets) -> Array:
+def user_statistic(statistic: Statistic, x: Sets) -> Array:
     """Compute a user's statistic of every set, as (sets, 1, channels)."""
     parts = []
     for _, stack in stacked_runs(x.points, x.layout):

@@ -129,7 +129,7 @@ class Block:
 
     def __init__(self, layout: Layout, channels: slice) -> None:
         self.channels = channels
-        self.sets: Any = slice(None)
+        self.sets: slice | Array = slice(None)  # It indexes the sets of the batch that the block has.
         self.shape = (channels.stop - channels.start, len(layout), int(layout.sizes[0]))
 
     def of(self, table: Array) -> Array:

@@ -12,6 +12,7 @@ from minstats.core.backend import Array, array_module, on_gpu
 # In bytes. NumPy makes a smaller array quickly enough, and a larger one is too much memory to keep spare.
 SMALLEST_BUFFER = 1 << 17
 LARGEST_BUFFER = 1 << 28
+MALLOC_THRESHOLD = 30 << 20  # Just under 32 MiB, beyond which glibc does not raise its threshold.
 CACHE_LINE = 64  # An array starts at a multiple of this address, so that no vector load spans two lines.
 
 # For each capacity, the pieces of memory that are free, each with the offset of its first whole cache line.
@@ -20,15 +21,15 @@ _spare: dict[int, list[tuple[memoryview, int]]] = defaultdict(list)
 
 @cache
 def _raise_malloc_threshold() -> None:
-    """Temporaries inside a block come from malloc, and glibc hands each large one back to the system.
+    """Make glibc's malloc keep the memory of NumPy's temporary arrays, by allocating and freeing one large chunk.
 
-    Once it has seen a chunk of this size freed, it keeps smaller ones for reuse. The chunk is never touched.
+    It hands large chunks back to the system, unless it has seen a larger one freed. This one is never touched.
     """
-    np.empty(30 << 20, np.uint8)
+    np.empty(MALLOC_THRESHOLD, np.uint8)
 
 
 def empty(shape: tuple[int, ...], like: Array) -> Array:
-    """Do as np.empty does, with the dtype and backend of `like`. The memory returns here with its last view."""
+    """Do as np.empty does, with the dtype and backend of `like`. The memory is reused once no view of it is left."""
     count = math.prod(shape)
     size = count * like.dtype.itemsize
     if on_gpu(like) or not SMALLEST_BUFFER <= size <= LARGEST_BUFFER:  # CuPy has a pool of its own.

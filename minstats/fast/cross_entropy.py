@@ -14,14 +14,15 @@ def blocked_softmax_loss(z: Array, *, labels: Array, smoothing: float) -> tuple[
     """Compute the loss, and keep softmax(z) - t from it, so that the backward takes no second exponential."""
     xp = array_module(z)
     classes, n = z.shape
-    error = empty(z.shape, z)  # softmax(z) - t
+    error = empty(z.shape, z)  # softmax(z) - t, where t is the smoothed one-hot label.
 
     def forward(columns: slice) -> Array:
         scores = z[:, columns]
         true_classes = labels[columns]
-        p = xp.subtract(scores, scores.max(axis=0), out=error[:, columns])
-        target = target_score(p, true_classes, smoothing)
-        normalizer = xp.exp(p, out=p).sum(axis=0)
+        shifted = xp.subtract(scores, scores.max(axis=0), out=error[:, columns])
+        target = target_score(shifted, true_classes, smoothing)
+        p = xp.exp(shifted, out=shifted)
+        normalizer = p.sum(axis=0)
         p /= normalizer
         p -= smoothing / classes
         p[true_classes, xp.arange(p.shape[1])] -= 1 - smoothing

@@ -1,6 +1,9 @@
 """The launches of the kernels in gpu.cu. On a GPU the host sets the pace, so each stands for many array operations.
 
 The statistics read the packed points where they lie, so nothing is padded, sorted or copied.
+
+A kernel and that of its gradient start with the same arguments, called `common` here. `batch` is gpu.cu's BATCH: the
+points, where each set starts, and the numbers of sets, of the points' channels, and of all channels with the shared.
 """
 
 import math
@@ -120,7 +123,8 @@ def sum_by_set(points: Array, layout: Layout) -> Array:
     sets = len(layout)
     channels = len(points)
     totals = array_module(points).empty((sets, channels), points.dtype)
-    launch_warps("sum_by_set", sets * channels, points, _starts(layout), sets, channels, channels, totals)
+    batch = points, _starts(layout), sets, channels, channels  # No channel is shared.
+    launch_warps("sum_by_set", sets * channels, *batch, totals)
     return totals
 
 
@@ -128,7 +132,7 @@ def add_to_sets(points: Array, layout: Layout, values: Array) -> None:
     """Do the work of `products.add_to_sets`, for points in C order."""
     sets = len(layout)
     channels = len(points)
-    batch = points, _starts(layout), sets, channels, channels
+    batch = points, _starts(layout), sets, channels, channels  # No channel is shared.
     launch_warps("add_to_sets", sets * channels, *batch, values, points)
 
 

@@ -13,6 +13,7 @@ from minstats.fast.all_pairs import MOST_FOR_ALL_PAIRS, nearest_of_all
 from minstats.fast.threads import for_each
 
 PAIRS_IN_BLOCK = 1 << 17  # Pairs of a point and a neighbour.
+FEWEST_PAIRS_IN_BLOCK = PAIRS_IN_BLOCK // 4  # Small clouds are cut finer, so that several threads have work.
 TIE_RATIO = 1 + 1e-9  # Distances within this ratio may differ by rounding alone.
 
 
@@ -70,7 +71,7 @@ def around_by_tree(clouds: list[Array], centres: list[Array], ks: list[int], d: 
     def describe_block(rows: Array) -> Array:
         return describe(all_centres[rows], channels.take(neighbours[rows].T, axis=1), ks, d)
 
-    block_count = max(neighbours.size // (PAIRS_IN_BLOCK // 4), 1)
+    block_count = max(neighbours.size // FEWEST_PAIRS_IN_BLOCK, 1)
     blocks = np.array_split(np.arange(len(all_centres)), block_count)
     return np.vstack(for_each(blocks, describe_block))
 

@@ -88,6 +88,9 @@ class Plan:
 
 plan_for = lru_cache(maxsize=8)(Plan)  # Every layer of a net needs the same one.
 
+# What the backward needs of a block: the block, its points, and their mean in the two parts that `moments` gives.
+SavedBlock = tuple[Block, Array, list[Array]]
+
 
 @built_in.explicit
 def built_in_explicit(
@@ -103,15 +106,17 @@ def built_in_explicit(
     moment_rows = rows[: plan.highest]
     rank_rows = rows[plan.highest :]
 
-    def forward(block: Block) -> tuple[Block, Array, list[Array]]:
+    def forward(block: Block) -> SavedBlock:
         x = block.take(points)
-        found, mean = moments(x, plan.n[block.sets], plan.highest, block)
+        found, mean_parts = moments(x, plan.n[block.sets], plan.highest, block)
         block.store(moment_rows, found)
         if plan.ends:
             block.store(rank_rows, extremes(x, plan.ends, block))
         elif len(rank_rows):
             block.store(rank_rows, order_statistics(x, plan.ranks[:, block.sets], block))
-        return block, x, mean
+        return block, x, mean_parts
+
+    saved_blocks = for_each(blocks_of(points, layout), forward)
 
     def backward(upstream: Array) -> tuple[Array, ...]:
         to_statistics = upstream[..., :channels].transpose(1, 2, 0)  # (statistics, channels, sets), like the rows.
@@ -121,20 +126,19 @@ def built_in_explicit(
         coefficients = gradient_polynomial(moment_rows, to_rows[: plan.highest], plan.n)
         gradient = empty(points.shape, points)
 
-        def fill(saved: tuple[Block, Array, list[Array]]) -> None:
-            block, x, mean = saved
+        def fill(saved: SavedBlock) -> None:
+            block, x, mean_parts = saved
             out = block.buffer(gradient)
-            moments_gradient(x, mean, block.of(coefficients), out)
+            moments_gradient(x, mean_parts, block.of(coefficients), out)
             if len(rank_rows):
                 order_gradient(x, block.of(rank_rows), block.of(to_ranks), out)
             block.put(gradient, out)
 
-        for_each(kept, fill)
+        for_each(saved_blocks, fill)
         if shared is None:
             return gradient, None
         return gradient, plan.multiples @ upstream[..., channels:]
 
-    kept = for_each(blocks_of(points, layout), forward)
     if np.isnan(moment_rows[0]).any():  # A sort puts NaN last, where the min and the median would not notice it.
         has_nan = np.logical_or.reduceat(np.isnan(points), layout.starts[:-1], axis=1)
         rank_rows[:, has_nan] = np.nan

@@ -30,8 +30,8 @@ def moments(x: Array, n: Array, highest: int, block: Block) -> tuple[Array, list
     m = np.empty((highest, *rough.shape), x.dtype)
     m[0] = rough + rest
     halves = powers[: highest // 2]
-    m[1::2] = row_dot(halves, halves) / n
-    m[2::2] = row_dot(powers[:-1], powers[1:]) / n
+    m[1::2] = row_dot(halves, halves) / n  # Row i is moment i + 1, so these are the even moments.
+    m[2::2] = row_dot(powers[:-1], powers[1:]) / n  # The odd ones, from the third on.
     return m, [rough, rest]
 
 
@@ -48,13 +48,13 @@ def gradient_polynomial(m: Array, upstream: Array, n: Array) -> Array:
     return a
 
 
-def moments_gradient(x: Array, mean: list[Array], a: Array, out: Array) -> None:
+def moments_gradient(x: Array, mean_parts: list[Array], a: Array, out: Array) -> None:
     """Write a_0 + a_1 c + a_2 c^2 + ... to `out` by Horner's rule: a_0 + c (a_1 + c (a_2 + ...))."""
     a = a[..., None]
     if len(a) == 1:
         out[...] = a[0]
         return
-    rough, rest = mean
+    rough, rest = mean_parts
     c = x - rough[..., None]  # Centring again is faster than fetching a kept c from memory.
     c -= rest[..., None]
     np.multiply(c, a[-1], out=out)

@@ -86,7 +86,8 @@ def linear_on_sets_explicit(
             columns = columns_of(layout, sets)
             g = upstream[:, columns]
             xp.matmul(for_points, g, out=dx[:, columns])
-            out = dweight[:channels] if sets.start == 0 else None  # The other blocks' terms are added to the first.
+            # The first block writes its term straight into dweight. The others are added to it below.
+            out = dweight[:channels] if sets.start == 0 else None
             term = xp.matmul(x[:, columns], g.T, out=out)
             if offset is None:
                 return term, None
@@ -95,7 +96,7 @@ def linear_on_sets_explicit(
         blocks = set_ranges(layout, max(for_points.shape))
         terms, set_sums = zip(*for_each(blocks, gradients), strict=True)
         for term in terms[1:]:
-            xp.add(terms[0], term, out=terms[0])
+            xp.add(terms[0], term, out=terms[0])  # terms[0] is a view of dweight.
         if offset is None:
             return dx, None, dweight, None
 

@@ -17,7 +17,7 @@ def order_statistics(x: Array, ranks: Array, block: Block) -> Array:
 
 
 def extremes(x: Array, ends: list[str], block: Block) -> Array:
-    """Do the same for the "min" and the "max" alone, which need no sort."""
+    """Find a block's "min", "max" or both without a sort, as (ends, channels, sets)."""
     found = []
     for end in ends:
         block.pad(x, np.inf if end == "min" else -np.inf)

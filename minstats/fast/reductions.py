@@ -42,7 +42,7 @@ def middle_sum(x: Array) -> Array:
 
 
 def middle_extreme(x: Array, which: str) -> Array:
-    """Reduce (before, n, after) to its "max" or "min" in the same way, by whichever of NumPy's loops is longest."""
+    """Reduce (before, n, after) to its "max" or "min" (before, 1, after), by the longest of NumPy's loops."""
     n, after = x.shape[1:]
     if after == 1 and n >= LONG_RUN:  # Along a row, finding the extreme's place is quicker than finding its value.
         places = getattr(x, f"arg{which}")(axis=1, keepdims=True)

@@ -14,7 +14,10 @@ SQUARES_ERROR = 1e-11
 
 @replaces(nearest)
 def nearest_by_size(xyz: Array, queries: Array, k: int) -> Array:
-    """A small cloud is searched through all its distances. Where rounding could decide, the core ranks the points."""
+    """Find each query's k nearest rows: by a tree in a large cloud, and from all the distances in a small one.
+
+    A query whose distances are so close that rounding could decide their order goes to the tree too.
+    """
     if len(xyz) > MOST_FOR_ALL_PAIRS:
         return nearest_by_tree(xyz, queries, k)
     squares, found = smallest_squares(xyz, queries, min(k + 1, len(xyz)), np.float64)
@@ -30,7 +33,7 @@ def nearest_by_size(xyz: Array, queries: Array, k: int) -> Array:
 
 @replaces(farthest)
 def farthest_by_planes(xyz: Array, count: int) -> Array:
-    """With each coordinate in a plane of its own, NumPy's loops run along the points and not along x, y and z."""
+    """Sample the farthest points with each coordinate contiguous, so that NumPy's loops run along the points."""
     planes = np.ascontiguousarray(xyz.transpose(2, 0, 1))
     return plain(farthest)(planes.transpose(1, 2, 0), count)
 

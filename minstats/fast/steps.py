@@ -36,15 +36,17 @@ def without_garbage_collection(
 
 
 @replaces(copies_like)
-def one_copy(arrays: list[Array], gradients: list[Array]) -> list[Array]:
-    """Copy the gradients as views of one new array, which takes one call in place of one for each."""
+def one_copy(arrays: list[Array], values: list[Array]) -> list[Array]:
+    """Copy the values as views of one new array, which takes one call in place of one for each."""
     kinds = {(type(x), x.dtype) for x in arrays}
     if len(kinds) != 1:
-        return plain(copies_like)(arrays, gradients)
+        return plain(copies_like)(arrays, values)
     xp = array_module(arrays[0])
     dtype = arrays[0].dtype
-    named = {str(i): xp.asarray(g, dtype) for i, g in enumerate(gradients)}
-    return list(pieces_like(flatten(named.values()), named).values())
+    # `pieces_like` takes arrays by name, so their positions serve as names.
+    named = {str(i): xp.asarray(value, dtype) for i, value in enumerate(values)}
+    flat = flatten(named.values())
+    return list(pieces_like(flat, named).values())
 
 
 @replaces(write_back)

@@ -110,7 +110,8 @@ def threaded(function: Callable[..., Any]) -> Callable[..., Any]:
 def set_ufunc_buffer(length: int) -> None:
     """Inside `for_each`, suit NumPy's buffer to a value that is broadcast along rows of this length.
 
-    With the usual 8,192 numbers it copies the value out, which doubles the speed on short rows and halves it on long.
+    NumPy fills its usual buffer with copies of that value. This doubles its speed on short rows, but halves it on
+    long ones, so they get a buffer that is no longer than a row.
     """
     size = USUAL_UFUNC_BUFFER if length < SHORT_ROW else SHORT_ROW
     np.setbufsize(size)  # It lasts as long as the thread's copy of the context.
@@ -151,7 +152,7 @@ def for_each(items: Sequence[Item], work: Callable[[Item], Any]) -> list[Any]:
         _worker(os.getpid(), number).put(partial(contextvars.copy_context().run, drain))
     contextvars.copy_context().run(drain)
     pending = len(items)
-    while pending or not finished.empty():
+    while pending or not finished.empty():  # An interrupt may be reported after the last job.
         error = finished.get()
         if error is not None:
             raise error

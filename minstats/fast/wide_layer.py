@@ -91,7 +91,7 @@ def wide_layer(linear: Linear, norm: BatchNorm, pooling: Pool, x: Sets, training
     inputs = x.points, folded_weight, folded_bias
     table = pooled_relu(*inputs, layout=x.layout, for_backward=tape_of(inputs) is not None)
     order = [POOLED.index(statistic.name) for statistic in pooling.statistics]
-    if order != [0, 1]:
+    if order != [0, 1]:  # The table has the mean and then the max. Any other choice picks from it.
         table = table[:, order]
     return table.reshape(len(x), -1)
 
@@ -106,7 +106,9 @@ def output_moments(x: Array, weight: Array, bias: Array, *, layout: Layout) -> A
 
 @output_moments.explicit
 def output_moments_explicit(x: Array, weight: Array, bias: Array, *, layout: Layout) -> tuple[Array, Backward]:
-    """x has the mean m and the covariance S. Set s has the share w_s of the N points, the mean m + d_s, and the bias
+    """Compute the mean and the variance of z from those of x, without z itself.
+
+    x has the mean m and the covariance S. Set s has the share w_s of the N points, the mean m + d_s, and the bias
     b + e_s, b being the mean bias. Then
 
         mean = W^T m + b,    variance = diag(W^T S W) + sum_s w_s e_s (2 W^T d_s + e_s).
@@ -160,8 +162,9 @@ def pooled_relu(x: Array, weight: Array, bias: Array, *, layout: Layout, for_bac
 def pooled_relu_explicit(
     x: Array, weight: Array, bias: Array, *, layout: Layout, for_backward: bool = True
 ) -> tuple[Array, Backward]:
-    """A block of z is (points, K) here, since a set's mean and max are then sums and maxima of whole rows.
+    """Compute and pool relu(z) one block at a time, so that z is never stored whole.
 
+    A block of z is (points, K) here, since a set's mean and max are then sums and maxima of whole rows.
     The backward pass needs only where z is positive, and where it is largest.
     """
     width = weight.shape[1]
@@ -175,7 +178,7 @@ def pooled_relu_explicit(
         sets, inner = block
         columns = columns_of(layout, sets)
         z = np.matmul(x[:, columns].T, weight, out=empty((inner.starts[-1], width), x))
-        largest = []
+        max_places = []
         for run, y in runs_of_rows(z, sets, inner):
             n = y.shape[1]
             y += bias[run, None]
@@ -185,10 +188,12 @@ def pooled_relu_explicit(
             table[run, 1] = top
             if for_backward:
                 positive_top = np.where(top > 0, top, np.nan)  # A max of 0 passes no gradient through ReLU.
-                largest.append(np.flatnonzero(y == positive_top[:, None]))
+                max_places.append(np.flatnonzero(y == positive_top[:, None]))
         if for_backward:
             np.greater(z, 0, out=positive[columns])
-        return largest
+        return max_places
+
+    max_places_by_block = for_each(blocks, forward)
 
     def backward(upstream: Array) -> tuple[Array, ...]:
         dx = empty(x.shape, x)
@@ -200,7 +205,7 @@ def pooled_relu_explicit(
             columns = columns_of(layout, sets)
             dz = empty(positive[columns].shape, x)
             dz[...] = positive[columns]
-            for (run, g), places in zip(runs_of_rows(dz, sets, inner), largest[i], strict=True):
+            for (run, g), places in zip(runs_of_rows(dz, sets, inner), max_places_by_block[i], strict=True):
                 n = g.shape[1]
                 g *= upstream[run, :1] / n  # Each positive point gets 1/n of the mean's gradient.
                 # The largest points of one channel of one set are tied, and share the max's gradient.
@@ -214,7 +219,6 @@ def pooled_relu_explicit(
         dweight = sum(for_each(range(len(blocks)), gradients))
         return dx, dweight, dbias
 
-    largest = for_each(blocks, forward)
     return table, backward
 
 

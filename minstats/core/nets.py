@@ -191,14 +191,13 @@ class UNet(Module):
         self.head = output_layer(width, outputs, rng, scale=1)
 
     def forward(self, x: Sets, training: bool, rng: Any) -> Any:
-        """Run the levels, which inherit `training` and `rng`. They are named so that a call may give them in order."""
         skips = []
         for level in self.encoder:
-            x = level(x)
+            x = level(x, training=training, rng=rng)
             skips.append(x)
-        x = self.bottleneck(x)
+        x = self.bottleneck(x, training=training, rng=rng)
         for level in self.decoder:
-            x = level(x.join(skips.pop()))
+            x = level(x.join(skips.pop()), training=training, rng=rng)
         return self.head(x)
 
 

@@ -134,3 +134,10 @@ def test_the_papers_nets_have_their_layers():
     options = {"rng": np.random.default_rng(0), "width": 1, "combine": "sum"}
     assert widths(ms.resnet18(3, 10, **options)) == [1] + [1] * 4 + [2] * 4 + [4] * 4 + [8] * 4 + [8]
     assert widths(ms.UNet(3, 10, **options)) == [w for w in (1, 2, 4, 8, 16, 8, 4, 2, 1) for _ in range(2)]
+
+
+def test_a_direct_call_of_a_unets_forward_trains_every_level():
+    called, direct, x = built("unet cat"), built("unet cat"), ms.Sets.of(hard_batch())
+    expected = called(x, training=True)
+    np.testing.assert_array_equal(direct.forward(x, True, None).points, expected.points)
+    np.testing.assert_equal(direct.state(), called.state())

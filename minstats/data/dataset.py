@@ -65,7 +65,7 @@ class Split:
         """Return a split of only the sets at these places."""
 
         def pick(values: Any) -> Any:
-            return values and [values[i] for i in indices]
+            return [values[i] for i in indices] if values else values  # Categories and groups may be None.
 
         labels = pick(self.labels) if isinstance(self.labels, list) else self.labels[list(indices)]
         return Split(pick(self.clouds), labels, pick(self.names), pick(self.categories), pick(self.groups))
@@ -79,12 +79,12 @@ class Options:
     features: Sequence[str] | None = None
     set_column: str | None = None
     label_column: str | None = None
-    groups: str | None = None
-    columns: Sequence[str] | None = None
-    points: int = MESH_POINTS
-    testing: bool = False
+    groups: str | None = None  # A column, an array, or a pattern in the files' paths.
+    columns: Sequence[str] | None = None  # Names for the columns of files with no header.
+    points: int = MESH_POINTS  # How many to draw from a mesh.
+    testing: bool = False  # Whether the test split is read first.
     ignored: tuple[str, ...] = ()  # The values of `ignore_label`, as text.
-    labels: Path | Table | None = None
+    labels: Path | Table | None = None  # The sheet, which has a row for each set.
     name_column: str | None = None
     covariates: Sequence[str] = ()
     exclude: Sequence[str] = ()
@@ -171,7 +171,7 @@ def listed(items: str | Sequence[object] | None) -> tuple[str, ...]:
 
 
 def check_groups(source: object, groups: Mapping[str, Collection[str]]) -> None:
-    """The user's own splits are kept, but a group on both sides of one is leakage, which inflates the score."""
+    """Warn of training groups that are in another of the user's splits too. `groups` has those of each split."""
     trained = set(groups.get("train", ()))
     for split in ("validation", "test"):
         if shared := sorted(trained.intersection(groups.get(split, ()))):

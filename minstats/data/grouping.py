@@ -11,11 +11,17 @@ from minstats.data.messages import listing, notice
 
 
 def rows_by_set(values: Array, column: str) -> dict[str, Array]:
-    """Return the rows of each value, in order of first appearance. A set's rows need not be adjacent."""
+    """Return the rows of each value, in order of first appearance. A set's rows need not be adjacent.
+
+    A rare spelling that differs from a set's name only in letter case or spacing is a slip, and joins that set.
+    """
     spellings = _rows_by_spelling(values, column)
-    clean_sets = [rows for alike in spellings if len(alike) == 1 for rows in alike.values()]
-    usual_size = np.median(list(map(len, clean_sets))) if clean_sets else None
-    sets_are_blocks = bool(clean_sets) and all(map(_is_block, clean_sets))
+    sets_spelled_one_way = [rows for alike in spellings if len(alike) == 1 for rows in alike.values()]
+    usual_size = None
+    sets_are_blocks = False
+    if sets_spelled_one_way:
+        usual_size = np.median(list(map(len, sets_spelled_one_way)))
+        sets_are_blocks = all(map(_is_block, sets_spelled_one_way))
 
     sets = {}
     merged = []

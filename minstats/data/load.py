@@ -140,9 +140,9 @@ def load_dataset(
             dataset = _from_path(downloads.download(name), options)
             return replace(dataset, name=name, recipe=dict(RECIPES[name]))
         if name in GENERATED:
-            return _apply_options(_generated(name), options)
+            return _benchmark_with_options(_generated(name), options)
         if name == "digits":
-            return _apply_options(images.digits(), options)
+            return _benchmark_with_options(images.digits(), options)
         raise ValueError(f"no such file or folder, and not one of the data sets {', '.join(NAMES)}")
 
 
@@ -158,7 +158,8 @@ def _as_text(columns: str | int | Sequence[str] | None) -> str | None:
 def _ignored_labels(ignore_label: IgnoreLabel) -> tuple[str, ...]:
     if ignore_label is None:
         return ()
-    return tuple(map(str, np.array(ignore_label, object).flat))
+    labels = np.array(ignore_label, object).flat  # It may be one label or several.
+    return tuple(map(str, labels))
 
 
 def _check_sheet_is_given(options: Options) -> None:
@@ -220,7 +221,7 @@ def _tiled(dataset: Dataset, path: Path, options: Options) -> Dataset:
         return dataset
     if options.tile != "auto":
         return tiled(dataset, float(options.tile))
-    if dataset.task != "segment" or dataset.recipe:
+    if dataset.task != "segment" or dataset.recipe:  # A benchmark's recipe already says how to train on it.
         return dataset
     names = dataset.train.names
     is_one_scene = names == [str(path)]
@@ -239,11 +240,11 @@ def _by_layout(path: Path, options: Options) -> Dataset:
     if options.labels:
         return folders.folder_of_files(path, options)
     if images.is_mnist(path):
-        return _apply_options(images.mnist(path), options)
+        return _benchmark_with_options(images.mnist(path), options)
     if images.is_cifar10(path):
-        return _apply_options(images.cifar10(path), options)
+        return _benchmark_with_options(images.cifar10(path), options)
     if shapenet.is_shapenet(path):
-        return _apply_options(shapenet.shapenet_part(path), options)
+        return _benchmark_with_options(shapenet.shapenet_part(path), options)
     if resampled.list_prefix(path):
         return resampled.resampled(path, options)
     if stacks.split_files(path):
@@ -262,8 +263,8 @@ def _from_one_file(path: Path, options: Options) -> Dataset:
     return long_table.long_table(path, options)
 
 
-def _apply_options(dataset: Dataset, options: Options) -> Dataset:
-    """A benchmark has its own task and labels. Of the options, only the choice of features applies."""
+def _benchmark_with_options(dataset: Dataset, options: Options) -> Dataset:
+    """Give a benchmark the chosen features, and refuse options that would change its task, labels or layout."""
     if options.task not in (None, dataset.task):
         raise ValueError(f"its task is to {dataset.task}, not to {options.task}")
     if options.labels or options.exclude:

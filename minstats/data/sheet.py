@@ -54,7 +54,10 @@ def _loosely(name: str) -> str:
 
 
 class NameIndex:
-    """An index finds a set by any of its spellings, in any letter case. A set's last spelling is its fullest."""
+    """An index finds a set by any of its spellings, in any letter case.
+
+    `spellings` has, under each set's name, the ways in which a sheet may write it. The last of them is the fullest.
+    """
 
     def __init__(self, spellings: Mapping[str, Sequence[str]], kind: str) -> None:
         self.spellings = spellings
@@ -120,7 +123,8 @@ class Sheet:
         with error_context(path):
             if isinstance(source, Path):
                 source = _read_file(source, index, [name_column or schema.name_column, *others])
-            looks_numeric = are_numbers if source.written else have_units  # Else the column's type is believed.
+            # A text file has no types. A frame's column of strings is taken as text, unless it holds units such as 12%.
+            looks_numeric = are_numbers if source.written else have_units
             columns = {}
             words = set()
             for name, values in source.columns.items():
@@ -159,7 +163,10 @@ class Sheet:
         real_folders = {folder for folders in folders_of.values() for folder in folders.items()}
 
         def is_elsewhere(cell: str, name: str) -> bool:
-            """siteB/p3 is not siteA/p3, if there is a folder siteB or if other rows name siteA."""
+            """Tell whether a cell names a file of another folder than this set's.
+
+            The cell siteB/p3 is not the file siteA/p3 if there is a folder siteB, or if other rows name siteA.
+            """
             for depth, written in _folders(cell).items():
                 real = folders_of[name].get(depth, written)
                 if real != written:
@@ -214,11 +221,13 @@ def _read_file(path: Path, index: NameIndex, wanted: Iterable[str | None]) -> Ta
         return parquet.read(path)
     rows, separator = _split_into_cells(text.lines_of(path), index)
     numeric = list(map(are_numbers, columns_of(rows)))
-    width = len(numeric)
-    first = _first_data_row(rows, width, index)
-    top = [[start.lstrip("# "), *rest][:width] for start, *rest in rows[: first + SAMPLE_ROWS]]
-    header, body_start = find_header(top, first, numeric, list(filter(None, wanted)))
-    titles = [""] * width if header is None else [name.lstrip("# ") for name in rows[header]]
+    usual_width = len(numeric)
+    first_data_row = _first_data_row(rows, usual_width, index)
+    sample = rows[: first_data_row + SAMPLE_ROWS]
+    uncommented = [[first.lstrip("# "), *rest] for first, *rest in sample]  # A header may be written as a comment.
+    top_rows = [row[:usual_width] for row in uncommented]
+    header, body_start = find_header(top_rows, first_data_row, numeric, list(filter(None, wanted)))
+    titles = [""] * usual_width if header is None else [name.lstrip("# ") for name in rows[header]]
 
     width = len(titles)
     body = [row for row in rows[body_start:] if not _is_comment(row) or index.is_named_in(row)]
@@ -286,6 +295,7 @@ def _find_names(table: Table, index: NameIndex, taken: Collection[str]) -> str:
     for column, cells in table.columns.items():
         if column not in taken and index.is_named_in(cells):
             matches[column] = list(map(index.find, cells))
+            # A cell that may name several sets counts for only one of them.
             sets_named[column] = len({min(sets) for sets in matches[column] if sets})
     if not matches:
         raise index.not_found()
@@ -296,7 +306,8 @@ def _find_names(table: Table, index: NameIndex, taken: Collection[str]) -> str:
 
     leader, *runners_up = sorted(candidates, key=sets_named.__getitem__, reverse=True)
     most_named = sets_named[leader]
-    fewest_named = max(RIVAL_NAMES_SHARE * most_named, min(most_named, 2))  # One match alone may be chance.
+    beyond_chance = min(most_named, 2)  # One match alone may be chance, unless the leader has no more.
+    fewest_named = max(RIVAL_NAMES_SHARE * most_named, beyond_chance)
     rivals = [leader]
     for column in runners_up:
         distinct = len(set(table.columns[column]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from minstats.data.cloud import Array, Cloud
 from minstats.data.columns.channels import XYZ, canonical, is_positional, key, places_of
-from minstats.data.columns.leaks import COARSER, MIN_POINTS, RESTARTS, find_leaks
+from minstats.data.columns.leaks import COUNTS_IN_EACH_SET, FOLLOWS_FROM_LABEL, MIN_POINTS, find_leaks
 from minstats.data.columns.levels import MOST_LEVELS, TextColumn
 from minstats.data.columns.metadata import metadata_kinds
 from minstats.data.columns.numbers import are_numbers, is_number
@@ -47,6 +47,7 @@ def fit_schema(
 ) -> Schema:
     """Choose as channels the columns that every cloud has and that leak nothing. One warning names the others.
 
+    `task` and `labels` are functions, since they are needed only if some column may leak.
     `groups` has each cloud's group, if there are any. `option` is the keyword by which the user chooses columns.
     """
     _check_names_were_used(source, clouds, options)
@@ -57,6 +58,7 @@ def fit_schema(
     if unknown := set(options.exclude).difference(excluded):
         raise MinstatsError(f"{source}: has no column {min(unknown)!r} to exclude; it has {listing(columns)}")
 
+    # The readers have already set these columns aside, so they are not among the clouds' channels.
     unread = dict.fromkeys(name for cloud in clouds.values() for name in cloud.unused)
     if options.features:
         why_unused = dict.fromkeys(unread, "not chosen")
@@ -137,7 +139,9 @@ def _suspects(
 
 def _check_all_are_clear(source: object, rejected: Mapping[str, str], option: str) -> None:
     """Leave it to the user to settle the columns that may be either leaks or features."""
-    if unclear := {name: reason for name, reason in rejected.items() if reason in (COARSER, RESTARTS)}:
+    if unclear := {
+        name: reason for name, reason in rejected.items() if reason in (FOLLOWS_FROM_LABEL, COUNTS_IN_EACH_SET)
+    }:
         problem = f"{source}: cannot tell whether these are features: {_explained(unclear)}"
         hint = f"`{option}` says which columns to use"
         if option == "features":
@@ -160,10 +164,10 @@ def _text_columns(
         if not worded_sets:
             continue
         contents = TextColumn.of(clouds, column, groups)
-        has_too_many_levels = column in doubtful and len(contents.rows) > MOST_LEVELS
+        has_too_many_levels = column in doubtful and len(contents.row_counts) > MOST_LEVELS
         may_be_measured = worded_sets < len(clouds) or has_too_many_levels
-        word = next(filterfalse(is_number, contents.rows), None)
-        if word and may_be_measured and are_numbers(contents.rows):
+        word = next(filterfalse(is_number, contents.row_counts), None)
+        if word and may_be_measured and are_numbers(contents.row_counts):
             raise MinstatsError(f"{source}: column {column!r} holds {word[:40]!r} among its numbers")
         text[column] = contents
     return text
@@ -187,6 +191,7 @@ def _explained(reasons: Mapping[str, str]) -> str:
     columns = defaultdict(list)
     for name, reason in reasons.items():
         columns[reason].append(name)
+    # A column named id is listed as `id`, and not as `id (id)`.
     phrases = [reason if names == [reason] else f"{listing(names)} ({reason})" for reason, names in columns.items()]
     return ", ".join(phrases)
 

@@ -10,7 +10,10 @@ from minstats.data.cloud import Array
 from minstats.data.columns.numbers import MISSING, are_numbers, check_grouping, has_fractions, is_number
 
 # CloudCompare writes the label 3 as 3.000000. A leading zero marks a code, such as 007, and stays text.
-WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:[.,]0*)?|(-?[0-9]\.[0-9]{6,}e\+[0-9]{2})")
+WHOLE = re.compile(
+    r"(-?(?:0|[1-9][0-9]{0,17}))(?:[.,]0*)?"  # 3 or 3.000000, with few enough digits to fit 64 bits.
+    r"|(-?[0-9]\.[0-9]{6,}e\+[0-9]{2})"  # 3.000000e+00
+)
 UNLABELLED = -1
 # NumPy pads every string of an array to the longest, so longer names than this are shared Python objects.
 MAX_PADDED = 32
@@ -46,7 +49,7 @@ def as_text(names: Sequence[str], codes: Array) -> Array:
 
 
 def content(array: Array) -> bytes:
-    """Return an array's values as bytes, for hashing. The own bytes of an array of objects are addresses."""
+    """Return an array's values as bytes, for hashing. An array of objects holds only their addresses."""
     if not is_text(array):
         return array.tobytes()
     names, codes = factorize(array.ravel())
@@ -72,7 +75,9 @@ def parse_labels(values: Array, decimal_mark: str = ".") -> tuple[Array, Array |
         labels, missing = _labels_of_floats(values)
     else:
         labels, missing = _labels_of_text(values, decimal_mark)
-    return labels, missing if missing.any() else None
+    if missing.any():
+        return labels, missing
+    return labels, None
 
 
 def _labels_of_floats(values: Array) -> tuple[Array, Array]:

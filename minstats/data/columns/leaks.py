@@ -14,13 +14,16 @@ from minstats.data.columns.channels import NORMALS, XYZ, key
 from minstats.data.columns.numbers import has_fractions
 from minstats.data.dataset import TaskName
 
+# The reasons for which a column is left out, as messages give them.
 COUNTER = "counter or id"
 CLOCK_OR_COUNTER = "clock or counter"
 LABEL = "copy of the label"
 NAME = "name or id"
 # What the values leave open. The user must settle these.
-COARSER = "follows from the label, so it may have been made from the label, or be known before it"
-RESTARTS = "counts up in each set, so it may number rows that were sorted by label, or be an axis such as depth"
+FOLLOWS_FROM_LABEL = "follows from the label, so it may have been made from the label, or be known before it"
+COUNTS_IN_EACH_SET = (
+    "counts up in each set, so it may number rows that were sorted by label, or be an axis such as depth"
+)
 # These names declare a measurement. Tiles cut a coordinate into sets, and an atom's type implies its element.
 COORDINATES = {*XYZ, *NORMALS, "lon", "long", "longitude", "lat", "latitude", "easting", "northing", "elevation"}
 ELEMENTS = {"element", "atomic_number"}
@@ -30,6 +33,7 @@ MIN_SETS = 6
 FEWEST_CLOCK_SETS = 4  # Fewer sets may well have ranges that do not overlap.
 FEWEST_REPEATED_LABELS = MIN_SETS - 2  # The evidence of MIN_SETS sets in two classes.
 EXPECTED_EQUAL_PAIRS = 10  # Measurements that should hold this many equal pairs hold none once in 20,000 times.
+EXPECTED_EQUAL_SET_PAIRS = 6  # One value a set gives few pairs, so once in 400 times must do.
 
 # A set takes up where another ends if the gap between them is under this share of a set's range.
 SMALL_GAP_SHARE = 0.25
@@ -50,33 +54,40 @@ def find_leaks(
     example, *_ = clouds.values()
     order = list(range(len(clouds)))
     if example.rows is None:  # A table's sets are in the order of its rows, and files in that of their names.
-        sort_keys = [_natural(name) for name in clouds]
+        sort_keys = [_natural_sort_key(name) for name in clouds]
         order.sort(key=sort_keys.__getitem__)
 
     leaks = {}
     for name, column in columns.items():
         in_order = [column[i] for i in order]
-        if key(name) in COORDINATES:
-            # With no header they are coordinates only by their place, which is also where an id or a time is put.
-            is_guess = example.naming == "position" and name in XYZ
-            if not is_guess:
-                continue
+        # With no header, x y z are coordinates only by their place, which is also where an id or a time is put.
+        if example.naming == "position" and name in XYZ:
             has_spare_columns = len(columns) > len(XYZ)
             if not (has_spare_columns or _never_repeats(column)):
                 continue
             kind = _guessed_coordinate_leak(column, in_order, task, labels)
-        elif task == "segment" and (kind := _point_leak(column, labels)):
-            if key(name) in ELEMENTS and kind == COARSER:
-                continue
-        elif _is_constant(column):
-            kind = _set_leak(column, in_order, name in words, task, labels)
-        elif name in words:
+        elif key(name) in COORDINATES:
             continue
         else:
-            kind = _counter(in_order, task)
+            kind = _column_leak(name, column, in_order, name in words, task, labels)
         if kind:
             leaks[name] = kind
     return leaks
+
+
+def _column_leak(
+    name: str, column: Column, in_order: Column, is_text: bool, task: TaskName, labels: Column
+) -> str | None:
+    """Judge a column that is no coordinate. `in_order` is the same column, with its sets in order of collection."""
+    if task == "segment" and (kind := _point_leak(column, labels)):
+        if key(name) in ELEMENTS and kind == FOLLOWS_FROM_LABEL:
+            return None
+        return kind
+    if _is_constant(column):
+        return _set_leak(column, in_order, is_text, task, labels)
+    if is_text:
+        return None
+    return _counter_leak(in_order, task)
 
 
 def _guessed_coordinate_leak(column: Column, in_order: Column, task: TaskName, labels: Column) -> str | None:
@@ -85,12 +96,12 @@ def _guessed_coordinate_leak(column: Column, in_order: Column, task: TaskName, l
         return kind
     if _never_repeats(column):
         return COUNTER
-    if _ticks(column):
+    if _runs_like_a_clock(column):
         return CLOCK_OR_COUNTER
     return None
 
 
-def _natural(name: str) -> list[str]:
+def _natural_sort_key(name: str) -> list[str]:
     """Return a key that sorts scan2 before scan10."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
 
@@ -131,6 +142,7 @@ def _never_repeats(column: Column, pairs: int = EXPECTED_EQUAL_PAIRS) -> bool:
     steps = np.diff(values)
     if not steps.all():
         return False
+    # n values about d apart span n d whole numbers, so each of their n^2 / 2 pairs is equal once in n d times.
     expected_pairs = len(values) / (2 * np.median(steps))
     return bool(expected_pairs >= pairs)
 
@@ -140,7 +152,7 @@ def _ranges(column: Column) -> list[tuple[float, float]]:
     return [(values.min(), values.max()) for values in column]
 
 
-def _ticks(column: Column) -> bool:
+def _runs_like_a_clock(column: Column) -> bool:
     """Tell whether each set is in order and no two overlap, as they would for a measurement that was sorted in each."""
     if len(column) < FEWEST_CLOCK_SETS or not all(map(_is_sorted, column)):
         return False
@@ -149,21 +161,21 @@ def _ticks(column: Column) -> bool:
     return bool(are_apart and np.median(highs - lows) > 0)
 
 
-def _counter(column: Column, task: TaskName) -> str | None:
+def _counter_leak(column: Column, task: TaskName) -> str | None:
     """Judge whether values run on from set to set. If they are alike in every set, they cannot tell the sets apart."""
     if _never_repeats(column):
         return COUNTER
     lows, highs = np.transpose(_ranges(column))
     width = np.median(highs - lows)
     by_start = np.argsort(lows)
-    if _ticks(column) or _adjoin(lows, highs, width) or _adjoin(lows[by_start], highs[by_start], width):
+    if _runs_like_a_clock(column) or _adjoin(lows, highs, width) or _adjoin(lows[by_start], highs[by_start], width):
         return CLOCK_OR_COUNTER
     # A clock that pauses or overlaps fills each set's range evenly. A target that was swept moves features so too.
     middles = (lows + highs) / 2
     if task != "regress" and _move_on(middles, width) and _is_evenly_spread(column, width):
         return CLOCK_OR_COUNTER
     if task == "segment" and all(map(_numbers_its_rows, column)):
-        return RESTARTS
+        return COUNTS_IN_EACH_SET
     return None
 
 
@@ -196,14 +208,14 @@ def _numbers_its_rows(values: Array) -> bool:
 
 def _set_leak(column: Column, in_order: Column, is_text: bool, task: TaskName, targets: Column) -> str | None:
     """Judge whether a column with one value a set names or numbers the sets, or copies any of their targets."""
-    each = np.array([values[0] for values in column])
-    distinct = _count_distinct(each)
-    most_categories = len(each) / 3 + 1  # A category is shared by about three sets or more.
+    set_values = np.array([values[0] for values in column])
+    distinct = _count_distinct(set_values)
+    most_categories = len(set_values) / 3 + 1  # A category is shared by about three sets or more.
     if is_text and distinct > most_categories:
         return NAME
     if task != "segment" and distinct > 1:
         for labels in targets:
-            if kind := _copy_of_target(each, labels, is_text, task):
+            if kind := _copy_of_target(set_values, labels, is_text, task):
                 return kind
     if is_text:
         return None
@@ -213,21 +225,21 @@ def _set_leak(column: Column, in_order: Column, is_text: bool, task: TaskName, t
     falls = np.sum(steps < 0)
     changes = rises + falls
     goes_one_way = STEPS_PER_RESTART * min(rises, falls) <= changes
-    if changes + 1 >= MIN_SETS and (goes_one_way or _never_repeats([each], MIN_SETS)):
+    if changes + 1 >= MIN_SETS and (goes_one_way or _never_repeats([set_values], EXPECTED_EQUAL_SET_PAIRS)):
         return COUNTER
     return None
 
 
-def _copy_of_target(each: Array, labels: Array, is_text: bool, task: TaskName) -> str | None:
+def _copy_of_target(set_values: Array, labels: Array, is_text: bool, task: TaskName) -> str | None:
     """Judge whether the sets' values, one for each, repeat their labels or follow from them."""
-    follows = _count_repeats(labels) >= FEWEST_REPEATED_LABELS and _determines(labels, each)
+    follows = _count_repeats(labels) >= FEWEST_REPEATED_LABELS and _determines(labels, set_values)
     if follows and task == "classify":
-        return LABEL if _determines(each, labels) else COARSER
+        return LABEL if _determines(set_values, labels) else FOLLOWS_FROM_LABEL
     if is_text:
-        return LABEL if _determines(each, labels) else None  # Another name for the class, or a subtype of it.
+        return LABEL if _determines(set_values, labels) else None  # Another name for the class, or a subtype of it.
     # Repeat scans share a target and an age alike, so a copy must also keep the targets' order.
-    has_evidence = follows or _count_distinct(each) >= MIN_SETS
-    if task == "regress" and has_evidence and _is_sorted(each[np.argsort(labels)]):
+    has_evidence = follows or _count_distinct(set_values) >= MIN_SETS
+    if task == "regress" and has_evidence and _is_sorted(set_values[np.argsort(labels)]):
         return LABEL
     return None
 
@@ -245,14 +257,19 @@ def _point_leak(column: Column, labels: Column) -> str | None:
     if not classes.size:
         return None
 
+    # A code for the class has one value in each class.
     _, class_sizes = np.unique(classes, return_counts=True)
     repeats = classes.size - class_sizes.size
     if np.ptp(values) and repeats >= MIN_POINTS / 2 and _determines(classes, values):
-        return LABEL if _determines(values, classes) else COARSER
+        return LABEL if _determines(values, classes) else FOLLOWS_FROM_LABEL
+
+    # A second annotation equals the labels at nearly every point.
     errors_of_guessing = classes.size - class_sizes.max()
     disagreements = np.count_nonzero(values != classes)
     if class_sizes.size > 2 and disagreements < ANNOTATION_ERROR_SHARE * errors_of_guessing:
         return LABEL
+
+    # Ids of instances are whole numbers, each of which lies within one class.
     if has_fractions(values) or not _are_pure_ids(column, labels):
         return None
 

@@ -24,7 +24,7 @@ class TextColumn:
     """What a column of text holds in the training sets."""
 
     codes: list[Array]  # For each set, a number for each cell's level.
-    rows: Counter[str]  # How many rows have each level.
+    row_counts: Counter[str]  # How many rows have each level.
     shared: list[str]  # The levels that enough sets share, with the commonest first.
 
     @staticmethod
@@ -54,19 +54,19 @@ class TextColumn:
     def kept(self) -> list[str]:
         """Return the levels that become channels. If any are left over, a last one pools them."""
         levels = sorted(set(self.shared[:MOST_LEVELS]) - {OTHER})
-        if len(levels) < len(self.rows):
+        if len(levels) < len(self.row_counts):
             levels.append(OTHER)
         return levels
 
     def why_no_feature(self) -> str | None:
         """Dates are no categories. Nor are values that hardly recur, or that number the rows of each set."""
-        if not self.rows:
+        if not self.row_counts:
             return "empty"
-        if all(map(DATE.match, self.rows)):
+        if all(map(DATE.match, self.row_counts)):
             return "date"
-        levels = len(self.rows)
-        rows_of_shared_levels = sum(self.rows[level] for level in self.shared)
-        are_mostly_unshared = rows_of_shared_levels < self.rows.total() / 2
+        levels = len(self.row_counts)
+        rows_of_shared_levels = sum(self.row_counts[level] for level in self.shared)
+        are_mostly_unshared = rows_of_shared_levels < self.row_counts.total() / 2
         are_mostly_distinct = levels > sum(map(len, self.codes)) / 2
         largest_set = max(self.codes, key=len)
         has_a_level_a_row = levels == largest_set.size == np.unique(largest_set).size

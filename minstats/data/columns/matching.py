@@ -87,6 +87,7 @@ class Reader:
     labels: Any
     files: Sequence[Path] = ()
     name_column: str | None = None
+    # These are kept from the first file that needs covariates: the sheet, and the row in it of each of the `files`.
     _sheet: Sheet | None = field(default=None, init=False)
     _file_rows: dict[str, int] | None = field(default=None, init=False)
 
@@ -127,7 +128,7 @@ class Reader:
 
         set_column = self.set_column or self.schema.set_column
         # A column's number may count a label that this file lacks, so it is read among the names that came with it.
-        came_together = bool(self.set_column) == bool(self.columns)
+        came_together = bool(self.set_column) == bool(self.columns)  # Both are the caller's, or both the schema's.
         if set_column and came_together:
             set_column = _header_only(names).find(set_column) or set_column
         table = read_table(path, [set_column] if set_column else [])
@@ -159,9 +160,10 @@ class Reader:
     def _without_label(self, table: Table, names: Sequence[str], set_column: str | None) -> list[str]:
         """Return the training files' column names but the label, if this headerless file seems to lack only that."""
         trained_width = len(table.columns) + 1
-        if not names and not set_column and f"column{trained_width}" in self.schema.unused:
+        last_was_unused = f"column{trained_width}" in self.schema.unused
+        if not names and not set_column and last_was_unused:  # Training had files with no names, one for each set.
             names = positional(trained_width)  # Else the unused column would move into a channel's place.
-        elif set_column and len(names) == trained_width:
+        elif set_column and len(names) == trained_width:  # Training had a long table, with names given for it.
             set_column = _header_only(names).find(set_column)
             if not set_column:
                 return []

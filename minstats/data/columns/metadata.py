@@ -23,6 +23,7 @@ PATTERNS = {
     "another label": r"(.*_)?labels?(_?\d+)?|class|classification|instances?|(sem|semantic|ins|inst|instance)_?class",
 }
 # These names count only beside another. Beside red, alpha is opacity; beside theta, it is a band of the EEG.
+# Each pattern has the pattern that some column must match for it to count, and then its kind.
 IN_COMPANY = {
     "alpha": ("red", RECORD),
     r"scan_?angle|[xyz]_t|(synthetic|key_?point|withheld|overlap)(_?flag)?": (f"{PATTERNS[RECORD]}|gps_?time", RECORD),

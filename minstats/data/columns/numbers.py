@@ -14,8 +14,10 @@ CLOCK_TIME = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?")
 RATIO = re.compile(r"\d+:\d+")  # Beside 1:80, 1:40 is a dilution and no time.
 # What is meant as a number, even if it will not parse as one: 1 234.5 and an accountant's (1.50) are not words.
 NUMBER = re.compile(
-    rf"[-+\u2212]?([.,]?\d+([.,'\u2019\s]\d+)*\.?(e[-+]?\d+)?(\s?%)?|nan|inf|infinity)|{CLOCK_TIME.pattern}"
-    r"|\(\d[\d,]*[.,]\d+\)|\d[\d,]*[.,]\d+-",
+    r"[-+\u2212]?([.,]?\d+([.,'\u2019\s]\d+)*\.?(e[-+]?\d+)?(\s?%)?"  # -1 234.5, .5e-3 or 12%
+    r"|nan|inf|infinity)"
+    rf"|{CLOCK_TIME.pattern}"
+    r"|\(\d[\d,]*[.,]\d+\)|\d[\d,]*[.,]\d+-",  # The negative numbers (1.50) and 1.50-
     re.IGNORECASE,
 )
 # A number whose first mark may separate thousands. If more marks follow, it surely does.
@@ -100,7 +102,10 @@ def check_grouping(cells: Collection[str], mark: str = ".") -> None:
 
 
 def check_units(cells: Sequence[str] | Array) -> None:
-    """Beside 12%, 7 may be 7% or 700%. Beside 1:00:05, 59:30 may be minutes or hours. Zero is zero in any unit."""
+    """Refuse a column whose numbers are written in different units.
+
+    Beside 12%, 7 may be 7% or 700%. Beside 1:00:05, 59:30 may be minutes or hours. Zero is zero in any unit.
+    """
     if _unit("".join(cells)):
         examples = {_unit(cell): cell for cell in cells if cell.strip() not in MISSING and to_number(cell)}
         if len(examples) > 1:

@@ -131,17 +131,17 @@ def _encoded(name: str, cloud: Cloud, channels: tuple[str, ...], unseen: Mapping
         lacking = listing(sources.unmatched)
         raise MinstatsError(f"{name}: lacks the channels {lacking}; it has {listing(cloud.channels)}")
 
-    places = places_of(cloud.channels)
+    column_places = places_of(cloud.channels)
     points = np.zeros((len(cloud.points), len(channels)))
-    for channel, column in sources.numbers.items():
+    for place, column in sources.numbers.items():
         if words := cloud.levels.get(column):
-            word = min(words, key=is_number)
-            raise MinstatsError(f"{name}: column {channels[channel]!r} holds {word[:40]!r}, not numbers")
-        points[:, channel] = cloud.points[:, places[key(column)]]
+            word = min(words, key=is_number)  # The first that is no number, if there is one.
+            raise MinstatsError(f"{name}: column {channels[place]!r} holds {word[:40]!r}, not numbers")
+        points[:, place] = cloud.points[:, column_places[key(column)]]
 
     for column, trained_levels in sources.text.items():
         channel_of = _channels_by_spelling(tuple(trained_levels.items()))
-        levels, codes = levels_in(cloud, places[key(column)])
+        levels, codes = levels_in(cloud, column_places[key(column)])
         for code, level in enumerate(levels):
             if not level:  # An empty cell is 0 in all of its column's channels.
                 continue

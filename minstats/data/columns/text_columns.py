@@ -17,8 +17,6 @@ from minstats.data.columns.numbers import MISSING
 from minstats.errors import MinstatsError
 
 OTHER = "(other)"  # The level that pools the values which have no channel of their own.
-
-
 LONGEST_CODE = 2  # A level of more letters than this is a word, and no code such as Co.
 
 

@@ -34,7 +34,7 @@ def assemble(
     `labels` labels sets by those names, if their points do not.
     `groups` and `categories` go by the same names, and need hold a split's only once it has been read.
     A `study` adds its covariates, and any labels and groups that it has take the place of these.
-    `roles` are the fields of the schema that the layout knows.
+    `roles` are the fields of the schema that the layout knows, such as `group_column` and `targets`.
     """
     first = options.first_split(splits)
     file_options = options
@@ -51,7 +51,7 @@ def assemble(
     if has_several_targets and options.task not in (None, "regress"):
         raise ValueError(Message(f"to {options.task} needs one column of labels", "`label_column` names it"))
 
-    def sets(split: str) -> Mapping[str, Cloud]:
+    def read_with_covariates(split: str) -> Mapping[str, Cloud]:
         clouds = read(split)
         return study.with_covariates(clouds) if study else clouds
 
@@ -60,16 +60,17 @@ def assemble(
         return task or options.task or infer_task(source, read(first), options.ignored)
 
     @cache
-    def targets(split: str) -> Array | list[Array]:
+    def labels_of_split(split: str) -> Array | list[Array]:
         clouds = read(split)
         return labels(clouds) if labels else labels_for(chosen_task(), clouds, options.ignored)
 
     schema = options.schema
-    clouds = sets(first)
+    clouds = read_with_covariates(first)
     if not schema.channels:
         covariates = roles.get("covariates", ())
+        first_labels = partial(labels_of_split, first)
         schema = replace(
-            fit_schema(source, clouds, chosen_task, partial(targets, first), options, groups or {}, covariates),
+            fit_schema(source, clouds, chosen_task, first_labels, options, groups or {}, covariates),
             set_column=file_options.set_column,
             label_column=file_options.label_column,
             columns=tuple(file_options.columns or ()),
@@ -80,10 +81,10 @@ def assemble(
         notice(Message(problem, "`groups` names others"))
 
     def load(split: str) -> Split:
-        clouds = sets(split)
+        clouds = read_with_covariates(split)
         return Split(
             clouds=schema.apply(source, clouds),
-            labels=targets(split),
+            labels=labels_of_split(split),
             names=list(clouds),
             categories=_for_each(clouds, categories) if chosen_task() == "segment" else None,
             groups=_for_each(clouds, groups),

@@ -88,38 +88,38 @@ def from_files(
     root: Path, splits: Mapping[str, Sequence[Path]], options: Options, study: Study | None = None
 ) -> Dataset:
     """Load files that are already sorted into splits. `root` is their folder, or the only file."""
-    reading = study.for_files() if study else options
+    file_options = study.for_files() if study else options
 
     @cache
     def read(split: str) -> dict[str, Cloud]:
         files = splits[split]
         if not root.is_dir():  # One scene, of which the cache would hold a second copy.
-            return _read_files(files, split, reading)
-        settings = (split, str(root), reading.for_parsing())
+            return _read_files(files, split, file_options)
+        settings = (split, str(root), file_options.for_parsing())
         sources = [*files, *filter(None, map(seg_file, files))]
-        return cached(root, settings, sources, partial(_read_files, files, split, reading))
+        return cached(root, settings, sources, partial(_read_files, files, split, file_options))
 
-    every = [file for files in splits.values() for file in files]
-    folders = {str(file): place.folders for file, place in _places(root, every).items()}
-    first = read(options.first_split(splits))
-    if not first:
+    all_files = [file for files in splits.values() for file in files]
+    folders = {str(file): place.folders for file, place in _places(root, all_files).items()}
+    first_clouds = read(options.first_split(splits))
+    if not first_clouds:
         raise MinstatsError(f"{root}: holds no files of points")
-    example, *_ = first.values()
+    example, *_ = first_clouds.values()
     files_have_labels = any(folders.values()) or example.labels is not None
     if study and study.targets:
         task = study.task()
     elif study and not files_have_labels:
         raise MinstatsError(f"{study.sheet.path}: has no column left for the labels, and the files have none either")
     else:
-        task = options.task or _infer_task(root, first, folders, options)
-    by_folder = task != "segment" and not options.label_column and all(folders[name] for name in first)
+        task = options.task or _infer_task(root, first_clouds, folders, options)
+    by_folder = task != "segment" and not options.label_column and all(folders[name] for name in first_clouds)
     labels = partial(_labels_by_folder, root, task, folders) if by_folder else None
 
-    pattern = reading.groups
+    pattern = file_options.groups
     trained_pattern = options.schema.group_pattern
-    if pattern is None and trained_pattern and all(_search(trained_pattern, root, file) for file in every):
+    if pattern is None and trained_pattern and all(_search(trained_pattern, root, file) for file in all_files):
         pattern = trained_pattern
-    groups = None if pattern is None else _groups(root, every, pattern)
+    groups = None if pattern is None else _groups(root, all_files, pattern)
     names = {split: list(map(str, files)) for split, files in splits.items()}
     return assemble(
         root, names, read, options, task=task, labels=labels, groups=groups, study=study, group_pattern=pattern
@@ -184,9 +184,9 @@ def _is_legend(file: Path) -> bool:
             return False
         lines = [line for line in text.lines_of(file) if line.strip()]
     words = [tuple(re.findall(r"[^\W\d_]{2,}\w*", line)) for line in lines]
-    names_differ = len(set(words)) == len(words) > 0
+    names_differ = len(set(words)) == len(words)
     has_fractions = any(re.search(r"\d\.\d", line) for line in lines)
-    return all(words) and names_differ and not has_fractions
+    return bool(lines) and all(words) and names_differ and not has_fractions
 
 
 def _infer_task(root: Path, clouds: dict[str, Cloud], folders: Folders, options: Options) -> TaskName:

@@ -37,7 +37,7 @@ def are_frames(sets: Any) -> bool:
 
 
 def _by_numbers(frame: Any, channels: Sequence[str]) -> Any:
-    """The numbers are names if the channels are named so. Otherwise they are the columns' places in an array."""
+    """Take a frame's numbered columns as names if the channels are named so, or else put them in numerical order."""
     if channels and set(channels) <= set(map(str, frame.columns)):
         return frame.rename(columns=str)
     return frame.sort_index(axis=1)
@@ -53,7 +53,7 @@ def schema_of_frames(
 ) -> Schema:
     """The channels are those that are asked for, or else the frames' measurements, in the first frame's order."""
     ignored = map(str, np.ravel(ignore_label).tolist())
-    options = Options(features=channels, ignored=("", *ignored))
+    options = Options(features=channels, ignored=("", *ignored))  # An empty label also marks an unlabelled point.
     clouds = _clouds(frames, channels)
     group_of = dict(zip(clouds, groups, strict=True))
     return fit_schema(SOURCE, clouds, lambda: task, labels, options, group_of, option="channels")

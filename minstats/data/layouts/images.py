@@ -93,7 +93,8 @@ def _read_idx(folder: Path, stem: str, dimensions: int) -> Array:
     """Read an IDX file of bytes, which may be gzipped, under either of its usual names."""
     paths = [folder / f"{stem}{mark}idx{dimensions}-ubyte{suffix}" for mark in "-." for suffix in (".gz", "")]
     path = next(filter(Path.is_file, paths), paths[0])
-    with error_context(path), gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+    open_file = gzip.open if path.suffix == ".gz" else open
+    with error_context(path), open_file(path, "rb") as file:
         if file.read(4) != bytes([0, 0, IDX_UNSIGNED_BYTE, dimensions]):
             raise ValueError(f"not an IDX file of bytes in {dimensions} dimensions")
         count, *image_shape = np.frombuffer(file.read(4 * dimensions), ">u4", dimensions).tolist()

@@ -48,7 +48,7 @@ def long_table(path: Path, options: Options, frame: Table | None = None) -> Data
     spellings: dict[str, str] = {}  # Ann and ann are one group: to join two groups costs little, to part one leaks.
     targets: dict[str, dict[str, float]] = {}
     for key, cloud in sets.items():
-        name, split, group, set_targets = json.loads(key)
+        name, split, group, set_targets = json.loads(key)  # The cache keeps only clouds and keys, so keys hold these.
         if study:
             if name not in study.rows:
                 continue
@@ -61,10 +61,11 @@ def long_table(path: Path, options: Options, frame: Table | None = None) -> Data
     def rows_of_targets(names: Collection[str]) -> Array:
         return np.array([list(targets[name].values()) for name in names])
 
-    given: dict[str, Any] = {"groups": groups, "study": study, "group_column": options.groups}
-    if target_columns := tuple(next(iter(targets.values()))):
-        given.update(task="regress", labels=rows_of_targets, targets=target_columns)
-    return assemble(path, splits, splits.__getitem__, options, **given)
+    keywords: dict[str, Any] = {"groups": groups, "study": study, "group_column": options.groups}
+    first_targets = next(iter(targets.values()))  # Every set has the same columns, and none unless they are several.
+    if first_targets:
+        keywords.update(task="regress", labels=rows_of_targets, targets=tuple(first_targets))
+    return assemble(path, splits, splits.__getitem__, options, **keywords)
 
 
 def _grouped_table(path: Path, options: Options, frame: Table | None) -> Table:

@@ -19,6 +19,7 @@ from minstats.data.named.recipes import RECIPES
 from minstats.data.read import check_file, read_list
 from minstats.errors import MinstatsError
 
+WITH_NORMALS = (*XYZ, *NORMALS)
 # Each category's folder, its name, and its parts among the benchmark's 50.
 CATEGORIES = {
     "02691156": ("Airplane", range(0, 4)),
@@ -78,11 +79,11 @@ def shapenet_part(folder: Path) -> Dataset:
     return Dataset(
         name="shapenet_part",
         task="segment",
-        channels=(*XYZ, *NORMALS) if has_normals else XYZ,
+        channels=WITH_NORMALS if has_normals else XYZ,
         loaders={split: partial(load, split, names) for split, names in lists.items()},
         recipe=dict(RECIPES["shapenet_part"]),
         label_names=PART_NAMES,
-        schema=Schema(unused=("column7",) if has_normals else ()),
+        schema=Schema(unused=("column7",) if has_normals else ()),  # The label follows the six channels.
     )
 
 
@@ -114,11 +115,11 @@ def _read_shape(name: str, path: Path) -> Cloud:
     _, parts = _category(name)
     channels: tuple[str, ...]
     if path.suffix == ".txt":
-        channels = (*XYZ, *NORMALS)
+        channels = WITH_NORMALS
         source = path
-        values = _read_numbers(path, 7)
-        points = values[:, :6]
-        labels = values[:, 6]
+        values = _read_numbers(path, len(channels) + 1)
+        points = values[:, :-1]
+        labels = values[:, -1]
     else:
         channels = XYZ
         source = _seg_file(path)

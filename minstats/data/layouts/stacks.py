@@ -23,14 +23,12 @@ from minstats.data.read import check_file, read_list
 
 SPLIT_IN_NAME = re.compile(rf"(?:.*_)?({'|'.join(SPLIT_NAMES)})\d*(_objectdataset\w*)?\.(?:h5|hdf5|npz)", re.IGNORECASE)
 CATEGORY_ARRAYS = ("category", "categories", "label", "labels")
-
-
 STACK_SUFFIXES = (".h5", ".hdf5", ".npz")
 
 
 @dataclass(frozen=True)
 class Stack:
-    """One file's sets go by their names, and so do their groups and categories if it has any."""
+    """A stack holds one file's clouds, and any groups and categories that they have, each under its set's name."""
 
     clouds: dict[str, Cloud]
     groups: dict[str, str]
@@ -60,6 +58,7 @@ def stacks(path: Path, options: Options) -> Dataset:
     # ShapeNet-part's list has a category's folder after its name.
     part_categories = [line.split()[0] for line in _read_list(path / "all_object_categories.txt")]
     class_names = _read_list(path / "shape_names.txt") or part_categories
+    # `read` fills these as each split is read. `assemble` looks a set up in them only after that.
     groups: dict[str, str] = {}
     categories: dict[str, str] = {}
     groups_by_split: dict[str, list[str]] = {}
@@ -81,8 +80,10 @@ def stacks(path: Path, options: Options) -> Dataset:
                 check_groups(path, {"train": groups_by_split.get("train", []), split: groups_by_split[split]})
         return clouds
 
-    unread = dict.fromkeys(splits, ())
-    dataset = assemble(path, unread, read, options, groups=groups, categories=categories, group_column=options.groups)
+    set_names = dict.fromkeys(splits, ())  # No set's name is known before its file is read.
+    dataset = assemble(
+        path, set_names, read, options, groups=groups, categories=categories, group_column=options.groups
+    )
     shapenet_categories = {name for name, _ in CATEGORIES.values()}
     if dataset.task == "segment" and part_categories and shapenet_categories.issuperset(part_categories):
         return replace(dataset, recipe=dict(RECIPES["shapenet_part"]), label_names=PART_NAMES)
@@ -121,11 +122,11 @@ def _read_stack(path: Path, options: Options, class_names: list[str]) -> Stack:
         group_array = _find_array(others, options.schema.group_column or "")
     else:
         group_array = _require_array(others, options.groups, "groups")
-    groups = {} if group_array is None else _one_a_set(others[group_array], group_array, names)
+    groups = {} if group_array is None else _value_of_each_set(others[group_array], group_array, names)
     category_array = _category_array(others, set_count) if per_point else None
     categories = {}
     if category_array:
-        categories = _one_a_set(_named(others[category_array], class_names), category_array, names)
+        categories = _value_of_each_set(_named(others[category_array], class_names), category_array, names)
     left_out = tuple(name for name in others if name not in (label_array, group_array, category_array, *TRIPLES))
 
     clouds = {}
@@ -188,15 +189,17 @@ def _named(numbers: Array, class_names: list[str]) -> Array:
     return np.array(class_names)[numbers]
 
 
-def _one_a_set(values: Array, array: str, sets: list[str]) -> dict[str, str]:
+def _value_of_each_set(values: Array, array_name: str, sets: list[str]) -> dict[str, str]:
     """Return each set's value in an array, which may repeat it for every point."""
     count = len(sets)
     if values.shape[:1] != (count,):
-        raise ValueError(f"its array {array!r} has the shape {values.shape}, not one value for each of {count:,} sets")
+        raise ValueError(
+            f"its array {array_name!r} has the shape {values.shape}, not one value for each of {count:,} sets"
+        )
     names, codes = factorize_names(values.ravel())
     codes = codes.reshape(count, -1)
     each = [names[code] for code in codes[:, 0]]
     varies_in_a_set = (codes != codes[:, :1]).any()
     if varies_in_a_set or MISSING.intersection(each):
-        raise ValueError(f"its array {array!r} needs one value for each set, and none empty")
+        raise ValueError(f"its array {array_name!r} needs one value for each set, and none empty")
     return dict(zip(sets, each, strict=True))

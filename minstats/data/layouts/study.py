@@ -142,7 +142,7 @@ class Study:
         """Return the class, the number or the row of numbers of each of these sets."""
         if self.task() != "regress":
             labelled = {name: self._labelled[name] for name in names}
-            return np.asarray(labels_for("classify", labelled, ignored=("-1",)))
+            return np.asarray(labels_for("classify", labelled, ignored=()))
         rows = [self.rows[name] for name in names]
         columns = [self.sheet.numbers(column, rows) for column in self.targets]
         return np.column_stack(columns) if len(columns) > 1 else columns[0]
@@ -193,4 +193,4 @@ def _find_target(table: Table, free: list[str]) -> list[str]:
     candidates = usual or others
     if len(candidates) > 1:
         raise ValueError(Message(f"its labels could be in any of {listing(candidates)}", "`label_column` says which"))
-    return candidates or free
+    return candidates or free  # With nothing else left, even a column named group or one that counts may be labels.

@@ -152,11 +152,13 @@ def _point_labels(cloud: Cloud, ignored: Sequence[str]) -> Array:
 
 def _set_labels(clouds: Mapping[str, Cloud]) -> Array:
     """Return the first label of each set."""
-    firsts = {name: written_labels(cloud)[:1].copy() for name, cloud in clouds.items()}
-    for name, first in firsts.items():
-        if not len(first):
+    firsts = []
+    for name, cloud in clouds.items():
+        labels = written_labels(cloud)
+        if not len(labels):
             raise MinstatsError(f"{name}: has no label: it is empty for every point")
-    return np.concatenate(to_common_type(list(firsts.values())))
+        firsts.append(labels[:1].copy())  # A mere slice would keep all of the set's labels in memory.
+    return np.concatenate(to_common_type(firsts))
 
 
 def _distinct(cloud: Cloud) -> str:

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from minstats.core.backend import Array
+from minstats.data.layouts.frame_lists import as_list
 from minstats.errors import MinstatsError, UnfamiliarWarning
 from minstats.estimators.files import modelfile
 from minstats.estimators.files.checkpoint import open_checkpoint
@@ -88,8 +89,8 @@ class Estimator(SklearnHooks):
         resume : bool
             Whether to go on from that file.
         """
-        given = Given(clouds, labels, categories, names, groups, sample_weight, channels, validation)
         settings, start = self._starting_point()
+        given = Given(as_list(clouds), labels, categories, names, groups, sample_weight, channels, validation)
         run = checked_run(given, self.task, settings, start)
         checkpoint_file = open_checkpoint(checkpoint, resume, run, given)
         try:
@@ -215,6 +216,7 @@ class Estimator(SklearnHooks):
     @takes_x_and_y
     def fit_transform(self, clouds: Any, labels: Any, **keywords: Any) -> Array:
         """Train the model as `fit` does, and return the `transform` of the same sets."""
+        clouds = as_list(clouds)
         return self.fit(clouds, labels, **keywords).transform(clouds, categories=keywords.get("categories"))
 
     def unfamiliar(self, clouds: Any, *, categories: Any = None, up: Axis = None) -> list[str | None]:
@@ -224,6 +226,7 @@ class Estimator(SklearnHooks):
         model that was trained with `categories` needs them only for that.
         """
         model = self._fitted()
+        clouds = as_list(clouds)
         can_run_net = True
         if categories is None and model.categories is not None:
             can_run_net = False

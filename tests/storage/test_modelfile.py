@@ -92,6 +92,20 @@ def resumable(checkpoint):
     return model.fit(clouds, [0, 1] * 3, checkpoint=checkpoint, resume=True)
 
 
+@pytest.mark.filterwarnings("ignore::minstats.MinstatsWarning")
+def test_a_generator_of_clouds_will_do_where_they_are_read_twice(tmp_path):
+    old = shutil.copy(FORMAT_1 / "checkpoint.safetensors", tmp_path)
+    clouds = [np.arange(24.0).reshape(8, 3) * (i + 1) % 7 for i in range(6)]
+    labels = [0, 1] * 3
+    model = ms.SetClassifier(epochs=2, width=2, normalize="none", augment="none")
+    assert len(model.fit(iter(clouds), labels, checkpoint=old, resume=True).history_) == 2
+
+    categories = ["a", "b", "c"] * 2
+    features = model.fit_transform(iter(clouds), labels, categories=categories)
+    np.testing.assert_array_equal(features, model.transform(clouds, categories=categories))
+    assert model.unfamiliar(iter(clouds)) == model.unfamiliar(clouds)
+
+
 def test_a_checkpoint_of_format_1_resumes(tmp_path):
     old = shutil.copy(FORMAT_1 / "checkpoint.safetensors", tmp_path)
     (first_epoch,) = container.read_container(old, "checkpoint")[1]["history"]

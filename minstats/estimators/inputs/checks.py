@@ -11,7 +11,7 @@ from minstats.core.backend import Array
 from minstats.data.columns.channels import is_positional
 from minstats.data.columns.schema import Schema
 from minstats.data.dataset import TaskName, listed
-from minstats.data.layouts.frame_lists import are_frames, as_arrays, as_list, schema_of_frames
+from minstats.data.layouts.frame_lists import are_frames, as_arrays, schema_of_frames
 from minstats.errors import MinstatsError
 from minstats.estimators.inputs.examples import Examples
 from minstats.estimators.inputs.given import Given, numbered_names
@@ -70,7 +70,6 @@ def training_examples(
     channels = channel_names(given.channels)
     if given.labels is None:
         raise MinstatsError("labels must be a list with one entry for each set")
-    given = replace(given, clouds=as_list(given.clouds))
 
     if start:
         if channels and start.channels and channels != start.channels:

@@ -31,6 +31,7 @@ from minstats.fast import buffers
 
 Axis = str | None
 Names = Sequence[str] | None
+CALLERS_STACK_LEVEL = 4  # From `_examples`, past a public method and its decorator, to the user's line.
 MODEL_ATTRIBUTES = {f"{field.name}_" for field in fields(Model)}
 
 
@@ -41,7 +42,7 @@ class Estimator(SklearnHooks):
     """
 
     model_: Model
-    _built_with: Settings  # Those that the fitted model was made with. The user may have changed some since.
+    _built_with: Settings  # The settings at the time of the fit. The user may have changed some since.
     __signature__ = inspect.signature(Settings)
 
     def __init__(self, net: Any = "small", **settings: Any) -> None:
@@ -136,7 +137,7 @@ class Estimator(SklearnHooks):
         """Return all the scores as a dict.
 
         It also has their 95% `intervals`, and the scores of the `net` alone, of the `baseline` alone and of a `guess`.
-        `beats_guessing` says whether the model is clearly better than that.
+        `beats_guessing` says whether the model is clearly better than the guess.
 
         Parameters
         ----------
@@ -173,7 +174,7 @@ class Estimator(SklearnHooks):
         """
         given, _ = Given(clouds, labels, categories, weights=sample_weight).without_weightless()
         data = self._labelled_examples(given, up)
-        count_trained_on(data, self.model_.fingerprints)  # It warns if there are any.
+        count_trained_on(data, self.model_.fingerprints)  # Only its warning about training sets is wanted here.
         scores = assess(self._predictor(), data).metrics()
         return float(scores[self.task.headline])
 
@@ -273,7 +274,7 @@ class Estimator(SklearnHooks):
             marked = [(name, reason) for name, reason in zip(data.names, reasons, strict=True) if reason]
             if marked:
                 first, *others = marked
-                warnings.warn(UnfamiliarWarning(*first, len(others)), stacklevel=4)
+                warnings.warn(UnfamiliarWarning(*first, len(others)), stacklevel=CALLERS_STACK_LEVEL)
         return data
 
     def _labelled_examples(self, given: Given, up: Axis) -> Examples:

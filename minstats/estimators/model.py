@@ -48,7 +48,8 @@ class Model:
     familiarity: Familiarity | None = None
     tiling: Tiling | None = None
     large_clouds: LargeClouds = field(default_factory=LargeClouds)
-    baselines: list[Any] = field(default_factory=list)  # The first is blended with the net, and the last is reported.
+    # A new model has one baseline. An old file may have two: the first is blended with the net, the last is reported.
+    baselines: list[Any] = field(default_factory=list)  # Each is a `Baseline` or a `StoredBaseline`.
     blend: Blend = field(default_factory=Blend)
     fingerprints: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # Of the sets that it trained on.
     held_out: list[int] = field(default_factory=list)  # Which of the sets given to `fit` it did not train on.
@@ -59,7 +60,7 @@ class Model:
     metadata: dict[str, Any] = field(default_factory=dict)  # The user's own.
 
     def measured(self, data: Examples, settings: Settings) -> Examples:
-        """Return the examples with their `tiles` and `counts` as this model takes them."""
+        """Return the examples with what only a model can measure: a scene's tile width, or a set's valid points."""
         if self.tiling and settings.tile != "none":
             x, y = self.pipeline.spatial[:2]
             widths = [self.tiling.width_for(cloud[:, x], cloud[:, y]) for cloud in data.clouds]

@@ -59,6 +59,8 @@ NUMBER_RANGES = {
 MOST_NEIGHBOURHOOD_SIZES = 16
 LARGEST_NEIGHBOURHOOD = 1024
 WITHOUT_EFFECT_ON_MODEL = ("verbose", "backend")  # These settings change how a run goes, not what it makes.
+CHOICES_OUTSIDE_PIPELINE = ("count", "kernel")  # Totals and the blend apply to the net's output.
+WEIGHTS_STREAM = 0  # The net's first weights have a stream of random numbers to themselves.
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +125,8 @@ class Settings:
             self._check_beside_pipeline()
         statistics = as_statistics(self.statistics)
         names = {statistic.name for statistic in statistics}
-        if len(names) < len(set(map(id, statistics))):
+        distinct_statistics = set(map(id, statistics))  # The same one may be listed twice.
+        if len(names) < len(distinct_statistics):
             raise MinstatsError("a model file knows statistics by name, so each needs a name of its own")
         if nets:
             self._net_function(nets)
@@ -145,10 +148,10 @@ class Settings:
                 raise MinstatsError(f"{name} must be {what} from {low} to {high}, not {value!r}")
 
     def _check_beside_pipeline(self) -> None:
-        """The user's steps make all the choices, except for those that lie outside a pipeline."""
+        """Refuse a setting that the user's own pipeline overrules or contradicts."""
         pipeline = self.own_pipeline()
         for name in (*OPTIONS, "neighbours"):
-            if name not in ("count", "kernel") and str(getattr(self, name)) != "auto":
+            if name not in CHOICES_OUTSIDE_PIPELINE and str(getattr(self, name)) != "auto":
                 raise MinstatsError(f"{name} shapes the built-in pipeline, so it cannot go with a pipeline of your own")
         has_count = pipeline.find(Count) is not None
         if self.count != "auto" and has_count != ("input" in self.count):
@@ -159,10 +162,7 @@ class Settings:
 
     def own_pipeline(self) -> Compose:
         """Return a copy of the user's pipeline, so that fitting leaves theirs as it is."""
-        pipeline = copy.deepcopy(self.pipeline)
-        if isinstance(pipeline, Compose):
-            return pipeline
-        return Compose(pipeline if isinstance(pipeline, list | tuple) else [pipeline])
+        return copied_pipeline(self.pipeline)
 
     def neighbour_sizes(self) -> tuple[int, ...] | None:
         """Return the sizes of the neighbourhoods that the user asks for, or None for "auto"."""
@@ -231,7 +231,7 @@ class Settings:
         net_name = self.portable()["net"]
         signature = inspect.signature(function)
         try:
-            signature.bind(1, 1, rng=None, **options)
+            signature.bind("channels", "outputs", rng=None, **options)
         except TypeError:
             unknown = [name for name in options if name not in signature.parameters]
             fault = f"takes no {' or '.join(unknown)}" if unknown else "must take (channels, outputs, rng)"
@@ -241,13 +241,21 @@ class Settings:
     def build_net(self, nets: Nets, channels: int, outputs: int) -> Module:
         """Return a new net, whose weights are drawn from the seed."""
         build = self._net_function(nets)
-        rng = np.random.default_rng([self.seed, 0])
+        rng = np.random.default_rng([self.seed, WEIGHTS_STREAM])
         return build(channels, outputs, rng=rng).astype(self.dtype)
 
     def say(self, text: str) -> None:
         """Print a line of progress, if the user has asked for that."""
         if self.verbose:
             print(text, file=sys.stderr, flush=True)
+
+
+def copied_pipeline(given: Any) -> Compose:
+    """Return a copy of a `Compose`, a list of steps or a single step, as a `Compose`."""
+    pipeline = copy.deepcopy(given)
+    if isinstance(pipeline, Compose):
+        return pipeline
+    return Compose(pipeline if isinstance(pipeline, list | tuple) else [pipeline])
 
 
 def plain_parts(path: str, value: Any) -> dict[str, str]:

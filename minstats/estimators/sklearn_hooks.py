@@ -111,7 +111,10 @@ def takes_x_and_y(method: Method) -> Method:
 
 
 def defaults_of(estimator: type) -> dict[str, Any]:
-    """Return the default of each parameter of a class. Further keywords go to its parents, and at last to Settings."""
+    """Return the default of each argument that a class takes.
+
+    A class whose `__init__` has `**keywords` also takes its parent's arguments, and `Estimator` takes the `Settings`.
+    """
     defaults: dict[str, Any] = {}
     for parent in estimator.__mro__[:-1]:  # The last is `object`.
         _, *parameters = inspect.signature(parent.__init__).parameters.values()  # type: ignore[misc]

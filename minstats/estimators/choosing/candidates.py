@@ -9,8 +9,7 @@ import numpy as np
 from minstats import transforms as T
 from minstats.errors import MinstatsError
 from minstats.estimators.choosing.choices import OPTIONS, Choices
-from minstats.estimators.choosing.kinds import KINDS
-from minstats.estimators.choosing.kinds import USUAL_POINTS as USUAL_POINTS
+from minstats.estimators.choosing.kinds import KINDS, USUAL_POINTS
 from minstats.estimators.choosing.pipelines import GEOMETRIC, as_augmentations
 from minstats.estimators.choosing.traits import Traits
 from minstats.estimators.inputs.examples import Examples
@@ -53,11 +52,11 @@ class Candidates:
         is_named = bool(data.channels)
         first_three = list(range(len(clouds.names)))[:3]
         spatial = channels_named(data.channels, "xyz") if data.channels else first_three
-        self.coordinates = len(spatial)
+        self.coordinate_count = len(spatial)
         self.traits = Traits.of(clouds, spatial, is_named)
 
         is_turned = self.given.get("orientation", "keep") != "keep"
-        self.needs_plane = self.given.get("neighbours") or is_turned
+        self.needs_plane = bool(self.given.get("neighbours")) or is_turned
         is_geometric = (
             self.needs_plane or self.augmentations & GEOMETRIC or settings.up or "shape" in settings.normalize
         )
@@ -69,19 +68,19 @@ class Candidates:
         if "kind" in self.given:
             return [self.start(self.given["kind"])]
         starts = []
-        if self.coordinates:
+        if self.coordinate_count:
             starts.append(self.start("shapes"))
         molecules = self.start("molecules")
-        if self.coordinates > 1 and molecules.neighbours and np.median(self.counts) < MOLECULE_LIMIT:
+        if self.coordinate_count > 1 and molecules.neighbours and np.median(self.counts) < MOLECULE_LIMIT:
             starts.append(molecules)
-        if not self.coordinates or self.coordinates_are_unknown:
+        if not self.coordinate_count or self.coordinates_are_unknown:
             starts.append(self.start("table"))
         return starts
 
     def _check_given(self) -> None:
         """Refuse settings that no pipeline can meet on these sets."""
         kind_needs_plane = "kind" in self.given and KINDS[self.given["kind"]].needs_plane
-        if self.coordinates < 2 and (self.needs_plane or kind_needs_plane):
+        if self.coordinate_count < 2 and (self.needs_plane or kind_needs_plane):
             raise MinstatsError(
                 "neighbours, orientation and that kind need the coordinates x and y: these sets have none"
             )
@@ -91,7 +90,7 @@ class Candidates:
     def start(self, name: str) -> Choices:
         """Return the first pipeline of a kind of set, adapted to the task, the data and the settings."""
         kind = KINDS[name]
-        coordinates = self.coordinates if kind.start.coordinates else 0
+        coordinates = self.coordinate_count if kind.start.coordinates else 0
         start = replace(
             kind.start,
             coordinates=coordinates,
@@ -175,7 +174,7 @@ class Candidates:
                 return OPTIONS[name] if self.task.has_totals else ["none", "input"]
             case "normalize":
                 return [value for value in OPTIONS[name] if self._may_normalize(value)]
-            case "coordinates" if choices.coordinates and self.coordinates > 2:
+            case "coordinates" if choices.coordinates and self.coordinate_count > 2:
                 return [2, 3]
             case "points" if not self.task.per_point:
                 if self.largest <= start.points:
@@ -187,7 +186,10 @@ class Candidates:
         return []
 
     def _may_normalize(self, value: str) -> bool:
-        """Return whether what the net would be told varies at all. Unnamed channels whose place matters are a table."""
+        """Return whether this value of `normalize` is worth a trial: the size or place that it keeps must vary.
+
+        Places on a map are never used. Nor are those of unnamed channels, which are tried as a table instead.
+        """
         may_use_place = self.traits.places_vary and not (self.traits.is_map or self.coordinates_are_unknown)
         if value == "none":
             return may_use_place and "clutter" not in self.augmentations

@@ -90,7 +90,7 @@ class Choices:
         """Whether the net knows a cloud's place."""
         return self.normalize == "none" or "position" in self.normalize
 
-    def setting_beside(self, other: "Choices") -> str | None:
+    def differing_setting(self, other: "Choices") -> str | None:
         """Return the one setting that would turn the other choices into these, if there is one."""
         if self.kind != other.kind:
             return f"kind={self.kind}"

@@ -90,9 +90,11 @@ def _describing_steps(
         share = max(math.ceil(view / T.PrincipalAxes.frames), choices.points)
         steps.append(T.PrincipalAxes(fixed_axis, points=share))
     if choices.neighbours:
-        described = None if per_point or choices.every_point else SAMPLES_OF_A_VIEW * choices.points
+        most_described_points = None if per_point or choices.every_point else SAMPLES_OF_A_VIEW * choices.points
         radius = _radius_of_neighbourhoods(choices)
-        steps.append(T.Neighbourhoods(choices.neighbours, view, radius, is_invariant, dtype=dtype, points=described))
+        steps.append(
+            T.Neighbourhoods(choices.neighbours, view, radius, is_invariant, dtype=dtype, points=most_described_points)
+        )
     if choices.orientation == "axes" and choices.is_scaled:
         steps.append(T.Distance())
     if is_invariant:

@@ -32,7 +32,7 @@ def price_of(candidates: Candidates, choices: Choices) -> float:
 def reliance(candidates: Candidates, choices: Choices) -> float:
     """Return the sum of the prices of all that these choices rely on."""
     kind = KINDS[choices.kind]
-    discount = kind.regression_discount if candidates.task.has_totals else 1
+    discount = kind.regression_discount if candidates.task.name == "regress" else 1
     discounted_density = discount * kind.density_price
     every_point = kind.density_price + STRAYS_PRICE
 
@@ -54,6 +54,6 @@ def reliance(candidates: Candidates, choices: Choices) -> float:
     if "input" in choices.count:
         price += kind.density_price
     if "total" in choices.count:  # Half of the price is for any total, and half grows with the targets that are one.
-        share_of_targets = np.mean(choices.totals or 1)
+        share_of_targets = np.mean(choices.totals) if choices.totals else 1
         price += discounted_density * (share_of_targets + 1) / 2
     return float(price)

@@ -25,7 +25,7 @@ from minstats.estimators.tasks.task import Task
 LEAST_GAIN = 0.03  # As a share of the error. Less is not worth a change.
 STANDARD_ERRORS = 2.5  # A gain of so many is no luck.
 CHEAP_PRICE = 0.15  # Below this price, a wrong choice risks less, and fewer standard errors will do.
-EVIDENCE = 9  # The square of three standard errors.
+EVIDENCE = 9  # Three standard errors, squared. A likelihood ratio statistic or a summed gain above it is no luck.
 POOR_ERROR = 0.15  # An error above this is spread over many sets, as a likelihood ratio assumes.
 MOST_OF_THE_ERROR = 3  # A gain that divides the error by this is most of it.
 TILE_WIDTHS = (1, 2, 3)  # Those that are tried, as multiples of the usual width.
@@ -44,7 +44,7 @@ def choose(settings: Settings, task: Task, data: Examples) -> Choices:
         for name in trials.candidates.open_choices():
             variants = trials.candidates.variants(best, name)
             best = trials.best_of(best, sorted(variants, key=trials.price))
-        if best in visited:
+        if best in visited:  # No single choice leads anywhere new.
             other_kinds = [start for start in starts if start.kind != best.kind]
             best = trials.best_of(best, other_kinds)
     return replace(best, moot=trials.candidates.moot(best), close=trials.close_calls(best))
@@ -100,7 +100,7 @@ class Trials:
         error = chosen.mean()
         calls = []
         for choices, errors in self.results.items():
-            setting = choices.setting_beside(best)
+            setting = choices.differing_setting(best)
             other_error = errors.mean()
             if setting and other_error < CLOSE_CALL * error and exceeds_luck(chosen - errors, standard_errors=1):
                 calls.append(f"{setting} had a trial error of {other_error:.2g}, and this pipeline {error:.2g}")
@@ -110,8 +110,9 @@ class Trials:
 def clearly_better(errors: Array, than: Array, price: float) -> bool:
     """Return whether the gain pays the price, and is more than luck in a paired t-test over the sets.
 
-    That test needs many sets, and is weak where a few of them hold most of the error. So a likelihood ratio will do
-    where the other trial was poor, and so will a gain that is most of its error and as large as nine blind guesses'.
+    That test needs many sets, and is weak where a few of them hold most of the error. So two other kinds of evidence
+    will do. One is a likelihood ratio, where the other trial was poor. The other is a gain that removes most of the
+    error, and whose sum over the sets is as much as a blind guess would lose on nine.
     """
     gain = than - errors
     before = than.mean()

@@ -27,22 +27,22 @@ class Traits:
     @staticmethod
     def of(clouds: T.Clouds, spatial: list[int], is_named: bool) -> "Traits":
         """Measure the clouds. `spatial` are their coordinates, which is only a guess unless the channels are named."""
-        returns = T.MissingReturns().apply(replace(clouds, spatial=spatial))
+        cleaned = T.MissingReturns().apply(replace(clouds, spatial=spatial))
         log_scale = T.LogScale()
-        log_scale.fit(replace(returns, spatial=spatial if is_named else []))
+        log_scale.fit(replace(cleaned, spatial=spatial if is_named else []))
 
-        normalised = T.UnitSphere().apply(T.Strays().apply(returns))
+        normalised = T.UnitSphere().apply(T.Strays().apply(cleaned))
         radii = normalised.radius
         centres = normalised.centre
         noise = SAME_SIZE_AND_PLACE * np.median(radii)
         scatter = np.linalg.norm(centres.std(axis=0))
         return Traits(
-            has_zeros=len(returns.rows) < len(clouds.rows),
+            has_zeros=len(cleaned.rows) < len(clouds.rows),
             has_heavy_tails=bool(log_scale.channels),
-            counts_vary=np.ptp(clouds.counts) > 0 or np.ptp(returns.counts) > 0,
+            counts_vary=np.ptp(clouds.counts) > 0 or np.ptp(cleaned.counts) > 0,
             sizes_vary=np.ptp(radii) > noise,
             places_vary=np.ptp(centres, axis=0).max(initial=0) > noise,
-            third_range_varies=len(spatial) > 2 and range_varies(returns, spatial[2]),
+            third_range_varies=len(spatial) > 2 and range_varies(cleaned, spatial[2]),
             is_map=is_named and scatter > RADII_APART_ON_A_MAP * radii.mean() > 0,
         )
 

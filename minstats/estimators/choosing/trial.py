@@ -22,6 +22,8 @@ FEWEST_TRIAL_SETS = 100
 MOST_TRIAL_SETS = 600
 MOST_POINTS_OF_A_TRIAL_SET = 2 * SAMPLED_POINTS  # Even the largest sample is then a choice among the points.
 FEWEST_FOR_RARITY = 8  # Among fewer points, none can be called rare.
+RARE_POINTS_KEPT = 8  # A large cloud's sample keeps about so many of its rarest points, for each kind of rarity.
+RARITY_SAMPLE_DIVISOR = 4  # A trial marks the rarest points as if its samples were so many times smaller.
 LABELLED_POINTS = 8000  # A segmenter's trial learns from so many.
 ENOUGH_SAMPLES = 100  # With one small sample of each of fewer sets, luck would decide a trial.
 
@@ -49,7 +51,7 @@ def sorted_samples(data: Examples) -> T.Clouds:
     points = affordable_points(data.counts, channels, MOST_POINTS_OF_A_TRIAL_SET)
     steps: list[T.Transform] = [T.Sort()]
     if data.counts.max() > points:
-        steps.append(T.RarePoints(points, one_in=max(points // 8, FEWEST_FOR_RARITY)))
+        steps.append(T.RarePoints(points, one_in=max(points // RARE_POINTS_KEPT, FEWEST_FOR_RARITY)))
     pipeline = T.Compose(steps, coordinates=0).fit(data.clouds, None, data.categories)
     clouds = pipeline.prepare(data.clouds, data.categories, points)
     return replace(clouds, rare=0 * clouds.rare)  # Each trial's own pipeline decides whether rare points are kept.
@@ -92,7 +94,7 @@ def trial_pipeline(settings: Settings, task: Task, data: Examples, choices: Choi
         pipeline = pipeline.keeping_outliers()
     if rare := pipeline.find(T.RarePoints):
         # The rarest points are marked even in sets that are too small to need it, since a trial resamples those.
-        rare.points = max(rare.points // 4, FEWEST_FOR_RARITY)
+        rare.points = max(rare.points // RARITY_SAMPLE_DIVISOR, FEWEST_FOR_RARITY)
 
     augmentations = build_augmentations(safe_augmentations(settings.augment, choices), up, task.per_point)
     # A net learns to see through noise, which a random layer cannot. So that is left out.
@@ -102,7 +104,7 @@ def trial_pipeline(settings: Settings, task: Task, data: Examples, choices: Choi
 
 
 def net_inputs(task: Task, pipeline: T.Compose, x: T.Clouds, choices: Choices) -> T.Clouds:
-    """Fit the pipeline on the clouds, and return its output."""
+    """Fit the pipeline on the clouds, and return its output: thinned at random, unless a set's every point counts."""
     rng = np.random.default_rng(0)
     needed = choices.points
     if task.per_point:
@@ -111,7 +113,8 @@ def net_inputs(task: Task, pipeline: T.Compose, x: T.Clouds, choices: Choices) -
     if choices.count != "none" or choices.rare_points == "whole":
         return x
 
-    # Keeping the rarest points is tried on small samples too, or it would also win where it is their share that tells.
+    # Sets are thinned under rare_points="keep" too. Otherwise it would win merely by having the larger samples, even
+    # where the label depends on the share of some points, and not on any single one.
     repeats = 1 if task.per_point else max(ENOUGH_SAMPLES // len(x), 1)
     sets = np.arange(len(x)).repeat(repeats)
     sizes = np.array([T.RandomResample().step_sizes(size, rng) for size in x.sizes[sets]])

@@ -26,7 +26,7 @@ from minstats.estimators.files.migration.models import drop_outdated_fields, fro
 from minstats.estimators.files.objects import decode, encode, is_built_in
 from minstats.estimators.files.probe import check_answer, probe_answer, probe_cloud
 from minstats.estimators.model import Model
-from minstats.estimators.settings import Settings
+from minstats.estimators.settings import Settings, copied_pipeline
 
 # JSON holds some fields of a `Model` as they are. The others are encoded, but for the net, which has a description of
 # its own, and the validation sets' results, which are not saved.
@@ -94,7 +94,7 @@ def describe(settings: Settings, model: Model) -> tuple[Record, Tensors]:
 
 def restore(record: Record, tensors: Tensors, own: OwnCode) -> tuple[Settings, Model]:
     """Build the settings and the model again from what `describe` returned."""
-    own_steps = list(Settings(pipeline=own.pipeline or []).own_pipeline().steps)
+    own_steps = list(copied_pipeline(own.pipeline or []).steps)
     parts = {name: decode(value, tensors, own_steps) for name, value in record["parts"].items()}
     return _assemble(record, tensors, own, parts)
 

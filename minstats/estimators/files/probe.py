@@ -23,14 +23,14 @@ def probe_cloud(model: Model) -> Array:
     channels = len(pipeline.names)
     places = np.arange(PROBE_POINTS * channels, dtype=float)
     cloud = np.sin(places**2).reshape(-1, channels)  # It looks random, and depends on no generator.
-    cloud[0, pipeline.spatial] = 9  # A stray.
+    cloud[0, pipeline.spatial] = 9  # A stray, since all the other values lie between -1 and 1.
     cloud[1:4, pipeline.spatial] = 0  # Missing returns.
     standardize = pipeline.find(T.Standardize)
     if not standardize:
         return cloud
     means, deviations = standardize.scaling
-    has_no_zero = cloud.all(axis=1, keepdims=True)  # The missing returns must stay at the origin.
-    return cloud * deviations + np.where(has_no_zero, means, 0)
+    is_real_point = cloud.all(axis=1, keepdims=True)  # The missing returns have zeros, and must stay at the origin.
+    return cloud * deviations + np.where(is_real_point, means, 0)
 
 
 def probe_answer(model: Model, cloud: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from minstats.core.backend import Array
 from minstats.estimators.baseline.blend import Blend, BlendSearch
 from minstats.estimators.fitting.split import FOLDS, make_folds
-from minstats.estimators.inputs.examples import Examples
+from minstats.estimators.inputs.examples import Examples, sizes_of
 from minstats.estimators.model import Model
 from minstats.estimators.predicting.inference import Predictor, collect
 from minstats.estimators.scoring.assessment import Assessment
@@ -32,7 +32,7 @@ def estimates_of(model: Model, settings: Settings, data: Examples) -> Array:
 
 def for_each_row(values: Array, task: Task, data: Examples) -> Array:
     """Give each row the value of its set. A segmenter's rows are the points, and any other task's are the sets."""
-    return np.repeat(values, list(map(len, data.clouds))) if task.per_point else values
+    return np.repeat(values, sizes_of(data.clouds)) if task.per_point else values
 
 
 def blended_and_scored(model: Model, settings: Settings, data: Examples, estimates: Array, copies: int = 0) -> Model:
@@ -45,7 +45,8 @@ def blended_and_scored(model: Model, settings: Settings, data: Examples, estimat
     has_baseline = model.choices.kernel == "blend"
     weights = task.row_weights(data, settings)
     truth = task.truth(data, settings)
-    fold_of_set = make_folds(task.strata(data).clip(0), data.groups, FOLDS)
+    strata = task.strata(data).clip(0)  # A class that the model does not know is dealt out with the first.
+    fold_of_set = make_folds(strata, data.groups, FOLDS)
     fold_of_row = for_each_row(fold_of_set.astype(np.int8), task, data)
 
     rows = thin(np.flatnonzero(weights), min(MOST_BLEND_ROWS, MOST_BLEND_NUMBERS // task.outputs))

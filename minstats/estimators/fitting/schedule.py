@@ -21,6 +21,8 @@ OPTIMIZERS: dict[str, tuple[type, float, float]] = {
 TINY_BATCH_RATE = 0.4  # A tiny batch's gradient is noisier, so it gets this share of the usual rate.
 WARMUP_ONE_IN = 20  # The rate rises during one step in so many,
 MOST_WARMUP_STEPS = 200  # and even a long run needs no more than these.
+# Muon leaves these last matrices to Adam. Orthogonalising the large one would take a third of a step, for no gain.
+MATRICES_AFTER_POOLING = 2
 
 USUAL_BATCH = 32
 LARGE_BATCH = 64
@@ -63,8 +65,7 @@ class Schedule:
             decay = settings.weight_decay
         lr = warmup_cosine(rate, steps, warmup=min(steps // WARMUP_ONE_IN, MOST_WARMUP_STEPS))
 
-        # Orthogonalising the large matrix after the pooling would take a third of a step, and gains nothing.
-        options = {"head": 2} if optimizer_class is Muon and isinstance(net, Sequential) else {}
+        options = {"head": MATRICES_AFTER_POOLING} if optimizer_class is Muon and isinstance(net, Sequential) else {}
         optimizer: Optimizer = optimizer_class(net, lr, weight_decay=decay, clip=settings.clip, **options)
         return optimizer
 

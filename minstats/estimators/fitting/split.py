@@ -6,12 +6,13 @@ from minstats.core.backend import Array
 
 FOLDS = 5  # Every cross-validation has so many, unless the user gives a number.
 MOST_HELD_OUT = 2500  # More would cost time and training data, and hardly sharpen the score.
+SHUFFLE_STREAM = 2  # The order of the groups has a stream of random numbers to itself.
 
 
 def hold_out(strata: Array, groups: list[Array], share: float) -> Array:
     """Mark about `share` of the sets of each stratum (each class, say), from the first groups that suit.
 
-    A group is held out whole or not at all, and every stratum keeps a set to train on.
+    A group is held out whole, if most of its sets are of strata that want them. Every stratum keeps a set to train on.
     """
     totals = np.bincount(strata)
     wanted = np.floor(totals * share + 0.5)
@@ -19,11 +20,12 @@ def hold_out(strata: Array, groups: list[Array], share: float) -> Array:
     is_held_out = np.zeros(len(strata), bool)
     for members in groups:
         counts = np.bincount(strata[members], minlength=len(totals))
-        comes_no_further_from_share = taken + counts / 2 <= wanted
+        # A stratum wants these sets if it would overshoot by no more than it now falls short, or if it has none yet.
+        has_room = taken + counts / 2 <= wanted
         has_none_yet = (taken == 0) & (wanted > 0)
-        needed_sets = counts[comes_no_further_from_share | has_none_yet].sum()
+        wanted_members = counts[has_room | has_none_yet].sum()
         empties_stratum = (counts > 0) & (taken + counts >= totals)
-        if needed_sets > len(members) / 2 and not empties_stratum.any():
+        if wanted_members > len(members) / 2 and not empties_stratum.any():
             is_held_out[members] = True
             taken += counts
     return is_held_out
@@ -34,7 +36,7 @@ def shuffled_groups(groups: Array, seed: int = 0) -> list[Array]:
     order = np.argsort(groups, kind="stable")
     group_starts = np.flatnonzero(np.diff(groups[order])) + 1
     members = np.split(order, group_starts)
-    rng = np.random.default_rng([seed, 2])
+    rng = np.random.default_rng([seed, SHUFFLE_STREAM])
     return [members[i] for i in rng.permutation(len(members))]
 
 
@@ -46,7 +48,7 @@ def validation_mask(strata: Array, groups: Array, share: float) -> Array:
     large = 2 * share * count
     too_large = max(share, 1 / 2) * count
     candidates = [members for members in shuffled_groups(groups) if len(members) <= too_large]
-    candidates.sort(key=lambda members: max(len(members), large))
+    candidates.sort(key=lambda members: max(len(members), large))  # The small groups tie, and so stay shuffled.
     return hold_out(strata, candidates, share)
 
 

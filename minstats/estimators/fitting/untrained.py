@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from minstats import transforms as T
-from minstats.estimators.choosing.candidates import USUAL_POINTS
 from minstats.estimators.choosing.choices import Choices
+from minstats.estimators.choosing.kinds import USUAL_POINTS
 from minstats.estimators.choosing.pipelines import build_pipeline, choices_of, up_axis
 from minstats.estimators.choosing.selection import choose
 from minstats.estimators.fitting.run import Run

@@ -111,7 +111,8 @@ def folds_of(run: Run, count: int) -> Array:
 
 def validated(model: Model, settings: Settings, data: Examples) -> Model:
     """Return the model with a blend that is chosen on these validation sets, and with its scores on them."""
-    if not model.task.can_score(data, settings):  # A baseline that the user asked for then counts half.
+    if not model.task.can_score(data, settings):
+        # There is nothing to choose a blend on, so a baseline that the user asked for counts half.
         return replace(model, blend=Blend(0.5 if settings.kernel == "blend" else 0))
     data = model.measured(data, settings)
     copies = count_trained_on(data, model.fingerprints, "validation sets")

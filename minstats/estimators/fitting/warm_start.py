@@ -22,7 +22,7 @@ RUN_SETTINGS = (
 
 
 def as_built(settings: Settings, built_with: Settings) -> Settings:
-    """Return the settings that the model was built with, but with the present value of each one of a run."""
+    """Return the settings that the model was built with, but with the present values of the `RUN_SETTINGS`."""
     return replace(built_with, **{name: getattr(settings, name) for name in RUN_SETTINGS})
 
 
@@ -30,7 +30,7 @@ def warm_settings(start: Model, built_with: Settings, settings: Settings) -> Set
     """Return the settings with the model's own tile width. Refuse any that ask for another model than `start`."""
     own_tile = start.tiling.side if start.tiling else "none"
     allowed = as_built(settings, built_with)
-    if as_tile(settings.tile) != "auto":
+    if as_tile(settings.tile) != "auto":  # A tile that the user names must be the model's own.
         allowed = replace(allowed, tile=own_tile)
     if change := difference(allowed.in_full(), settings.in_full()):
         raise MinstatsError(f"a warm start keeps the model's net and pipeline, which have {change}")

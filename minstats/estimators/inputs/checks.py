@@ -97,7 +97,7 @@ def distinct_categories(categories: Any) -> Array | None:
 
 
 def channel_names(channels: Sequence[str] | None) -> tuple[str, ...] | None:
-    """The names may come as a list, or as one text with commas."""
+    """Return the names as a tuple. They may come as a list, as the text "x,y,z", or as the letters "xyz"."""
     if channels is None:
         return None
     return listed(channels) if "," in channels else tuple(map(str, channels))

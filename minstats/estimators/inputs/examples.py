@@ -16,7 +16,7 @@ FIELDS_OF_ALL_SETS = ("channels", "known_categories")  # Every other field of `E
 # A cloud is hashed in float32 only if that can hold it: its values lie in this range, and not too far from the origin
 # for its extent. At a survey's coordinates, float32 would round different shapes to the same one.
 FLOAT32_RANGE = (1e-30, 1e30)
-FLOAT32_EXTENTS = 1e4
+MOST_EXTENTS_FROM_ORIGIN = 1e4
 EXTENT_POINTS = 16  # The extent is judged from about so many points.
 
 
@@ -99,7 +99,7 @@ def fits_float32(points: Array) -> bool:
     stride = len(points) // EXTENT_POINTS + 1
     extent = float(np.ptp(points[::stride, 0]))
     low, high = FLOAT32_RANGE
-    return low < largest < min(high, FLOAT32_EXTENTS * extent)
+    return low < largest < min(high, MOST_EXTENTS_FROM_ORIGIN * extent)
 
 
 def digest(*splits: Examples | None) -> str:

@@ -64,7 +64,7 @@ def as_labels(labels: Any, owner: str, may_be_empty: bool = False) -> Array:
 
 def of_one_type(objects: Any, owner: str, may_be_empty: bool) -> list[Any]:
     """Return labels that are Python objects as a list of only strings, or of only numbers."""
-    labels = [x.item() if on_gpu(x) or (isinstance(x, np.ndarray) and not x.ndim) else x for x in objects]
+    labels = [x.item() if is_scalar_array(x) else x for x in objects]
     has_text = any(isinstance(label, str) for label in labels)
     if may_be_empty:
         empty = "" if has_text else np.nan
@@ -73,6 +73,11 @@ def of_one_type(objects: Any, owner: str, may_be_empty: bool) -> list[Any]:
     if not all(isinstance(label, wanted_type) for label in labels):
         raise MinstatsError(f"{owner}: labels must be all strings or all numbers, with none missing")
     return labels
+
+
+def is_scalar_array(label: Any) -> bool:
+    """Say whether a label is wrapped in an array, as each entry of a CuPy array is."""
+    return on_gpu(label) or (isinstance(label, np.ndarray) and not label.ndim)
 
 
 def as_targets(targets: Any, names: list[str]) -> Array:
@@ -143,7 +148,8 @@ def as_weights(weights: Any, count: int) -> Array:
     if weights is None:
         return np.ones(count)
     array = np.array(one_for_each_set(weights, count, "sample weights"))
-    if array.ndim != 1 or array.dtype.kind not in "biuf" or not 0 <= array.min() <= array.max() < np.inf:
+    are_numbers = array.ndim == 1 and array.dtype.kind in "biuf"
+    if not (are_numbers and 0 <= array.min() <= array.max() < np.inf):
         raise MinstatsError("sample_weight needs a finite number from 0 up for each set")
     if not array.any():
         raise MinstatsError("every sample weight is 0")

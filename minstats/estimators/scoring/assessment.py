@@ -65,12 +65,14 @@ class Assessment:
 
     def metrics(self) -> Scores:
         """Return the model's scores, and under each other name the main scores of that part or of the guess."""
-        others = {name: self.task.metrics(*own, self.data, self.settings) for name, own in self.outcomes.items()}
-        scores = others.pop("model")
-        scores["beats_guessing"] = self.task.beats_guessing(scores, others["guess"])
+        by_name = {
+            name: self.task.metrics(*outcome, self.data, self.settings) for name, outcome in self.outcomes.items()
+        }
+        scores = by_name.pop("model")
+        scores["beats_guessing"] = self.task.beats_guessing(scores, by_name["guess"])
         shown = (*scores["intervals"], "intervals", "by_target", "log_loss", "calibration_error")
-        for name, own in others.items():
-            scores[name] = {key: own[key] for key in shown if key in own}
+        for name, other_scores in by_name.items():
+            scores[name] = {key: other_scores[key] for key in shown if key in other_scores}
         return scores
 
     def by_set(self) -> list[dict[str, Any]]:

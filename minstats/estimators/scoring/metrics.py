@@ -145,8 +145,9 @@ def segmentation(
 
     # For each group and category: the sum of its shapes' scores, and their number.
     shape_scores = np.nanmean(iou, axis=1)
-    members = np.unique(categories) == categories[:, None]
-    by_category = sums_by(groups, np.stack([np.where(members, shape_scores[:, None], 0), members], axis=1))
+    is_of_category = np.unique(categories) == categories[:, None]  # (shapes, categories)
+    scores_in_category = np.where(is_of_category, shape_scores[:, None], 0)
+    by_category = sums_by(groups, np.stack([scores_in_category, is_of_category], axis=1))
 
     ious_of_parts = zip(classes, iou.T, strict=True)
     iou_by_part = {str(name): float(np.nanmean(own)) for name, own in ious_of_parts if not np.isnan(own).all()}

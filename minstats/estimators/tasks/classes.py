@@ -103,7 +103,10 @@ class ClassTask(Task):
         return balancing_weights * min(map(brier, BRIER_FACTORS), key=np.mean)
 
     def explained_weights(self, estimates: Array, data: Examples, target: Any) -> Array:
-        """Weigh the outputs to give a class's score less the mean of the others': of `target`, or of the answer."""
+        """Return weights that give one class's score minus the mean of the other scores.
+
+        That class is `target` or, without one, the predicted class.
+        """
         names = list(map(str, self.classes.tolist()))
         if target is None:
             codes = estimates.argmax(axis=1)

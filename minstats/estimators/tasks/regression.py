@@ -118,8 +118,8 @@ class Regression(Task):
 
     def trial_errors(self, predicted: Array, targets: Array, data: Examples) -> Array:
         _, unit = self._origin_and_unit(data)
-        error_of_guess = scaling_of(data)[1]  # It is the targets' deviation.
-        errors = (predicted - targets) * (unit / error_of_guess)
+        _, deviation, _, _ = scaling_of(data)  # A blind guess is wrong by this much.
+        errors = (predicted - targets) * (unit / deviation)
         return (errors**2).clip(max=WORST_TRIAL_ERROR).mean(axis=1)
 
     def estimates(self, outputs: Array, data: Examples, rows: Array) -> Array:

@@ -25,7 +25,7 @@ Cell = tuple[int, int]
 
 
 def plan_of(data: Examples) -> list[int]:
-    """Return the channels of x and y, if there are any."""
+    """Return the channels of x and y, if there are any. They are a cloud's ground plan: its view from above."""
     if data.channels:
         return channels_named(data.channels, "xy")
     return list(range(data.clouds[0].shape[1]))[:2]
@@ -103,7 +103,7 @@ def areas(data: Examples, scene: int) -> Array:
 
 @dataclass(frozen=True)
 class Tiling:
-    """The training tiles, and how much larger than they a scene is."""
+    """The size of the training tiles, and the limits beyond which a new cloud is a scene that must be cut up."""
 
     side: float  # The usual width of a training tile.
     widest: float

@@ -18,7 +18,7 @@ from minstats.data.columns.labels import as_text, is_text
 from minstats.data.messages import notice
 from minstats.errors import MinstatsError
 from minstats.estimators.choosing.choices import Choices
-from minstats.estimators.inputs.examples import Examples
+from minstats.estimators.inputs.examples import Examples, sizes_of
 from minstats.estimators.inputs.labels import as_labels, checked_classes, codes_of, is_labelled
 from minstats.estimators.scoring import metrics
 from minstats.estimators.scoring.metrics import Scores
@@ -73,7 +73,7 @@ class Segmentation(ClassTask):
             if len(each) != len(cloud):
                 raise MinstatsError(f"{name}: has {len(cloud)} points but {len(each)} labels")
             checked.append(as_labels(each, name, may_be_empty=settings.ignore_label is not None))
-        return of_one_type(checked, names, settings)
+        return sets_of_one_type(checked, names, settings)
 
     @classmethod
     def of(cls, data: Examples, settings: Settings) -> Self:
@@ -83,7 +83,7 @@ class Segmentation(ClassTask):
         total = sum(map(len, data.labels))
         unlabelled = total - sum(map(len, labelled))
         classes_by_set = [np.unique(labels) for labels in labelled]
-        found = [own for own in classes_by_set if len(own)] or [np.zeros(0)]
+        found = [own for own in classes_by_set if len(own)] or [np.zeros(0)]  # `concatenate` needs at least one.
         hint = "unlabelled points aside; `ignore_label=None` counts them too" if unlabelled else ""
         classes = checked_classes(np.unique(np.concatenate(found)), hint)
         if unlabelled:
@@ -107,7 +107,7 @@ class Segmentation(ClassTask):
     def row_weights(self, data: Examples, settings: Settings) -> Array:
         codes = np.concatenate(self.targets(data))
         by_class = np.where(codes == UNKNOWN_CLASS, 0, self.weights.astype(np.float32)[codes])
-        by_set = np.repeat(data.weights.astype(np.float32), list(map(len, data.labels)))
+        by_set = np.repeat(data.weights.astype(np.float32), sizes_of(data.labels))
         return by_class * by_set
 
     def in_training(self, net: Module) -> Module:
@@ -228,18 +228,19 @@ def labelled_points(labels: list[Array], settings: Settings) -> list[Array]:
     return [is_labelled(own, settings.ignore_label) for own in labels]
 
 
-def of_one_type(labels: list[Array], names: list[str], settings: Settings) -> list[Array]:
+def sets_of_one_type(labels: list[Array], names: list[str], settings: Settings) -> list[Array]:
     """Return the sets' labels if all are text or all are numbers. A set with no label at all takes the others' type."""
-    examples = {}  # The name of a set of each type.
+    name_by_type = {}  # The name of one set of each type.
     for own, name in zip(labels, names, strict=True):
         if is_labelled(own, settings.ignore_label).any():
-            examples[type_of(own)] = name
-    if len(examples) > 1:
+            name_by_type[type_of(own)] = name
+    if len(name_by_type) > 1:
         raise MinstatsError(
-            f"{examples['numbers']}: labels must be all strings or all numbers, like those of {examples['text']}"
+            f"{name_by_type['numbers']}: labels must be all strings or all numbers, "
+            f"like those of {name_by_type['text']}"
         )
-    empty = "" if "text" in examples else np.nan
-    return [own if type_of(own) in examples else np.full(len(own), empty) for own in labels]
+    empty = "" if "text" in name_by_type else np.nan
+    return [own if type_of(own) in name_by_type else np.full(len(own), empty) for own in labels]
 
 
 def type_of(labels: Array) -> str:
@@ -248,7 +249,7 @@ def type_of(labels: Array) -> str:
 
 def cloud_ends(data: Examples) -> Array:
     """Return where each cloud ends, among all the points in turn."""
-    return np.cumsum([len(cloud) for cloud in data.clouds], dtype=int)
+    return np.cumsum(sizes_of(data.clouds), dtype=int)
 
 
 def by_cloud(values: Array, data: Examples) -> list[Array]:

@@ -25,8 +25,8 @@ SET_NETS: Nets = {
     "pointnet": nets.pointnet,
     "deepsets": nets.deepsets,
 }
-# No blind answer beats the guess in these scores. In IoU, a random one does.
-BY_GUESSING = ("accuracy", "roc_auc", "r2")
+# A model is compared with the guess in these scores. IoU is left out, since random answers can beat the guess in it.
+COMPARED_WITH_GUESS = ("accuracy", "roc_auc", "r2")
 SCORE_ROUNDING = 1e-6  # Scores that differ by less are the same but for rounding.
 Loss = Callable[[Any, Array], Array]  # Of the net's output and the targets.
 
@@ -44,6 +44,7 @@ class Task(ABC):
     def check_settings(cls, settings: Settings) -> None:
         """Refuse a setting that is bad in itself, or that means nothing for this task."""
         settings.check(cls.nets)
+        is_regression = cls.name == "regress"
         has_tile = settings.tile not in ("auto", "none")
         if "total" in settings.count and not cls.has_totals:
             raise MinstatsError(f"count={settings.count} is for regression: to {cls.name}, choose input or none")
@@ -53,11 +54,11 @@ class Task(ABC):
                 raise MinstatsError(Message(this_task, "`tile` is for the scenes of a segmenter"))
             if settings.portable()["ignore_label"] not in (-1, None):
                 raise MinstatsError(Message(this_task, "`ignore_label` is for the points of a segmenter"))
-        if cls.has_totals and settings.smoothing:
+        if is_regression and settings.smoothing:
             raise MinstatsError("a regression has no classes, so it takes no smoothing")
         if has_tile and settings.kind not in ("auto", "scenes"):
             raise MinstatsError(Message(f"the kind is {settings.kind}", "`tile` is for scenes"))
-        if cls.has_totals and settings.class_weight is not None:
+        if is_regression and settings.class_weight is not None:
             raise MinstatsError("a regression has no classes, so it takes no class_weight: pass sample_weight to fit")
 
     # Learning about the labels.
@@ -170,7 +171,7 @@ class Task(ABC):
 
     def beats_guessing(self, scores: Scores, guess: Scores) -> bool:
         """Return whether some score is above the guess's by more than luck: with its whole interval, if it has one."""
-        for name in BY_GUESSING:
+        for name in COMPARED_WITH_GUESS:
             score = scores.get(name)
             if score is None:
                 continue

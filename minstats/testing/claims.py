@@ -17,7 +17,7 @@ from minstats.testing.climbing import Sides, climb, heights, steady_heights, tig
 from minstats.testing.evidence import Evidence
 from minstats.testing.families import FAMILIES
 from minstats.testing.foreign import as_array
-from minstats.testing.options import CheckOptions, refuse, set_options, subject_of
+from minstats.testing.options import CheckOptions, refuse, strategy_options, subject_of
 from minstats.testing.replay import Example
 from minstats.testing.rounding import BASE_ROUNDINGS, EXCUSED, Mismatch, agree, flat, is_short
 from minstats.testing.search import search
@@ -25,7 +25,9 @@ from minstats.testing.strategies import neighbours, sets
 from minstats.testing.subject import DEFAULT_CHANNELS, without_warnings
 
 CLAIM_EXAMPLES = 150  # More than a symmetry gets, since a claim may be false on few sets.
-NUDGES = np.linspace(1, 1 + 2**-11, 65)[1:].tolist()  # Their products with short numbers are not rounded.
+# These 64 factors lie just above 1. They have so few bits that a product with a short number (`is_short`) is exact.
+NUDGES = np.linspace(1, 1 + 2**-11, 65)[1:].tolist()
+EXAMPLES_PER_CLIMB = 100  # A search climbs from more sizes for every so many examples that it draws.
 CLIMBED_SIZE = 512  # Every family is climbed at this size, where a claim about all pairs of points is still quick.
 
 
@@ -51,10 +53,10 @@ def asserts(function: Any, depth: int = 3) -> bool:
     return "assert" in bytecode or any(asserts(helper, depth - 1) for helper in helpers)
 
 
-def is_true(outcome: Callable[[list[Array]], Any], clouds: list[Array]) -> str:
+def judge_predicate(outcome: Callable[[list[Array]], Any], clouds: list[Array]) -> str:
     """Test a predicate. A false entry is excused only if rounding, in the sets' precision, is seen to decide it."""
 
-    def truth(clouds: list[Array]) -> Array:
+    def evaluate(clouds: list[Array]) -> Array:
         result = outcome(clouds)
         results = result if isinstance(result, tuple) else [result]
         answer = flat([as_array(each) for each in results])
@@ -62,18 +64,18 @@ def is_true(outcome: Callable[[list[Array]], Any], clouds: list[Array]) -> str:
             raise TypeError("a claim asserts, or returns booleans, or returns a pair (a, b) for a <= b")
         return answer
 
-    true = truth(clouds)
-    if true.all():
-        return "true" if true.size else "undefined"
+    here = evaluate(clouds)
+    if here.all():
+        return "true" if here.size else "undefined"
     # Slightly larger copies have the same ties, and round in other ways. Short numbers are not rounded at all, so on
     # them only a root or a quotient can be to blame, and its rounding turns the answer to and fro.
-    copies = (truth([x * factor for x in clouds]) for factor in NUDGES)
-    answers = np.array([true, *(answer for answer in copies if answer.shape == true.shape)])
-    is_exact = is_short(clouds) and answers[1:].all()
+    copies = (evaluate([x * factor for x in clouds]) for factor in NUDGES)
+    answers = np.array([here, *(answer for answer in copies if answer.shape == here.shape)])
+    is_lone_exception = is_short(clouds) and answers[1:].all()  # No to and fro: it is false only at this very set.
     ever_true = answers.any(axis=0)
-    if ever_true.all() and not is_exact:
+    if ever_true.all() and not is_lone_exception:
         return EXCUSED
-    raise Mismatch("it is false" if true.size == 1 else f"it is false in entry {ever_true.argmin()}")
+    raise Mismatch("it is false" if here.size == 1 else f"it is false in entry {ever_true.argmin()}")
 
 
 def is_inequality(result: Any) -> bool:
@@ -86,10 +88,11 @@ def as_sides(pair: tuple[Any, Any]) -> Array:
     return np.array(np.broadcast_arrays(*map(as_array, pair))).reshape(2, -1)
 
 
-def starts(cases: list[Case], effort: int) -> Iterator[tuple[Example, list[Array]]]:
-    """Where to climb from: the smallest sizes, the tightest sizes, and every family at one large size.
+def starting_points(cases: list[Case], examples: int) -> Iterator[tuple[Example, list[Array]]]:
+    """Yield the cases to climb from: the smallest sizes, the tightest sizes, and every family at one large size.
 
-    The end of each climb joins the cases. If one of the large ones ends highest, it is climbed again with more points.
+    The caller adds the end of each climb to `cases` before it asks for the next start. If one of the large ones ends
+    highest, it is climbed again with more points.
     """
     if len({case.height for case in cases}) < 2:  # Nothing shows which way is up.
         return
@@ -97,7 +100,7 @@ def starts(cases: list[Case], effort: int) -> Iterator[tuple[Example, list[Array
     tightest: dict[int, Case] = {}  # At each size, with the tightest sizes first.
     for case in sorted(cases, key=by_height, reverse=True):
         tightest.setdefault(case.points, case)
-    count = 1 + effort // 100
+    count = 1 + examples // EXAMPLES_PER_CLIMB
     smallest_sizes = sorted(tightest)[: count + 1]
     tightest_sizes = list(tightest)[:count]
     chosen = [tightest[n] for n in sorted({*smallest_sizes, *tightest_sizes})]
@@ -152,7 +155,7 @@ def search_claim(
         clouds = [example[name] for name in names]
         result = outcome(example, clouds)
         if not is_inequality(result):
-            return is_true(partial(outcome, example), clouds)
+            return judge_predicate(partial(outcome, example), clouds)
         a, b = as_sides(result)
         sides = sides_of(example)
         height = steady_heights(sides, clouds, heights(a, b)).max()
@@ -163,14 +166,14 @@ def search_claim(
 
     def climbed() -> Iterator[Example]:
         rng = np.random.default_rng(options.get("seed", 0))
-        for example, clouds in starts(cases, options["examples"]):
-            start = [x.astype(options.get("dtype")) for x in clouds]
+        for example, clouds in starting_points(cases, options["examples"]):
+            start = [x.astype(options.get("dtype", float)) for x in clouds]
             yield with_sets(example, climb(sides_of(example), start, rng))
 
     evidence = search(title, check, strategy, test, options, names, climbed(), **arguments)
     if not cases:
         return evidence
-    # Float32 can round a loose case into a tight one, so it counts only where nothing else was tried.
+    # Float32 can round a loose case into a tight one, so the wider dtype wins first, and only then the height.
     tightest = max(cases, key=lambda case: (case.clouds[0].itemsize, case.height))
     _, (a, b) = tightest_entry(sides_of(tightest.example), tightest.clouds)
     detail = f"{evidence.detail}; in the tightest case, {what} are {a:.4g} and {b:.4g}"
@@ -215,10 +218,10 @@ def check_claim(
     def examples(draw: st.DrawFn) -> Example:
         """A later set is often a neighbour of the first, since independent sets seldom have anything in common."""
         channels = options.get("channels", DEFAULT_CHANNELS)
-        choices = set_options(options)
+        choices = strategy_options(options)
         first = draw(sets(channels, **choices))
         independent = sets(channels, **choices | {"dtype": first.dtype})
-        later = neighbours(first) | independent | neighbours(first)
+        later = neighbours(first) | independent | neighbours(first)  # Listed twice, to be drawn more often.
         clouds = [first, *(draw(later) for _ in names[1:])]
         return dict(zip(names, clouds, strict=True)) | draw(st.fixed_dictionaries(given))
 
@@ -269,7 +272,7 @@ def check_lipschitz(
     def with_neighbour(x: Array) -> st.SearchStrategy[Example]:
         return neighbours(x).map(lambda y: {"x": x, "y": y})
 
-    pairs = sets(subject.channels, **set_options(options)).flatmap(with_neighbour)
+    pairs = sets(subject.channels, **strategy_options(options)).flatmap(with_neighbour)
     names = ["x", "y"]
     arguments: dict[str, Any] = {} if distance is largest_move else {"distance": distance}
     what = "the change of f and its bound"

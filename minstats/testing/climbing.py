@@ -4,7 +4,7 @@ Steps follow the gradient, which finite differences give for any function. Where
 sets closes in on a jump, and random changes leave a plateau. In a large set, identical points move as one.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import product
@@ -40,9 +40,9 @@ def heights(a: Array, b: Array) -> Array:
 
 
 def steady_heights(sides: Sides, clouds: list[Array], here: Array) -> Array:
-    """Keep as much of the heights `here` as is also reached a little way off. Any more may be only rounding."""
+    """Lower each height `here` to that of sets a tiny step away, since a peak so narrow may be only rounding."""
     values = flat(clouds)
-    distance = np.finfo(values.dtype).eps ** (2 / 3) * max(largest(values), 1)
+    distance = np.finfo(values.dtype).eps ** (2 / 3) * max(largest(values), 1)  # Many roundings, and yet tiny.
     nearby = step(np.random.default_rng(0).normal(0, distance, values.size), clouds)
     with suppress(Exception):  # A step may leave the function's domain.
         return np.minimum(here, heights(*sides(nearby)))
@@ -112,8 +112,8 @@ def gradient_moves(sides: Sides, clouds: list[Array], is_pair: bool) -> Iterator
             yield partial(step, length * np.ptp(here) * direction)
 
 
-def random_move(seed: int, which: int, clouds: list[Array]) -> list[Array]:
-    """Scale, shift, scatter, merge or push to the ends some points, in set `which` or, past the last, in each."""
+def random_move(seed: int, chosen: Container[int], clouds: list[Array]) -> list[Array]:
+    """Scale, shift, scatter, merge or push to the ends some points, in the sets whose indices are chosen."""
 
     def changed(x: Array) -> Array:
         rng = np.random.default_rng(seed)
@@ -133,7 +133,7 @@ def random_move(seed: int, which: int, clouds: list[Array]) -> list[Array]:
         way = ways[rng.integers(len(ways))]
         return np.where(is_changed[:, None], way, x).astype(x.dtype)
 
-    return [changed(x) if which in (i, len(clouds)) else x for i, x in enumerate(clouds)]
+    return [changed(x) if i in chosen else x for i, x in enumerate(clouds)]
 
 
 def halved(sides: Sides, clouds: list[Array]) -> list[Array]:
@@ -146,11 +146,13 @@ def halved(sides: Sides, clouds: list[Array]) -> list[Array]:
 def moves(sides: Sides, clouds: list[Array], rng: np.random.Generator) -> Iterator[Move]:
     """Yield the moves of one round."""
     first, *others = map(np.shape, clouds)
-    is_pair = others == [first]
+    is_pair = others == [first]  # There is just one other set, and it has the shape of the first.
     with suppress(Exception):
         yield from gradient_moves(sides, clouds, is_pair)
-    for seed, which in rng.integers([2**32, len(clouds) + 1], size=(RANDOM_MOVES, 2)):
-        yield partial(random_move, seed, which)
+    every_set = range(len(clouds))
+    choices = [*([i] for i in every_set), every_set]  # A random move changes one set, or all of them.
+    for seed, choice in rng.integers([2**32, len(choices)], size=(RANDOM_MOVES, 2)):
+        yield partial(random_move, seed, choices[choice])
     if is_pair:
         yield partial(halved, sides)
 

@@ -14,6 +14,7 @@ from minstats.testing.subject import Subject, without_warnings
 
 NEWTON_STEPS = 20  # Where Newton's method converges at all, it needs fewer.
 GRID_SETS_PER_TRY = 15  # A set on the grid costs one call, where a try of Newton's method costs many.
+MOST_GRID_POINTS = 27  # This is the whole grid of up to three channels.
 SAME_OUTPUT = 64  # Two outputs collide if they differ by no more than so many roundings.
 
 
@@ -23,7 +24,7 @@ def are_different(x: Array, y: Array) -> bool:
     if n != len(y):
         return True
     distances = abs(x[:, None] - y).max(axis=2)
-    is_apart = distances > 0.2 / n
+    is_apart = distances > 0.2 / n  # Between -1 and 1, the usual spacing is 2 / n.
     best_pairing = linear_sum_assignment(is_apart)
     return bool(is_apart[best_pairing].any())
 
@@ -55,9 +56,9 @@ class CollisionSearch:
         cells = np.arange(self.n)[:, None] + self.rng.uniform(0.2, 0.8, (self.n, self.subject.channels))
         return self.rng.permuted(cells * 2 / self.n - 1, axis=0)
 
-    def whole_numbers(self, size: int) -> list[tuple[tuple[float, ...], Array]]:
-        """List sets on a small grid, each after its rounded output."""
-        grid = islice(product((0.0, 1.0, 2.0), repeat=self.subject.channels), 27)
+    def grid_sets(self, size: int) -> list[tuple[tuple[float, ...], Array]]:
+        """List pairs (rounded output, set), for sets of this size on a small grid."""
+        grid = islice(product((0.0, 1.0, 2.0), repeat=self.subject.channels), MOST_GRID_POINTS)
         clouds = islice(sets_among(grid, size), GRID_SETS_PER_TRY * self.tries)
         return [(tuple(np.round(self.output(x) / self.scale, 9)), x) for x in clouds]
 
@@ -81,8 +82,8 @@ class CollisionSearch:
 
     def pairs(self) -> Iterator[tuple[Array, Array]]:
         """Yield pairs on the grid, then simple changes to random sets, and then solutions of f(y) = f(x)."""
-        first_with = dict(reversed(self.whole_numbers(self.n)))
-        for output, y in self.whole_numbers(self.m):
+        first_with = dict(reversed(self.grid_sets(self.n)))  # Of the sets with one output, this keeps the first.
+        for output, y in self.grid_sets(self.m):
             if output in first_with:
                 yield first_with[output], y
         rows = np.arange(self.m) % self.n  # They cut or repeat a set of n points to m.

@@ -13,7 +13,7 @@ from minstats.testing.evidence import CallError, Evidence, attempt
 from minstats.testing.paper import SECTIONS
 from minstats.testing.subject import Subject
 from minstats.testing.suites import examine_layer, examine_statistic
-from minstats.testing.target import built, named_in_file
+from minstats.testing.target import build_if_needed, named_in_file
 
 MEANINGS = {
     "no counterexample": "with no counterexample",
@@ -56,7 +56,7 @@ def run(target: str | None) -> int:
         set_hypothesis_home_dir(scratch)
         try:
             if target is not None:
-                f = built(named_in_file(target))
+                f = build_if_needed(named_in_file(target))
                 rows = show(target, examine(f, target))
             else:
                 for title, claims in SECTIONS.items():
@@ -71,4 +71,6 @@ def run(target: str | None) -> int:
         print(f"{failures[0]}\n")
     counts = Counter(row.wording for row in rows)
     print(", ".join(f"{count} {MEANINGS.get(wording, wording)}" for wording, count in counts.most_common()))
-    return int(any(row.error and row.verdict != "no" for row in rows))
+    # A row has an error if its claim failed or was required and stayed in doubt. With "no", the claim was optional.
+    has_unmet_claim = any(row.error and row.verdict != "no" for row in rows)
+    return int(has_unmet_claim)

@@ -11,7 +11,7 @@ from minstats.core.backend import Array, backend_named
 from minstats.errors import MinstatsError
 from minstats.testing.evidence import Evidence
 from minstats.testing.gradient_checks import PERTURBATION, Loss
-from minstats.testing.options import CheckOptions, set_options, subject_of
+from minstats.testing.options import CheckOptions, strategy_options, subject_of
 from minstats.testing.rounding import agree
 from minstats.testing.search import SUPPORT, search
 from minstats.testing.strategies import batches
@@ -41,7 +41,7 @@ def check_same(f: Any, reference: Any, **options: Unpack[CheckOptions]) -> Evide
     other = Subject(reference, subject.channels, subject.training)
 
     def test(x: Array) -> str:
-        return agree("f(x) and reference(x)", subject.outputs, other.outputs, [x], reference=True)
+        return agree("f(x) and reference(x)", subject.outputs, other.outputs, [x], trust_right=True)
 
     return search("equality", "check_same", one_set(subject, options), test, options, ["x"], reference=reference)
 
@@ -118,7 +118,7 @@ def check_shared_channels(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
         return agree("the outputs for shared and broadcast channels", kept_once, written_out, clouds)
 
     strategy = st.fixed_dictionaries(
-        {"clouds": batches(subject.channels, **set_options(options)), "own": st.integers(1, subject.channels - 1)}
+        {"clouds": batches(subject.channels, **strategy_options(options)), "own": st.integers(1, subject.channels - 1)}
     )
     return search("shared channels", "check_shared_channels", strategy, test, options, ["clouds"])
 

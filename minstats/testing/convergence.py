@@ -98,7 +98,7 @@ class Convergence:
         """Give a confidence interval for the slope, by resampling the errors at each size (the bootstrap)."""
         rng = np.random.default_rng(0)
         resampled = [rng.choice(row, (BOOTSTRAP_SAMPLES, len(row))) for row in self.errors]
-        medians = np.stack([np.median(errors, axis=1) for errors in resampled], axis=1)
+        medians = np.median(resampled, axis=2).T  # As (bootstrap samples, sizes).
         standard_error = float(self._slope_of(medians).std())
         margin = NormalDist().inv_cdf((1 + confidence) / 2) * standard_error
         return self.slope - margin, self.slope + margin
@@ -111,8 +111,8 @@ class Convergence:
         entries = (replace(self, gaps=gaps) for gaps in np.dsplit(self.gaps, count))
         above_rounding = (entry for entry in entries if entry.medians[-1] > entry.floor)
         slowest = max(above_rounding, key=lambda entry: entry.slope, default=self)
-        lowest, _ = slowest.interval(1 - TEST_LEVEL / count)
-        return max(low, lowest) - RATE_TOLERANCE <= rate <= high + RATE_TOLERANCE
+        low_of_slowest, _ = slowest.interval(1 - TEST_LEVEL / count)
+        return max(low, low_of_slowest) - RATE_TOLERANCE <= rate <= high + RATE_TOLERANCE
 
     def __str__(self) -> str:
         low, high = self.interval()
@@ -168,7 +168,7 @@ def as_samples(sizes: Sequence[int], draws: list[Draws], limit: Array | None, ep
 def control(population: Distribution, sizes: tuple[int, ...]) -> Samples:
     """Sample those of the nine statistics that the population has. They converge, however slow they look here."""
     names = [name for name in NINE if limit_of(name, population) is not None]
-    subject = Subject(names or np.size, channels=1)
+    subject = Subject(names or np.size, channels=1)  # If it has none, the number of values stands in.
     draws = [draw_outputs(subject, population, point=None, n=n, repeats=200, seed=0) for n in sizes]
     return as_samples(sizes, draws, limit=None, eps=subject.eps)
 
@@ -219,7 +219,7 @@ def measure_convergence(
     (True, -0.5)
     """
     chosen = tuple(SIZES if sizes is None else sizes)
-    if len(chosen) < 2 or np.diff(chosen, prepend=3).min() <= 0 or repeats < 20:
+    if len(chosen) < 2 or chosen[0] < 4 or np.diff(chosen).min() <= 0 or repeats < 20:
         raise MinstatsError("convergence needs two or more rising sizes, from 4 points up, and at least 20 repeats")
     subject = Subject(f, channels)
     population = as_distribution(distribution)
@@ -245,7 +245,7 @@ def measure_convergence(
     return found
 
 
-def confirmed(f: Any, distribution: Any, rate: float | None, **options: Any) -> Convergence:
+def require_convergence(f: Any, distribution: Any, rate: float | None, **options: Any) -> Convergence:
     """Measure the convergence, and raise an error unless the output settles, at the rate if one is given."""
     __tracebackhide__ = True
     found = measure_convergence(f, distribution, **options)
@@ -284,5 +284,5 @@ def check_convergence(f: Any, distribution: Any = SKEWED, *, rate: float | None 
     >>> testing.check_convergence("max", testing.Uniform(), rate=-1, channels=1).verdict
     'holds'
     """
-    found = confirmed(f, distribution, rate, **options)
+    found = require_convergence(f, distribution, rate, **options)
     return Evidence("convergence", "holds", f"each of {found.gaps.shape[2]} entries settles; {found}")

@@ -22,7 +22,9 @@ def grid(channels: int) -> tuple[str, Array]:
     """Return the name and the points of a small grid of whole numbers. Channels after the second are 0."""
     if channels == 1:
         return "among the whole numbers from -2 to 2", np.array([[0], [1], [-1], [2], [-2]])
-    return "on a 3 by 3 grid", np.array(list(product((0, 1, -1), repeat=2))) @ np.eye(2, channels)
+    in_plane = np.array(list(product((0, 1, -1), repeat=2)))
+    pad_with_zeros = np.eye(2, channels)
+    return "on a 3 by 3 grid", in_plane @ pad_with_zeros
 
 
 def sets_among(points: Iterable[Any], n: int) -> Iterator[Array]:

@@ -19,9 +19,14 @@ from minstats.testing.families import ordinary_set
 UNUSUAL_SIZE = 101  # An output with this many rows, for a set of this many points, has a row for each point.
 
 
+def is_traced(x: Any) -> bool:
+    """Tell whether a gradient is being taken through this value."""
+    return untraced(x) is not x
+
+
 def as_array(y: Any) -> Array:
     """Convert a result to a NumPy array. A traced array stays as it is, so that its gradient can be taken."""
-    if untraced(y) is not y or isinstance(y, np.ndarray):
+    if is_traced(y) or isinstance(y, np.ndarray):
         return y
     if hasattr(y, "detach"):
         return y.detach().cpu().numpy()
@@ -52,7 +57,7 @@ def with_one_output(function: Callable[[Array], Any]) -> Callable[[Array], Array
             for piece in pieces_of(function(probe)):
                 per_point.append(np.shape(piece)[:1] == (UNUSUAL_SIZE,))
         pieces = pieces_of(y)
-        ones = np.ones((n, 1) if any(per_point) else 1, x.dtype)
+        ones = np.ones((n, 1) if any(per_point) else 1, x.dtype)  # A product with these repeats a piece in every row.
         columns = []
         for piece, has_rows in zip(pieces, per_point, strict=True):
             shape = (n, -1) if has_rows else -1
@@ -96,14 +101,17 @@ class TorchModule(Module):
             on_array = with_one_output(lambda x: module(torch.from_numpy(x)))
             return list(map(on_array, inputs))
 
-    def finds_batches(self, x: Array) -> bool:
-        """It takes batches if B sets give B outputs, unless a lone set gives another output of that same shape."""
+    def accepts_batches(self, x: Array) -> bool:
+        """Find out, by calling it on the set x, whether the module takes a batch of sets.
+
+        It does if B sets give B outputs, unless the set without a batch axis gives another output of the same shape.
+        """
         answer = False
         with suppress(Exception):
             one, two = self.call([x[None], np.stack([x, x])])
             shape_per_set = one.shape[1:]
             answer = two.shape == (2, *shape_per_set) and len(one) == 1
-            (alone,) = self.call([x])  # A module that insists on batches raises an error here.
+            (alone,) = self.call([x])  # A module that insists on batches raises here, and the answer so far stands.
             answer &= alone.shape != shape_per_set or np.allclose(alone, one[0])
         return answer
 

@@ -85,11 +85,11 @@ class Loss:
         }
         outputs = subject.outputs(self.clouds)  # It must leave its input alone.
         self.upstream = [rng.normal(size=y.shape) for y in outputs]
-        self.size = abs(flat(outputs) * flat(self.upstream)).sum()
+        self.size_of_terms = abs(flat(outputs) * flat(self.upstream)).sum()
         self.reference = self.gradients(self.clouds, engine)
         entries = flat([*self.reference.values()])
         if not np.isfinite(entries).all():
-            raise SkipTest(NOT_FINITE if np.isfinite(self.size) else "undefined")
+            raise SkipTest(NOT_FINITE if np.isfinite(self.size_of_terms) else "undefined")
 
     def value(self, arrays: dict[str, Array], x: Sets, upstream: list[Array]) -> Array:
         """Compute the loss with these arrays as the input and the parameters."""
@@ -134,7 +134,7 @@ class Loss:
             gradients = self.reference if clouds is self.clouds else self.gradients(clouds, self.engine)
             return [*comparable(gradients, clouds), term_size]
 
-        return agree(what, other_way, own_way, self.clouds, gradients=True)
+        return agree(what, other_way, own_way, self.clouds, are_gradients=True)
 
 
 def comparable(gradients: dict[str, Array], clouds: list[Array]) -> list[Array]:
@@ -160,13 +160,16 @@ def reference_engine(f: Any, subject: Subject) -> str:
     return "explicit"
 
 
-def against_differences(loss: Loss, direction: dict[str, Array], of: str) -> bool:
-    """Compare the slope along a direction with finite differences. False if a kink or rounding hid the answer."""
+def differences_confirm(loss: Loss, direction: dict[str, Array], of: str) -> bool:
+    """Tell whether finite differences confirm the slope along a direction, and raise Mismatch if they refute it.
+
+    The answer is False if a kink or rounding hides the slope.
+    """
     x = Sets.of(loss.clouds)
     eps = loss.subject.eps
     arrays = {INPUT: x.points, **loss.parameters}
     gradients = loss.gradients(loss.clouds, "explicit")
-    size = loss.size + sum(abs(gradients[name] * array).sum() for name, array in arrays.items())
+    size = loss.size_of_terms + sum(abs(gradients[name] * array).sum() for name, array in arrays.items())
 
     def slope_terms(gradients: dict[str, Array]) -> Array:
         return flat([gradients[name] * d for name, d in direction.items()])
@@ -191,7 +194,7 @@ def against_differences(loss: Loss, direction: dict[str, Array], of: str) -> boo
         central, *one_sided = STENCILS @ values / h
         kink = abs(one_sided - central).sum()
         rounding = eps * size / h
-        uncertainty = 4 * kink + 8 * rounding
+        uncertainty = 4 * kink + 8 * rounding  # Both are only estimates, so each gets a margin.
         if abs(slope - central) > allowed + uncertainty:
             disagreements.append(central)
         elif uncertainty <= 10 * max(allowed, SLOPE_TOLERANCE * long_change):  # A vaguer agreement confirms nothing.
@@ -214,7 +217,7 @@ def search_gradients(
     claim: str, check: str, strategy: st.SearchStrategy[Example], test: Callable[..., str], options: CheckOptions
 ) -> Evidence:
     """Search in float64. A value with no finite gradient may be no mistake, but leaves the claim inconclusive."""
-    if np.dtype(options.get("dtype")) != np.float64:
+    if np.dtype(options.get("dtype", float)) != np.float64:
         refuse(options, ["dtype"], "gradients are checked in float64")
     evidence = search(claim, check, strategy, test, options)
     if NOT_FINITE in evidence.detail:
@@ -250,10 +253,10 @@ def check_gradients(f: Any, **options: Unpack[CheckOptions]) -> Evidence:
         loss.compare("the two engines' values or gradients", partial(loss.gradients, engine="explicit"))
         rng = np.random.default_rng(1)
         of_points = loss.units * direction_keeping_ties(np.concatenate(loss.clouds), rng)
-        is_confirmed = against_differences(loss, {INPUT: of_points.T}, INPUT)
+        is_confirmed = differences_confirm(loss, {INPUT: of_points.T}, INPUT)
         if perturbation and loss.parameters:
             of_parameters = {name: rng.normal(size=p.shape) for name, p in loss.parameters.items()}
-            is_confirmed &= against_differences(loss, of_parameters, "the parameters")
+            is_confirmed &= differences_confirm(loss, of_parameters, "the parameters")
         return "confirmed by differences" if is_confirmed else "inconclusive"
 
     def test(clouds: list[Array]) -> str:

@@ -63,7 +63,7 @@ def subject_of(f: Any, options: CheckOptions) -> Subject:
     return subject
 
 
-def set_options(options: CheckOptions, fewest: int = 1) -> dict[str, Any]:
+def strategy_options(options: CheckOptions, fewest: int = 1) -> dict[str, Any]:
     """Pick the options that are for the strategies. `fewest` is the default of min_points, if max_points allows it."""
     chosen = {name: value for name, value in options.items() if name in SET_OPTIONS}
     most = options.get("max_points", options.get("min_points", 1) + DRAWN_SIZES - 1)

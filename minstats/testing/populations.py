@@ -12,6 +12,8 @@ from scipy.special import log1p, ndtri
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
 
+THIN_TAILS = np.array([1e-4, 1e-7, 1e-10, 1e-13])  # Shares of a population, each a thousandth of the last.
+
 
 def shifted_moment(moment: Callable[[int], float], k: int, c: float) -> float:
     """E[(X + c)^k] = sum_j C(k, j) E[X^j] c^(k - j), where moment(j) is E[X^j]."""
@@ -79,7 +81,7 @@ class Power(Distribution):
         return shifted_moment(lambda j: width**j * a / (a + j), k, self.low)
 
     def moment(self, k: int) -> float:
-        """A shift changes no central moment, and would cost the formula its digits."""
+        """Compute a central moment with the support moved to start at 0, where the formula loses fewer digits."""
         if k == 1:
             return self.raw_moment(1)
         from_zero = Power(0, self.high - self.low, self.exponent)
@@ -264,7 +266,8 @@ class FromSciPy(Distribution):
         Far out in a tail x^-t, the quantiles grow by one factor, 1000^(1/t), whenever the tail is 1000 times thinner.
         """
         for end in (0, 1):
-            quantiles = [abs(self.quantile(abs(end - tail))) + 1e-300 for tail in (1e-4, 1e-7, 1e-10, 1e-13)]
+            levels = abs(end - THIN_TAILS)  # They come ever nearer to this end.
+            quantiles = [abs(self.quantile(q)) + 1e-300 for q in levels]  # The logarithm must not get a zero.
             near, _, far = np.diff(np.log10(quantiles))  # Each is 3 / t.
             is_power_law = far > 0.95 * near
             if is_power_law and k * far > 2.97:  # That is k >= t, with 1% to spare.

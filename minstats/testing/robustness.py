@@ -85,7 +85,8 @@ def breakdown_point(f: Any, *, points: int = 201, channels: int | None = None, s
     if not np.isfinite(clean).all():
         raise MinstatsError("the output is not finite even on a set with no outlier")
     rng = np.random.default_rng([seed, 1])
-    turns = np.vstack([points, *rng.permutation(points - 1)])  # When each point is sent away. The first never is.
+    # Each point has its turn to be sent away. That of the first point never comes.
+    turns = np.append(points, rng.permutation(points - 1))[:, None]
     axes = np.vstack([np.eye(subject.channels), np.ones(subject.channels)])
     scattered = rng.normal(size=x.shape)
     in_one_orthant = abs(scattered)

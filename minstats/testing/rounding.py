@@ -25,8 +25,9 @@ FEW_MOVES = 8  # This many nearby inputs are enough to show a jump again.
 BASE_ROUNDINGS = 32  # A function may round this often, besides once for each point that it sums.
 ROUNDING_MARGIN = 4  # Rounding is only estimated, so a gap may be this many times the estimate.
 ORDINARY_POINTS = 17  # A set of this size is quick to compute, and seldom has as many channels as points.
-# A mean of equal values is exact at most points nearby. So a tiny gap may seldom show, and 0 / 0 seldom be a number.
+# A tiny gap, or a 0 / 0, needs this many nearby inputs to show again: on most, a mean of equal values is exact.
 MANY_MOVES = 64
+SHORT_BITS = 11  # A short number has 3 bits before the binary point, and 8 after it.
 REACH = 1000  # A sum of equal terms rounds alike on all the nearest inputs, so float64 is moved up to so much farther.
 
 
@@ -73,8 +74,8 @@ def distinct_points(clouds: list[Array]) -> Array:
 
 def shortened(clouds: list[Array]) -> list[Array]:
     """Round a batch to short numbers, the multiples of 1/256 below 8. Larger sets are halved until they fit."""
-    _, bits = np.frexp(max(largest(flat(clouds)), 4))
-    return [np.ldexp(x, 11 - bits).round() / 256 for x in clouds]
+    _, whole_bits = np.frexp(max(largest(flat(clouds)), 4))  # There are at least 3 before the binary point.
+    return [np.ldexp(x, SHORT_BITS - whole_bits).round() / 256 for x in clouds]
 
 
 def is_short(clouds: list[Array]) -> bool:
@@ -162,16 +163,16 @@ def agree(
     clouds: list[Array],
     magnitude: float = 0,
     *,
-    reference: bool = False,
+    trust_right: bool = False,
     at_most: bool = False,
-    gradients: bool = False,
+    are_gradients: bool = False,
 ) -> str:
     """Raise Mismatch unless left(clouds) equals right(clouds) to within rounding, and say how it went.
 
-    magnitude  the size of the numbers that a side turns the points into. Without one, a zero is never rounded
-    reference  the right side is trusted, so its own rounding is the tolerance
-    at_most    the left side may also be the smaller
-    gradients  the entries are sums of the same terms, so the largest shows their rounding. They may jump, at a kink
+    magnitude      the size of the numbers that a side turns the points into. Without one, a zero is never rounded
+    trust_right    the right side is a reference, so its own rounding is the tolerance
+    at_most        the left side may also be the smaller
+    are_gradients  the entries are sums of the same terms, so the largest shows their rounding. They may jump, at a kink
     """
     a, b = entries_of(what, left(clouds), right(clouds))
     is_true = are_alike(a, b)
@@ -191,7 +192,7 @@ def agree(
     eps = max(np.finfo(points.dtype).eps, np.finfo(np.result_type(a, b)).eps)
     relative_error = float(eps) * (BASE_ROUNDINGS + len(points))
     tolerance = ROUNDING_MARGIN * relative_error
-    size = largest(b) if gradients else magnitudes(b)
+    size = largest(b) if are_gradients else magnitudes(b)
     if (gaps <= tolerance * size).all():
         return "within rounding"
     size = np.maximum(size, usual_size(right, clouds, b.size))
@@ -206,7 +207,7 @@ def agree(
     finite_gaps = magnitudes(gaps)
     has_infinite_gap = np.inf in gaps
     is_float32 = points.dtype == np.float32
-    if is_float32 and not reference:
+    if is_float32 and not trust_right:
         gaps = finite_gaps  # Float32 overflows where a claim is true.
     scale = max(largest(points), magnitude, 1)  # The function may add constants, such as a bias.
     noise = relative_error**0.5 * scale  # That of a result which is always 0, or of its square root.
@@ -214,20 +215,20 @@ def agree(
     count = FEW_MOVES if has_jumped and not has_infinite_gap else MANY_MOVES
     reach = 1 if is_float32 else REACH
     moves = relative_error * scale * np.geomspace(1, reach, count)
-    sides = [right] if reference else [left, right]
+    sides = [right] if trust_right else [left, right]
     require_rounding(what, sides, clouds, gaps, moves, keep_zeros=not magnitude)
 
     # Even so, a gap must not stay in float64, nor a jump on short numbers.
-    agree_on = partial(agree, what, left, right, magnitude=magnitude, reference=reference, at_most=at_most)
+    agree_on = partial(agree, what, left, right, magnitude=magnitude, trust_right=trust_right, at_most=at_most)
     if is_float32:
         in_float64 = [x.astype(np.float64) for x in clouds]
-        if agree_on(in_float64, gradients=gradients) == EXCUSED:
+        if agree_on(in_float64, are_gradients=are_gradients) == EXCUSED:
             return EXCUSED
     if not has_jumped:
         return "undefined" if has_infinite_gap else "within rounding"
     if is_float32:
         return UNSTABLE
-    if gradients:  # At a kink, no gradient is the right one.
+    if are_gradients:  # At a kink, no gradient is the right one.
         return "undefined"
     if not is_short(clouds):
         with suppress(Mismatch):

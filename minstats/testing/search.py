@@ -22,7 +22,7 @@ from minstats.core.backend import Array
 from minstats.errors import MinstatsError
 from minstats.testing.evidence import CallError, ClaimError, Evidence, Inconclusive
 from minstats.testing.families import FAMILIES, grid, member, regular_shapes, sets_among
-from minstats.testing.options import EXAMPLES, SET_OPTIONS, CheckOptions, refuse, set_options
+from minstats.testing.options import EXAMPLES, SET_OPTIONS, CheckOptions, refuse, strategy_options
 from minstats.testing.replay import Code, Example, replay, written_out
 from minstats.testing.rounding import EXCUSED, Mismatch, parts
 from minstats.testing.strategies import ROUND_SIZES
@@ -124,12 +124,13 @@ class FixedSets:
         drawn: list[Example] = []
         explore(strategy, drawn.append, 1 + self.effort // 3, options.get("seed", 0))
         self.drawn = cycle(drawn)
-        self.dtype = np.dtype(options.get("dtype")).name
+        self.dtype = np.dtype(options.get("dtype", float)).name
         example, *_ = drawn
         first_set, *_ = parts(example[names[0]])
         _, self.channels = first_set.shape
         self.most = options.get("max_points", LARGEST_FAMILY_SIZE)
-        self.fewest = set_options(options, 2 if "order" in example else 1)["min_points"]
+        by_default = 2 if "order" in example else 1  # One point cannot be reordered.
+        self.fewest = strategy_options(options, by_default)["min_points"]
 
     def filled(self, example: Example, clouds: Sequence[Any], order: Any) -> Example:
         """Copy an example with other sets and another order. In a batch, the first set is replaced."""
@@ -161,20 +162,21 @@ class FixedSets:
             most_points = n
         for clouds in cases:
             self.run(next(self.drawn), clouds)
-        true = support(self.trials.outcomes)
+        supporting = support(self.trials.outcomes)
         for x in regular_shapes(self.channels):
             if self.fewest <= len(x) <= self.most:
                 self.run(next(self.drawn), [x] * count)
         if not cases:
             return []
         total = len(cases)
-        share = "all" if true == total else f"{true:,} of the"
+        share = "all" if supporting == total else f"{supporting:,} of the"
         what = "sets" if count == 1 else "choices of equally large sets"
         return [f"true of {share} {total:,} {what} of {self.fewest} to {most_points} points {where}"]
 
     def run_member(self, example: Example, family: str, scale: float, seed: int, n: int) -> None:
         """Try a family's sets of n points. A failure shows the call that makes each set, in place of its numbers."""
-        calls = [(family, (n, self.channels), self.dtype, scale, own) for own, _ in enumerate(self.names, seed)]
+        shape = (n, self.channels)
+        calls = [(family, shape, self.dtype, scale, own_seed) for own_seed, _ in enumerate(self.names, start=seed)]
         as_code = [Code(f"member{arguments}") for arguments in calls]
         shown = self.filled(example, as_code, Code(f"np.arange({n})[::-1]"))
         self.run(example, [member(*arguments) for arguments in calls], shown)
@@ -183,6 +185,7 @@ class FixedSets:
         """Try the families, and say what was covered.
 
         Some code goes wrong only at a few sizes or scales, and some claims only on many points of one kind.
+        The effort buys one more size for every 2 examples, one more family for every 4, and one more scale for every 6.
         """
         largest = min(self.most, LARGEST_FAMILY_SIZE)
         wanted = {*ROUND_SIZES[: self.effort // 2], largest - 1, largest}

@@ -16,11 +16,10 @@ from scipy.special import stdtrit
 from minstats.core.backend import Array
 
 TEST_LEVEL = 0.001  # The level of each test. The entries share it.
-# Rates, as powers of n. A measure passes if it FALLS, and can fail only if it is FLAT. On unbounded data, a drift
-# as slow as EXTREMES is taken for that of the max, which has no end.
-FALLS = -1 / 5
-EXTREMES = -1 / 6
-FLAT = -1 / 25
+# A slope is the power of n that a measure follows.
+FALLING_SLOPE = -1 / 5  # A measure passes if it falls at least so fast.
+EXTREMES_SLOPE = -1 / 6  # On unbounded data, a slower drift is taken for that of the max, which has no end.
+FLAT_SLOPE = -1 / 25  # Any other measure can fail only if it is flatter than this.
 USUAL_ERROR = "usual error"
 RARE_ERROR = "rare error"
 DRIFT = "drift"
@@ -112,10 +111,10 @@ class Samples:
             return "FAILS", f"at {self.sizes.max()} points, the output is not always finite"
         doubts = []
         for name in (DRIFT, USUAL_ERROR, RARE_ERROR):
-            low, slope, high = self.slopes(name)
-            is_slow = slope[-1] > FALLS
-            flat = EXTREMES if name == DRIFT and not is_bounded else FLAT
-            is_flat = is_slow & (high[-1] > flat) & (slope > flat)
+            low, slope, high = self.slopes(name)  # Each is (spans of sizes, entries), with the shortest span last.
+            is_slow = slope[-1] > FALLING_SLOPE
+            threshold = EXTREMES_SLOPE if name == DRIFT and not is_bounded else FLAT_SLOPE
+            is_flat = is_slow & (high[-1] > threshold) & (slope > threshold)
             if name != DRIFT and has_moments and not is_bounded:
                 is_flat &= ~self._decided_by_far_points()
             flat_slopes = np.where(is_flat, low, -np.inf)
@@ -124,7 +123,7 @@ class Samples:
                 flat_slopes = flat_slopes[:2]
             of_each_entry = flat_slopes.max(axis=0)
             slowest = of_each_entry.max()
-            if slowest > FALLS and slowest > control().slowest_slope(name):
+            if slowest > FALLING_SLOPE and slowest > control().slowest_slope(name):
                 return "FAILS", self._course(name, of_each_entry.argmax())
             if is_slow.any():
                 doubts.append(self._course(name, is_slow.argmax()))
@@ -154,17 +153,17 @@ class Samples:
         """Judge outputs that settle. Their mean must be within reach of the limit, and their distance must fall."""
         if self.limit is None:
             return "holds", ""
-        *_, at_largest_size = zip(self.outputs, *mean_and_error(self.outputs), *self.steps, strict=True)
-        outputs, mean, error, step, step_error = at_largest_size
+        at_each_size = (self.outputs, *mean_and_error(self.outputs), *self.steps)
+        outputs, mean, error, step, step_error = (values[-1] for values in at_each_size)  # At the largest size.
         largest_step = abs(step) + self.z * step_error
-        to_come = largest_step / (4**-FALLS - 1)  # All further steps, as a geometric series.
+        to_come = largest_step / (4**-FALLING_SLOPE - 1)  # All further steps, as a geometric series.
         skew = abs(mean - np.median(outputs, axis=0))
         reach = self.z * error + skew + to_come + self.floor
         excess = abs(mean - self.limit) / reach
         if excess.max() > 1:
             return "FAILS", describe_miss(excess.argmax(), mean, self.limit)
         first, *_, last = np.median(abs(self.outputs - self.limit), axis=1)
-        is_slow = last > np.maximum(first * self.growth.max() ** FALLS, self.floor)
+        is_slow = last > np.maximum(first * self.growth.max() ** FALLING_SLOPE, self.floor)
         if is_slow.any():
             return "inconclusive", describe_miss(is_slow.argmax(), mean, self.limit)
         return "holds", ""

@@ -31,7 +31,9 @@ def sizes(draw: st.DrawFn, fewest: int, most: int) -> int:
     n = draw(st.integers(fewest, most))
     rounded = max((size for size in ROUND_SIZES if fewest <= size <= n), default=n)
     more = n - fewest
-    return draw(st.sampled_from([n, fewest + more % CHOSEN_POINTS, rounded, fewest + more % 3]))
+    few = fewest + more % CHOSEN_POINTS
+    very_few = fewest + more % 3
+    return draw(st.sampled_from([n, few, rounded, very_few]))
 
 
 @st.composite

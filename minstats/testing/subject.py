@@ -11,7 +11,7 @@ import numpy as np
 from minstats.core.backend import Array, to_numpy
 from minstats.core.layers import Dropout
 from minstats.core.module import Module
-from minstats.core.op import Op, untraced
+from minstats.core.op import Op
 from minstats.core.pooling import pool
 from minstats.core.sets import Sets
 from minstats.core.statistic import BUILT_IN, Statistic, as_statistics
@@ -22,6 +22,7 @@ from minstats.testing.families import ordinary_set
 from minstats.testing.rounding import ORDINARY_POINTS, Mismatch
 
 DEFAULT_CHANNELS = 3  # Where nothing says otherwise, a set holds points in space.
+SIMPLE_DENOMINATOR = 1024  # A multiple of one over this is a simple fraction, which both dtypes hold exactly.
 
 
 @contextmanager
@@ -43,7 +44,7 @@ class EachSet(Module):
 
     def forward(self, x: Sets, training: bool, rng: Any) -> list[Array]:
         function: Callable[[Array], Array] = self.op
-        if untraced(x.points) is x.points and not self.op.explicit_form:
+        if not (foreign.is_traced(x.points) or self.op.explicit_form):
             function = self.op.definition  # The op would pass on a copy, and hide a change to it.
         return list(map(function, x.clouds()))
 
@@ -66,7 +67,8 @@ class Pooled(Module):
 
     def forward(self, x: Sets, training: bool, rng: Any) -> Array:
         table = pool(x, self.statistics)
-        if untraced(x.points) is x.points:  # A layer gives a user's statistic a copy, which would hide a change to it.
+        if not foreign.is_traced(x.points):
+            # `pool` gives a user's statistic a copy. It is called on the points too, only to see if it changes them.
             first_set = x.points[:, : x.layout.starts[1]].T
             for statistic in self.statistics:
                 if not isinstance(statistic, BUILT_IN):
@@ -112,7 +114,8 @@ def precision_of(y: Array) -> type[np.floating[Any]]:
     """Tell which dtype an output for float64 points was computed in. It is float32 if that holds all its digits."""
     y = np.nan_to_num(y, posinf=0, neginf=0)
     fits_float32 = np.array_equal(y, y.astype(np.float32))
-    if fits_float32 and (y * 1024 % 1).any():  # A count or a simple fraction fits too, but is exact.
+    has_many_digits = (y * SIMPLE_DENOMINATOR % 1).any()  # A count or a simple fraction fits whatever computed it.
+    if fits_float32 and has_many_digits:
         return np.float32
     return np.float64
 
@@ -155,7 +158,8 @@ class Subject:
         self.sees_batches = not isinstance(module, EachSet)
         self.takes_arrays = isinstance(module, OnArrays | foreign.TorchModule)
         if isinstance(module, foreign.TorchModule):
-            module.takes_batches = self.sees_batches = module.finds_batches(self.ordinary())
+            module.takes_batches = module.accepts_batches(self.ordinary())
+            self.sees_batches = module.takes_batches
         self.nets = {dtype: module.astype(dtype) for dtype in ("float32", "float64")}
         parameters = module.parameters()
         self.buffers = []  # Each running statistic, beside the value that it starts from.
@@ -203,9 +207,9 @@ class Subject:
         """Make a batch that starts with this set. In training, a norm over a lone set would erase it."""
         batch = [cloud]
         if self.training and (self.takes_arrays or not self.per_point):
-            for k in (1, 2, 3):
-                n = len(cloud) if self.takes_arrays else 4 + k
-                other = k * self.ordinary(n) - 2
+            for scale, own_size in ((1, 5), (2, 6), (3, 7)):  # Any small sets that differ from each other would do.
+                n = len(cloud) if self.takes_arrays else own_size
+                other = scale * self.ordinary(n) - 2  # The shift gives the batch negative values too.
                 batch.append(other.astype(cloud.dtype))
         return batch
 

@@ -22,7 +22,7 @@ from minstats.testing.subject import Subject, without_warnings
 Checks = dict[str, Callable[[], Evidence]]
 
 
-def essentials(f: Any, subject: Subject, options: CheckOptions) -> Checks:
+def essential_checks(f: Any, subject: Subject, options: CheckOptions) -> Checks:
     """Collect the checks that every correct statistic and layer passes."""
     in_float64: Any = {name: value for name, value in options.items() if name != "dtype"}
     checks: Checks = {
@@ -40,7 +40,7 @@ def essentials(f: Any, subject: Subject, options: CheckOptions) -> Checks:
     return checks
 
 
-def density(f: Any, subject: Subject, options: CheckOptions, repeats: int) -> Checks:
+def density_checks(f: Any, subject: Subject, options: CheckOptions, repeats: int) -> Checks:
     """Collect the checks that the number of points does not matter, which a correct function may fail."""
     checks: Checks = {"repetition invariance": partial(symmetries.check_repetition_invariant, f, **options)}
     if not subject.training:  # Convergence is a claim about prediction.
@@ -50,7 +50,7 @@ def density(f: Any, subject: Subject, options: CheckOptions, repeats: int) -> Ch
 
 
 @without_warnings()
-def shift_and_scale(f: Any, subject: Subject, options: CheckOptions) -> Checks:
+def shift_and_scale_checks(f: Any, subject: Subject, options: CheckOptions) -> Checks:
     """Guess the slope and the degree from one ordinary set, and then put the guesses to the test."""
     x = subject.ordinary()
     here, shifted, doubled = map(subject.probe, (x, x + 1, 2 * x))
@@ -100,18 +100,19 @@ def examine_statistic(f: Any, require: str | Iterable[str] = (), **options: Unpa
         definition = f if isinstance(f, Op) else with_one_output(f)
         f = Statistic(definition, name)
     subject = subject_of(f, options)
-    optional = shift_and_scale(f, subject, options) | density(f, subject, options, repeats=200)
-    yield from examine(essentials(f, subject, options), optional, require)
+    optional = shift_and_scale_checks(f, subject, options) | density_checks(f, subject, options, repeats=200)
+    yield from examine(essential_checks(f, subject, options), optional, require)
 
 
 def examine_layer(f: Any, require: str | Iterable[str] = (), **options: Unpack[CheckOptions]) -> Iterator[Evidence]:
     """Yield the evidence for each claim about a layer, failures included."""
     options = {"examples": 25, **options}
     subject = subject_of(f, options)
-    yield from examine(essentials(f, subject, options), density(f, subject, options, repeats=50), require)
+    required = essential_checks(f, subject, options)
+    yield from examine(required, density_checks(f, subject, options, repeats=50), require)
 
 
-def concluded(evidence: Iterator[Evidence]) -> Report:
+def report_or_raise(evidence: Iterator[Evidence]) -> Report:
     """Gather the evidence into a report, and raise the error of the first failure."""
     __tracebackhide__ = True
     report = Report()
@@ -147,7 +148,7 @@ def check_statistic(f: Any, require: str | Iterable[str] = (), **options: Unpack
     'no'
     """
     __tracebackhide__ = True
-    return concluded(examine_statistic(f, require, **options))
+    return report_or_raise(examine_statistic(f, require, **options))
 
 
 def check_layer(layer: Any, require: str | Iterable[str] = (), **options: Unpack[CheckOptions]) -> Report:
@@ -172,4 +173,4 @@ def check_layer(layer: Any, require: str | Iterable[str] = (), **options: Unpack
     'holds'
     """
     __tracebackhide__ = True
-    return concluded(examine_layer(layer, require, **options))
+    return report_or_raise(examine_layer(layer, require, **options))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from minstats.core.backend import Array
 from minstats.testing.evidence import Evidence
-from minstats.testing.options import EXAMPLES, CheckOptions, set_options, subject_of
+from minstats.testing.options import EXAMPLES, CheckOptions, strategy_options, subject_of
 from minstats.testing.replay import Example
 from minstats.testing.rounding import Mismatch, agree, largest
 from minstats.testing.search import search
@@ -26,7 +26,7 @@ def drawn_sets(subject: Subject, options: CheckOptions, fewest: int = 1) -> st.S
     """Return a strategy of sets for the subject, or of the one set that the options give."""
     if "x" in options.get("example", {}):
         return st.just(options["example"]["x"])
-    return sets(subject.channels, **set_options(options, fewest))
+    return sets(subject.channels, **strategy_options(options, fewest))
 
 
 def one_set(subject: Subject, options: CheckOptions, **others: st.SearchStrategy[Any]) -> st.SearchStrategy[Example]:
@@ -36,7 +36,7 @@ def one_set(subject: Subject, options: CheckOptions, **others: st.SearchStrategy
 
 def one_batch(subject: Subject, options: CheckOptions, **limits: int) -> st.SearchStrategy[Example]:
     """Return a strategy of examples that have a batch `clouds`. The limits are on its number of sets."""
-    return st.fixed_dictionaries({"clouds": batches(subject.channels, **limits, **set_options(options))})
+    return st.fixed_dictionaries({"clouds": batches(subject.channels, **limits, **strategy_options(options))})
 
 
 def set_and_order(subject: Subject, options: CheckOptions) -> st.SearchStrategy[Example]:
@@ -79,7 +79,7 @@ def check_symmetry(
     subject = Subject(f, subject.channels, training=True, dropout=False)
     if subject.is_random():
         return replace(found, detail=f"{found.detail}; not in training mode, where it is random")
-    fewest = set_options(options, 2)["min_points"]  # A norm over one point has no variance.
+    fewest = strategy_options(options, 2)["min_points"]  # A norm over one point has no variance.
     fewer = options.get("examples", EXAMPLES) // 3 + 1
     in_training = search_in_mode(subject, {"min_points": fewest, **options, "training": True, "examples": fewer})
     return replace(found, detail=f"{found.detail}; in training mode, {in_training.detail}")

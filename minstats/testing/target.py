@@ -35,12 +35,16 @@ def named_in_file(target: str) -> Any:
     return found
 
 
-def built(thing: Any) -> Any:
-    """A layer's class, or a function that takes `rng` or nothing, is called as nets are: (channels, outputs, rng=)."""
+def build_if_needed(thing: Any) -> Any:
+    """Build the layer or net if `thing` is a builder of one, and otherwise return `thing` itself.
+
+    A builder is a class, or a function that takes `rng` or nothing. It is called with (channels, outputs, rng=).
+    """
     if isinstance(thing, Module) or not (inspect.isclass(thing) or inspect.isfunction(thing)):
         return thing
     parameters = inspect.signature(thing).parameters
-    if inspect.isfunction(thing) and parameters and "rng" not in parameters:
+    is_function_of_a_set = inspect.isfunction(thing) and parameters and "rng" not in parameters
+    if is_function_of_a_set:
         return thing
     keywords = {"rng": np.random.default_rng(0)} if "rng" in parameters else {}
     positional = [p for p in parameters.values() if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]

@@ -13,11 +13,8 @@ from minstats.core.backend import Array
 from minstats.errors import MinstatsError
 
 ANGLES = (30, 0, 90, 180, -47, 113, 7, -151)  # In degrees. A counterexample shrinks toward the first.
-PLANE_ABOUT = {
-    "z": (1, 0, 0),
-    "y": (0, 1, 0),
-    "x": (0, 0, 1),
-}  # Which of a Rotation's three angles turns about an axis.
+# For each axis, a 1 marks which of a Rotation's three angles turns about it.
+PLANE_ABOUT = {"z": (1, 0, 0), "y": (0, 1, 0), "x": (0, 0, 1)}
 
 
 @dataclass(frozen=True)

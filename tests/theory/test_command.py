@@ -6,7 +6,7 @@ import pytest
 
 import minstats as ms
 from minstats.testing import check_permutation_invariant, command
-from minstats.testing.target import built, named_in_file
+from minstats.testing.target import build_if_needed, named_in_file
 
 SOURCE = """
 import numpy as np
@@ -84,9 +84,9 @@ def test_a_layer(capsys):
 
 
 def test_layers_and_builders_are_built():
-    assert built(named_in_file("mine.py:net")).weight.shape == (3, 8)
-    assert built(named_in_file("mine.py:layer")).weight.shape == (5, 2)
-    assert isinstance(built(ms.StatsConv), ms.StatsConv)
+    assert build_if_needed(named_in_file("mine.py:net")).weight.shape == (3, 8)
+    assert build_if_needed(named_in_file("mine.py:layer")).weight.shape == (5, 2)
+    assert isinstance(build_if_needed(ms.StatsConv), ms.StatsConv)
 
 
 def test_one_failure_among_the_papers_claims_fails_the_command(capsys, monkeypatch):

@@ -27,12 +27,13 @@ def is_refuted(found: Convergence) -> bool:
 
 def extremes_drift(name: str = "max") -> Evidence:
     """P(max < t) = F(t)^n, so the median of a Gaussian's max is its quantile 2^(-1/n), which has no bound."""
-    distance = measure_convergence(name, Gaussian(), limit=np.zeros(1), sizes=SIZES, channels=1)
-    expected = Gaussian().quantile(0.5 ** np.divide(1, SIZES))
+    gaussian = Gaussian()
+    distance = measure_convergence(name, gaussian, limit=np.zeros(1), sizes=SIZES, channels=1)
+    expected = gaussian.quantile(0.5 ** np.divide(1, SIZES))
     # A median of 200 maxima has a standard error below 0.04.
     follows = np.allclose(distance.medians, expected, rtol=0, atol=0.16)
     detail = f"at {SIZES} points, |{name}| is {distance.medians.round(2)}; the closed form gives {expected.round(2)}"
-    return concluding("drift", follows and is_refuted(measure_convergence(name, Gaussian())), detail)
+    return concluding("drift", follows and is_refuted(measure_convergence(name, gaussian)), detail)
 
 
 def extremes_converge_on_bounded_support() -> Evidence:
@@ -124,14 +125,15 @@ def bias_vanishes_as_one_over_n() -> Evidence:
     from scipy.stats import binom  # It is slow to import, and nothing else needs it.
 
     coin = Coin(0.3)
-    mu = np.array([1, 0, *map(coin.moment, range(2, 7))])
-    k = np.arange(2, 7)
+    moments_2_to_6 = NINE[1:6]
+    k: Array = np.arange(2, 7)
+    mu = np.array([1, 0, *map(coin.moment, k)])
     limit = comb(k, 2) * mu[k - 2] * mu[2] - k * mu[k]
 
     def distance(n: int) -> float:
         outcomes = Sets.of(np.tri(n + 1, n, -1)[..., None])  # Set j has j ones.
         chances = binom.pmf(range(n + 1), n, coin.p)
-        bias = chances @ statistics(outcomes, NINE[1:6])[..., 0] - mu[2:]
+        bias = chances @ statistics(outcomes, moments_2_to_6)[..., 0] - mu[2:]
         return float(np.abs(n * bias / limit - 1).max())
 
     small, large = distance(64), distance(512)

@@ -34,10 +34,13 @@ def one_statistic_collides(name: str) -> Evidence:
 def moments_determine_a_set() -> Evidence:
     """n moments give the power sums, and Newton's identities give from those the polynomial whose roots are the set."""
     sizes = [2, 3, 4, 5]
-    enough = [n for n in sizes if find_collision(NINE[:n], n, 1, tries=8)]
-    fewer = [n for n in sizes if find_collision(NINE[: n - 1], n, 1, tries=8)]
-    detail = f"of the sizes 2 to 5, {len(enough)} have a collision under n moments, and {len(fewer)} under n - 1"
-    return concluding("moments", (enough, fewer) == ([], sizes), detail)
+    collide_under_n = [n for n in sizes if find_collision(NINE[:n], points=n, channels=1, tries=8)]
+    collide_under_fewer = [n for n in sizes if find_collision(NINE[: n - 1], points=n, channels=1, tries=8)]
+    detail = (
+        f"of the sizes 2 to 5, {len(collide_under_n)} have a collision under n moments, "
+        f"and {len(collide_under_fewer)} under n - 1"
+    )
+    return concluding("moments", (collide_under_n, collide_under_fewer) == ([], sizes), detail)
 
 
 def channels_need_mixing() -> Evidence:

@@ -21,13 +21,14 @@ from minstats.testing.paper.theorem import check_theorem_1
 from minstats.testing.populations import Power
 
 CLASS_DISTRIBUTIONS = [Power(-1, 1, exponent) for exponent in (0.6, 1, 1.6)]
+BATCH_SETS = 30  # The classifier is trained and tested on batches of so many sets.
 # Fewer examples than by default keep the whole command under half a minute.
 FOR_LAYER: CheckOptions = {"examples": 30}
 FOR_NET: CheckOptions = {"examples": 12}
 
 
 def perturbed(net: Module) -> Module:
-    """A fresh net has zero biases and zero-initialised residual blocks, which would hide parts of it from a check."""
+    """Add noise to a fresh net, whose zero biases and zero residual blocks would hide parts of it from a check."""
     rng = np.random.default_rng(0)
     return net.map(lambda array: array + rng.uniform(0, 0.1, array.shape))
 
@@ -57,7 +58,7 @@ def trained_net_is_density_invariant(statistics: str | None = None) -> Evidence:
     """
     rng = np.random.default_rng(0)
     classes = len(CLASS_DISTRIBUTIONS)
-    labels = np.arange(30) % classes
+    labels = np.arange(BATCH_SETS) % classes
     classifier = small_classifier(3, classes, rng=rng, width=8, statistics=statistics)
 
     def batch(n: int) -> Sets:
@@ -74,10 +75,10 @@ def trained_net_is_density_invariant(statistics: str | None = None) -> Evidence:
         return int(np.sum(predicted == labels))
 
     on_small, on_large = count_right(64), count_right(4096)
-    detail = f"{on_small} and {on_large} of {len(labels)} new sets right at 64 and 4096 points"
+    detail = f"{on_small} and {on_large} of {BATCH_SETS} new sets right at 64 and 4096 points"
     if statistics:
         detail += f"; {check_convergence(classifier, CLASS_DISTRIBUTIONS[-1], repeats=100).detail}"
-    return concluding("density invariance", min(on_small, on_large) >= 0.9 * len(labels), detail)
+    return concluding("density invariance", min(on_small, on_large) >= 0.9 * BATCH_SETS, detail)
 
 
 CLAIMS: dict[str, Callable[[], Evidence]] = {

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from minstats.core.statistic import NINE
 from minstats.core.statsconv import StatsConv
-from minstats.testing.convergence import SIZES, Convergence, confirmed
+from minstats.testing.convergence import SIZES, Convergence, require_convergence
 from minstats.testing.evidence import Evidence, Inconclusive
 from minstats.testing.populations import Distribution
 from minstats.testing.search import explore
@@ -50,11 +50,12 @@ def check_theorem_1(combine: str = "reduce", *, rate: bool = False, examples: in
     'holds'
     """
     found: list[Convergence] = []
+    exponent = -0.5 if rate else None
 
     def test(case: Case) -> None:
         layer, distribution, sample_seed = case
         try:
-            found.append(confirmed(layer, distribution, -0.5 if rate else None, repeats=100, seed=sample_seed))
+            found.append(require_convergence(layer, distribution, exponent, repeats=100, seed=sample_seed))
         except (AssertionError, Inconclusive) as error:
             weights = {name: p.tolist() for name, p in layer.parameters().items()}
             error.add_note(f"f is a {combine} StatsConv of {layer.statistics}, with {layer.activation} and {weights}")

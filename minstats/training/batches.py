@@ -40,6 +40,8 @@ Batch = tuple[Sets, Array]  # Some sets and their targets.
 class Batches:
     """Random batches of clouds and their targets. Each `for` loop over it is one epoch.
 
+    A pass draws each cloud once, or as often as its weight says. An epoch is one pass, or several over few clouds.
+
     A view of a cloud is a sample of it that has been augmented and has gone through the pipeline. Finding neighbours
     takes as long as the net's own work, so such a view is used in several passes, with fresh points from it each time.
 
@@ -122,11 +124,12 @@ class Batches:
         self.pipeline = pipeline.repeated.without(Sample)
         self.neighbourhoods = pipeline.find(Neighbourhoods)
         on_device = all(step.on_device for step in (*self.augment, *self.pipeline.steps))
-        self.clouds = clouds.to(backend) if on_device else clouds
+        self.clouds = clouds.to(backend) if on_device else clouds  # Otherwise only the finished views move there.
 
+        # Views are kept if they are costly, as those with neighbourhoods are, and if they fit in memory.
         points_in_views = np.minimum(clouds.sizes, points + SPARE_POINTS).sum()
         numbers_in_views = points_in_views * (pipeline.channels - clouds.categories)
-        keeps_views = self.neighbourhoods and numbers_in_views <= MOST_KEPT_NUMBERS
+        keeps_views = self.neighbourhoods is not None and numbers_in_views <= MOST_KEPT_NUMBERS
         self.reuse = reuse if keeps_views else 1
         self.epochs_drawn = 0
         # The latest views are remembered until a step asks for those of another number.

@@ -189,13 +189,14 @@ def check_schedule(optimizer: Optimizer, epochs: int, steps_in_an_epoch: int) ->
 def finite_loss(loss: Array, net: Module, optimizer: Optimizer, epoch: int) -> float:
     """Return the loss as a number, provided that it and all that a checkpoint would store are finite."""
     stored = flatten([*net.state().values(), *optimizer.state.values()])
-    numbers = to_numpy(flatten([loss, abs(stored).max()]))  # One read from a GPU serves both.
-    if not np.isfinite(numbers).all():
+    largest_stored = abs(stored).max()  # It is NaN if any of them is.
+    loss_and_largest = to_numpy(flatten([loss, largest_stored]))  # One read from a GPU serves both.
+    if not np.isfinite(loss_and_largest).all():
         raise MinstatsError(
             f"the loss or the net stopped being finite in epoch {epoch}: try a lower learning rate (lr), fewer high "
             "moments, or float64. A checkpoint, if there is one, still holds the last good epoch"
         )
-    return float(numbers[0])
+    return float(loss_and_largest[0])
 
 
 class Progress:

@@ -12,6 +12,11 @@ from minstats.transforms.clouds import MADE_UP_ROW, Clouds
 NO_TARGET = -1  # That of a point which an augmentation made up.
 
 
+def is_list_of_arrays(targets: Any) -> bool:
+    """Say whether the targets are a list or tuple with an array for each cloud, and not with a single value."""
+    return isinstance(targets, list | tuple) and np.ndim(targets[0]) > 0
+
+
 def has_one_for_each_point(targets: list[Any], clouds: list[Array]) -> bool:
     """Say whether each cloud's entry has as many rows as the cloud has points."""
     return all(np.shape(own)[:1] == cloud.shape[:1] for own, cloud in zip(targets, clouds, strict=True))
@@ -46,10 +51,8 @@ class Targets:
         if hasattr(targets, "columns"):  # A loop over a data frame would give its columns.
             targets = np.asarray(targets)
         entries = one_each(targets, len(clouds), "targets")
-        if per_point is None:
-            is_list_of_arrays = isinstance(targets, list | tuple) and np.ndim(entries[0]) > 0
-            if is_list_of_arrays:
-                per_point = True
+        if per_point is None and is_list_of_arrays(targets):
+            per_point = True
 
         if not isinstance(clouds, Clouds):  # Prepared clouds may have lost points, so their sizes say nothing.
             fit_the_points = has_one_for_each_point(entries, clouds)

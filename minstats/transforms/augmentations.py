@@ -177,7 +177,7 @@ class UnevenDensity(Augmentation):
         # An exponential number exceeds s (t + 1) with the probability min(1, e^(-s (t + 1))).
         s = for_some_sets(rng.uniform(0, self.slope, len(x)), self.share, rng)
         stays = rng.exponential(size=x.total_points) >= x.at_points(s) * (t + 1)
-        # The rare points always stay, and so does one more, so that no cloud is left empty.
+        # A set begins with its rare points. They always stay, and so does the next, so that no cloud is left empty.
         must_stay = positions(x.sizes) <= x.rare[x.layout.owner]
         return x.where(stays | must_stay)
 

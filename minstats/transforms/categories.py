@@ -1,4 +1,4 @@
-"""Finding the categories among a cloud's channels, and the measurements that depend on them. Only values are used."""
+"""Finding a cloud's one-hot columns by their values, not their names, and the measurements that depend on them."""
 
 import numpy as np
 
@@ -18,10 +18,10 @@ def varies_within_a_set(x: Clouds, indicator: int) -> bool:
     return bool(np.any((ones > 0) & (ones < x.sizes)))
 
 
-def categorical_columns(x: Clouds, channels: list[int]) -> list[list[int]]:
+def categorical_columns(x: Clouds, zero_or_one: list[int]) -> list[list[int]]:
     """Return the channels of each one-hot column: two or more neighbouring indicators, of which no point has two."""
-    # A set's covariate is the same at all its points, and is left to the net.
-    levels = [channel for channel in channels if varies_within_a_set(x, channel)]
+    # Each channel of a column is one of its levels. One that varies within no set describes sets, and not points.
+    levels = [channel for channel in zero_or_one if varies_within_a_set(x, channel)]
     is_on = (x.points[levels] > 0).astype(np.float32)
     together = is_on @ is_on.T  # How many points have both of two levels.
 
@@ -63,10 +63,12 @@ def dependence(values: Array, categories: Array) -> float:
     by_chance = 30 + 3 * degrees_of_freedom  # Chance exceeds this less than once in ten million times.
 
     ordered = np.sort(values)
-    ranks = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")  # Ties share a rank.
-    distances_from_middle = abs(ranks - len(values))  # These ranks are doubled, so their middle is n.
+    below = ordered.searchsorted(values, "left")
+    at_or_below = ordered.searchsorted(values, "right")
+    doubled_ranks = below + at_or_below  # Ties share a rank, and the middle one is n.
+    distances_from_middle = abs(doubled_ranks - len(values))
     largest_h = 0.0
-    for scores in (ranks, distances_from_middle):
+    for scores in (doubled_ranks, distances_from_middle):
         variance = scores.var()
         if variance > 0:
             sums = np.bincount(categories, scores - scores.mean())  # n_k (mean_k(s) - mean(s))

@@ -54,19 +54,22 @@ def as_list(clouds: Any) -> list[Any]:
 def checked_clouds(
     clouds: Any, names: Sequence[str] | None = None, channels: int | None = None
 ) -> tuple[list[Array], list[str]]:
-    """Return the clouds as arrays of finite floats with one number of channels, and what to call each."""
+    """Return the clouds as arrays of finite floats with one number of channels, and what to call each.
+
+    If `channels` is None or 0, that number is the first cloud's.
+    """
     clouds = as_list(clouds)
     if names is None:
         names = [f"set {i}" for i in range(len(clouds))]
     names = [str(name) for name in one_each(names, len(clouds), "names")]
     for i, name in enumerate(names):
         cloud = clouds[i] = as_table(clouds[i], name)
-        points, found = cloud.shape
-        channels = channels or found
-        if found != channels:
-            message = f"{name}: has {found} channels, but {channels} are expected"
+        points, own_channels = cloud.shape
+        channels = channels or own_channels
+        if own_channels != channels:
+            message = f"{name}: has {own_channels} channels, but {channels} are expected"
             # Either this cloud alone is transposed, or all are, and so have as many rows as the first.
-            looks_transposed = points < found and points in (channels, len(clouds[0]))
+            looks_transposed = points < own_channels and points in (channels, len(clouds[0]))
             if looks_transposed:
                 message += TRANSPOSE
             raise MinstatsError(message)

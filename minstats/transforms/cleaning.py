@@ -98,6 +98,7 @@ class MissingReturns(Transform):
                 own = x.span(i)
                 if zeros[i] > self._most_real_zeros(x.points[x.spatial, own]):
                     missing[own] = is_zero[own]
+        # The counts are those of the whole clouds, of which these may be samples.
         share_returned = 1 - x.count(missing) / x.sizes
         counts = np.rint(x.counts * share_returned).astype(int)
         return drop_or_mark(replace(x, counts=counts), missing, self.action)
@@ -117,7 +118,7 @@ class Strays(Transform):
     """Find the few points that lie far outside a cloud.
 
     Sort the distances d from the centre, and look past their `percentile`. The cloud ends at d[i] if the next point is
-    more than `factor` times as distant as that percentile. It also ends there if the gap d[i + 1] - d[i] is wide, both
+    more than `factor` times as distant as that percentile. It also ends there if the step d[i + 1] - d[i] is wide, both
     for the cloud and for the spacing of the points before it. A tail that only thins out has no such end.
 
     This is done twice. The centre is first the median, which far strays cannot move, and then the mean of what is left.
@@ -131,11 +132,11 @@ class Strays(Transform):
     percentile : int
         Only points beyond this percentile can be strays.
     factor, gap, spacing : float, float, int
-        A gap is wide if it exceeds `gap` d[i], and `factor` times the span of the `spacing` points before it.
+        A step is wide if it exceeds `gap` d[i], and `factor` times the span of the `spacing` points before it.
     sparse : float
-        Among few points, wide gaps come by chance. So a gap must also exceed `sparse` d[i] / sqrt(n).
+        Among few points, wide steps come by chance. So a step must also exceed `sparse` d[i] / sqrt(n).
     far, far_percentile : float, int
-        Behind a gap of `far` d[i], strays may begin at this percentile, as placeholders such as -9999 do.
+        Behind a step of `far` d[i], strays may begin at this percentile, as placeholders such as -9999 do.
 
     Examples
     --------
@@ -184,15 +185,15 @@ class Strays(Transform):
         i = np.arange(earliest, n - 1)  # The places at which a cloud may end.
         here = d[:, i]
         following = d[:, i + 1]
-        gap = following - here
+        step = following - here
 
-        # A gap is wide if it exceeds both max(gap, sparse / sqrt(n)) d[i] and factor (d[i] - d[i - spacing]).
+        # A step is wide if it exceeds both max(gap, sparse / sqrt(n)) d[i] and factor (d[i] - d[i - spacing]).
         wide_for_cloud = max(self.gap, self.sparse / n**0.5) * here
         wide_for_spacing = self.factor * (here - d[:, i - self.spacing])
-        is_wide = gap > np.maximum(wide_for_cloud, wide_for_spacing)
+        is_wide = step > np.maximum(wide_for_cloud, wide_for_spacing)
         next_is_distant = following > self.factor * d[:, percentile_place, None]
         ends_before_strays = (i >= percentile_place) & (is_wide | next_is_distant)
-        ends_before_placeholders = gap > self.far * here
+        ends_before_placeholders = step > self.far * here
 
         is_end = (ends_before_strays | ends_before_placeholders) & (here > 0)
         return np.where(is_end, here, np.inf).min(axis=1, keepdims=True)

@@ -53,7 +53,7 @@ class Clouds(Sets):
     needed : int or None
         If only so many points of a set will be used, a costly step may leave the others out.
     turn : int
-        The number of the sample that `Sample` takes of each set. Successive numbers give different points.
+        Which of a set's successive samples `Sample` takes, as when taking turns. Each has different points.
 
     Examples
     --------
@@ -180,7 +180,10 @@ class Clouds(Sets):
     # Choosing sets and points.
 
     def take(self, columns: Array, sets: Array, sizes: Array) -> Self:
-        """Make sets of these sizes from these columns of `points`. They came from `sets`, in which one may repeat."""
+        """Make new sets of these sizes from these columns of `points`.
+
+        `sets` says which old set each new one comes from. Several may come from the same one.
+        """
         per_set = {name: getattr(self, name)[sets] for name in self._set_fields}
         per_point = {name: getattr(self, name).take(columns, axis=-1) for name in POINT_FIELDS}
         return replace(self, layout=Layout(sizes, self.layout.xp), **per_set, **per_point)

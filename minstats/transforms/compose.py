@@ -26,7 +26,7 @@ LEAST_SET_COST = 32  # However small a set is, it takes as much work as so many 
 
 
 def as_arrays(clouds: list[Any], chosen: Iterable[int], channels: Sequence[str]) -> list[Array]:
-    """Return the chosen clouds as checked arrays, with these channels if any are named."""
+    """Return the chosen clouds as checked arrays, with these channels or, if none are named, as many as the first."""
     by_label = {f"set {i}": clouds[i] for i in chosen}
     matched = [matched_by_name(cloud, channels, label) for label, cloud in by_label.items()]
     arrays, _ = checked_clouds(matched, list(by_label), len(channels))
@@ -128,7 +128,8 @@ class Compose(Transform):
         counts = np.array([len(cloud) for cloud in arrays])
         most = affordable_points(counts, len(self.names), SAMPLED_POINTS)
         x = self.pack([thinned(cloud, most) for cloud in arrays], chosen_categories)
-        self.fit_apply(replace(x, counts=counts, needed=DESCRIBED_IN_FIT))
+        x = replace(x, counts=counts, needed=DESCRIBED_IN_FIT)  # `Count` must see the sizes from before thinning.
+        self.fit_apply(x)
         return self
 
     def name_channels(self, cloud: Array, channels: Sequence[str] | None, categories: Any) -> None:
@@ -275,7 +276,10 @@ class Compose(Transform):
 
     @property
     def _first_repeated(self) -> int:
-        """The place of the first step that must follow augmentation, among those after the last whole-cloud step."""
+        """The place at which `repeated` begins.
+
+        All the steps up to the last `whole_cloud` one run once. So do the next ones, until one is `after_augmenting`.
+        """
         first = len(self.steps)
         for place, step in reversed(list(enumerate(self.steps))):
             if step.whole_cloud:

@@ -71,8 +71,8 @@ class Neighbourhoods(Transform):
     dtype: str = "float32"
     points: int | None = None
     input_scaling: Array = learned()  # It brings the channels near 1 first, and all the coordinates to one unit.
-    size_scaling: Array = learned()
-    scaling: Array = learned()
+    size_scaling: Array = learned()  # The location and scale of the clouds' log(radius).
+    scaling: Array = learned()  # The location and scale of each feature.
     after_augmenting = True
 
     def fit(self, x: Clouds) -> None:
@@ -80,8 +80,9 @@ class Neighbourhoods(Transform):
             raise MinstatsError("neighbours need the coordinates x and y, and these sets have none")
         offsets, _ = x.centred()
         rms_radius = np.linalg.norm(offsets) / x.total_points**0.5
-        self.input_scaling = location_and_scale(x.own_values)
-        self.input_scaling[1, x.spatial] = rms_radius or 1
+        location, scale = location_and_scale(x.own_values)
+        scale[x.spatial] = rms_radius or 1
+        self.input_scaling = np.array([location, scale])
         self.size_scaling = location_and_scale(log_radius(x)[None])
         views = Sample(self.view).apply(x)
         centres = Sample(FITTED_CENTRES).apply(views)
@@ -179,13 +180,13 @@ class Neighbourhoods(Transform):
     def sources(self, x: Clouds) -> Array:
         """Return a row for each new channel, with the share that each of the cloud's own channels has in it."""
         d = x.dimensions
-        oriented = 1 + 3 * d + d * (d + 1) // 2  # log(r); the mean, min and max; and the covariance.
-        invariant = 4  # log(r), the mean's length, and the covariance's trace and norm.
-        geometric = invariant if self.invariant else oriented
+        oriented_count = 1 + 3 * d + d * (d + 1) // 2  # log(r); the mean, min and max; and the covariance.
+        invariant_count = 4  # log(r), the mean's length, and the covariance's trace and norm.
+        geometric_count = invariant_count if self.invariant else oriented_count
         one_channel = np.eye(len(x.names))
         all_coordinates = one_channel[x.spatial].mean(axis=0)
         averages = list(one_channel[self._averaged_channels(x)])
-        rows = [all_coordinates] * geometric + averages
+        rows = [all_coordinates] * geometric_count + averages
         if self._has_channel_covariances(len(averages)):
             rows += averages * d
         return np.array(rows * np.size(self.k))

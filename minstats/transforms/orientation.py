@@ -14,6 +14,7 @@ from minstats.transforms.transform import Transform, learned
 NOISE_SHAPE = (4, 3)  # A frame's noise has three rows for the second moments, and one for the third.
 NO_NOISE = np.zeros((1, *NOISE_SHAPE))
 LEAST_CLOUD_NORM = 1e-300  # It is added to the norm of a cloud's offsets, which is 0 if all the points coincide.
+LEAST_AXIS_VARIANCE = 1e-9  # It is added to the variance along an axis, which is 0 across a flat cloud.
 
 
 def shape_moments(x: Clouds) -> tuple[Array, Array]:
@@ -54,18 +55,20 @@ def reversed_where(is_reversed: Array, axes: Array) -> Array:
 def principal_axes(second: Array, third: Array, noise: Array) -> Array:
     """Return a rotation for each set, whose rows are the axes that its second and third moments give it."""
     sets, d, _ = second.shape
+    covariance_noise = noise[:, :d, :d]
+    skew_noise = noise[:, -1, :d]
 
     # The axes are the eigenvectors of D C D^T, where C is the covariance and D = I + noise / 2 distorts the cloud.
-    distortion = np.eye(d) + noise[:, :d, :d] / 2
+    distortion = np.eye(d) + covariance_noise / 2
     variances, axes = longest_first(distortion @ second @ distortion.mT)
 
     # An eigenvector's own sign is arbitrary. Point each so that its skew, E[(v . p)^3] / variance^1.5, is positive.
     cubes = np.einsum("sijk,sai,saj,sak->sa", third, axes, axes, axes)
-    skew = cubes / (variances + 1e-9) ** 1.5  # A flat cloud has a variance of 0.
+    skew = cubes / (variances + LEAST_AXIS_VARIANCE) ** 1.5
     axes = reversed_where(skew < 0, axes)
 
     # Noise may then reverse an axis whose skew is faint.
-    noisy_skew = abs(skew) + noise[:, -1, :d]
+    noisy_skew = abs(skew) + skew_noise
     axes = reversed_where(noisy_skew < 0, axes)
 
     # A determinant of -1 would mirror the cloud, so the axis with the faintest skew gives way.
@@ -125,8 +128,8 @@ class PrincipalAxes(Transform):
         second, third = shape_moments(x)
         noises = np.random.default_rng(0).normal(size=(self.frames - 1, 1, *NOISE_SHAPE))
         for frame, noise in enumerate(noises, 1):
-            turned = x.mapped(self.rotations(second, third, noise))
-            yield replace(turned, turn=frame if self.points else 0)
+            rotated = x.mapped(self.rotations(second, third, noise))
+            yield replace(rotated, turn=frame if self.points else 0)
 
     def rotations(self, second: Array, third: Array, noise: Array) -> Array:
         """Return a matrix for each set, whose rows are its axes, given its `shape_moments` and standard noise."""

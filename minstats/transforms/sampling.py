@@ -16,7 +16,7 @@ from minstats.transforms.transform import Transform, generator_for_points, learn
 
 CHUNK = 1 << 15  # Points that are worked on at a time. No result depends on it.
 USUAL_CHANNELS = 32  # In a chunk, a point with more channels counts as several.
-SAMPLE_NUMBERS = 1 << 23  # A sample of the data, on which something is fitted or tried, has about so many at most.
+SAMPLE_NUMBERS = 1 << 23  # The most numbers (points times channels) in a sample on which something is fitted or tried.
 FEWEST_SAMPLED = 16  # However wide the sets, such a sample has so many points of each.
 
 
@@ -220,8 +220,8 @@ class RarePoints(Transform):
             extremity = abs(part - median).max(axis=1)
             scores_by_part.append([extremity, isolation(part, references)])
         scores = np.hstack(scores_by_part)  # (2, points)
-        highest_first = np.argpartition(-scores, count, axis=1)
-        return highest_first[:, :count].ravel()
+        highest = np.argpartition(-scores, count, axis=1)[:, :count]
+        return highest.ravel()
 
 
 def isolation(points: Array, references: Array) -> Array:

@@ -215,6 +215,7 @@ class UnitSphere(Transform):
             in_usual_units = (usual / self.other_units < radius) & (radius < usual * self.other_units)
             radius[in_usual_units] = usual
 
+        # Heights start at each set's lowest point. Without `up`, no axis is a height, and nothing moves.
         is_height = self._is_height(x)
         heights = offsets[is_height] * x.inlier  # An outlier counts as lying at the centre.
         lowest = np.minimum.reduceat(heights, x.starts, axis=1)
@@ -277,12 +278,12 @@ class Standardize(Transform):
     after_augmenting = on_device = True
 
     def fit(self, x: Clouds) -> None:
-        self.scaling = location_and_scale(x.own_values)
-        scale = self.scaling[1]
+        location, scale = location_and_scale(x.own_values)
         width = scale[x.spatial].max(initial=0)
         for axis in x.spatial:
             if scale[axis] < FLAT_THICKNESS * width:
-                scale[axis] = 1
+                scale[axis] = 1  # Its own scale would blow rounding errors up to the size of the cloud.
+        self.scaling = np.array([location, scale])
 
         shared = np.zeros((len(x), 0)) if x.shared is None else to_numpy(x.shared)
         before_category = shared.shape[1] - x.categories

@@ -25,6 +25,7 @@ def clipped_mean_and_deviation(channel: Array) -> tuple[float, float]:
     known = np.sort(channel[~np.isnan(channel)].astype(float))
     if not known.size:
         return 0.0, 1.0
+    # These are two quantiles. The values are sorted already, which np.quantile could not make use of.
     places = np.array([CLIPPED_SHARE, 1 - CLIPPED_SHARE]) * (known.size - 1)
     low, high = np.interp(places, np.arange(known.size), known)
     clipped = known.clip(low, high)

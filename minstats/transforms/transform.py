@@ -67,7 +67,8 @@ class EachCloud(Augmentation):
     is_order_checked: bool = field(default=False, init=False, repr=False)  # Only the first call checks it.
 
     def apply(self, x: Clouds, rng: Any = None) -> Clouds:
-        before = x.holding(x.points).clouds()  # The function does not get the shared channels.
+        without_shared_channels = x.holding(x.points)
+        before = without_shared_channels.clouds()
         if self.keep_rows and not self.is_order_checked:
             channels = x.spatial or list(range(len(x.points)))
             check_row_order(self._changed, max(before, key=len), channels)

@@ -115,7 +115,10 @@ class Batches:
             clouds = pipeline.checked(clouds)
         self.targets = Targets.checked(targets, clouds, per_point, backend)
         self.weights = at_least_one_on_average(checked_weights(weights, len(clouds)))
-        self.augment = [as_step(item, self.targets.per_point) for item in checked_augmentations(augment)]
+        steps = [as_step(item, self.targets.per_point) for item in checked_augmentations(augment)]
+        augmentations = Compose(steps)  # It unpacks any `Compose` among them, so that each step is known by its kind.
+        self.augment = list(augmentations.steps)
+        self.resample = augmentations.find(RandomResample)
 
         if not is_prepared:
             if self.targets.per_point:
@@ -159,18 +162,17 @@ class Batches:
         """Yield the batches of this epoch. The first has the number 1."""
         check_whole_number(number, "an epoch's number")
         rng = np.random.default_rng([self.seed, EPOCH_STREAM, number])
-        resample = Compose(self.augment).find(RandomResample)
         batches = []
         for sets in self._passes(rng):
             batches += np.array_split(sets, self._steps_in_a_pass)
         if self.reuse == 1:
-            yield from self._from_fresh_views(batches, self.augment, resample, rng)
+            yield from self._from_fresh_views(batches, self.augment, self.resample, rng)
             return
         steps_so_far = (number - 1) * len(self)
         steps_per_view = self._steps_in_a_pass * self.reuse
         for step, sets in enumerate(batches, steps_so_far):
             views = self._kept_views(step // steps_per_view)
-            yield self._batch(views, sets, resample, rng)
+            yield self._batch(views, sets, self.resample, rng)
 
     def plain(self, count: int, batch_size: int) -> Iterator[Batch]:
         """Yield up to so many batches as prediction will see the clouds: without the augmentations that are noise."""

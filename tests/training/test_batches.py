@@ -173,3 +173,16 @@ def test_an_augmentation_that_keeps_the_rows_is_taken(name, n):
     for seed in range(5):
         x, y = first_batch(HARMLESS[name], n, seed)
         assert len(y) == x.sizes.sum()
+
+
+def test_augmentations_in_a_compose_act_as_they_do_in_a_list():
+    clouds = np.random.default_rng(0).normal(size=(4, 200, 3))
+    pipeline = T.Compose([T.UnitSphere(), T.Standardize()]).fit(clouds)
+    steps = [T.RandomRotate(), T.Jitter(share=1), T.RandomResample(share=1)]
+
+    def plain_and_training_points(augment):
+        batches = ms.Batches(clouds, np.arange(4), pipeline, augment=augment)
+        return [next(drawn)[0].points for drawn in (batches.plain(1, 4), batches.epoch(1))]
+
+    for composed, listed in zip(*map(plain_and_training_points, [T.Compose(steps), steps]), strict=True):
+        np.testing.assert_array_equal(composed, listed)

@@ -48,6 +48,11 @@ def by_outliers(model: Any, test: Split) -> dict[str, float]:
     return curve(model, test, scatter, (0, 0.01, 0.02, 0.05, 0.1), model.points)
 
 
+def with_outliers(model: Any, test: Split) -> dict[str, float]:
+    """Outliers in the whole clouds, for a model that would also suffer from seeing fewer points."""
+    return curve(model, test, scatter, (0.01, 0.05), None)
+
+
 def embedding(model: Any, test: Split) -> dict[str, Any]:
     """What the last linear layer sees of each cloud: how well it separates the classes, and seed 0's t-SNE."""
     from sklearn.manifold import TSNE

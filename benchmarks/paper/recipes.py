@@ -88,7 +88,7 @@ RECIPES = {
     "local-modelnet40": Recipe(
         "modelnet40",
         CLEAN_SHAPES | {"neighbours": "8,24,64", "width": 96, "points": 128, "epochs": 45},
-        probes=("by_points", "by_outliers"),
+        probes=("by_points", "with_outliers"),
     ),
     "local-shapenet": Recipe(
         "shapenet_part", ALL_DATA | MUON | {"width": 96, "epochs": 35, "augment": "resample,stretch"}

@@ -13,7 +13,7 @@ from minstats.cli.models import open_model, schema_of
 from minstats.cli.output import as_json, printable
 from minstats.cli.reading import Input, Inputs
 from minstats.data.cloud import Array
-from minstats.data.columns.channels import XYZ, key
+from minstats.data.columns.channels import XYZ, name_key
 from minstats.data.formats import las
 from minstats.data.messages import error_context, listing, notice
 from minstats.data.write import write_csv, write_labelled_points
@@ -159,7 +159,7 @@ def _write_labelled_table(output: Path, file: Input, labels: Array, reasons: lis
 
 def _new_column(path: Path, header: Sequence[str], wanted: str) -> str:
     """Return the wanted name for a column, with a number after it if the file has such a column already."""
-    taken = set(map(key, header))
+    taken = set(map(name_key, header))
     if wanted not in taken:
         return wanted
     numbered = (f"{wanted}_{number}" for number in count(2))

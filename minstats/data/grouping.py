@@ -29,7 +29,7 @@ def rows_by_set(values: Array, column: str) -> dict[str, Array]:
         name, *slips = sorted(alike, key=lambda spelling: -len(alike[spelling]))
         rows = np.sort(np.concatenate(list(alike.values())))
         for slip in slips:
-            # A slip is too few rows to be a set, and lies with the rest of its set if the other sets' rows do.
+            # A true slip has too few rows to be a set. If other sets are blocks of rows, it lies in its set's too.
             full_size = usual_size or len(alike[name])
             may_be_a_set = len(alike[slip]) > full_size / 2
             lies_apart = sets_are_blocks and not _is_block(rows)

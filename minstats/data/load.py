@@ -28,7 +28,7 @@ from minstats.data.tiles import are_scenes, as_tile, tiled
 from minstats.errors import MinstatsError
 
 NAMES = ("shapes", "shape-parts", "digits", *downloads.SOURCES)
-FRAME_NAME = "data frame"  # The name of a data set that is one.
+FRAME_NAME = "data frame"  # What a data set is called if it is a data frame, and so has no path.
 SCENE_SUFFIXES = (*las.SUFFIXES, ".ply", ".pcd")  # A lone file of these formats is a scene to segment.
 # Each generated data set's task, its generator, and the number of its training sets and of its test sets.
 GENERATED: dict[str, tuple[TaskName, Callable[..., Split], int, int]] = {

@@ -112,19 +112,20 @@ class Sheet:
 
     @staticmethod
     def read(
-        source: Path | Table, index: NameIndex, schema: Schema, name_column: str | None, others: Sequence[str] = ()
+        source: Path | Table, index: NameIndex, schema: Schema, name_column: str | None, reserved: Sequence[str] = ()
     ) -> "Sheet":
-        """The names are in `name_column`, or where they were in training, or else in the column that matches them.
+        """Read a sheet. Its names are in `name_column`, or where they were in training, or in the column that matches.
 
-        `others` are columns that the caller needs for something else. So are the schema's covariates and targets.
+        `reserved` are columns that the caller needs for something else. So are the schema's covariates and targets.
         """
-        others = [*others, *schema.covariates, *schema.targets]
+        reserved = [*reserved, *schema.covariates, *schema.targets]
         path = source if isinstance(source, Path) else FRAME
         with error_context(path):
             if isinstance(source, Path):
-                source = _read_file(source, index, [name_column or schema.name_column, *others])
+                source = _read_file(source, index, [name_column or schema.name_column, *reserved])
             # A text file has no types. A frame's column of strings is taken as text, unless it holds units such as 12%.
-            looks_numeric = are_numbers if source.written else have_units
+            is_text_file = source.written is not None
+            looks_numeric = are_numbers if is_text_file else have_units
             columns = {}
             words = set()
             for name, values in source.columns.items():
@@ -136,7 +137,7 @@ class Sheet:
 
             if not name_column and schema.name_column and not is_positional(schema.name_column):
                 name_column = table.find(schema.name_column)
-            taken = {column for item in others for column in table.span(item)}
+            taken = {column for item in reserved for column in table.span(item)}
             name_column = name_column or _find_names(table, index, taken)
             return Sheet(path, table, table.require(name_column), words)
 
@@ -268,7 +269,10 @@ def _is_comment(row: Sequence[str]) -> bool:
 
 
 def _first_data_row(rows: Sequence[Sequence[str]], width: int, index: NameIndex) -> int:
-    """Find where the data start: at the first name of a set or, since names may have no set, at a full row above it."""
+    """Find the first row of data.
+
+    It may lie above the first row that names a set, since a sheet may also list sets that are not there.
+    """
     first_named = next(number for number, row in enumerate(rows) if index.is_named_in(row))
     fewest_filled = width - 1 if width > 2 else width  # A header may lack a title for the names.
     rows_with_numbers = []

@@ -8,7 +8,16 @@ from functools import cached_property
 import numpy as np
 
 from minstats.data.cloud import Array, Cloud, Naming
-from minstats.data.columns.channels import LABELS, NORMALS, XYZ, canonical, check_distinct, in_order, key, positional
+from minstats.data.columns.channels import (
+    LABELS,
+    NORMALS,
+    XYZ,
+    canonical,
+    check_distinct,
+    in_order,
+    name_key,
+    positional,
+)
 from minstats.data.columns.labels import parse_labels
 from minstats.data.columns.metadata import CLOCK, ID, metadata_kinds
 from minstats.data.columns.numbers import MISSING, has_fractions, have_units, is_number, to_numbers
@@ -103,11 +112,11 @@ class Table:
     @cached_property
     def _by_key(self) -> dict[str, str]:
         numbered = {str(number): name for number, name in enumerate(self.columns, 1)}
-        return numbered | {key(name): name for name in self.columns}
+        return numbered | {name_key(name): name for name in self.columns}
 
     def find(self, name: str) -> str | None:
         """Find the column with this name in any letter case, or else with this number, counting from 1."""
-        return name if name in self.columns else self._by_key.get(key(name))
+        return name if name in self.columns else self._by_key.get(name_key(name))
 
     def require(self, name: str) -> str:
         column = self.find(name)
@@ -285,7 +294,7 @@ class Table:
             match span:
                 case []:
                     missing.append(name)
-                case [column] if key(column) == key(name):
+                case [column] if name_key(column) == name_key(name):
                     found[name] = column
                 case _:
                     found |= {column: column for column in span}

@@ -25,7 +25,7 @@ UNIT_AT_END = re.compile(r"_?[(\[].*[)\]]$")  # As in `X (m)` or `depth[cm]`.
 
 
 @lru_cache(4096)
-def key(name: str) -> str:
+def name_key(name: str) -> str:
     """Return the form in which names are compared: in any letter case, and without CloudCompare's `scalar_`."""
     plain = unicodedata.normalize("NFKC", name).strip().casefold()
     return re.sub(r"[\s_]+", "_", plain).removeprefix("scalar_")
@@ -33,21 +33,21 @@ def key(name: str) -> str:
 
 @lru_cache(64)
 def places_of(names: tuple[str, ...]) -> dict[str, int]:
-    """Return each name's place, under its `key`."""
-    return {key(name): place for place, name in enumerate(names)}
+    """Return each name's place, under its `name_key`."""
+    return {name_key(name): place for place, name in enumerate(names)}
 
 
 def check_distinct(names: Sequence[str]) -> None:
     """Refuse two column names that would be compared as equal."""
     places = places_of(tuple(names))
     for place, name in enumerate(names):
-        if places[key(name)] != place:
+        if places[name_key(name)] != place:
             raise ValueError(f"two columns are named {name!r}")
 
 
 def canonical(names: Sequence[str]) -> list[str]:
     """Respell the known channels, with or without a unit such as `X (m)`; the others keep their names."""
-    bare_names = [UNIT_AT_END.sub("", key(name)) for name in names]
+    bare_names = [UNIT_AT_END.sub("", name_key(name)) for name in names]
     counts = Counter(bare_names)
     present = set(bare_names)
     known = {name: name for name in CANONICAL}

@@ -8,15 +8,15 @@ from itertools import filterfalse
 import numpy as np
 
 from minstats.data.cloud import Array, Cloud
-from minstats.data.columns.channels import XYZ, canonical, is_positional, key, places_of
-from minstats.data.columns.leaks import COUNTS_IN_EACH_SET, FOLLOWS_FROM_LABEL, MIN_POINTS, find_leaks
+from minstats.data.columns.channels import XYZ, canonical, is_positional, name_key, places_of
+from minstats.data.columns.leaks import MIN_POINTS, UNCLEAR_REASONS, find_leaks
 from minstats.data.columns.levels import MOST_LEVELS, TextColumn
 from minstats.data.columns.metadata import metadata_kinds
 from minstats.data.columns.numbers import are_numbers, is_number
 from minstats.data.columns.schema import Schema, without_gaps
 from minstats.data.columns.text_columns import OTHER, named_levels, one_hot_channels
 from minstats.data.dataset import Options, TaskName
-from minstats.data.layouts.targets import as_numbers
+from minstats.data.layouts.targets import label_codes
 from minstats.data.messages import Message, listing, notice
 from minstats.errors import MinstatsError
 
@@ -43,12 +43,13 @@ def fit_schema(
     options: Options,
     groups: Mapping[str, object],
     covariates: Collection[str] = (),
-    option: str = "features",
+    keyword: str = "features",
 ) -> Schema:
     """Choose as channels the columns that every cloud has and that leak nothing. One warning names the others.
 
     `task` and `labels` are functions, since they are needed only if some column may leak.
-    `groups` has each cloud's group, if there are any. `option` is the keyword by which the user chooses columns.
+    `groups` has each cloud's group, if there are any. `keyword` is the one by which the user chooses columns, for
+    messages: "features" in `load_dataset`, and "channels" in an estimator.
     """
     _check_names_were_used(source, clouds, options)
     columns, unshared = _shared_channels(clouds)
@@ -73,26 +74,29 @@ def fit_schema(
     levels |= named_levels(options.features or (), columns)
     numbers = {column: _by_set(clouds, column) for column in columns if column not in levels}
     shared = SharedColumns(numbers, text, covariates, doubtful)
-    medians = _medians(source, shared, option)
+    medians = _medians(source, shared, keyword)
 
     rejected = {column: NO_MEASUREMENT for column in numbers if column not in medians}
     for column, contents in text.items():
         if column in doubtful and (reason := contents.why_no_feature()):
             rejected[column] = reason
     if suspects := _suspects(clouds, shared, medians, rejected):
-        targets = as_numbers(task(), labels(), options.ignored)
+        targets = label_codes(task(), labels(), options.ignored)
         rejected |= find_leaks(clouds, suspects, text, task(), targets)
-    _check_all_are_clear(source, rejected, option)
+    _check_all_are_clear(source, rejected, keyword)
 
+    # If the only column is rejected it is kept, since it is what the user means to learn from.
     if len(rejected) < len(columns):
         why_unused |= rejected
         columns = [column for column in columns if column not in rejected]
-    elif len(columns) > 1:  # A lone column is what the user means to learn from.
+    elif len(columns) > 1:
         problem = f"{source}: has no measurement, only {_explained(rejected)}"
-        raise MinstatsError(Message(problem, f"`{option}` chooses columns all the same"))
+        raise MinstatsError(Message(problem, f"`{keyword}` chooses columns all the same"))
 
     if why_unused:
-        notice(Message(f"{source}: columns not used as features: {_explained(why_unused)}", f"`{option}` chooses them"))
+        notice(
+            Message(f"{source}: columns not used as features: {_explained(why_unused)}", f"`{keyword}` chooses them")
+        )
     if pooled := [column for column in columns if OTHER in levels.get(column, ())]:
         notice(f"{source}: the rarer values of these columns are pooled as {OTHER}: {listing(pooled)}")
     return Schema(
@@ -102,7 +106,7 @@ def fit_schema(
     )
 
 
-def _medians(source: object, shared: SharedColumns, option: str) -> dict[str, float]:
+def _medians(source: object, shared: SharedColumns, keyword: str) -> dict[str, float]:
     """Return the median of each column of numbers. An empty column that the user did not choose has none."""
     medians = {}
     for column, sets in shared.numbers.items():
@@ -111,7 +115,7 @@ def _medians(source: object, shared: SharedColumns, option: str) -> dict[str, fl
             remedy = "covariates"
         else:
             cells = np.concatenate(sets)
-            remedy = "exclude" if option == "features" else option
+            remedy = "exclude" if keyword == "features" else keyword  # An estimator has no `exclude`.
         filled = cells[~np.isnan(cells)]
         if filled.size or column not in shared.doubtful:
             _check_gaps(source, column, filled.size, cells.size, remedy)
@@ -137,14 +141,13 @@ def _suspects(
     return suspects
 
 
-def _check_all_are_clear(source: object, rejected: Mapping[str, str], option: str) -> None:
+def _check_all_are_clear(source: object, rejected: Mapping[str, str], keyword: str) -> None:
     """Leave it to the user to settle the columns that may be either leaks or features."""
-    if unclear := {
-        name: reason for name, reason in rejected.items() if reason in (FOLLOWS_FROM_LABEL, COUNTS_IN_EACH_SET)
-    }:
+    unclear = {name: reason for name, reason in rejected.items() if reason in UNCLEAR_REASONS}
+    if unclear:
         problem = f"{source}: cannot tell whether these are features: {_explained(unclear)}"
-        hint = f"`{option}` says which columns to use"
-        if option == "features":
+        hint = f"`{keyword}` says which columns to use"
+        if keyword == "features":
             hint = f"`exclude` leaves them out, and {hint}"
         raise MinstatsError(Message(problem, hint))
 
@@ -157,10 +160,10 @@ def _text_columns(
     groups: Mapping[str, object],
 ) -> dict[str, TextColumn]:
     """Find the columns that hold text. A slip such as <0.1 must not turn a measurement into categories."""
-    sets_with_words = Counter(key(channel) for cloud in clouds.values() for channel in cloud.levels)
+    sets_with_words = Counter(name_key(channel) for cloud in clouds.values() for channel in cloud.levels)
     text = {}
     for column in columns:
-        worded_sets = sets_with_words[key(column)]
+        worded_sets = sets_with_words[name_key(column)]
         if not worded_sets:
             continue
         contents = TextColumn.of(clouds, column, groups)
@@ -175,15 +178,15 @@ def _text_columns(
 
 def _by_set(clouds: Mapping[str, Cloud], column: str) -> list[Array]:
     """Return one column's values in each set."""
-    return [cloud.points[:, places_of(cloud.channels)[key(column)]] for cloud in clouds.values()]
+    return [cloud.points[:, places_of(cloud.channels)[name_key(column)]] for cloud in clouds.values()]
 
 
-def _check_gaps(source: object, column: str, filled: int, rows: int, option: str) -> None:
+def _check_gaps(source: object, column: str, filled: int, rows: int, remedy: str) -> None:
     """Refuse a column with too many empty cells. One is always allowed, unless it is the only cell."""
     gaps = rows - filled
     if not filled or gaps > max(MOST_GAPS * rows, 1):
         problem = f"{source}: column {column!r} is empty or NaN in {gaps:,} of {rows:,} rows, too many to fill"
-        raise MinstatsError(Message(problem, f"`{option}` can leave it out of training"))
+        raise MinstatsError(Message(problem, f"`{remedy}` can leave it out of training"))
 
 
 def _explained(reasons: Mapping[str, str]) -> str:
@@ -197,12 +200,12 @@ def _explained(reasons: Mapping[str, str]) -> str:
 
 
 def _check_names_were_used(source: object, clouds: Mapping[str, Cloud], options: Options) -> None:
-    """A file's header wins over `columns`, so names that no file takes, and that its header lacks, would be lost."""
+    """Refuse `columns` if every file has a header and it disagrees with them, since they would be ignored."""
     if not options.columns or any(cloud.naming == "given" for cloud in clouds.values()):
         return
     cloud, *_ = clouds.values()
-    given = [key(name) for name in canonical(options.columns)]
-    in_header = set(map(key, cloud.channels))
+    given = [name_key(name) for name in canonical(options.columns)]
+    in_header = set(map(name_key, cloud.channels))
     given_axes = [name for name in given if name in XYZ]
     header_axes = [name for name in XYZ if name in in_header]
     if in_header.issubset(given) and given_axes == header_axes:
@@ -216,16 +219,16 @@ def _shared_channels(clouds: Mapping[str, Cloud]) -> tuple[list[str], list[str]]
     file_with = {cloud.channels: name for name, cloud in clouds.items()}  # An example of each header.
     first_header, *other_headers = file_with
     common = set(places_of(first_header)).intersection(*map(places_of, other_headers))
-    shared = [channel for channel in first_header if key(channel) in common]
+    shared = [channel for channel in first_header if name_key(channel) in common]
     unshared = []
     for header, name in file_with.items():
         for channel in header:
-            if key(channel) in common:
+            if name_key(channel) in common:
                 continue
             # One scan may lack colour; a missing coordinate, or a stray nameless column, is a mistake.
             is_needed = channel in XYZ or is_positional(channel) or not shared
             if is_needed and channel not in clouds[name].levels:
-                other = next(other for other in file_with if key(channel) not in places_of(other))
+                other = next(other for other in file_with if name_key(channel) not in places_of(other))
                 problem = (
                     f"{file_with[other]}: has {len(other)} channels ({listing(other)}), but {name} has {len(header)} "
                     f"({listing(header)})"

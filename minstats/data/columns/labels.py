@@ -48,8 +48,8 @@ def as_text(names: Sequence[str], codes: Array) -> Array:
     return np.array(names, dtype)[codes]
 
 
-def content(array: Array) -> bytes:
-    """Return an array's values as bytes, for hashing. An array of objects holds only their addresses."""
+def bytes_for_hashing(array: Array) -> bytes:
+    """Return an array's values as bytes. Text is spelled out, since `tobytes` would give its objects' addresses."""
     if not is_text(array):
         return array.tobytes()
     names, codes = factorize(array.ravel())

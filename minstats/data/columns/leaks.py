@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from minstats.data.cloud import Array, Cloud
-from minstats.data.columns.channels import NORMALS, XYZ, key
+from minstats.data.columns.channels import NORMALS, XYZ, name_key
 from minstats.data.columns.numbers import has_fractions
 from minstats.data.dataset import TaskName
 
@@ -24,6 +24,7 @@ FOLLOWS_FROM_LABEL = "follows from the label, so it may have been made from the 
 COUNTS_IN_EACH_SET = (
     "counts up in each set, so it may number rows that were sorted by label, or be an axis such as depth"
 )
+UNCLEAR_REASONS = (FOLLOWS_FROM_LABEL, COUNTS_IN_EACH_SET)
 # These names declare a measurement. Tiles cut a coordinate into sets, and an atom's type implies its element.
 COORDINATES = {*XYZ, *NORMALS, "lon", "long", "longitude", "lat", "latitude", "easting", "northing", "elevation"}
 ELEMENTS = {"element", "atomic_number"}
@@ -50,7 +51,7 @@ Column = Sequence[Array]
 def find_leaks(
     clouds: Mapping[str, Cloud], columns: Mapping[str, Column], words: Collection[str], task: TaskName, labels: Column
 ) -> dict[str, str]:
-    """Say what each leaking column is. Those in `words` hold codes of text. `labels` are from `as_numbers`."""
+    """Say what each leaking column is. Those in `words` hold codes of text. `labels` are from `label_codes`."""
     example, *_ = clouds.values()
     order = list(range(len(clouds)))
     if example.rows is None:  # A table's sets are in the order of its rows, and files in that of their names.
@@ -62,11 +63,12 @@ def find_leaks(
         in_order = [column[i] for i in order]
         # With no header, x y z are coordinates only by their place, which is also where an id or a time is put.
         if example.naming == "position" and name in XYZ:
-            has_spare_columns = len(columns) > len(XYZ)
-            if not (has_spare_columns or _never_repeats(column)):
+            has_spare_columns = len(columns) > len(XYZ)  # Then the coordinates may lie further right.
+            may_be_no_coordinate = has_spare_columns or _never_repeats(column)
+            if not may_be_no_coordinate:
                 continue
             kind = _guessed_coordinate_leak(column, in_order, task, labels)
-        elif key(name) in COORDINATES:
+        elif name_key(name) in COORDINATES:
             continue
         else:
             kind = _column_leak(name, column, in_order, name in words, task, labels)
@@ -80,7 +82,7 @@ def _column_leak(
 ) -> str | None:
     """Judge a column that is no coordinate. `in_order` is the same column, with its sets in order of collection."""
     if task == "segment" and (kind := _point_leak(column, labels)):
-        if key(name) in ELEMENTS and kind == FOLLOWS_FROM_LABEL:
+        if name_key(name) in ELEMENTS and kind == FOLLOWS_FROM_LABEL:
             return None
         return kind
     if _is_constant(column):
@@ -153,7 +155,7 @@ def _ranges(column: Column) -> list[tuple[float, float]]:
 
 
 def _runs_like_a_clock(column: Column) -> bool:
-    """Tell whether each set is in order and no two overlap, as they would for a measurement that was sorted in each."""
+    """Tell whether each set is in order and no two overlap. A sorted measurement is in order too, but overlaps."""
     if len(column) < FEWEST_CLOCK_SETS or not all(map(_is_sorted, column)):
         return False
     lows, highs = np.transpose(sorted(_ranges(column)))
@@ -225,7 +227,8 @@ def _set_leak(column: Column, in_order: Column, is_text: bool, task: TaskName, t
     falls = np.sum(steps < 0)
     changes = rises + falls
     goes_one_way = STEPS_PER_RESTART * min(rises, falls) <= changes
-    if changes + 1 >= MIN_SETS and (goes_one_way or _never_repeats([set_values], EXPECTED_EQUAL_SET_PAIRS)):
+    runs = changes + 1  # A run is a stretch of sets with one value.
+    if runs >= MIN_SETS and (goes_one_way or _never_repeats([set_values], EXPECTED_EQUAL_SET_PAIRS)):
         return COUNTER
     return None
 
@@ -246,8 +249,8 @@ def _copy_of_target(set_values: Array, labels: Array, is_text: bool, task: TaskN
 
 def _point_leak(column: Column, labels: Column) -> str | None:
     """Judge, for a segmenter, whether a column is a code for the class, a second annotation, or ids of instances."""
-    is_code = not any(map(has_fractions, column)) or all(map(_determines, labels, column))
-    if not is_code:
+    # A column with fractions is a measurement, unless in every set it has one value for each class.
+    if any(map(has_fractions, column)) and not all(map(_determines, labels, column)):
         return None
     labelled = [~np.isnan(classes) for classes in labels]
     column = [values[kept] for values, kept in zip(column, labelled, strict=True)]
@@ -278,7 +281,8 @@ def _point_leak(column: Column, labels: Column) -> str | None:
     class_of_value = classes[first_places]
     _, values_per_class = np.unique(class_of_value, return_counts=True)
     class_changes = np.count_nonzero(np.diff(class_of_value))
-    in_ranges = _determines(values, classes) and class_changes < values_per_class.size
+    class_count = values_per_class.size
+    in_ranges = _determines(values, classes) and class_changes < class_count
     sets_share_values = sum(map(_count_distinct, column)) > distinct.size or len(labels) == 1
     if in_ranges and sets_share_values and np.median(values_per_class) > 1:
         return None

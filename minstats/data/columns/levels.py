@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minstats.data.cloud import Array, Cloud
-from minstats.data.columns.channels import key, places_of
+from minstats.data.columns.channels import name_key, places_of
 from minstats.data.columns.leaks import NAME
 from minstats.data.columns.text_columns import OTHER, levels_in, spelling
 
@@ -35,7 +35,7 @@ class TextColumn:
         code_of: dict[str, int] = {}
         codes = []
         for name, cloud in clouds.items():
-            levels, places = levels_in(cloud, places_of(cloud.channels)[key(column)])
+            levels, places = levels_in(cloud, places_of(cloud.channels)[name_key(column)])
             level_codes = []
             for level, count in zip(levels, np.bincount(places).tolist(), strict=True):
                 form = spelling(level)
@@ -69,8 +69,9 @@ class TextColumn:
         are_mostly_unshared = rows_of_shared_levels < self.row_counts.total() / 2
         are_mostly_distinct = levels > sum(map(len, self.codes)) / 2
         largest_set = max(self.codes, key=len)
-        has_a_level_a_row = levels == largest_set.size == np.unique(largest_set).size
-        if are_mostly_unshared or are_mostly_distinct or (has_a_level_a_row and levels > MOST_LEVELS):
+        # The largest set has every level, and each of them once.
+        numbers_the_rows = levels == largest_set.size == np.unique(largest_set).size
+        if are_mostly_unshared or are_mostly_distinct or (numbers_the_rows and levels > MOST_LEVELS):
             return NAME
         return None
 
@@ -85,9 +86,11 @@ def _merge_spellings(rows_as_written: Counter[str]) -> Counter[str]:
     return rows
 
 
-def _fewest_sets(sets: int) -> int:
-    """A small study asks for a tenth of its sets. One or two sets, such as surveys, cannot be expected to share."""
-    return 1 if sets <= 2 else int(np.clip(sets // 10, 2, FEWEST_SETS_A_LEVEL))
+def _fewest_sets(set_count: int) -> int:
+    """Return how many sets must share a level for it to get a channel. In a small study, a tenth of them do."""
+    if set_count <= 2:  # So few sets, such as surveys, cannot be expected to share their levels.
+        return 1
+    return int(np.clip(set_count // 10, 2, FEWEST_SETS_A_LEVEL))
 
 
 def _commonest_first(levels: Iterable[str], rows: Counter[str]) -> list[str]:

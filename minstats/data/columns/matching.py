@@ -12,7 +12,7 @@ from minstats.data.cloud import Array, Cloud
 from minstats.data.columns.channels import LABELS, NORMALS, is_positional, positional
 from minstats.data.columns.numbers import has_fractions
 from minstats.data.columns.schema import Schema
-from minstats.data.columns.text_columns import joined, own_channels, without_columns
+from minstats.data.columns.text_columns import append_covariates, own_channels, without_columns
 from minstats.data.dataset import listed
 from minstats.data.formats import arrays
 from minstats.data.formats.missing import without_missing
@@ -24,7 +24,7 @@ from minstats.data.surface import MESH_POINTS, sample_surface, vertex_normals
 from minstats.data.table import Table
 from minstats.errors import MinstatsError
 
-# A mesh's vertices get so many sampled points each, so that the set's statistics are still those of the surface.
+# This many points are sampled for each vertex of a mesh, so that the set's statistics are still those of the surface.
 SAMPLES_PER_VERTEX = 10
 MAX_SURFACE_POINTS = 200_000  # This bounds the time and memory that a fine mesh takes.
 
@@ -87,9 +87,9 @@ class Reader:
     labels: Any
     files: Sequence[Path] = ()
     name_column: str | None = None
-    # These are kept from the first file that needs covariates: the sheet, and the row in it of each of the `files`.
+    # `_match` reads the sheet for the first file that needs covariates. Its answer for all the `files` is kept too.
     _sheet: Sheet | None = field(default=None, init=False)
-    _file_rows: dict[str, int] | None = field(default=None, init=False)
+    _matched_files: tuple[Sheet, dict[str, int]] | None = field(default=None, init=False)
 
     def read(self, path: Path) -> tuple[list[Array], Table]:
         """Return an array of the model's channels for each set in a file, and the file's table."""
@@ -127,7 +127,8 @@ class Reader:
                 return table, table.require(self.set_column or "set")
 
         set_column = self.set_column or self.schema.set_column
-        # A column's number may count a label that this file lacks, so it is read among the names that came with it.
+        # The set column may be a number, which points elsewhere in a file that lacks the label. So it is first turned
+        # into a name, if the names were given together with it.
         came_together = bool(self.set_column) == bool(self.columns)  # Both are the caller's, or both the schema's.
         if set_column and came_together:
             set_column = _header_only(names).find(set_column) or set_column
@@ -162,7 +163,8 @@ class Reader:
         trained_width = len(table.columns) + 1
         last_was_unused = f"column{trained_width}" in self.schema.unused
         if not names and not set_column and last_was_unused:  # Training had files with no names, one for each set.
-            names = positional(trained_width)  # Else the unused column would move into a channel's place.
+            # Named by their places in this file, the columns after the label would all be off by one.
+            names = positional(trained_width)
         elif set_column and len(names) == trained_width:  # Training had a long table, with names given for it.
             set_column = _header_only(names).find(set_column)
             if not set_column:
@@ -215,17 +217,15 @@ class Reader:
         if table.sets:
             set_names = dict(zip(clouds, table.sets, strict=True))
             sheet, rows = self._match(NameIndex.of_sets(set_names))
-        elif self._sheet is None or self._file_rows is None:  # All at once, so that a name that fits two is seen.
-            sheet, rows = self._match(NameIndex.of_files(self.files or [path]))
-            self._file_rows = rows
         else:
-            sheet = self._sheet
-            rows = self._file_rows
+            if self._matched_files is None:  # All are matched at once, so that a name that fits two is seen.
+                self._matched_files = self._match(NameIndex.of_files(self.files or [path]))
+            sheet, rows = self._matched_files
         if lacking := [name for name in clouds if name not in rows]:
             raise MinstatsError(f"{lacking[0]}: has no row in {sheet.path}")
         rows_of_this_file = {name: rows[name] for name in clouds}
         covariates = sheet.covariates(self.schema.covariates, rows_of_this_file, self.schema.channels)
-        return {name: joined(name, cloud, covariates[name]) for name, cloud in clouds.items()}
+        return {name: append_covariates(name, cloud, covariates[name]) for name, cloud in clouds.items()}
 
     def _match(self, index: NameIndex) -> tuple[Sheet, dict[str, int]]:
         """Return the sheet, which is read on first use, and the row of each set in the index."""
@@ -240,7 +240,8 @@ def _header_only(names: Sequence[str]) -> Table:
 
 def check_unused(table: Table, cloud: Cloud, schema: Schema) -> None:
     """Warn of extra columns that training did not see. One without a name is an error: it may shift the others."""
-    expected = {column for item in (*schema.unused, *LABELS, schema.label_column or "") for column in table.span(item)}
+    known_items = (*schema.unused, *LABELS, schema.label_column or "")  # Each is a name, a number or a range.
+    expected = {column for item in known_items for column in table.span(item)}
     extra = [name for name in cloud.unused if name not in expected]
     if any(map(is_positional, extra)):
         problem = (

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from minstats.data.cloud import Array, Cloud
-from minstats.data.columns.channels import XYZ, canonical, key, places_of
+from minstats.data.columns.channels import XYZ, canonical, name_key, places_of
 from minstats.data.columns.numbers import is_number
 from minstats.data.columns.text_columns import OTHER, ChannelSources, levels_in, spelling
 from minstats.data.messages import Message, listing, notice
@@ -137,11 +137,11 @@ def _encoded(name: str, cloud: Cloud, channels: tuple[str, ...], unseen: Mapping
         if words := cloud.levels.get(column):
             word = min(words, key=is_number)  # The first that is no number, if there is one.
             raise MinstatsError(f"{name}: column {channels[place]!r} holds {word[:40]!r}, not numbers")
-        points[:, place] = cloud.points[:, column_places[key(column)]]
+        points[:, place] = cloud.points[:, column_places[name_key(column)]]
 
     for column, trained_levels in sources.text.items():
         channel_of = _channels_by_spelling(tuple(trained_levels.items()))
-        levels, codes = levels_in(cloud, column_places[key(column)])
+        levels, codes = levels_in(cloud, column_places[name_key(column)])
         for code, level in enumerate(levels):
             if not level:  # An empty cell is 0 in all of its column's channels.
                 continue

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from minstats.data.cloud import Array, Cloud
-from minstats.data.columns.channels import key
+from minstats.data.columns.channels import name_key
 from minstats.data.columns.labels import factorize_names, folded, without_decimals
 from minstats.data.columns.numbers import MISSING
 from minstats.errors import MinstatsError
@@ -38,13 +38,13 @@ class ChannelSources:
     @staticmethod
     def of(channels: Iterable[str], columns: Iterable[str]) -> "ChannelSources":
         """Match channels to columns. A column that has the channel's whole name wins over a level."""
-        by_key = {key(column): column for column in columns}
+        by_key = {name_key(column): column for column in columns}
         sources = ChannelSources(numbers={}, text={}, unmatched=[])
         for place, channel in enumerate(channels):
-            if key(channel) in by_key:
-                sources.numbers[place] = by_key[key(channel)]
+            if name_key(channel) in by_key:
+                sources.numbers[place] = by_key[name_key(channel)]
             elif level := column_and_level(channel, by_key):
-                column = by_key[key(level.column)]
+                column = by_key[name_key(level.column)]
                 sources.text.setdefault(column, {})[place] = level.value
             else:
                 sources.unmatched.append(channel)
@@ -64,7 +64,7 @@ def coded(values: Array) -> tuple[tuple[str, ...], Array]:
 def column_and_level(channel: str, column_keys: Collection[str]) -> Level | None:
     """Read a name such as `element=C` as a level of one of these columns, whose own names may hold an `=` too."""
     for cut, character in enumerate(channel):
-        if character == "=" and key(channel[:cut]) in column_keys:
+        if character == "=" and name_key(channel[:cut]) in column_keys:
             return Level(column=channel[:cut], value=channel[cut + 1 :])
     return None
 
@@ -109,9 +109,9 @@ def one_hot_channels(columns: Sequence[str], levels: Mapping[str, Sequence[str]]
     return tuple(channels)
 
 
-def joined(name: str, cloud: Cloud, covariates: Cloud) -> Cloud:
+def append_covariates(name: str, cloud: Cloud, covariates: Cloud) -> Cloud:
     """Give every point of a cloud the one point of `covariates` as further channels."""
-    if both := set(map(key, cloud.channels)).intersection(map(key, covariates.channels)):
+    if both := set(map(name_key, cloud.channels)).intersection(map(name_key, covariates.channels)):
         raise MinstatsError(f"{name}: has a column {min(both)!r} of its own, so a covariate cannot have that name")
     repeated = covariates.points.repeat(len(cloud.points), axis=0)
     return replace(

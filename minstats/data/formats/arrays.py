@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 
 from minstats.data.cloud import Array
-from minstats.data.columns.channels import COLOURS, NORMALS, XYZ, key, positional
+from minstats.data.columns.channels import COLOURS, NORMALS, XYZ, name_key, positional
 from minstats.data.formats.decode import decode
 from minstats.data.formats.hdf5 import read_hdf5
 from minstats.data.formats.zips import open_member, open_zip
@@ -63,7 +63,7 @@ def _pop_points(arrays: dict[str, Array]) -> Array:
     tables = [name for name, array in arrays.items() if array.ndim > 1 or array.dtype.names]
     if len(tables) == 1:
         return arrays.pop(tables[0])
-    axes = [name for axis in XYZ for name in arrays if key(name) == axis]
+    axes = [name for axis in XYZ for name in arrays if name_key(name) == axis]
     if not tables and len(axes) > 1:
         length = arrays[axes[0]].size
         if all(arrays[name].shape == (length,) for name in axes):

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from minstats.data.cloud import Array
-from minstats.data.columns.channels import key
+from minstats.data.columns.channels import name_key
 from minstats.data.formats.decode import decode
 from minstats.data.limits import check_count, check_shape
 from minstats.data.messages import failing_as, listing, notice
@@ -170,7 +170,7 @@ def _scale_values(stored: Array, text: Keywords, channel: str) -> Array:
             if decades > 0:
                 lowest = lowest or 1  # A logarithmic scale cannot start at 0, so the standard reads that as 1.
                 return lowest * 10 ** (decades * values / value_range)
-        is_clock = key(text.get(f"{channel}N", "")) == "time"
+        is_clock = name_key(text.get(f"{channel}N", "")) == "time"
         if not is_clock:
             gain = float(text.get(f"{channel}G", 1)) or 1
             return values / gain
@@ -188,10 +188,10 @@ def _names(detectors: list[str], markers: list[str]) -> list[str]:
     for place, detector in enumerate(detectors):
         is_repeat = detector in detectors[:place]
         names.append(f"{detector}-{place + 1}" if is_repeat else detector)
-    uses = Counter(map(key, [*markers, *names]))
+    uses = Counter(map(name_key, [*markers, *names]))
     for place, marker in enumerate(markers):
-        is_unique = marker and uses[key(marker)] == 1
-        if is_unique and key(names[place]) != "time":
+        is_unique = marker and uses[name_key(marker)] == 1
+        if is_unique and name_key(names[place]) != "time":
             names[place] = marker
     return names
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minstats.data.columns.channels import canonical, key
+from minstats.data.columns.channels import canonical, name_key
 from minstats.data.columns.numbers import MISSING, are_numbers, decimal_mark, is_number, to_number
 
 SEPARATORS = ("\t", ";", "|", ",")
@@ -141,7 +141,7 @@ def find_header(
     Failing that, the last row of names above the data is, unless `known_names_only` is set.
     """
     # A wanted number that could be a column's place is no name.
-    wanted_keys = {key(name) for name in wanted if not name.isdecimal() or int(name) > len(numeric)}
+    wanted_keys = {name_key(name) for name in wanted if not name.isdecimal() or int(name) > len(numeric)}
 
     # A title may hold numbers too, so the search goes on to the first row that has them in all their columns.
     last = next((i for i in range(first, len(rows)) if _is_full(rows[i], numeric)), len(rows) - 1)
@@ -161,7 +161,7 @@ def _header_evidence(row: Row, wanted: set[str]) -> int:
     """Count the signs that a row is the header: each wanted name, x with y, and the numbering of pandas."""
     if len(row) < 2:
         return 0
-    keys = set(map(key, canonical(row)))
+    keys = set(map(name_key, canonical(row)))
     has_xy = {"x", "y"} <= keys
     is_from_pandas = len(row) > 2 and row == ["", *_numbered(len(row) - 1)]
     return len(keys & wanted) + sum([has_xy, is_from_pandas])

@@ -22,7 +22,7 @@ def assemble(
     options: Options,
     *,
     task: TaskName | None = None,
-    labels: Callable[[Collection[str]], Array] | None = None,
+    labels_of: Callable[[Collection[str]], Array] | None = None,
     groups: Mapping[str, str] | None = None,
     categories: Mapping[str, str] | None = None,
     study: Study | None = None,
@@ -31,7 +31,7 @@ def assemble(
     """Fit a schema on the first split, and return the data set whose splits all follow it.
 
     `splits` has the sets' names, as far as they are known before reading. `read` gives a split's clouds by name.
-    `labels` labels sets by those names, if their points do not.
+    `labels_of` returns the labels of the sets with some of those names, if their points have none.
     `groups` and `categories` go by the same names, and need hold a split's only once it has been read.
     A `study` adds its covariates, and any labels and groups that it has take the place of these.
     `roles` are the fields of the schema that the layout knows, such as `group_column` and `targets`.
@@ -42,7 +42,7 @@ def assemble(
         file_options = study.for_files()
         if study.targets:
             task = study.task()
-            labels = study.labels
+            labels_of = study.labels
         groups = study.groups or groups
         roles |= study.roles()
     if groups:
@@ -62,7 +62,7 @@ def assemble(
     @cache
     def labels_of_split(split: str) -> Array | list[Array]:
         clouds = read(split)
-        return labels(clouds) if labels else labels_for(chosen_task(), clouds, options.ignored)
+        return labels_of(clouds) if labels_of else labels_for(chosen_task(), clouds, options.ignored)
 
     schema = options.schema
     clouds = read_with_covariates(first)

@@ -31,6 +31,7 @@ from minstats.data.sheet import NameIndex
 from minstats.errors import MinstatsError
 
 LEGEND_NAME = re.compile(r"class|label|categor|names|legend|colou?r|synset", re.IGNORECASE)
+WORD = re.compile(r"[^\W\d_]{2,}\w*")  # Two letters or more, which digits may follow.
 MAX_LEGEND_BYTES = 2**16  # A list of classes is short, so a longer file is not read to see if it is one.
 
 Folders = Mapping[str, Sequence[str]]  # Each file's folders other than its split, by the file's name.
@@ -113,7 +114,7 @@ def from_files(
     else:
         task = options.task or _infer_task(root, first_clouds, folders, options)
     by_folder = task != "segment" and not options.label_column and all(folders[name] for name in first_clouds)
-    labels = partial(_labels_by_folder, root, task, folders) if by_folder else None
+    labels_of = partial(_labels_by_folder, root, task, folders) if by_folder else None
 
     pattern = file_options.groups
     trained_pattern = options.schema.group_pattern
@@ -122,7 +123,7 @@ def from_files(
     groups = None if pattern is None else _groups(root, all_files, pattern)
     names = {split: list(map(str, files)) for split, files in splits.items()}
     return assemble(
-        root, names, read, options, task=task, labels=labels, groups=groups, study=study, group_pattern=pattern
+        root, names, read, options, task=task, labels_of=labels_of, groups=groups, study=study, group_pattern=pattern
     )
 
 
@@ -183,10 +184,10 @@ def _is_legend(file: Path) -> bool:
         if not file.is_file() or file.stat().st_size > MAX_LEGEND_BYTES:
             return False
         lines = [line for line in text.lines_of(file) if line.strip()]
-    words = [tuple(re.findall(r"[^\W\d_]{2,}\w*", line)) for line in lines]
-    names_differ = len(set(words)) == len(words)
+    names = [tuple(WORD.findall(line)) for line in lines]  # A line's name is all of its words.
+    names_differ = len(set(names)) == len(names)
     has_fractions = any(re.search(r"\d\.\d", line) for line in lines)
-    return bool(lines) and all(words) and names_differ and not has_fractions
+    return bool(lines) and all(names) and names_differ and not has_fractions
 
 
 def _infer_task(root: Path, clouds: dict[str, Cloud], folders: Folders, options: Options) -> TaskName:

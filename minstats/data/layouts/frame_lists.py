@@ -51,12 +51,12 @@ def schema_of_frames(
     ignore_label: Any,
     groups: Sequence[int],
 ) -> Schema:
-    """The channels are those that are asked for, or else the frames' measurements, in the first frame's order."""
+    """Fit a schema with the channels that are asked for, or else the measurements, in the first frame's order."""
     ignored = map(str, np.ravel(ignore_label).tolist())
     options = Options(features=channels, ignored=("", *ignored))  # An empty label also marks an unlabelled point.
     clouds = _clouds(frames, channels)
     group_of = dict(zip(clouds, groups, strict=True))
-    return fit_schema(SOURCE, clouds, lambda: task, labels, options, group_of, option="channels")
+    return fit_schema(SOURCE, clouds, lambda: task, labels, options, group_of, keyword="channels")
 
 
 def _clouds(frames: Sequence[Any], channels: Sequence[str] | None) -> dict[str, Cloud]:

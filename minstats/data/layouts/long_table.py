@@ -64,7 +64,7 @@ def long_table(path: Path, options: Options, frame: Table | None = None) -> Data
     keywords: dict[str, Any] = {"groups": groups, "study": study, "group_column": options.groups}
     first_targets = next(iter(targets.values()))  # Every set has the same columns, and none unless they are several.
     if first_targets:
-        keywords.update(task="regress", labels=rows_of_targets, targets=tuple(first_targets))
+        keywords.update(task="regress", labels_of=rows_of_targets, targets=tuple(first_targets))
     return assemble(path, splits, splits.__getitem__, options, **keywords)
 
 

@@ -21,8 +21,8 @@ def resampled(folder: Path, options: Options) -> Dataset:
     for split in ("train", "test"):
         path = folder / f"{list_prefix(folder)}_{split}.txt"
         names = read_list(path)
-        paths = [name for name in names if Path(name).name != name or name.startswith(".")]
-        if paths or not names:  # A path could lead out of the folder.
+        not_plain = [name for name in names if Path(name).name != name or name.startswith(".")]
+        if not_plain or not names:  # A path could lead out of the folder.
             raise MinstatsError(f"{path}: must list shapes by name, one a line, such as airplane_0001")
         splits[split] = [folder / name.rpartition("_")[0] / f"{name}.txt" for name in names]
     dataset = from_files(folder, splits, replace(options, columns=options.columns or (*XYZ, *NORMALS)))

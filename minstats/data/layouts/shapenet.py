@@ -133,7 +133,7 @@ def _read_shape(name: str, path: Path) -> Cloud:
 
 
 def _read_numbers(path: Path, width: int) -> Array:
-    """The format is known, so detecting a header and a separator in each of 34,000 files is skipped."""
+    """Read rows of numbers. The format is known, which saves detecting it in each of 34,000 files."""
     with error_context(path):
         values = parse_rows(read_list(path), width)
         if not np.isfinite(values).all():

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from minstats.data.cloud import Array, Cloud
-from minstats.data.columns.channels import LABELS, key
+from minstats.data.columns.channels import LABELS, name_key
 from minstats.data.columns.labels import factorize_names, parse_labels
 from minstats.data.columns.numbers import MISSING
 from minstats.data.dataset import SPLIT_NAMES, Dataset, Options, check_groups
@@ -72,7 +72,7 @@ def stacks(path: Path, options: Options) -> Dataset:
             clouds.update(stack.clouds)
             groups.update(stack.groups)
             categories.update(stack.categories)
-        if groups:  # Each split is read only when it is used, so it is checked then.
+        if groups:  # Splits are read in any order. Each is checked against train once, when the later of them is read.
             groups_by_split[split] = [groups[name] for name in clouds]
             if split == "train":
                 check_groups(path, groups_by_split)
@@ -169,7 +169,7 @@ def _category_array(arrays: dict[str, Array], set_count: int) -> str | None:
 
 def _find_array(arrays: dict[str, Array], name: str) -> str | None:
     """Find the array with this name in any letter case."""
-    return next((other for other in arrays if key(other) == key(name)), None)
+    return next((other for other in arrays if name_key(other) == name_key(name)), None)
 
 
 def _require_array(arrays: dict[str, Array], name: str, option: str) -> str:

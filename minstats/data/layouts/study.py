@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from minstats.data.cloud import Array, Cloud
-from minstats.data.columns.channels import LABELS, is_positional, key
+from minstats.data.columns.channels import LABELS, is_positional, name_key
 from minstats.data.columns.labels import folded, parse_labels
 from minstats.data.columns.numbers import MISSING
-from minstats.data.columns.text_columns import joined, without_columns
+from minstats.data.columns.text_columns import append_covariates, without_columns
 from minstats.data.dataset import SPLIT_NAMES, Options, TaskName
 from minstats.data.layouts.targets import infer_task, labels_for
 from minstats.data.messages import Message, error_context, listing, notice
@@ -36,8 +36,8 @@ class Study:
         """Read the sheet that the options name, and find what each of its columns is for."""
         assert options.labels is not None
         label_columns = (options.label_column or "").split(",")
-        named = [*options.covariates, options.groups or "", *label_columns]
-        sheet = Sheet.read(options.labels, index, options.schema, options.name_column, named)
+        asked_for = [*options.covariates, options.groups or "", *label_columns]
+        sheet = Sheet.read(options.labels, index, options.schema, options.name_column, asked_for)
         table = sheet.table
         rows = _matched(sheet, index)
 
@@ -62,10 +62,10 @@ class Study:
 
         if unlabelled := sorted(rows.keys() - labelled):
             notice(f"{sheet.path}: has no label for these, which are left out: {listing(unlabelled)}")
-        named_group = table.find("group")
-        if not group and not options.groups and named_group not in (None, *targets, *covariates):
-            notice(f"{sheet.path}: sets with one value of {named_group!r} stay on one side of any split")
-            group = named_group
+        usual_group = table.find("group")
+        if not group and not options.groups and usual_group not in (None, *targets, *covariates):
+            notice(f"{sheet.path}: sets with one value of {usual_group!r} stay on one side of any split")
+            group = usual_group
         return Study(sheet, options, labelled, targets, split, group, covariates)
 
     def roles(self) -> dict[str, Any]:
@@ -117,15 +117,15 @@ class Study:
         """Give every point its set's covariates as further channels."""
         if not self.covariate_columns:
             return clouds
-        return {name: joined(name, cloud, self._covariates[name]) for name, cloud in clouds.items()}
+        return {name: append_covariates(name, cloud, self._covariates[name]) for name, cloud in clouds.items()}
 
     @cached_property
     def _covariates(self) -> dict[str, Cloud]:
         return self.sheet.covariates(self.covariate_columns, self.rows, self.options.schema.channels)
 
     @cached_property
-    def _labelled(self) -> Mapping[str, Cloud]:
-        """Each set is one point with its label here, so that the rules for labels in files apply."""
+    def _label_clouds(self) -> Mapping[str, Cloud]:
+        """Each set gets a stand-in cloud of one point with its label, so that the rules for labels in files apply."""
         table = self.sheet.table
         column = table.columns[self.targets[0]]
         with error_context(self.sheet.path):
@@ -136,12 +136,12 @@ class Study:
         """Return the task of the sheet's labels. Several columns of them are regressed together."""
         if len(self.targets) > 1:
             return "regress"
-        return self.options.task or infer_task(self.sheet.path, self._labelled, self.options.ignored)
+        return self.options.task or infer_task(self.sheet.path, self._label_clouds, self.options.ignored)
 
     def labels(self, names: Collection[str]) -> Array:
         """Return the class, the number or the row of numbers of each of these sets."""
         if self.task() != "regress":
-            labelled = {name: self._labelled[name] for name in names}
+            labelled = {name: self._label_clouds[name] for name in names}
             return np.asarray(labels_for("classify", labelled, ignored=()))
         rows = [self.rows[name] for name in names]
         columns = [self.sheet.numbers(column, rows) for column in self.targets]
@@ -173,7 +173,7 @@ def _free_columns(table: Table, taken: Collection[str | None]) -> list[str]:
 def _find_split(table: Table, free: list[str]) -> str | None:
     """Find the column that is named split, or else the first whose cells name splits."""
     for column in free:
-        if key(column) == "split":
+        if name_key(column) == "split":
             return column
     return next((column for column in free if _names_splits(table.columns[column])), None)
 
@@ -188,8 +188,8 @@ def _names_splits(cells: Array) -> bool:
 
 def _find_target(table: Table, free: list[str]) -> list[str]:
     """Find the column with a usual name for labels, or the only one that has no other use."""
-    usual = [column for column in free if key(column) in LABELS]
-    others = [column for column in free if key(column) != "group" and not counts_rows(table.columns[column])]
+    usual = [column for column in free if name_key(column) in LABELS]
+    others = [column for column in free if name_key(column) != "group" and not counts_rows(table.columns[column])]
     candidates = usual or others
     if len(candidates) > 1:
         raise ValueError(Message(f"its labels could be in any of {listing(candidates)}", "`label_column` says which"))

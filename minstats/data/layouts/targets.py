@@ -106,7 +106,7 @@ def labels_for(task: TaskName, clouds: Mapping[str, Cloud], ignored: Sequence[st
     return labels.astype(str) if is_text(labels) else labels
 
 
-def as_numbers(task: TaskName, labels: Array | list[Array], ignored: Sequence[str]) -> list[Array]:
+def label_codes(task: TaskName, labels: Array | list[Array], ignored: Sequence[str]) -> list[Array]:
     """Return each target as floats, with a code for each name. To segment, return each set's, with NaN for no label."""
     codes: dict[str, int] = {}
 

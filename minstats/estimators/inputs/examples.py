@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from minstats.core.backend import Array
-from minstats.data.columns.labels import content
+from minstats.data.columns.labels import bytes_for_hashing
 from minstats.transforms.cleaning import sorted_order
 
 FIELDS_OF_ALL_SETS = ("channels", "known_categories")  # Every other field of `Examples` has an entry for each set.
@@ -116,7 +116,7 @@ def digest(*splits: Examples | None) -> str:
         if data.places[-1] >= len(data):  # Sets of weight 0 left gaps.
             arrays.append(data.places)
         for array in arrays:
-            result.update(content(array))
+            result.update(bytes_for_hashing(array))
         outline = (len(data), data.channels, np.asarray(data.known_categories).tolist())
         result.update(ascii(outline).encode())
     return result.hexdigest()

@@ -172,7 +172,7 @@ class Estimator(SklearnHooks):
 
         Each set counts as much as its `sample_weight`. The other arguments are as in `fit` and `predict`.
         """
-        given, _ = Given(clouds, labels, categories, weights=sample_weight).without_weightless()
+        given, _ = Given(clouds, labels, categories, weights=sample_weight).without_zero_weights()
         data = self._labelled_examples(given, up)
         count_trained_on(data, self.model_.fingerprints)  # Only its warning about training sets is wanted here.
         scores = assess(self._predictor(), data).metrics()
@@ -223,8 +223,8 @@ class Estimator(SklearnHooks):
     def unfamiliar(self, clouds: Any, *, categories: Any = None, up: Axis = None) -> list[str | None]:
         """Say for each set how it is unlike the training data, or give None if it is like it.
 
-        The prediction for an unfamiliar set is only a guess. Which axis is up is judged of all the sets together. A
-        model that was trained with `categories` needs them only for that.
+        The prediction for an unfamiliar set is only a guess. One check looks at all the sets together, to see whether
+        another axis is up in them. If the model was trained with `categories` and gets none, that check is skipped.
         """
         model = self._fitted()
         clouds = as_list(clouds)
@@ -273,8 +273,8 @@ class Estimator(SklearnHooks):
             reasons = unfamiliar(model, settings, data)
             marked = [(name, reason) for name, reason in zip(data.names, reasons, strict=True) if reason]
             if marked:
-                first, *others = marked
-                warnings.warn(UnfamiliarWarning(*first, len(others)), stacklevel=CALLERS_STACK_LEVEL)
+                (name, reason), *others = marked
+                warnings.warn(UnfamiliarWarning(name, reason, len(others)), stacklevel=CALLERS_STACK_LEVEL)
         return data
 
     def _labelled_examples(self, given: Given, up: Axis) -> Examples:

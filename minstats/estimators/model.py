@@ -69,7 +69,7 @@ class Model:
 
 
 def with_counts(data: Examples, task: Task, pipeline: T.Compose) -> Examples:
-    """Where a label may be a sum over the points, count them without the missing returns that the pipeline drops."""
+    """Take the missing returns that the pipeline drops out of `counts`, if a label may be a sum over the points."""
     missing_returns = pipeline.find(T.MissingReturns)
     if not (task.has_totals and missing_returns):
         return data

@@ -204,7 +204,7 @@ class Settings:
             plain["class_weight"] = [[np.asarray(label).item(), float(weight)] for label, weight in weights]
         return plain
 
-    def in_full(self) -> dict[str, Any]:
+    def for_comparison(self) -> dict[str, Any]:
         """Return what two runs are compared by: the portable settings, and the arguments of the user's own code."""
         own_augmentations = [each for each in as_augmentations(self.augment) if not isinstance(each, str)]
         arguments = plain_parts("net", self.net) | plain_parts("augment", own_augmentations)
@@ -294,7 +294,7 @@ def difference(then: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
         new = now.get(name)
         if old == new or name in WITHOUT_EFFECT_ON_MODEL:
             continue
-        if name == "data":
+        if name == "data":  # Beside the settings, a checkpoint keeps a hash of the training sets under this name.
             return "other training data"
         return f"{name}={spelled(old)}, not {spelled(new)}"
     return None

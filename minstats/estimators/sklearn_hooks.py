@@ -117,7 +117,7 @@ def defaults_of(estimator: type) -> dict[str, Any]:
     """
     defaults: dict[str, Any] = {}
     for parent in estimator.__mro__[:-1]:  # The last is `object`.
-        _, *parameters = inspect.signature(parent.__init__).parameters.values()  # type: ignore[misc]
+        _self, *parameters = inspect.signature(parent.__init__).parameters.values()  # type: ignore[misc]
         named = {p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
         defaults = named | defaults
         if len(named) == len(parameters):  # It passes nothing on.

@@ -26,6 +26,7 @@ MOLECULE_LIMIT = 256  # Sets that typically have so many points are not taken fo
 SHARE_OF_SMALL_SETS = 0.1  # This share of the sets may have too few points to fill a sample.
 SMALLEST_COMMON_SAMPLE = 64  # However small those sets are, the others' shapes must still show.
 LEAST_FILLED = 1 / 8  # A larger sample is tried only if some set would fill more than this share of it.
+VIEWS_IN_A_DENSE_SET = 2  # A larger view is tried only if some set has more points than so many usual views.
 
 
 def given_choices(settings: Settings) -> dict[str, Any]:
@@ -57,6 +58,7 @@ class Candidates:
 
         is_turned = self.given.get("orientation", "keep") != "keep"
         self.needs_plane = bool(self.given.get("neighbours")) or is_turned
+        # A user who asks for anything geometric has said that the first channels are coordinates.
         is_geometric = (
             self.needs_plane or self.augmentations & GEOMETRIC or settings.up or "shape" in settings.normalize
         )
@@ -148,8 +150,9 @@ class Candidates:
         """Return these choices with each value of one of them that is worth a trial."""
         if name == "totals":
             return self._with_other_totals(choices)
+        matters = self._matters(choices).get(name, True)
         # Even where every set fits in the present sample, another size of sample changes the price.
-        if name != "points" and not self._matters(choices).get(name, True):
+        if not (matters or name == "points"):
             return []
         if name == "count":
             choices = replace(choices, totals=())
@@ -181,7 +184,7 @@ class Candidates:
                     return [start.points]
                 larger = [size for size in (USUAL_POINTS, SAMPLED_POINTS) if self.largest > LEAST_FILLED * size]
                 return [start.points, *larger]
-            case "view" if choices.neighbours and self.largest > 2 * start.view:
+            case "view" if choices.neighbours and self.largest > VIEWS_IN_A_DENSE_SET * start.view:
                 return [start.view, SAMPLED_POINTS]
         return []
 

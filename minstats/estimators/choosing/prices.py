@@ -34,7 +34,7 @@ def reliance(candidates: Candidates, choices: Choices) -> float:
     kind = KINDS[choices.kind]
     discount = kind.regression_discount if candidates.task.name == "regress" else 1
     discounted_density = discount * kind.density_price
-    every_point = kind.density_price + STRAYS_PRICE
+    every_point_price = kind.density_price + STRAYS_PRICE
 
     price = kind.orientation_prices.get(choices.orientation, 0)
     price += discounted_density * math.log(choices.points * choices.view) / 2  # A larger sample needs denser sets.
@@ -42,15 +42,15 @@ def reliance(candidates: Candidates, choices: Choices) -> float:
         price += PLACE_PRICE
     if choices.has_size:
         price += discount * SIZE_PRICE
-    # Which channels are coordinates is no risk in itself. But a channel that is none keeps its place and size.
+    # With only two coordinates, the third channel is not normalised, so the net can rely on its place and size.
     if choices.coordinates == 2 and candidates.traits.third_range_varies:
         price += SIZE_PRICE
     if choices.zeros == "keep":
         price += MISSING_RETURNS_PRICE
     if choices.rare_points == "keep":
-        price += every_point / 2
+        price += every_point_price / 2
     if choices.rare_points == "whole":
-        price += every_point
+        price += every_point_price
     if "input" in choices.count:
         price += kind.density_price
     if "total" in choices.count:  # Half of the price is for any total, and half grows with the targets that are one.

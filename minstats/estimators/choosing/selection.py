@@ -27,7 +27,7 @@ STANDARD_ERRORS = 2.5  # A gain of so many is no luck.
 CHEAP_PRICE = 0.15  # Below this price, a wrong choice risks less, and fewer standard errors will do.
 EVIDENCE = 9  # Three standard errors, squared. A likelihood ratio statistic or a summed gain above it is no luck.
 POOR_ERROR = 0.15  # An error above this is spread over many sets, as a likelihood ratio assumes.
-MOST_OF_THE_ERROR = 3  # A gain that divides the error by this is most of it.
+DECISIVE_ERROR_RATIO = 3  # A change that divides the error by this has removed most of it.
 TILE_WIDTHS = (1, 2, 3)  # Those that are tried, as multiples of the usual width.
 FEWEST_TILES = 32  # A net learns fewer by heart, which a trial does not show.
 CLOSE_CALL = 0.9  # A pipeline that lost, though it had under this share of the winner's error, is named to the user.
@@ -124,9 +124,11 @@ def clearly_better(errors: Array, than: Array, price: float) -> bool:
     is_far_likelier = after < before * math.exp(-EVIDENCE / len(gain))
     if before > POOR_ERROR and is_far_likelier:
         return True
-    if after < before / MOST_OF_THE_ERROR and gain.sum() > EVIDENCE:
+    if after < before / DECISIVE_ERROR_RATIO and gain.sum() > EVIDENCE:
         return True
-    return exceeds_luck(gain, standard_errors=np.interp(price, [0, CHEAP_PRICE], [1, STANDARD_ERRORS]))
+    # A free change needs one standard error, and a dearer one needs more, up to the full number.
+    standard_errors = np.interp(price, [0, CHEAP_PRICE], [1, STANDARD_ERRORS])
+    return exceeds_luck(gain, standard_errors)
 
 
 def exceeds_luck(gain: Array, standard_errors: float) -> bool:

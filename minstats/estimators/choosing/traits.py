@@ -36,6 +36,7 @@ class Traits:
         centres = normalised.centre
         noise = SAME_SIZE_AND_PLACE * np.median(radii)
         scatter = np.linalg.norm(centres.std(axis=0))
+        map_scatter = RADII_APART_ON_A_MAP * radii.mean()  # It is 0 if each cloud is a single point.
         return Traits(
             has_zeros=len(cleaned.rows) < len(clouds.rows),
             has_heavy_tails=bool(log_scale.channels),
@@ -43,7 +44,7 @@ class Traits:
             sizes_vary=np.ptp(radii) > noise,
             places_vary=np.ptp(centres, axis=0).max(initial=0) > noise,
             third_range_varies=len(spatial) > 2 and range_varies(cleaned, spatial[2]),
-            is_map=is_named and scatter > RADII_APART_ON_A_MAP * radii.mean() > 0,
+            is_map=is_named and 0 < map_scatter < scatter,
         )
 
 

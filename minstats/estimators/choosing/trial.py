@@ -65,16 +65,18 @@ def trial_errors(settings: Settings, task: Task, data: Examples, sorted_clouds: 
     data = replace(data, counts=x.counts[first_samples])
     task = task.for_training(choices, data, settings)
 
-    parts = map(x.select, chunks(x.sizes, len(x.points)))
+    parts = map(x.select, chunks(x.sizes, channels=len(x.points)))
     rows = Rows.of(task, data, pipeline, parts, LABELLED_POINTS)
     folds = rows.folds(task, data)
     if not np.ptp(folds):  # Nothing can be held out, so no pipeline is shown to beat a guess.
         return np.ones(len(data))
 
     y = task.trial_targets(rows.targets)
-    by_penalty = rows.untrained_ridge(y).held_out(rows.features, y, np.ones(len(y)), folds)
+    equal_weights = np.ones(len(y))
+    predictions_by_penalty = rows.untrained_ridge(y).held_out(rows.features, y, equal_weights, folds)
     sets_of_rows = data if task.per_point else data.take(rows.sets)
-    errors = min((task.trial_errors(predicted, rows.targets, sets_of_rows) for predicted in by_penalty), key=np.mean)
+    errors_by_penalty = (task.trial_errors(each, rows.targets, sets_of_rows) for each in predictions_by_penalty)
+    errors = min(errors_by_penalty, key=np.mean)
     return mean_by_set(errors, rows.sets, len(data))
 
 

@@ -49,7 +49,7 @@ def open_checkpoint(path: FilePath | None, resume: bool, run: Run, given: Given)
             raise MinstatsError("resume needs the checkpoint to resume from")
         return None
     settings = run.settings
-    identity = settings.in_full() | {"task": run.task.name, "data": digest(run.data, run.validation)}
+    identity = settings.for_comparison() | {"task": run.task.name, "data": digest(run.data, run.validation)}
     if resume:
         if os.path.exists(path):
             return read_checkpoint(path, identity, run, given)
@@ -61,21 +61,21 @@ def read_checkpoint(path: FilePath, identity: Record, run: Run, given: Given) ->
     """Read what an earlier run left, and refuse it if that run had other settings or data."""
     settings = run.settings
     version, record, tensors = read_container(path, "checkpoint")
-    has_parts = version >= FIRST_WITH_PARTS
-    if not has_parts:
+    needs_conversion = version < FIRST_WITH_PARTS  # Such a file does not store the fields of a `Model` one by one.
+    if needs_conversion:
         record = converted_record(version, record, tensors, identity, run)
     earlier_identity = record["identity"]
     if version < FORMAT:
         earlier_identity = completed_identity(earlier_identity, identity, run, given)
     if change := difference(earlier_identity, identity):
-        hint = record.get("hint", "") if "training data" in change else ""
+        hint = record.get("hint", "") if "training data" in change else ""  # Only a converted record has one.
         raise MinstatsError(f"{path}: cannot resume: that run had {change}{hint}")
 
     try:
-        if has_parts:
-            _, model = restore(record, tensors, OwnCode(settings.statistics, settings.net, settings.pipeline))
-        else:
+        if needs_conversion:
             model = model_of_checkpoint(record, tensors, run)
+        else:
+            _, model = restore(record, tensors, OwnCode(settings.statistics, settings.net, settings.pipeline))
     except MinstatsError as error:
         raise MinstatsError(f"{path}: cannot resume: that run had another net ({error})") from error
     return Checkpoint(path, settings, identity, model, record["steps"], tensors)

@@ -49,15 +49,19 @@ def blended_and_scored(model: Model, settings: Settings, data: Examples, estimat
     fold_of_set = make_folds(strata, data.groups, FOLDS)
     fold_of_row = for_each_row(fold_of_set.astype(np.int8), task, data)
 
-    rows = thin(np.flatnonzero(weights), min(MOST_BLEND_ROWS, MOST_BLEND_NUMBERS // task.outputs))
-    search = BlendSearch(task, estimates[rows].astype(float), truth[rows], weights[rows], has_baseline=has_baseline)
-    blend = search.best(np.arange(len(rows)))
+    most_rows = min(MOST_BLEND_ROWS, MOST_BLEND_NUMBERS // task.outputs)
+    searched = thin(np.flatnonzero(weights), most_rows)
+    searched_estimates = estimates[searched].astype(float)
+    search = BlendSearch(task, searched_estimates, truth[searched], weights[searched], has_baseline=has_baseline)
+    blend = search.best(np.arange(len(searched)))
 
     def chunks_with_their_blends() -> Iterator[tuple[Array, Array, Blend]]:
         chunk_count = len(fold_of_row) // CHUNK + 1
         for fold in range(FOLDS):
-            blend_of_others = search.best(np.flatnonzero(fold_of_row[rows] != fold))
-            for chunk in np.array_split(np.flatnonzero(fold_of_row == fold), chunk_count):
+            in_other_folds = np.flatnonzero(fold_of_row[searched] != fold)
+            blend_of_others = search.best(in_other_folds)
+            own_rows = np.flatnonzero(fold_of_row == fold)
+            for chunk in np.array_split(own_rows, chunk_count):
                 if len(chunk):
                     yield chunk, estimates[chunk].astype(float), blend_of_others
 

@@ -42,13 +42,14 @@ class CurveSample:
         set_count = max(int(total_points / cost_of_point / points_of_set), FEWEST_CURVE_SETS)
         data = data.take(thin(np.arange(len(data)), set_count))
 
-        prepared = replace(pipeline.prepare(data.clouds, data.categories), needed=points)
-        x = T.Sample(points).apply(pipeline.repeated.apply(prepared))
+        prepared = pipeline.prepare(data.clouds, data.categories)
+        described = pipeline.repeated.apply(replace(prepared, needed=points))  # The steps may skip further points.
+        x = T.Sample(points).apply(described)
         if model.task.per_point:
             sampled_rows = np.split(x.rows, x.starts[1:])
             labels = [own[rows] for own, rows in zip(data.labels, sampled_rows, strict=True)]
             data = data.with_clouds(sampled_rows, labels)  # Scoring needs only the length of each cloud.
-        return CurveSample(data, [x.select(sets) for sets in chunks(x.sizes, len(x.points))])
+        return CurveSample(data, [x.select(sets) for sets in chunks(x.sizes, channels=len(x.points))])
 
 
 class Curves:
@@ -73,7 +74,7 @@ class Curves:
     def scores(self) -> dict[str, float | None]:
         """Return the value of each curve for the net as it is now, or None where there is nothing to score."""
         validation = self._metrics(self.validation) if self.validation else {}
-        headline = validation.get("headline", "")
+        headline = validation.get("headline", "")  # It names the main score, if there are any scores.
         return {
             "validation_loss": validation.get("loss"),
             "validation_score": validation.get(headline),

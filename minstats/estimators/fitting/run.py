@@ -11,7 +11,7 @@ from minstats.estimators.inputs.examples import Examples
 from minstats.estimators.inputs.given import Given
 from minstats.estimators.model import Model
 from minstats.estimators.settings import Settings
-from minstats.estimators.tasks.scenes import Tiling, are_tiles, extents_and_centres, lie_apart, plan_of, tiles_of
+from minstats.estimators.tasks.scenes import Tiling, are_tiles, extents_and_centres, has_x_and_y, lie_apart, tiles_of
 from minstats.estimators.tasks.task import Task
 
 
@@ -29,7 +29,7 @@ class Run:
 
 def checked_run(given: Given, task_type: type[Task], settings: Settings, start: Model | None) -> Run:
     """Check the user's sets, learn the task from their labels, and cut any scenes into tiles."""
-    given, places = given.without_weightless()
+    given, places = given.without_zero_weights()
     data, expected = training_examples(given, task_type, settings, start)
     data = replace(data, places=places)
 
@@ -48,7 +48,7 @@ def in_tiles(run: Run) -> Run:
     settings = run.settings
     data = run.data
     settings_allow_it = settings.kind in ("auto", "scenes") and settings.tile != "none"
-    if not (run.task.per_point and settings_allow_it) or len(plan_of(data)) < 2:
+    if not (run.task.per_point and settings_allow_it and has_x_and_y(data)):
         return run
 
     # Unnamed channels count as coordinates only if the user has said that these are scenes.
@@ -65,7 +65,7 @@ def in_tiles(run: Run) -> Run:
     width = choose_tile(settings, run.task, data) if settings.tile == "auto" else float(settings.tile)
     validation = run.validation
     extents, _ = extents_and_centres(data)
-    if extents.max() > Tiling.wider * width:
+    if extents.max() > Tiling.wider * width:  # A cloud that is only a little wider than a tile stays whole.
         data = tiles_of(data, width)
         validation = tiles_of(validation, width) if validation else None
     return replace(run, settings=replace(settings, tile=width), data=data, validation=validation)

@@ -19,8 +19,8 @@ OPTIMIZERS: dict[str, tuple[type, float, float]] = {
     "sgd": (SGD, 3e-3, 0),
 }
 TINY_BATCH_RATE = 0.4  # A tiny batch's gradient is noisier, so it gets this share of the usual rate.
-WARMUP_ONE_IN = 20  # The rate rises during one step in so many,
-MOST_WARMUP_STEPS = 200  # and even a long run needs no more than these.
+WARMUP_DIVISOR = 20  # The rate rises during the first twentieth of the steps,
+MOST_WARMUP_STEPS = 200  # but even a long run needs no more than these.
 # Muon leaves these last matrices to Adam. Orthogonalising the large one would take a third of a step, for no gain.
 MATRICES_AFTER_POOLING = 2
 
@@ -63,9 +63,12 @@ class Schedule:
             rate *= TINY_BATCH_RATE
         if settings.weight_decay is not None:
             decay = settings.weight_decay
-        lr = warmup_cosine(rate, steps, warmup=min(steps // WARMUP_ONE_IN, MOST_WARMUP_STEPS))
+        warmup = min(steps // WARMUP_DIVISOR, MOST_WARMUP_STEPS)
+        lr = warmup_cosine(rate, steps, warmup=warmup)
 
-        options = {"head": MATRICES_AFTER_POOLING} if optimizer_class is Muon and isinstance(net, Sequential) else {}
+        options = {}
+        if optimizer_class is Muon and isinstance(net, Sequential):
+            options["head"] = MATRICES_AFTER_POOLING
         optimizer: Optimizer = optimizer_class(net, lr, weight_decay=decay, clip=settings.clip, **options)
         return optimizer
 

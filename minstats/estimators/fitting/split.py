@@ -57,7 +57,8 @@ def make_folds(strata: Array, groups: Array, count: int) -> Array:
     _, first_set, group_of_set = np.unique(groups, return_index=True, return_inverse=True)
     tie_breaks = np.random.default_rng(0).random(len(first_set))
     dealing_order = np.lexsort([tie_breaks, strata[first_set]])
-    fold_of_group = np.argsort(dealing_order) % count
+    turn_of_group = np.argsort(dealing_order)
+    fold_of_group = turn_of_group % count
     return fold_of_group[group_of_set]
 
 
@@ -75,6 +76,6 @@ def joined_groups(groups: Array, fingerprints: Array) -> Array:
 def lowest_within(parts: Array, numbers: Array) -> Array:
     """Give each set the lowest number of any set in the same part."""
     count = len(numbers)
-    lowest = np.full(count, count)
+    lowest = np.full(count, fill_value=count)  # Every number is lower than that.
     np.minimum.at(lowest, parts, numbers)
     return lowest[parts]

@@ -32,7 +32,7 @@ def warm_settings(start: Model, built_with: Settings, settings: Settings) -> Set
     allowed = as_built(settings, built_with)
     if as_tile(settings.tile) != "auto":  # A tile that the user names must be the model's own.
         allowed = replace(allowed, tile=own_tile)
-    if change := difference(allowed.in_full(), settings.in_full()):
+    if change := difference(allowed.for_comparison(), settings.for_comparison()):
         raise MinstatsError(f"a warm start keeps the model's net and pipeline, which have {change}")
     return replace(settings, tile=own_tile)
 

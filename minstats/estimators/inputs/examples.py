@@ -53,7 +53,7 @@ class Examples:
             "fingerprints": hashes,
             "origins": hashes,
         }
-        return Examples(clouds, labels, names, **usual | known)
+        return Examples(clouds, labels, names, **(usual | known))
 
     def __len__(self) -> int:
         return len(self.clouds)
@@ -105,7 +105,7 @@ def fits_float32(points: Array) -> bool:
 def digest(*splits: Examples | None) -> str:
     """Hash all that training can tell apart in these sets. Their names are left out, so files may be moved."""
     result = hashlib.sha256()
-    for data in filter(None, splits):
+    for data in filter(None, splits):  # A split that is None or has no sets is skipped.
         arrays = [data.fingerprints, data.category_codes(), np.array(data.groups, float)]
         if isinstance(data.labels, list):  # A segmenter's labels are put in the order of the sorted points.
             arrays += [labels[sorted_order(cloud.T)] for labels, cloud in zip(data.labels, data.clouds, strict=True)]

@@ -24,7 +24,7 @@ class Given:
     channels: Sequence[str] | None = None
     validation: tuple[Any, ...] | None = None
 
-    def without_weightless(self) -> tuple[Self, Array]:
+    def without_zero_weights(self) -> tuple[Self, Array]:
         """Return the sets that have some weight, and their places among all the sets.
 
         A set of weight 0 is left out before anything reads it, so that it can have no effect.

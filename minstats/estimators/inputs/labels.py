@@ -17,6 +17,7 @@ from minstats.transforms.checks import one_each
 
 MOST_CLASSES = 2000  # More are probably names or measurements, and would make a huge last layer.
 MOST_FRACTIONAL_CLASSES = 20  # A few labels such as 0.5 and 1.5 may be grades, but more are measurements.
+DECIMAL_NUMBER = r"-?\d+(\.\d*)?"  # Such as -1, 255 or 0.5.
 
 
 def in_order(values: Any, what: str) -> Any:
@@ -123,8 +124,9 @@ def is_labelled(labels: Array, ignore_label: Any) -> Array:
         return np.ones(len(labels), bool)
     ignored = [str(label) for label in np.ravel(ignore_label).tolist()]
     if is_text(labels):
-        return ~np.isin(labels, ["", *ignored, *(f"{text}.0" for text in ignored)])
-    numbers = [float(text) for text in ignored if re.fullmatch(r"-?\d+(\.\d*)?", text)]
+        written_as_floats = [f"{text}.0" for text in ignored]
+        return ~np.isin(labels, ["", *ignored, *written_as_floats])
+    numbers = [float(text) for text in ignored if re.fullmatch(DECIMAL_NUMBER, text)]
     return ~np.isin(labels, numbers) & ~np.isnan(labels)
 
 

@@ -9,8 +9,9 @@ from minstats.core.backend import Array
 
 Z = 1.959964  # 95% of a normal distribution lies within so many deviations of its mean.
 INTERVAL_QUANTILES = (0.025, 0.975)
-VARIANCE_CONFIDENCE = 0.9  # A variance that few groups show is taken so high that it is this likely to be lower.
+VARIANCE_CONFIDENCE = 0.9  # A variance is replaced by its upper confidence bound at this level.
 FEWEST_UNITS = 3  # Fewer say nothing of how a score varies.
+ADDED_FREEDOM = 2  # Where one group makes all the variance, t has 3 degrees of freedom and not 1, whose tails are huge.
 RARE_ERRORS = 4  # An error's interval is lengthened upward by this share of itself, over the degrees of freedom.
 SMALLEST_SCORE = 1e-300  # A positive score's log must be finite,
 LARGEST_LOG_SCORE = 300  # and so must the ends of its interval.
@@ -87,7 +88,7 @@ def jackknife(score: Callable[[Array], Array], sums: Array, positive: bool = Fal
     squares = (without_one - without_one.mean()) ** 2
     standard_error = math.sqrt((n - 1) * squares.mean())
     effective_groups = squares.sum() ** 2 / (squares @ squares)
-    freedom = min(2 + effective_groups, n - 1)
+    freedom = min(ADDED_FREEDOM + effective_groups, n - 1)
     low, high = of_all + stdtrit(freedom, INTERVAL_QUANTILES) * standard_error
     if positive:
         high += (high - of_all) * RARE_ERRORS / freedom  # What a sample of errors lacks is the rare large one.

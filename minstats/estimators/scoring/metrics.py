@@ -131,7 +131,7 @@ def segmentation(
         table += own_table
         intersection = own_table.diagonal()
         union = own_table.sum(axis=0) + own_table.sum(axis=1) - intersection
-        np.divide(intersection, union, out=shape_iou, where=union > 0)
+        np.divide(intersection, union, out=shape_iou, where=union > 0)  # This fills in the shape's row of `iou`.
         if area is None:
             own_units = [group]
             overlaps.append([[intersection, union]])

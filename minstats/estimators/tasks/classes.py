@@ -17,7 +17,8 @@ from minstats.estimators.tasks.task import Task
 
 UNKNOWN_CLASS = -1  # The code that `codes_of` gives a label that is none of the model's classes.
 LEAST_PROBABILITY = 1e-12  # It keeps a logarithm finite.
-BRIER_FACTORS = (2, 5, 12, 30)  # Ridge regression gives no probabilities, so its best multiple is taken for logits.
+# Ridge regression gives no probabilities. Its outputs become logits when multiplied by the best of these factors.
+BRIER_FACTORS = (2, 5, 12, 30)
 
 
 @dataclass

@@ -17,7 +17,7 @@ from minstats.estimators.settings import Settings
 from minstats.estimators.tasks.classes import UNKNOWN_CLASS, ClassTask, log_shares
 from minstats.estimators.tasks.task import SET_NETS, Loss
 
-RAREST = 8  # A rare class is repeated until it is seen at least 1/8 as often as the commonest.
+LARGEST_CLASS_RATIO = 8  # A rare class is repeated until it is seen at least 1/8 as often as the commonest.
 USUAL_SMOOTHING = 0.1  # It keeps the net from growing ever surer of its training sets.
 
 
@@ -41,7 +41,7 @@ class Classification(ClassTask):
         totals = np.bincount(self.targets(data), self.row_weights(data, settings), self.outputs)
         commonest = totals.max()
         totals[totals == 0] = commonest  # A class that is absent needs no repeats.
-        repeats = np.ceil(commonest / RAREST / totals).clip(max=len(data))
+        repeats = np.ceil(commonest / LARGEST_CLASS_RATIO / totals).clip(max=len(data))
         smoothing = USUAL_SMOOTHING if settings.smoothing is None else settings.smoothing
         return replace(self, smoothing=smoothing, repeats=repeats)
 

@@ -42,7 +42,8 @@ def intercept(data: Examples, y: Array) -> float:
     residuals = y - x @ weights
     standard_error = residuals.std() * np.linalg.norm(inverse[0])
     if abs(weights[0]) > INTERCEPT_STANDARD_ERRORS * standard_error + INTERCEPT_ROUNDING:
-        return float(unit * x[0, 0] * weights[0])
+        constant_term = x[0, 0]  # The column of ones was scaled like the others.
+        return float(unit * constant_term * weights[0])
     return 0.0
 
 
@@ -59,7 +60,8 @@ def scaling_of(data: Examples, totals: bool | tuple[bool, ...] = False) -> Array
         mean = unit * scaled.mean()
         deviation = unit * (scaled.std() or LEAST_DEVIATION)
         scalings.append([mean, deviation, power, constant])
-    return np.array(scalings).T.reshape(-1, *data.labels.shape[1:])
+    shape_of_a_label = data.labels.shape[1:]  # It is () for a single target.
+    return np.array(scalings).T.reshape(-1, *shape_of_a_label)
 
 
 @dataclass
@@ -127,6 +129,7 @@ class Regression(Task):
         return origin[rows, None] + unit[rows, None] * outputs
 
     def truth(self, data: Examples, settings: Settings) -> Array:
+        """Return each set's labels, and the units in which its errors are measured, as (sets, 2, targets)."""
         _, unit = self._origin_and_unit(data)
         return np.stack([self._table(data), unit], axis=1)
 

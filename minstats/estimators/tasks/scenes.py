@@ -31,6 +31,11 @@ def plan_of(data: Examples) -> list[int]:
     return list(range(data.clouds[0].shape[1]))[:2]
 
 
+def has_x_and_y(data: Examples) -> bool:
+    """Return whether the clouds have a ground plan, without which they cannot be cut into tiles."""
+    return len(plan_of(data)) >= 2
+
+
 def some_plans(data: Examples) -> Iterator[Array]:
     """Yield the x and y of some of the clouds."""
     for i in thin(np.arange(len(data)), MEASURED_CLOUDS):
@@ -70,7 +75,8 @@ def fills_its_rectangle(x: Array, y: Array) -> bool:
     shorter_diagonal = min(np.ptp(x + y), np.ptp(x - y))
     if shorter_diagonal <= FILLED_DIAGONAL * corner_to_corner:
         return False
-    ninths = Grid.over(x, y, corner_to_corner, fewest=3).keys(x, y)
+    # Cells of this side would be larger than the box, so the grid has its fewest cells: 3 by 3.
+    ninths = Grid.over(x, y, side=corner_to_corner, fewest=3).keys(x, y)
     return len(np.unique(ninths)) == 9
 
 
@@ -158,7 +164,9 @@ def typical_tile(cloud: Array, plan: list[int], side: float) -> Array:
 def blended(
     x: Array, y: Array, side: float, scores_of: Callable[[list[Array]], list[Array]]
 ) -> Iterator[tuple[Array, Array]]:
-    """Yield rows of a scene with their scores, strip by strip. `scores_of` gives those of some tiles, from their rows.
+    """Score a scene in overlapping tiles, and yield groups of its rows with the weighted means of their tiles' scores.
+
+    `scores_of` takes the rows of each tile in one strip of the scene, and returns the scores of each.
 
     A tile is 2 by 2 cells, so most points lie in four. Its weight falls to 0 at its edges, which leaves no seams.
     """

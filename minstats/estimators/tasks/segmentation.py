@@ -24,7 +24,7 @@ from minstats.estimators.scoring import metrics
 from minstats.estimators.scoring.metrics import Scores
 from minstats.estimators.settings import Nets, Settings
 from minstats.estimators.tasks.classes import UNKNOWN_CLASS, ClassTask, log_shares
-from minstats.estimators.tasks.scenes import areas, plan_of
+from minstats.estimators.tasks.scenes import areas, has_x_and_y
 from minstats.estimators.tasks.task import Loss
 from minstats.transforms.checks import one_each
 
@@ -43,7 +43,7 @@ class OwnParts(Module):
 
     def forward(self, x: Any, training: bool, rng: Any) -> Any:
         penalties = x.layout.xp.asarray(ruling_out(self.parts, x.dtype))
-        one_hot_categories = x.shared[:, -len(self.parts) :]
+        one_hot_categories = x.shared[:, -len(self.parts) :]  # They are the last of the shared channels.
         return self.net(x, training=training, rng=rng) + broadcast(one_hot_categories @ penalties, x)
 
 
@@ -77,7 +77,7 @@ class Segmentation(ClassTask):
 
     @classmethod
     def of(cls, data: Examples, settings: Settings) -> Self:
-        if settings.tile not in ("auto", "none") and len(plan_of(data)) < 2:
+        if settings.tile not in ("auto", "none") and not has_x_and_y(data):
             raise MinstatsError("tile needs the coordinates x and y, and these sets have none")
         labelled = [labels[is_labelled(labels, settings.ignore_label)] for labels in data.labels]
         total = sum(map(len, data.labels))
@@ -97,7 +97,7 @@ class Segmentation(ClassTask):
         return cls(classes, parts=parts)
 
     def for_training(self, choices: Choices, data: Examples, settings: Settings) -> Self:
-        # Coding all the points takes a while, and only weights need it.
+        # Coding all the points takes a while, and `class_weights` reads the codes only if there is a `class_weight`.
         codes = None if settings.class_weight is None else np.concatenate(self.targets(data))
         return replace(self, smoothing=settings.smoothing or 0, weights=self.class_weights(codes, settings))
 

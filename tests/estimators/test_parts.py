@@ -26,3 +26,16 @@ def test_a_gain_must_be_large_and_steady():
     assert clearly_better(before / 2, before, price=0.15)
     assert not clearly_better(before * 0.9, before, price=0.15)
     assert not clearly_better(np.resize([0, 0, 0.2], 20), before / 5, price=0.15)
+
+
+def test_gaps_in_the_numbers_of_areas_change_no_interval():
+    """An area with no labelled point leaves a gap, which must not join areas of different scenes into one."""
+    rng = np.random.default_rng(0)
+    true, said = rng.integers(2, size=(2, 3, 80))
+    areas = np.arange(4).repeat(20)
+
+    def intervals(numbers):
+        scores = metrics.segmentation(list(true), list(said), [0, 1], np.zeros(3), None, np.arange(3), [numbers] * 3)
+        return scores["intervals"]
+
+    assert intervals(2 * areas) == intervals(areas)

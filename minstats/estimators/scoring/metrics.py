@@ -136,10 +136,11 @@ def segmentation(
             own_units = [group]
             overlaps.append([[intersection, union]])
         else:
-            own_units = next_unit + np.unique(area)
-            overlaps.append(_overlaps_by_area(truth, answer, area, class_count))
+            by_area = _overlaps_by_area(truth, answer, area, class_count)
+            own_units = next_unit + np.arange(len(by_area))
+            next_unit += len(by_area)
+            overlaps.append(by_area)
         units.append(own_units)
-        next_unit += len(own_units)
     by_unit = sums_by(np.concatenate(units), np.concatenate(overlaps))
     intersections, unions = by_unit.sum(axis=0)
 

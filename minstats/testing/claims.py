@@ -41,7 +41,7 @@ class Case(NamedTuple):
 
 
 def asserts(function: Any, depth: int = 3) -> bool:
-    """Tell whether its code, or that of a function that it names, has an assert or a call like assert_equal."""
+    """Tell whether a function has an assert or a call like assert_equal, or names one that has, up to `depth` deep."""
     if depth < 0:
         return False
     function = inspect.unwrap(getattr(function, "func", function))  # A partial has `func`.
@@ -68,10 +68,10 @@ def judge_predicate(outcome: Callable[[list[Array]], Any], clouds: list[Array]) 
     if here.all():
         return "true" if here.size else "undefined"
     # Slightly larger copies have the same ties, and round in other ways. Short numbers are not rounded at all, so on
-    # them only a root or a quotient can be to blame, and its rounding turns the answer to and fro.
+    # them only a root or a quotient can be to blame, and its rounding would make some other copies false too.
     copies = (evaluate([x * factor for x in clouds]) for factor in NUDGES)
     answers = np.array([here, *(answer for answer in copies if answer.shape == here.shape)])
-    is_lone_exception = is_short(clouds) and answers[1:].all()  # No to and fro: it is false only at this very set.
+    is_lone_exception = is_short(clouds) and answers[1:].all()  # It is false only at this very set.
     ever_true = answers.any(axis=0)
     if ever_true.all() and not is_lone_exception:
         return EXCUSED
@@ -97,21 +97,21 @@ def starting_points(cases: list[Case], examples: int) -> Iterator[tuple[Example,
     if len({case.height for case in cases}) < 2:  # Nothing shows which way is up.
         return
     by_height = attrgetter("height")
-    tightest: dict[int, Case] = {}  # At each size, with the tightest sizes first.
+    tightest_by_size: dict[int, Case] = {}  # The tightest sizes come first.
     for case in sorted(cases, key=by_height, reverse=True):
-        tightest.setdefault(case.points, case)
+        tightest_by_size.setdefault(case.points, case)
     count = 1 + examples // EXAMPLES_PER_CLIMB
-    smallest_sizes = sorted(tightest)[: count + 1]
-    tightest_sizes = list(tightest)[:count]
-    chosen = [tightest[n] for n in sorted({*smallest_sizes, *tightest_sizes})]
-    large_size = min(tightest, key=lambda n: abs(n - CLIMBED_SIZE))
+    smallest_sizes = sorted(tightest_by_size)[: count + 1]
+    tightest_sizes = list(tightest_by_size)[:count]
+    chosen = [tightest_by_size[n] for n in sorted({*smallest_sizes, *tightest_sizes})]
+    large_size = min(tightest_by_size, key=lambda n: abs(n - CLIMBED_SIZE))
     large_cases = [case for case in cases if case.points == large_size]
     families = large_cases[-len(FAMILIES) :]  # They were tried last.
     for case in [*chosen, *families]:
         yield case.example, case.clouds
     best = max(cases, key=by_height)
     if best.points == large_size:
-        more = max(tightest) - large_size
+        more = max(tightest_by_size) - large_size
         yield best.example, [np.pad(x, [(0, more), (0, 0)], "edge") for x in best.clouds]
 
 

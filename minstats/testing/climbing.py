@@ -29,8 +29,11 @@ LOWEST = -np.inf
 
 
 def heights(a: Array, b: Array) -> Array:
-    """Score each entry of a <= b, with a positive height where it is violated."""
-    # Sides of one sign count by their ratio, so that shrinking both to 0 gains nothing.
+    """Score each entry of a <= b, with a positive height where it is violated.
+
+    Sides of one sign score the logarithm of their ratio, so that shrinking both to 0 gains nothing. Other sides score
+    by their gap: above every ratio if they violate the inequality, and otherwise below every ratio.
+    """
     have_one_sign = np.sign(a) * b > 0
     by_ratio = np.sign(b) * np.log(a / b)
     gap = BEYOND_RATIOS + np.log1p(distances(a, b))
@@ -96,17 +99,19 @@ def gradient_moves(sides: Sides, clouds: list[Array], is_pair: bool) -> Iterator
 
     h = np.finfo(here.dtype).eps ** 0.5 * (largest(here) or 1)
     jacobian = approx_fprime(np.zeros(unknowns.size), sides_after, h)
-    of_a, of_b = np.nan_to_num(jacobian)[:, moves_with]
-    of_log_ratio = of_a / abs(a or 1) - of_b / abs(b or 1)
-    gradients = [of_a, of_log_ratio]
+    gradient_of_a, gradient_of_b = np.nan_to_num(jacobian)[:, moves_with]
+    gradient_of_log_ratio = gradient_of_a / abs(a or 1) - gradient_of_b / abs(b or 1)
+    gradients = [gradient_of_a, gradient_of_log_ratio]
     if is_pair:
         x, y = clouds
-        at_x, at_y = np.split(of_a, 2)
-        gradients.append(np.tile(at_x + at_y, 2))  # Moving both alike keeps their distance.
+        gradient_in_x, gradient_in_y = np.split(gradient_of_a, 2)
+        gradients.append(np.tile(gradient_in_x + gradient_in_y, 2))  # Moving both alike keeps their distance.
         back_to_x = np.ravel(x - y)
-        for direction in steepest(at_y):  # The second set starts afresh from the first, and goes as far as it had.
+        step_of_x = 0 * gradient_in_x
+        # The first set stays. The second starts afresh from the first, and goes as far as it had.
+        for direction in steepest(gradient_in_y):
             step_of_y = back_to_x + largest(back_to_x) * direction
-            yield partial(step, np.append(0 * at_x, step_of_y))
+            yield partial(step, np.append(step_of_x, step_of_y))
     for gradient, length in product(gradients, (1, 0.1, 0.01)):
         for direction in steepest(gradient):
             yield partial(step, length * np.ptp(here) * direction)
@@ -129,7 +134,8 @@ def random_move(seed: int, chosen: Container[int], clouds: list[Array]) -> list[
         rows = np.arange(n)
         row = rng.integers(n)
         is_copy = (x == point).all(axis=1)
-        is_changed = rng.choice([rows == row, rows >= row, is_copy, np.ones(n)])
+        every_row = np.ones(n, bool)
+        is_changed = rng.choice([rows == row, rows >= row, is_copy, every_row])
         way = ways[rng.integers(len(ways))]
         return np.where(is_changed[:, None], way, x).astype(x.dtype)
 

@@ -40,7 +40,8 @@ class CollisionSearch:
         usual = np.array([self.output(self.spread_out()) for _ in range(8)])
         if not np.isfinite([*usual, self.output(subject.ordinary(n))]).any():
             raise MinstatsError("the output is never finite, so no two can be compared")
-        self.scale = np.fmax.reduce(abs(usual), initial=1e-300)  # The usual size of each entry.
+        # The usual size of each entry. It is a divisor, so it is kept from 0, and fmax passes over NaN.
+        self.scale = np.fmax.reduce(abs(usual), initial=1e-300)
 
     def output(self, x: Array) -> Array:
         """Compute the output as one vector in float64."""
@@ -102,8 +103,11 @@ class CollisionSearch:
             yield x, self.solve(x, start)
 
     def splits(self) -> Iterator[tuple[Array, Array]]:
-        """Two copies of a point move apart by so little that no kink lies between them, though a curve would show."""
-        split = 4 * self.subject.eps**0.25
+        """Yield a set with a double point, and the same set with the two copies moved slightly apart.
+
+        A kink seldom lies between them, so piecewise linear features miss the split. A curved one shows its square.
+        """
+        split = 4 * self.subject.eps**0.25  # Its square is far above rounding.
         for _ in range(self.tries):
             x = self.spread_out()
             x[1] = x[0]

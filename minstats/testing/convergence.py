@@ -1,6 +1,6 @@
 """The claim that an output settles as its set grows, and how fast."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from statistics import NormalDist
@@ -68,7 +68,7 @@ class Convergence:
 
     @property
     def epsilon(self) -> float:
-        """Half the upper quartile of the errors at the smallest size."""
+        """The bound in P(error > epsilon). It is half the upper quartile of the errors at the smallest size."""
         upper_quartile = float(np.quantile(self.errors[0], 0.75, method="lower"))
         return max(upper_quartile / 2, self.floor)
 
@@ -153,7 +153,7 @@ def draw_outputs(subject: Subject, population: Distribution, point: Array, n: in
     return np.stack(whole), np.stack(quarters)
 
 
-def as_samples(sizes: Sequence[int], draws: list[Draws], limit: Array | None, eps: float) -> Samples:
+def as_samples(sizes: Sequence[int], draws: Iterable[Draws], limit: Array | None, eps: float) -> Samples:
     """Join the draws of all sizes, with each output flattened into a vector of entries."""
     whole, quarters = map(np.stack, zip(*draws, strict=True))
     count, repeats, *output_shape = whole.shape
@@ -229,7 +229,7 @@ def measure_convergence(
 
     def measure_at(sizes: tuple[int, ...]) -> Convergence:
         target = limit_of(f, population, point) if limit is None else limit
-        samples = as_samples(sizes, list(map(draws_at, sizes)), target, subject.eps)
+        samples = as_samples(sizes, map(draws_at, sizes), target, subject.eps)
         reference = samples.limit
         if reference is None:  # Each set is compared with the first quarter of another.
             reference = np.roll(samples.quarters[:, :, 0], 1, axis=1)
@@ -237,7 +237,8 @@ def measure_convergence(
         is_bounded = limit_of("max,min", population) is not None
         has_moments = limit_of("moment6", population) is not None
         verdict = samples.verdict(is_bounded, has_moments, lambda: control_of(population, sizes))
-        return Convergence(sizes, gaps, float(np.nanmin([*samples.floor, 1])), verdict)
+        lowest_floor = float(np.nanmin([*samples.floor, 1]))  # The 1 stands in if no entry has a finite floor.
+        return Convergence(sizes, gaps, lowest_floor, verdict)
 
     found = measure_at(chosen)
     if sizes is None and not found.settles():

@@ -42,7 +42,7 @@ from minstats.testing.symmetries import one_batch, set_and_order
 PERTURBATION = 0.01  # A move by this share of the points' spread leaves a kink, and keeps the example much as it was.
 DIFFERENCE_STEPS = (1e-5, 1e-7)  # The long step rounds less, and the short one is less likely to cross a kink.
 SLOPE_TOLERANCE = 1e-6  # The share of its terms by which a slope may be off. Differences in float64 do better.
-# The central slope and the two one-sided ones, from five values. At a kink, they part.
+# The central slope and the two one-sided ones, from the values at -2, -1, 0, 1 and 2 steps. At a kink, they part.
 STENCILS = np.array([[0, -1, 0, 1, 0], [1, -4, 3, 0, 0], [0, 0, -3, 4, -1]]) / 2
 INPUT = "the input"
 LOSS = "the loss"
@@ -76,6 +76,7 @@ class Loss:
         self.engine = engine
         self.net = subject.nets["float64"]
         rng = np.random.default_rng(0)
+        # A column that has, for each point, the step unit of its set.
         self.units = np.concatenate([np.full((len(cloud), 1), step_unit(cloud)) for cloud in clouds])
         x = np.concatenate(clouds)
         x = x + perturbation * self.units * direction_keeping_ties(x, rng)
@@ -83,7 +84,7 @@ class Loss:
         self.parameters = {
             name: p + perturbation * rng.normal(size=p.shape) for name, p in self.net.parameters().items()
         }
-        outputs = subject.outputs(self.clouds)  # It must leave its input alone.
+        outputs = subject.outputs(self.clouds)  # This also tests that the subject leaves its input alone.
         self.upstream = [rng.normal(size=y.shape) for y in outputs]
         self.size_of_terms = abs(flat(outputs) * flat(self.upstream)).sum()
         self.reference = self.gradients(self.clouds, engine)
@@ -140,7 +141,8 @@ class Loss:
 def comparable(gradients: dict[str, Array], clouds: list[Array]) -> list[Array]:
     """List the gradients, with those of identical points summed. A matrix product may round such points apart."""
     distinct = distinct_points(clouds)
-    summed = np.array([np.bincount(distinct, channel)[distinct] for channel in gradients[INPUT]])
+    # The input's gradient is (channels, points). Each point gets the sum over its copies.
+    summed = np.array([np.bincount(distinct, weights=channel)[distinct] for channel in gradients[INPUT]])
     return list((gradients | {INPUT: summed}).values())
 
 
@@ -207,7 +209,7 @@ def differences_confirm(loss: Loss, direction: dict[str, Array], of: str) -> boo
     distance = BASE_ROUNDINGS * eps * max(largest(x.points), 1)
     nearby = (moved(loss.clouds, distance, rng) for _ in range(2 * FEW_MOVES))
     nearby_slopes = [slope_terms(loss.gradients(clouds, "explicit")).sum() for clouds in nearby]
-    measured, _ = disagreements
+    measured, _ = disagreements  # Both steps disagree. The long one is taken, since it rounds less.
     if np.ptp([slope, *nearby_slopes]) < abs(slope - measured) / 4:
         raise Mismatch(f"the gradient of {of} gives a slope of {slope:.7g}, and finite differences {measured:.7g}")
     return False

@@ -215,7 +215,7 @@ class Coin(Distribution):
 
     def quantile(self, q: Array) -> Array:
         is_ambiguous = abs(q - 1 + self.p) < 1e-15  # There, every number from 0 to 1 is a quantile.
-        return np.where(is_ambiguous, np.nan, q > 1 - self.p)[()]
+        return np.where(is_ambiguous, np.nan, q > 1 - self.p)[()]  # [()] gives a number for a number.
 
 
 @dataclass(frozen=True)
@@ -244,7 +244,7 @@ class TwoHalves(Distribution):
 
     def quantile(self, q: Array) -> Array:
         outward = np.copysign(self.gap / 2, q - 0.5)
-        return np.where(q == 0.5, np.nan, 2 * q - 1 + outward)[()]
+        return np.where(q == 0.5, np.nan, 2 * q - 1 + outward)[()]  # [()] gives a number for a number.
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ ORDINARY_POINTS = 17  # A set of this size is quick to compute, and seldom has a
 # A tiny gap, or a 0 / 0, needs this many nearby inputs to show again: on most, a mean of equal values is exact.
 MANY_MOVES = 64
 SHORT_BITS = 11  # A short number has 3 bits before the binary point, and 8 after it.
+SHORT_DENOMINATOR = 256  # That is 2 to the power of those 8.
 REACH = 1000  # A sum of equal terms rounds alike on all the nearest inputs, so float64 is moved up to so much farther.
 
 
@@ -74,8 +75,9 @@ def distinct_points(clouds: list[Array]) -> Array:
 
 def shortened(clouds: list[Array]) -> list[Array]:
     """Round a batch to short numbers, the multiples of 1/256 below 8. Larger sets are halved until they fit."""
-    _, whole_bits = np.frexp(max(largest(flat(clouds)), 4))  # There are at least 3 before the binary point.
-    return [np.ldexp(x, SHORT_BITS - whole_bits).round() / 256 for x in clouds]
+    size = max(largest(flat(clouds)), 4)  # Since 4 takes 3 bits, a smaller batch is never scaled up.
+    _, whole_bits = np.frexp(size)
+    return [np.ldexp(x, SHORT_BITS - whole_bits).round() / SHORT_DENOMINATOR for x in clouds]
 
 
 def is_short(clouds: list[Array]) -> bool:
@@ -120,7 +122,7 @@ def usual_size(side: Side, clouds: list[Array], entries: int) -> Array:
     width = np.ptp(flat(clouds)) or 1
     usual = 0
     for fewest in (0, ORDINARY_POINTS):  # Some entries are always 0 on a few points.
-        ordinary = [rng.exponential(width, np.maximum(x.shape, (fewest, 0))) for x in clouds]
+        ordinary = [rng.exponential(width, (max(n, fewest), channels)) for n, channels in map(np.shape, clouds)]
         with suppress(Exception):  # A side may be tied to the sizes of its sets.
             sizes = magnitudes(flat(side(ordinary)))
             usual = np.maximum(usual, sizes if sizes.size == entries else sizes.max())
@@ -169,7 +171,7 @@ def agree(
 ) -> str:
     """Raise Mismatch unless left(clouds) equals right(clouds) to within rounding, and say how it went.
 
-    magnitude      the size of the numbers that a side turns the points into. Without one, a zero is never rounded
+    magnitude      how large the points get, if a side shifts or scales them first. If it is 0, zeros count as exact
     trust_right    the right side is a reference, so its own rounding is the tolerance
     at_most        the left side may also be the smaller
     are_gradients  the entries are sums of the same terms, so the largest shows their rounding. They may jump, at a kink

@@ -115,7 +115,10 @@ class Trials:
 
 
 class FixedSets:
-    """The stages whose sets are not drawn. They take the place of the sets `names` in examples that are."""
+    """The stages of a search that try fixed sets: the small ones on a grid, and the large families.
+
+    An example may have other parts, such as a shift. So one is drawn, and its sets under `names` are replaced.
+    """
 
     def __init__(self, trials: Trials, strategy: Strategy, names: Sequence[str], options: CheckOptions) -> None:
         self.trials = trials
@@ -159,7 +162,7 @@ class FixedSets:
             if len(cases) + more_cases > GRID_SETS_PER_EXAMPLE * self.effort:
                 break
             cases += product(sets_among(points, n), repeat=count)
-            most_points = n
+            size_reached = n
         for clouds in cases:
             self.run(next(self.drawn), clouds)
         supporting = support(self.trials.outcomes)
@@ -171,7 +174,7 @@ class FixedSets:
         total = len(cases)
         share = "all" if supporting == total else f"{supporting:,} of the"
         what = "sets" if count == 1 else "choices of equally large sets"
-        return [f"true of {share} {total:,} {what} of {self.fewest} to {most_points} points {where}"]
+        return [f"true of {share} {total:,} {what} of {self.fewest} to {size_reached} points {where}"]
 
     def run_member(self, example: Example, family: str, scale: float, seed: int, n: int) -> None:
         """Try a family's sets of n points. A failure shows the call that makes each set, in place of its numbers."""
@@ -187,15 +190,15 @@ class FixedSets:
         Some code goes wrong only at a few sizes or scales, and some claims only on many points of one kind.
         The effort buys one more size for every 2 examples, one more family for every 4, and one more scale for every 6.
         """
-        largest = min(self.most, LARGEST_FAMILY_SIZE)
-        wanted = {*ROUND_SIZES[: self.effort // 2], largest - 1, largest}
-        sizes = [n for n in sorted(wanted) if self.fewest <= n <= self.most]
+        largest_size = min(self.most, LARGEST_FAMILY_SIZE)
+        wanted = {*ROUND_SIZES[: self.effort // 2], largest_size - 1, largest_size}
+        family_sizes = [n for n in sorted(wanted) if self.fewest <= n <= self.most]
         small_sizes = [min(self.fewest + more, self.most) for more in BEYOND_THE_GRID]
         families = list(FAMILIES)[: 1 + self.effort // 4]
         cases = [
             *product(small_sizes, ["whole numbers"], [1], range(self.effort)),  # They are too many to try all.
             *product(small_sizes, ["Gaussian"], FAMILY_SCALES[: self.effort // 6], [0]),
-            *product(sizes, families, [1], [0]),
+            *product(family_sizes, families, [1], [0]),
         ]
         for n, family, scale, seed in cases:
             run_at = partial(self.run_member, next(self.drawn), family, scale, seed)
@@ -205,7 +208,7 @@ class FixedSets:
                 # The trials record each smaller failure that this bisection comes upon.
                 bisect_left(range(n), True, lo=self.fewest, key=partial(raises, run_at))
                 raise
-        return f"{len(families)} of the {len(FAMILIES)} families of sets, each at {len(sizes)} sizes"
+        return f"{len(families)} of the {len(FAMILIES)} families of sets, each at {len(family_sizes)} sizes"
 
 
 def raises(function: Callable[[int], None], argument: int) -> bool:

@@ -74,8 +74,8 @@ class Samples:
         if name == DRIFT:
             step, error = self.steps
             return np.maximum(abs(step) + np.multiply.outer(margins, error), self.floor)
-        sizes, _, entries = self.outputs.shape
-        groups = self.outputs, self.quarters.reshape(sizes, -1, entries)
+        size_count, _, entries = self.outputs.shape
+        groups = self.outputs, self.quarters.reshape(size_count, -1, entries)
         errors = np.hstack([abs(y - np.median(y, axis=1, keepdims=True)) for y in groups])
         level = ERROR_QUANTILES[name]
         level_error = np.sqrt(level * (1 - level) / errors.shape[1])  # A quantile's rank is binomial.
@@ -90,9 +90,9 @@ class Samples:
         """
         bounds = self.measure(name)
         least_growth = 4 if name == DRIFT else 16
-        earlier = max(np.sum(self.growth >= least_growth), 1)
-        ratios = bounds[:, -1:] / bounds[::-1, :earlier]  # A ratio's lower bound divides by the upper bound.
-        slopes = np.log(ratios) / np.log(self.growth[:earlier, None])
+        span_count = max(np.sum(self.growth >= least_growth), 1)
+        ratios = bounds[:, -1:] / bounds[::-1, :span_count]  # A ratio's lower bound divides by the upper bound.
+        slopes = np.log(ratios) / np.log(self.growth[:span_count, None])
         last = bounds[ESTIMATE, -1]
         if name == DRIFT:
             _, step_errors = self.steps

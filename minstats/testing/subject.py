@@ -106,8 +106,9 @@ def likely_channels(f: Any, module: Module) -> list[int]:
         shapes = [p.shape[::-1] for p in f.parameters()]
     else:
         shapes = [np.shape(p) for p in module.parameters().values()]
-    first = next(filter(None, shapes), (DEFAULT_CHANNELS,))  # A single number has an empty shape.
-    return [first[0], DEFAULT_CHANNELS, first[-1]]
+    array_shapes = filter(None, shapes)  # A single number has an empty shape.
+    first_shape = next(array_shapes, (DEFAULT_CHANNELS,))
+    return [first_shape[0], DEFAULT_CHANNELS, first_shape[-1]]
 
 
 def precision_of(y: Array) -> type[np.floating[Any]]:
@@ -121,7 +122,17 @@ def precision_of(y: Array) -> type[np.floating[Any]]:
 
 
 class Subject:
-    """What a claim is about. A layer is copied, so checking it never changes it."""
+    """What a claim is about. A layer is copied, so checking it never changes it.
+
+    These are learned by calling it:
+
+    channels        the number of channels that it takes
+    sees_batches    whether it gets several sets in one call
+    takes_arrays    whether it gets plain arrays or tensors, so that the sets of one call must have one size
+    per_point       whether its output has a row for each point
+    shape           that of its output for an ordinary set
+    precision, eps  the dtype that it computes in when it is given float64, and that dtype's relative rounding
+    """
 
     def __init__(self, f: Any, channels: int | None = None, training: bool = False, dropout: bool = True) -> None:
         module = as_module(f).to("numpy")
@@ -131,7 +142,7 @@ class Subject:
         self.training = training
         self.has_modes = not isinstance(module, EachSet | Pooled)
         self.is_foreign = foreign.is_torch_module(f) or foreign.is_estimator(f)
-        self.per_point = False  # Whether the output has a row for each point.
+        self.per_point = False
 
         # Nothing says how f wants to be called, so each form is tried with each likely number of channels.
         forms = [module]

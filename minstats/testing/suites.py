@@ -118,8 +118,9 @@ def report_or_raise(evidence: Iterator[Evidence]) -> Report:
     report = Report()
     for each in evidence:
         has_failed = each.verdict in ("FAILS", "error")
-        nothing_is_checked = each.verdict == "inconclusive" and not report  # Such a report would pass for checked.
-        if each.error and (has_failed or nothing_is_checked):
+        # If even the first claim cannot be told, returning a report would look like a pass.
+        first_is_in_doubt = each.verdict == "inconclusive" and not report
+        if each.error and (has_failed or first_is_in_doubt):
             raise each.error
         report.append(each)
     return report

@@ -54,8 +54,16 @@ def commutes(what: str, subject: Subject, x: Array, on_input: Change, on_output:
     def changed(x: Array) -> Array:
         return np.asarray(on_input(x.copy()), x.dtype)
 
+    def input_changed(batch: list[Array]) -> Array:
+        (cloud,) = batch
+        return subject(changed(cloud))
+
+    def output_changed(batch: list[Array]) -> Array:
+        (cloud,) = batch
+        return on_output(subject(cloud))
+
     magnitude = max(largest(changed(x)), 1)
-    return agree(what, lambda batch: subject(changed(*batch)), lambda batch: on_output(subject(*batch)), [x], magnitude)
+    return agree(what, input_changed, output_changed, [x], magnitude)
 
 
 def check_symmetry(

@@ -28,12 +28,12 @@ def is_refuted(found: Convergence) -> bool:
 def extremes_drift(name: str = "max") -> Evidence:
     """P(max < t) = F(t)^n, so the median of a Gaussian's max is its quantile 2^(-1/n), which has no bound."""
     gaussian = Gaussian()
-    distance = measure_convergence(name, gaussian, limit=np.zeros(1), sizes=SIZES, channels=1)
+    from_zero = measure_convergence(name, gaussian, limit=np.zeros(1), sizes=SIZES, channels=1)
     expected = gaussian.quantile(0.5 ** np.divide(1, SIZES))
     # A median of 200 maxima has a standard error below 0.04.
-    follows = np.allclose(distance.medians, expected, rtol=0, atol=0.16)
-    detail = f"at {SIZES} points, |{name}| is {distance.medians.round(2)}; the closed form gives {expected.round(2)}"
-    return concluding("drift", follows and is_refuted(measure_convergence(name, gaussian)), detail)
+    as_expected = np.allclose(from_zero.medians, expected, rtol=0, atol=0.16)
+    detail = f"at {SIZES} points, |{name}| is {from_zero.medians.round(2)}; the closed form gives {expected.round(2)}"
+    return concluding("drift", as_expected and is_refuted(measure_convergence(name, gaussian)), detail)
 
 
 def extremes_converge_on_bounded_support() -> Evidence:

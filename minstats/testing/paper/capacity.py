@@ -68,7 +68,8 @@ def pointnet_has_a_critical_set() -> Evidence:
         (every,) = features(Sets.of([x])).clouds()
         critical_points = x[np.unique(every.argmax(axis=0))]
         (critical,) = features(Sets.of([critical_points])).clouds()
-        return abs(every.max(axis=0) - critical.max(axis=0)), 0
+        gap = abs(every.max(axis=0) - critical.max(axis=0))
+        return gap, 0  # This claims that gap <= 0, to within rounding.
 
     tried = check_claim(claim, examples=40).detail
     return Evidence("critical set", "holds", f"8 points or fewer give the max of 8 features; {tried}")

@@ -22,8 +22,8 @@ def theorem_cases(combine: str | None = "reduce", smooth: bool = False) -> st.Se
         activations = SMOOTH_ACTIVATIONS if smooth else ("relu", "leaky_relu", *SMOOTH_ACTIVATIONS)
         return statsconvs(combine=combine, statistics=NINE[:highest], activations=activations)
 
-    moments = st.sampled_from([6, 5, 4, 3, 2, 1])
-    return st.tuples(moments.flatmap(layers), distributions(bounded=True), st.integers(0, 2**16))
+    highest_moments = st.sampled_from([6, 5, 4, 3, 2, 1])
+    return st.tuples(highest_moments.flatmap(layers), distributions(bounded=True), st.integers(0, 2**16))
 
 
 def check_theorem_1(combine: str = "reduce", *, rate: bool = False, examples: int = 8, seed: int = 0) -> Evidence:

@@ -219,7 +219,7 @@ ACTIVATIONS = {op.name: op for op in (relu, leaky_relu, tanh, sigmoid, gelu, ide
 
 
 def as_activation(choice: Any) -> Op:
-    """An activation from its name, an op, a plain function, or None for none."""
+    """Make an activation from its name, an op, a plain function, or None for none."""
     if callable(choice):
         if choice not in ACTIVATIONS.values():
             x = np.linspace(0.5, 1.5, 6).reshape(2, 3)
@@ -228,6 +228,7 @@ def as_activation(choice: Any) -> Op:
             if not np.allclose(among_others, alone, equal_nan=True):  # It would mix points and sets.
                 raise MinstatsError("an activation must act on each number alone")
         return choice if isinstance(choice, Op) else Op(choice)
-    if (choice or "identity") not in ACTIVATIONS:
+    name = choice or "identity"
+    if name not in ACTIVATIONS:
         raise MinstatsError(f"unknown activation {choice!r}: choose from {', '.join(ACTIVATIONS)}")
-    return ACTIVATIONS[choice or "identity"]
+    return ACTIVATIONS[name]

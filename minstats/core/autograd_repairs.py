@@ -33,7 +33,7 @@ def _list_as_array(index: Any) -> Any:
     return np.array(index) if isinstance(index, list) and index else index
 
 
-def _follows_memory(*args: Any, order: str = "C", **options: Any) -> bool:
+def _has_order_a(*args: Any, order: str = "C", **options: Any) -> bool:
     """Tell whether order="A" was given, by keyword or as the last argument."""
     last = args[-1]
     return order == "A" or (isinstance(last, str) and last == "A")
@@ -51,8 +51,8 @@ REWRITTEN: dict[str, Callable[..., tuple[Any, ...]]] = {
 # For these arguments its rules are wrong, and no other way to write them helps.
 IS_WRONG: dict[str, Callable[..., bool]] = {
     "kron": lambda a, b: max(np.ndim(a), np.ndim(b)) > 2,
-    "ravel": _follows_memory,
-    "reshape": _follows_memory,
+    "ravel": _has_order_a,
+    "reshape": _has_order_a,
 }
 IGNORED_OPTIONS = ("where", "initial", "out", "mean", "correction")  # Its rules take these, and make no use of them.
 IN_PLACE_OPERATORS = ("add", "sub", "mul", "truediv", "pow", "mod", "matmul")

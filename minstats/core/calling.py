@@ -21,7 +21,8 @@ differentiated: ContextVar[frozenset[int]] = ContextVar("differentiated", defaul
 def call_forward(module: Any, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """Run module.forward(*inputs, **options). A `training` or `rng` that is left out is the enclosing module's."""
     positional, keywords = parameter_names(type(module).forward)
-    given = dict(zip(positional, inputs, strict=False)) | options
+    by_position = dict(zip(positional, inputs, strict=False))  # A call may leave out the last parameters.
+    given = by_position | options
     caller, training, rng = enclosing.get()
     check_is_held(module, caller)
     if given.get("training") is not None:

@@ -64,8 +64,8 @@ def contraction(*operands: Array, inputs: list[str], output: str) -> Any:
         elsewhere = "".join(subscripts)
         shared_letters = "".join(letter for letter in inputs[i] if letter in elsewhere)
         gradient = summed(arrays, subscripts, shared_letters)
-        with_those_axes = tuple(slice(None) if letter in elsewhere else None for letter in inputs[i])
-        return xp.broadcast_to(gradient[with_those_axes], operands[i].shape)
+        restore_summed_axes = tuple(slice(None) if letter in elsewhere else None for letter in inputs[i])
+        return xp.broadcast_to(gradient[restore_summed_axes], operands[i].shape)
 
     return summed(operands, inputs, output), *(partial(backward, i) for i in range(len(operands)))
 
@@ -88,7 +88,7 @@ def einsum(subscripts: Any, *operands: Array, optimize: Any = None) -> Array:
 
 
 def explicit_subscripts(subscripts: str, ndims: list[int]) -> tuple[list[str], str]:
-    """The letters of each operand and of the output, with unused letters in place of "..."."""
+    """Return the letters of each operand and of the output, with unused letters in place of "..."."""
     left, arrow, output = subscripts.replace(" ", "").partition("->")
     terms = left.split(",")
     if len(terms) != len(ndims):
@@ -99,14 +99,14 @@ def explicit_subscripts(subscripts: str, ndims: list[int]) -> tuple[list[str], s
 
     unused = "".join(letter for letter in ascii_letters if letter not in subscripts)
     inputs = []
-    longest = ""
+    longest_dots = ""
     for term, ndim in zip(terms, ndims, strict=True):
         unnamed = ndim - len(term.replace("...", ""))
         if unnamed < 0 or (unnamed > 0 and "..." not in term):
             raise ValueError(f"the subscripts {term!r} do not fit an operand with {ndim} axes")
         dots = unused[:unnamed][::-1]  # Broadcasting aligns the last axes.
         inputs.append(term.replace("...", dots))
-        longest = max(longest, dots, key=len)
-    if longest and "..." not in output:
+        longest_dots = max(longest_dots, dots, key=len)
+    if longest_dots and "..." not in output:
         raise ValueError(f'the output of {subscripts!r} needs "..." too')
-    return inputs, output.replace("...", longest)
+    return inputs, output.replace("...", longest_dots)

@@ -34,7 +34,8 @@ def dispatch(name: str, *arguments: Any, **options: Any) -> Array:
     try:
         return FUNCTIONS[name](*arguments, **options)
     except TypeError as error:
-        arguments_were_accepted = error.__traceback__ and error.__traceback__.tb_next  # It arose in a deeper frame.
+        # If the traceback goes on below this frame, the function had started, so the error is not about its signature.
+        arguments_were_accepted = error.__traceback__ and error.__traceback__.tb_next
         if arguments_were_accepted:
             raise
         refuse(f"{name} with these arguments ({error})")

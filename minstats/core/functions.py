@@ -130,7 +130,7 @@ def where(condition: Array, a: Array, b: Array) -> Array:
 
 
 def share(g: Array, wins: Array, tied: Array) -> Array:
-    """All of g for the operand that wins, and half of it for each in a tie."""
+    """Give an operand all of g where it wins, and half of g where the two are tied."""
     return g * wins + g * tied / 2
 
 

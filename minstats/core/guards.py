@@ -168,7 +168,8 @@ def without_warnings() -> np.errstate:
 
 def zero_where_unused(gradient: Array, upstream: Array) -> Array:
     """Return the gradient with 0 wherever the upstream gradient is 0, even if the slope there is NaN."""
-    may_hold_nan = on_gpu(gradient) or np.count_nonzero(np.isnan(gradient))  # To look would mean waiting for a GPU.
+    # A gradient on a GPU is not searched for NaN, since the host would have to wait for the answer.
+    may_hold_nan = on_gpu(gradient) or np.count_nonzero(np.isnan(gradient))
     if may_hold_nan:
         return array_module(gradient).where(upstream == 0, 0, gradient)
     return gradient

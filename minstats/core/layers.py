@@ -146,7 +146,8 @@ class BatchNorm(Module):
         shares = (x.sizes / x.sizes.sum()).astype(x.dtype)
         weights = x.layout.xp.asarray(shares)
         first_shared = len(x.points)
-        can_learn = training and x.points.shape[1] > 1  # One point has no variance to learn from.
+        # One point has no variance to learn from. `_normalize` cannot tell that from the shared values alone.
+        can_learn = training and x.points.shape[1] > 1
         shared = self._normalize(x.shared.T, can_learn, slice(first_shared, None), weights)
         points = self._normalize(x.points, training, slice(first_shared))
         return x.holding(points, shared.T).map(self.activation)

@@ -109,7 +109,10 @@ def cross_entropy(scores: Array, labels: Array, smoothing: float = 0.0) -> Array
 
 
 def target_score(z: Array, labels: Array, smoothing: float) -> Array:
-    """sum_k t_k z_k. Without smoothing, the other classes may be ruled out with a score of -inf."""
+    """Return sum_k t_k z_k for scores z (classes, n), where t is the smoothed one-hot label.
+
+    Without smoothing, the other classes may be ruled out with a score of -inf.
+    """
     true = z[labels, array_module(labels).arange(len(labels))]
     if not smoothing:
         return true
@@ -138,7 +141,9 @@ def softmax_loss_explicit(z: Array, *, labels: Array, smoothing: float) -> tuple
 
 def targets_like(output: Array, targets: Array) -> Array:
     """Return the targets as floats in the output's shape and dtype, and on its backend. They are never broadcast."""
-    if [n for n in targets.shape if n != 1] != [n for n in output.shape if n != 1]:
+    squeezed_targets = [n for n in targets.shape if n != 1]
+    squeezed_output = [n for n in output.shape if n != 1]
+    if squeezed_targets != squeezed_output:
         raise MinstatsError(f"an output shaped {output.shape} cannot be compared with targets shaped {targets.shape}")
     dtype = output.dtype if output.dtype.kind == "f" else "float64"
     if is_traced(targets):  # Traced targets get a gradient too.

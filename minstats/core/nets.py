@@ -19,7 +19,10 @@ LOWER_LEVEL_SCALE = 0.05
 
 
 class SplitLinear(Module):
-    """A linear shortcut between "cat" layers. Its shared half comes from the shared half, and so stays shared."""
+    """A linear shortcut between "cat" layers.
+
+    The second half of its output comes only from the second half of its input. If that is shared, it stays shared.
+    """
 
     def __init__(self, inputs: int, outputs: int, *, rng: Any) -> None:
         self.per_point = Linear(inputs, outputs - outputs // 2, rng=rng, bias=False)

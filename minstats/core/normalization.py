@@ -11,7 +11,7 @@ EPSILON = 1e-5
 
 @dataclass
 class RunningAverages:
-    """Called with a batch's mean and variance, it moves its own toward them, in place."""
+    """A norm's running mean and variance. The call track(mean, variance) moves them toward a batch's, in place."""
 
     mean: Array
     variance: Array

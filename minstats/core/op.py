@@ -54,7 +54,8 @@ def namespace(*arrays: Array) -> Any:
     >>> ms.value_and_grad(lambda x: ms.namespace(x).sqrt(x).sum())(np.array([4.0]))[1].tolist()
     [0.25]
     """
-    values = [x if isinstance(x, Traced) else getattr(x, "points", x) for x in arrays]  # `Sets` have points.
+    # `Sets` stand for their points. A traced array is not asked for them, since it would build an error message.
+    values = [x if isinstance(x, Traced) else getattr(x, "points", x) for x in arrays]
     if any(map(is_boxed, values)):
         return importlib.import_module("autograd.numpy")
     if any(on_gpu(value_of(x)) for x in values):

@@ -17,6 +17,7 @@ from minstats.errors import MinstatsError
 
 Schedule = Callable[[int], float]  # From the number of steps taken so far to the learning rate.
 NORM_EPSILON = 1e-12  # Added to a norm, it keeps a matrix of zeros from being divided by 0.
+ADAM_STEP_SIZE = 0.2  # Roughly the root mean square of the entries of Adam's step, for a learning rate of 1.
 
 
 def warmup_cosine(peak: float, steps: int, warmup: int = 0, final: float = 0.0) -> Schedule:
@@ -101,7 +102,7 @@ def clip_gradients(gradients: dict[str, Array], limit: float) -> dict[str, Array
 
 
 def norms_by_name(flat: Array, arrays: dict[str, Array]) -> dict[str, float]:
-    """Sum the absolute values in each piece of a flattened vector. From a GPU, the sums all come in one read."""
+    """Return the L1 norm, sum(abs(piece)), of each piece of a flattened vector. From a GPU, all come in one read."""
     sizes = {name: array.size for name, array in arrays.items() if array.size}
     layout = Layout(list(sizes.values()), array_module(flat))
     with np.errstate(over="ignore", invalid="ignore"):
@@ -134,7 +135,7 @@ class Optimizer:
         self.steps = 0
 
     def rate(self, step: int) -> float:
-        """Return the learning rate that follows so many steps."""
+        """Return the learning rate to use once this many steps have been taken."""
         lr = float(self.lr(step) if callable(self.lr) else self.lr)
         if not math.isfinite(lr):
             raise MinstatsError(f"the learning rate must be finite, but in step {step + 1} it is {lr}")
@@ -298,7 +299,7 @@ class Adam(Optimizer):
         p -= lr / m_correction * m / ((v / v_correction) ** 0.5 + self.epsilon)
 
     def largest_gradient(self, dtype: Any) -> float:
-        """Its square must be finite too, unless it is clipped first."""
+        """Adam squares the gradient, so that square must be finite too, unless the gradient is clipped first."""
         largest = super().largest_gradient(dtype)
         return math.sqrt(largest) if self.clip is None else largest
 
@@ -379,5 +380,5 @@ class Muon(Adam):
         m *= self.momentum
         m += g
         p *= 1 - lr * self.weight_decay
-        step_size = lr * 0.2 * math.sqrt(max(p.shape))
+        step_size = lr * ADAM_STEP_SIZE * math.sqrt(max(p.shape))
         p -= step_size * orthogonalized(g + self.momentum * m)

@@ -55,7 +55,7 @@ def median(x: Array) -> Array:
 
 
 def quantile_ranks(n: Array, q: float) -> tuple[Array, Array]:
-    """The two ranks, counted from 0, whose values average to quantile q of n points.
+    """Return the two ranks, counted from 0, whose values average to quantile q of n points.
 
     They differ only where q cuts exactly between two points. This is NumPy's `averaged_inverted_cdf`: it
     gives the usual median and, unlike interpolation, does not move when every point is repeated
@@ -70,18 +70,19 @@ def quantile_ranks(n: Array, q: float) -> tuple[Array, Array]:
 
 
 def values_around(x: Array, q: float) -> list[Array]:
+    """Return the two values of each channel whose mean is its quantile q."""
     ordered = array_module(x).sort(x, axis=0)
     return [ordered[int(rank)] for rank in quantile_ranks(len(x), q)]
 
 
 def mean_of_ties(x: Array, value: Array) -> Array:
-    """`value`, written as the mean of the points that have it, so that autograd shares its gradient among them."""
+    """Write `value` as the mean of the points that have it, so that autograd shares its gradient among them."""
     tied = (untraced(x) == value).astype(value.dtype)
     return value + (change_in(x) * tied).sum(axis=0) / tied.sum(axis=0)
 
 
 def change_in(x: Array) -> Array:
-    """Zero, but with the gradient of x. Infinite points are left out, since inf - inf is NaN."""
+    """Return zeros that have the gradient of x. Infinite points are left out, since inf - inf is NaN."""
     x = namespace(x).where(abs(untraced(x)) == np.inf, 0, x)
     return x - untraced(x)
 

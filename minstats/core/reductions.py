@@ -16,12 +16,12 @@ Axis = int | tuple[int, ...] | None
 
 
 def with_axes(y: Array, axis: Axis, keepdims: bool) -> Array:
-    """A reduction's result with the reduced axes put back, so that it broadcasts against the input."""
+    """Put the reduced axes back into a reduction's result, so that it broadcasts against the input."""
     return y if keepdims or axis is None else array_module(y).expand_dims(y, axis)
 
 
 def reduced_sizes(x: Array, axis: Axis) -> list[int]:
-    """The sizes of the axes that are reduced."""
+    """Return the sizes of the axes that are reduced."""
     if axis is None:
         return list(x.shape)
     return [x.shape[i] for i in normalize_axis_tuple(axis, x.ndim)]
@@ -46,7 +46,7 @@ def mean(x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
 
 @primitive
 def extreme(x: Array, *, which: str, axis: Axis, keepdims: bool) -> Any:
-    """The max or the min. The entries that have its value share the gradient equally."""
+    """Find the max or the min. The entries that have its value share the gradient equally."""
     y = getattr(x, which)(axis=axis, keepdims=keepdims)
 
     def backward(g: Array) -> Array:

@@ -42,8 +42,8 @@ def nearest_neighbours(cloud: Any, k: int, *, among: Any = None, dimensions: int
     [[2, 1]]
     """
     check_counts(k, dimensions)
-    queries = on_host(cloud)
-    points = queries if among is None else on_host(among)
+    queries = checked_points(cloud)
+    points = queries if among is None else checked_points(among)
     check_comparable(queries[..., :dimensions], points[..., :dimensions])
     k = min(k, points.shape[-2])
 
@@ -57,7 +57,7 @@ def nearest_neighbours(cloud: Any, k: int, *, among: Any = None, dimensions: int
 
 @replaceable
 def nearest(xyz: Array, queries: Array, k: int) -> Array:
-    """For each query, the k nearest rows of xyz. Of equally distant ones, the earlier comes first."""
+    """Find each query's k nearest rows of xyz. Of equally distant ones, the earlier comes first."""
     found = np.empty((len(queries), k), np.int64)
     for i, query in enumerate(queries):
         squares = ((xyz - query) ** 2).sum(axis=1)
@@ -68,7 +68,8 @@ def nearest(xyz: Array, queries: Array, k: int) -> Array:
 def with_itself_first(neighbours: Array) -> Array:
     """Put each point at the head of its own neighbours. Among points in one place, a tie may have put it later."""
     itself = np.arange(len(neighbours))[:, None]
-    itself_last = np.argsort(neighbours == itself, axis=1, kind="stable")
+    is_itself = neighbours == itself
+    itself_last = np.argsort(is_itself, axis=1, kind="stable")  # False sorts first, so the others keep their order.
     others = np.take_along_axis(neighbours, itself_last[:, :-1], axis=1)
     return np.hstack([itself, others])
 
@@ -96,7 +97,7 @@ def farthest_points(cloud: Any, count: int, *, dimensions: int | None = None) ->
     [3, 0, 2]
     """
     check_counts(count, dimensions)
-    points = on_host(cloud)
+    points = checked_points(cloud)
     batch = points.reshape(-1, *points.shape[-2:])
     sets = np.arange(len(batch))[:, None]
     order = order_by_values(batch)
@@ -107,7 +108,7 @@ def farthest_points(cloud: Any, count: int, *, dimensions: int | None = None) ->
 
 @replaceable
 def farthest(xyz: Array, count: int) -> Array:
-    """Farthest-point sampling in each set of a (sets, n, dimensions) array. Of equally far rows, the earlier wins."""
+    """Sample the farthest points of each set in (sets, n, dimensions). Of equally far rows, the earlier wins."""
 
     def squared_distances_to(places: Array) -> Array:
         offsets = xyz - places[:, None]
@@ -125,7 +126,7 @@ def farthest(xyz: Array, count: int) -> Array:
 
 @replaceable
 def order_by_values(points: Array) -> Array:
-    """The order of each set's rows by their first channel, then by their second, and so on."""
+    """Return the order that sorts each set's rows by their first channel, then by their second, and so on."""
     channels = np.moveaxis(points, -1, 0)
     return np.lexsort(channels[::-1])
 
@@ -133,8 +134,8 @@ def order_by_values(points: Array) -> Array:
 # The checks of the arguments.
 
 
-def on_host(cloud: Any) -> Array:
-    """A set or a batch as a plain array of float64."""
+def checked_points(cloud: Any) -> Array:
+    """Check a set or a batch, and return it as a NumPy array of float64."""
     points = to_numpy(array_of(cloud))
     is_table = points.ndim >= 2 and points.size > 0 and points.dtype.kind in "biuf"
     if not is_table or not np.isfinite(points).all():

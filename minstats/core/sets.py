@@ -34,9 +34,10 @@ def concatenate(*arrays: Any, axis: int = 0) -> Array:
     """
     if isinstance(arrays[0], list | tuple):  # NumPy's form: a list, and perhaps the axis.
         if len(arrays) > 1:
-            arrays, axis = arrays  # The call was concatenate([a, b], axis).
+            listed, axis = arrays  # The call was concatenate([a, b], axis).
         else:
-            arrays = tuple(arrays[0])
+            listed = arrays[0]
+        arrays = tuple(listed)
     return joined(*map(as_array, arrays), axis=axis)
 
 

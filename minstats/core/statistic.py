@@ -56,9 +56,10 @@ class Moment(Statistic):
     def __init__(self, k: int) -> None:
         if k == 1:
             super().__init__(mean, constant=1)
+            self.explicit(mean_explicit)
         else:
             super().__init__(partial(moment, k=k), f"moment{k}", constant=0)
-        self.explicit(mean_explicit if k == 1 else partial(moment_explicit, k=k))
+            self.explicit(partial(moment_explicit, k=k))
         self.k = k
 
 
@@ -122,13 +123,15 @@ def _checked(function: Any) -> Statistic:
     if not callable(function):
         raise MinstatsError(f"a statistic is a name or a function, not {function!r}")
     statistic = function if isinstance(function, Statistic) else Statistic(function, getattr(function, "name", None))
-    x = np.random.default_rng(0).uniform(0.5, 1.5, (7, 3))
+    points = 7
+    channels = 3
+    x = np.random.default_rng(0).uniform(0.5, 1.5, (points, channels))
     together = statistic.definition(x.copy())
-    if np.shape(together) != (3,):
+    if np.shape(together) != (channels,):
         raise MinstatsError(
-            f"statistic {statistic.name} must turn (n, C) into (C,), but (7, 3) gave {np.shape(together)}"
+            f"statistic {statistic.name} must turn (n, C) into (C,), but {x.shape} gave {np.shape(together)}"
         )
-    apart = np.concatenate([statistic.definition(x[:, [channel]]) for channel in range(3)])
+    apart = np.concatenate([statistic.definition(x[:, [channel]]) for channel in range(channels)])
     if not np.allclose(together, apart, rtol=1e-4, atol=1e-6, equal_nan=True):
         raise MinstatsError(f"statistic {statistic.name} mixes channels: take every mean, sum or max along axis=0")
     return statistic

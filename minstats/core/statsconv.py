@@ -19,7 +19,8 @@ from minstats.errors import MinstatsError
 class PoolingLayer(Module):
     """A layer that takes statistics of whole sets. In a built-in net, points affect one another only through `pool`."""
 
-    pool = staticmethod(pool)  # To label a large cloud in parts, a copy of the layer is given one that does not vary.
+    # To label a large cloud in parts, a copy of the layer gets a `pool` that gives the same statistics for every part.
+    pool = staticmethod(pool)
 
 
 class StatsConv(PoolingLayer):
@@ -106,6 +107,7 @@ class StatsConv(PoolingLayer):
         x = check_input(x, self.per_set.weight, self)
         statistics = self.pool(x, self.statistics)
         if self.roots:
+            # A column with a row for each statistic, which broadcasts over the channels.
             orders = [[s.k if isinstance(s, Moment) else 1] for s in self.statistics]
             statistics = soft_root(statistics, k=x.layout.xp.asarray(np.array(orders, x.dtype)))
         g = self.global_branch(statistics)

@@ -16,6 +16,7 @@ from minstats.core.guards import TapeGuard, snapshot, without_warnings
 from minstats.core.replacements import replaceable
 
 Backward = Callable[[Array], Any]
+Sources = list[int | None]  # The places on the tape of an op's inputs, with None for a constant.
 
 
 class Traced(ArrayInterface):
@@ -31,13 +32,13 @@ class Traced(ArrayInterface):
         self.dtype = value.dtype
 
 
-class Tape(list[tuple[list[int | None], Backward]]):
-    """Entry i says how value i was made: the places of its inputs (None for a constant), and its backward."""
+class Tape(list[tuple[Sources, Backward]]):
+    """Entry i says how value i was made: the places of its inputs, and its backward."""
 
     def __init__(self) -> None:
         self.guard = TapeGuard()
 
-    def write(self, value: Array, sources: list[int | None], backward: Backward) -> Traced:
+    def write(self, value: Array, sources: Sources, backward: Backward) -> Traced:
         """Add an entry to the tape, and return its value as a traced array."""
         traced = Traced(value, self, len(self))
         self.guard.admit(traced)

@@ -64,24 +64,24 @@ def traced_parameters(net: Module, holders: list[Any], arrays: list[Array], trac
     def restore(part: Any) -> Any:
         return to_array[id(part)] if id(part) in to_array else _plain(part)
 
-    before = _copy_entries(holders)
-    at_start = None  # It stays None if tracing the parameters fails.
+    plain_entries = _copy_entries(holders)
+    traced_entries = None  # It stays None if tracing the parameters fails.
     token = differentiated.set(frozenset(map(id, holders)))
     try:
         exchange_in_place(holders, trace)
-        at_start = _copy_entries(holders)
+        traced_entries = _copy_entries(holders)
         yield
     finally:
         differentiated.reset(token)
         new_parameters = []
-        is_changed = at_start is not None and not all(map(_has_entries, holders, at_start))
+        is_changed = traced_entries is not None and not all(map(_has_entries, holders, traced_entries))
         if is_changed:  # What the function changed is kept, unless it is a parameter.
             exchange_in_place(holders_in((net, *holders)), restore)
             parameters = net.state(buffers=False)
             new_parameters = [name for name, array in parameters.items() if id(array) not in to_traced]
         # If nothing changed, the old entries are the quickest way back. A new parameter undoes every change.
         if new_parameters or not is_changed:
-            _put_back(holders, before)
+            _put_back(holders, plain_entries)
     if new_parameters:
         _refuse_assignment(net, new_parameters[0])
 

@@ -16,7 +16,7 @@ def smallest_squares(xyz: Array, centres: Array, count: int, dtype: DTypeLike) -
     partition of integers will do, which is several times as quick as `argpartition`. The price is up to ten bits:
     in float32, two points whose distances agree to about 1 in 10,000 may swap places.
     """
-    integer = np.dtype(f"i{np.dtype(dtype).itemsize}")
+    integer = np.dtype(f"i{np.dtype(dtype).itemsize}")  # The integer type with as many bytes as the floats.
     rows = np.arange(len(xyz), dtype=integer)
     row_mask = (1 << (len(xyz) - 1).bit_length()) - 1  # Ones in the bits that hold a row's number.
     origin = xyz[0].astype(float)  # Far from the origin, the difference of squares below would lose its digits.

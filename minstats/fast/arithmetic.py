@@ -30,8 +30,9 @@ def suits_blocks(a: Any, b: Any) -> bool:
     for x in (a, b):
         if isinstance(x, int | float | np.number):
             continue
-        # A stride beyond one number leaves gaps along the last axis. The slice is empty if x has no axes.
-        if type(x) is not np.ndarray or x.strides[-1:] > (x.itemsize,):
+        if type(x) is not np.ndarray:
+            return False
+        if x.ndim and x.strides[-1] > x.itemsize:  # There are gaps between the numbers along the last axis.
             return False
     return np.broadcast(a, b).size >= THREADED_SIZE and np.result_type(a, b).kind == "f"
 
@@ -40,7 +41,7 @@ def combine(operation: Callable[[Any, Any], Array], ufunc: np.ufunc, a: Any, b: 
     """Compute operation(a, b). Large NumPy arrays go through the equivalent `ufunc`, block by block on threads."""
     if not suits_blocks(a, b):
         return operation(a, b)
-    like = np.empty(0, np.result_type(a, b))
+    like = np.empty(0, np.result_type(a, b))  # `empty` takes its dtype from an array.
     out = empty(np.broadcast(a, b).shape, like)
     operands = [np.broadcast_to(np.asarray(x, out.dtype), out.shape) for x in (a, b)]
     # NumPy runs a single loop over operands that are each one run of memory, or one number repeated.

@@ -17,16 +17,16 @@ def batched_pool(x: Sets, chosen: tuple[Statistic, ...]) -> Array:
     if any(statistic.constant is None for statistic in chosen):  # Its value on a shared channel must be computed.
         x = x.broadcast()
 
-    in_table = tuple(statistic for statistic in chosen if isinstance(statistic, BUILT_IN))
-    if in_table:
-        table = built_in(x.points, x.shared, layout=x.layout, chosen=in_table)
-        if in_table == chosen:
+    built_ins = tuple(statistic for statistic in chosen if isinstance(statistic, BUILT_IN))
+    if built_ins:
+        table = built_in(x.points, x.shared, layout=x.layout, chosen=built_ins)
+        if built_ins == chosen:
             return table
 
     columns = []
     for statistic in chosen:
-        if statistic in in_table:
-            columns.append(table[:, in_table.index(statistic), None])
+        if statistic in built_ins:
+            columns.append(table[:, built_ins.index(statistic), None])
         else:
             columns.append(user_statistic(statistic, x))
     return concatenate(*columns, axis=1)

@@ -36,7 +36,7 @@ def cut(length: int, depth: int, like: Array) -> list[slice]:
         return [slice(0, length)]
     count = min(block_count(length * depth), length)
     edges = [length * i // count for i in range(count + 1)]
-    return list(map(slice, edges, edges[1:]))
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def has_rows(x: Any) -> bool:
@@ -148,7 +148,7 @@ class Block:
         """Write `value` into the padding. Sets of one size have none."""
 
     def buffer(self, points: Array) -> Array:
-        """Return an array to fill and then `put` into `points`."""
+        """Return an array to fill and then `put` into `points`, and suit NumPy's ufunc buffer to its rows."""
         set_ufunc_buffer(self.shape[-1])
         return points[self.channels].reshape(self.shape)
 
@@ -216,6 +216,7 @@ def blocks_of(points: Array, layout: Layout) -> list[Block]:
 
 @lru_cache(maxsize=8)  # The layers of a net ask again and again for the same ones.
 def _ragged_blocks(layout: Layout, channels: int) -> list[Block]:
+    """Make a block of each group of similar sets, with the largest sets first."""
     count = layout.starts[-1]
     groups = similar_sets(layout, count / block_count(channels * count))
     return [RaggedBlock(layout, slice(0, channels), sets) for sets in reversed(groups)]

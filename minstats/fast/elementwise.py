@@ -36,8 +36,9 @@ def blocked_relu(x: Array) -> tuple[Array, Backward]:
 
 @replaces(joined_explicit)
 def buffered_concatenate(*arrays: Array, axis: int = 0) -> tuple[Array, Backward]:
+    """Concatenate arrays into a buffer. The backward splits the gradient at the edges between them."""
     xp = array_module(arrays[0])
-    *edges, length = accumulate(array.shape[axis] for array in arrays)
+    *edges, length = accumulate(array.shape[axis] for array in arrays)  # The last array ends at the whole length.
     shape = list(arrays[0].shape)
     shape[axis] = length
     like = xp.empty(0, np.result_type(*(array.dtype for array in arrays)))

@@ -29,7 +29,10 @@ MOST_WARPS = 32  # For kernels with few blocks: one for each channel of a norm, 
 
 
 def source(dtype: Any, highest: int) -> str:
-    """Return the kernels' code for one dtype. With the highest moment fixed in it, sums of powers stay in registers."""
+    """Return the kernels' code for float32 or float64, and refuse any other dtype.
+
+    With the highest moment fixed in the code, sums of powers stay in registers.
+    """
     number = "float" if float_type(dtype) == np.float32 else "double"
     code = Path(__file__).with_name("gpu.cu").read_text("utf-8")
     return f"typedef {number} T;\nconst int HIGHEST = {highest};\n{code}"
@@ -70,7 +73,7 @@ def as_declared(x: Any, parameter: str, floats: DTypeLike) -> Array:
     is_pointer = "*" in parameter
     if not is_pointer and np.can_cast(type(x), dtype, "same_kind"):
         number = x if dtype.kind == "f" else int(x)  # Too large a Python int raises an error, and does not wrap around.
-        return np.array(number, dtype)[()]
+        return np.array(number, dtype)[()]  # The empty index takes the number out of the array.
     if is_pointer and on_gpu(x) and np.can_cast(x.dtype, dtype, "same_kind"):
         if x.dtype == dtype and x.flags.c_contiguous:
             return x

@@ -43,8 +43,10 @@ def nearest_by_tree(xyz: Array, queries: Array, k: int) -> Array:
 @replaces(around)
 def around_by_tree(clouds: list[Array], centres: list[Array], ks: list[int], d: int) -> Array:
     """Describe each centre's neighbourhoods without sorting all its distances. The coordinates are d channels."""
-    count = min(max(ks) + 1, max(map(len, clouds)))
-    if max(map(len, centres)) * count > PAIRS_IN_BLOCK:
+    most_points = max(map(len, clouds))
+    most_centres = max(map(len, centres))
+    count = min(max(ks) + 1, most_points)  # So many points are found for a centre: itself, and its neighbours.
+    if most_centres * count > PAIRS_IN_BLOCK:
         tables = [in_blocks(cloud, own, ks, d) for cloud, own in zip(clouds, centres, strict=True)]
         if len(tables) == 1:  # A copy would double a large cloud's memory.
             return tables[0]
@@ -101,7 +103,7 @@ def in_blocks(cloud: Array, centres: Array, ks: list[int], d: int) -> Array:
         found = kept[nearest_in(tree, centres[rows, :d], count)]
         return describe(centres[rows], cloud[found].T, ks, d)
 
-    width = describe_block(order[:1]).shape[1]
+    width = describe_block(order[:1]).shape[1]  # One centre shows how many statistics there are.
     result = np.empty((len(centres), width), cloud.dtype)
 
     def fill(rows: Array) -> None:

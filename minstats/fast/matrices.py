@@ -16,6 +16,7 @@ from minstats.fast.buffers import empty
 # as fast, so a tall matrix is multiplied as a stack of slabs, each with this many rows.
 SLAB = 64
 LARGEST_WEIGHT = 10**6 // SLAB  # OpenBLAS calls a product small if it has at most a million multiplications.
+THREADED_STACK = THREADED_SIZE // 2  # A product does more work for each number, so threads pay sooner.
 
 
 def slabs(x: Array) -> tuple[Array, Array]:
@@ -97,7 +98,7 @@ def stacked_product(a: Array, b: Array) -> Array:
     if not are_numpy or a.dtype != b.dtype:
         return a @ b
     are_equal_stacks = a.ndim > 2 and a.shape[:-2] == b.shape[:-2]
-    if not are_equal_stacks or max(a.size, b.size) < THREADED_SIZE // 2:
+    if not are_equal_stacks or max(a.size, b.size) < THREADED_STACK:
         return a @ b
     out = empty((*a.shape[:-1], b.shape[-1]), a)
     for_rows(np.matmul, a, b, out)

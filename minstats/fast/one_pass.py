@@ -54,16 +54,16 @@ class Plan:
         for statistic in chosen:
             if isinstance(statistic, Quantile):
                 ranks_of[statistic] = [tuple(rank.tolist()) for rank in quantile_ranks(n, statistic.q)]
-        ranks = sorted(set().union(*ranks_of.values()))
+        ranks = sorted({rank for pair in ranks_of.values() for rank in pair})
         self.ranks = xp.asarray(np.array(ranks, int).reshape(-1, len(n)))
 
         # If the only ranks are the first and the last, no sort is needed.
         first_rank = (0,) * len(n)
         last_rank = tuple((n - 1).tolist())
-        ends = {first_rank: "min", last_rank: "max"}
+        end_names = {first_rank: "min", last_rank: "max"}
         self.ends: list[str] = []
-        if all(rank in ends for rank in ranks):
-            self.ends = [ends[rank] for rank in ranks]
+        if all(rank in end_names for rank in ranks):
+            self.ends = [end_names[rank] for rank in ranks]
 
         # statistic = weight * (rows[first] + rows[second]). The weight is 1/2, or n/2 to turn a mean into a sum.
         pairs = []
@@ -119,11 +119,11 @@ def built_in_explicit(
     saved_blocks = for_each(blocks_of(points, layout), forward)
 
     def backward(upstream: Array) -> tuple[Array, ...]:
-        to_statistics = upstream[..., :channels].transpose(1, 2, 0)  # (statistics, channels, sets), like the rows.
-        weighted = (to_statistics * plan.weight).astype(points.dtype, copy=False)
-        to_rows = (plan.uses @ weighted.reshape(len(chosen), -1)).reshape(rows.shape)
-        to_ranks = to_rows[plan.highest :]
-        coefficients = gradient_polynomial(moment_rows, to_rows[: plan.highest], plan.n)
+        dstatistics = upstream[..., :channels].transpose(1, 2, 0)  # (statistics, channels, sets), like the rows.
+        weighted = (dstatistics * plan.weight).astype(points.dtype, copy=False)
+        drows = (plan.uses @ weighted.reshape(len(chosen), -1)).reshape(rows.shape)
+        dranks = drows[plan.highest :]
+        coefficients = gradient_polynomial(moment_rows, drows[: plan.highest], plan.n)
         gradient = empty(points.shape, points)
 
         def fill(saved: SavedBlock) -> None:
@@ -131,7 +131,7 @@ def built_in_explicit(
             out = block.buffer(gradient)
             moments_gradient(x, mean_parts, block.of(coefficients), out)
             if len(rank_rows):
-                order_gradient(x, block.of(rank_rows), block.of(to_ranks), out)
+                order_gradient(x, block.of(rank_rows), block.of(dranks), out)
             block.put(gradient, out)
 
         for_each(saved_blocks, fill)

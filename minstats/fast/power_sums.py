@@ -8,8 +8,9 @@ from minstats.fast.buffers import empty
 
 
 def moments(x: Array, n: Array, highest: int, block: Block) -> tuple[Array, list[Array]]:
-    """Compute moments 1 to `highest` of x (channels, sets, n) in one pass, and give the mean again in two parts.
+    """Compute moments 1 to `highest` of x (channels, sets, points) in one pass. n has the size of each set.
 
+    The second result is for `moments_gradient`: the mean as a rough value and its correction, whose sum would round.
     Where the sets differ in size, rows are padded, which `block.pad` keeps at 0.
     """
     rough = row_sum(x) / n

@@ -27,7 +27,8 @@ def add_to_sets(points: Array, layout: Layout, values: Array) -> None:
     """In place, add row i of `values` (sets, channels) to every point of set i."""
     if on_gpu(points):
         return gpu.add_to_sets(points, layout, values)
-    set_ufunc_buffer(points.shape[1] // len(layout))
+    mean_size = points.shape[1] // len(layout)
+    set_ufunc_buffer(mean_size)
     for run, stack in stacked_runs(points, layout):
         stack += values.T[:, run, None]
 

@@ -37,12 +37,12 @@ def share_gradient(x: Array, value: Array, upstream: Array, out: Array) -> None:
 def order_gradient(x: Array, values: Array, upstream: Array, out: Array) -> None:
     """Do what `share_gradient` does, for every rank. Row 0 of `values` is the lowest rank."""
     # After ReLU half a channel is tied at its lowest value, and that takes a pass over all the points.
-    lowest = values == values[0]
-    share_gradient(x, values[0], (upstream * lowest).sum(axis=0), out)
+    is_lowest = values == values[0]
+    share_gradient(x, values[0], (upstream * is_lowest).sum(axis=0), out)
     if len(values) == 1:
         return
     # Any higher value belongs to a point or two, so it is faster to list those and leave the rest alone.
-    higher = np.where(lowest, np.nan, values)[1:]
+    higher = np.where(is_lowest, np.nan, values)[1:]
     place = np.flatnonzero(x == higher[..., None])  # In an array (ranks, channels, sets, n).
     tie = place // x.shape[-1]  # Points with one rank in one row are tied.
     np.add.at(out.reshape(-1), place % x.size, equal_shares(upstream[1:], tie, x.dtype))
@@ -50,5 +50,5 @@ def order_gradient(x: Array, values: Array, upstream: Array, out: Array) -> None
 
 def equal_shares(upstream: Array, tie: Array, dtype: DTypeLike) -> Array:
     """Share out gradients among listed points. Point i belongs to the entry `tie[i]` of the flattened upstream."""
-    tied_points = np.bincount(tie)[tie].astype(dtype)
-    return upstream.take(tie) / tied_points
+    tie_sizes = np.bincount(tie)[tie].astype(dtype)
+    return upstream.take(tie) / tie_sizes

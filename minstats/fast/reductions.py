@@ -84,6 +84,7 @@ def blocked_extreme(x: Array, *, which: str, axis: Axis, keepdims: bool) -> Any:
     y = np.concatenate(for_rows(lambda block: middle_extreme(block, which), stack))
 
     def share(x: Array, y: Array, g: Array, out: Array) -> None:
+        """Write 1 at each entry that has the extreme value y, and then scale those to sum to g."""
         out[...] = x == y
         out *= g / middle_sum(out)
 

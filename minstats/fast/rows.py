@@ -22,7 +22,8 @@ def blocked_softmax(scores: Array, *, axis: int = -1) -> tuple[Array, Backward]:
     p = empty(rows.shape, rows)
 
     def forward(z: Array, p: Array) -> None:
-        largest = middle_extreme(z[..., None], "max")[:, 0]
+        stack = z[..., None]  # (rows, n, 1), with the axis to reduce in the middle.
+        largest = middle_extreme(stack, "max")[:, 0]
         np.subtract(z, largest, out=p)
         np.exp(p, out=p)
         p /= row_sum(p)[:, None]

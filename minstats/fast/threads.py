@@ -20,6 +20,7 @@ Item = TypeVar("Item")
 MOST_THREADS = 8  # Between NumPy calls they all queue for the interpreter.
 SHORT_ROW = 512  # On shorter rows, NumPy's usual buffer is the quicker. See `set_ufunc_buffer`.
 USUAL_UFUNC_BUFFER = 8192
+SMALL_UFUNC_BUFFER = SHORT_ROW  # It is no longer than any row that is not short.
 
 _in_use = threading.Lock()  # It is held while BLAS is limited to one thread.
 _threads = 1  # How many threads `for_each` uses meanwhile.
@@ -113,7 +114,7 @@ def set_ufunc_buffer(length: int) -> None:
     NumPy fills its usual buffer with copies of that value. This doubles its speed on short rows, but halves it on
     long ones, so they get a buffer that is no longer than a row.
     """
-    size = USUAL_UFUNC_BUFFER if length < SHORT_ROW else SHORT_ROW
+    size = USUAL_UFUNC_BUFFER if length < SHORT_ROW else SMALL_UFUNC_BUFFER
     np.setbufsize(size)  # It lasts as long as the thread's copy of the context.
 
 
@@ -134,13 +135,14 @@ def for_each(items: Sequence[Item], work: Callable[[Item], Any]) -> list[Any]:
     def do(i: int) -> None:
         results[i] = work(items[i])
 
-    # Inside another `for_each`, a `drain` may wait long for a busy thread. A spent iterator keeps no arrays alive.
+    # A busy thread may get to these jobs long after others have done them. Only the jobs refer to the arrays, and a
+    # spent iterator lets go of them, so that thread keeps no arrays alive meanwhile.
     waiting = iter([partial(do, i) for i in range(len(items))])
     finished: SimpleQueue[BaseException | None] = SimpleQueue()
 
     def drain() -> None:
         """Do jobs until none is waiting, and report each one's end or error."""
-        set_ufunc_buffer(SHORT_ROW)
+        np.setbufsize(SMALL_UFUNC_BUFFER)
         try:
             for job in waiting:
                 job()
@@ -152,7 +154,8 @@ def for_each(items: Sequence[Item], work: Callable[[Item], Any]) -> list[Any]:
         _worker(os.getpid(), number).put(partial(contextvars.copy_context().run, drain))
     contextvars.copy_context().run(drain)
     pending = len(items)
-    while pending or not finished.empty():  # An interrupt may be reported after the last job.
+    # Wait for each job's report. Then read on, since an interrupt may have been reported after the last job.
+    while pending or not finished.empty():
         error = finished.get()
         if error is not None:
             raise error

@@ -60,8 +60,9 @@ def can_fuse(layers: list[Any], x: Any) -> bool:
     width = linear.weight.shape[1]
     if width != len(norm.scale) or linear.weight.dtype != norm.scale.dtype:
         return False
-    widens = 0 < len(x.points) <= width
-    return widens and x.layout.xp is np and bool(1 < x.sizes.max() <= LARGEST_FUSED_SET)
+    if not 0 < len(x.points) <= width:  # Fusing gains only if x is no wider than z.
+        return False
+    return x.layout.xp is np and bool(1 < x.sizes.max() <= LARGEST_FUSED_SET)
 
 
 def wide_layer(linear: Linear, norm: BatchNorm, pooling: Pool, x: Sets, training: bool) -> Array:
@@ -139,13 +140,13 @@ def output_moments_explicit(x: Array, weight: Array, bias: Array, *, layout: Lay
 
     def backward(upstream: Array) -> tuple[Array, ...]:
         g_mean = upstream[0]
-        g = 2 * upstream[1]
+        h = 2 * upstream[1]  # 2 g_variance
         # dx_i = slope x_i + intercept, with an intercept for each set.
-        slope = (weight * g) @ weight.T / count
-        intercept = (g_mean + g * e) @ weight.T / count - m @ slope
+        slope = (weight * h) @ weight.T / count
+        intercept = (g_mean + h * e) @ weight.T / count - m @ slope
         dx = product(x, slope, intercept, layout)
-        dweight = m[:, None] * g_mean + g * (sw + d.T @ (w * e))
-        dbias = w * (g_mean + g * (u + e))
+        dweight = m[:, None] * g_mean + h * (sw + d.T @ (w * e))
+        dbias = w * (g_mean + h * (u + e))
         return dx, dweight, dbias
 
     return np.stack([mean, variance]), backward
@@ -207,11 +208,13 @@ def pooled_relu_explicit(
             dz[...] = positive[columns]
             for (run, g), places in zip(runs_of_rows(dz, sets, inner), max_places_by_block[i], strict=True):
                 n = g.shape[1]
-                g *= upstream[run, :1] / n  # Each positive point gets 1/n of the mean's gradient.
+                g_mean = upstream[run, :1]
+                g_max = upstream[run, 1]
+                g *= g_mean / n  # Each positive point gets 1/n of the mean's gradient.
                 # The largest points of one channel of one set are tied, and share the max's gradient.
                 set_index = places // (n * width)
                 tie = set_index * width + places % width
-                g.reshape(-1)[places] += equal_shares(upstream[run, 1], tie, g.dtype)
+                g.reshape(-1)[places] += equal_shares(g_max, tie, g.dtype)
                 dbias[run] = np.ones(n, g.dtype) @ g
             np.matmul(weight, dz.T, out=dx[:, columns])
             return x[:, columns] @ dz

@@ -9,7 +9,7 @@ import numpy as np
 from minstats.cli.ledger import Ledger
 from minstats.cli.models import open_model, schema_of
 from minstats.cli.output import as_json, number_of_sets, print_rows, printable
-from minstats.cli.reading import Input, Inputs
+from minstats.cli.reading import InputFile, Inputs
 from minstats.cli.report import Explained, draw_explanation
 from minstats.cli.report.clouds import MOST_DRAWN_SCENE_POINTS, evenly_spaced
 from minstats.cli.results import view_of
@@ -83,7 +83,7 @@ def _target(model: Any, name: str | None) -> Target:
     return targets.index(name)
 
 
-def _write_shares(path: Path, file: Input, channels: list[str], shares_by_set: list[Array]) -> None:
+def _write_shares(path: Path, file: InputFile, channels: list[str], shares_by_set: list[Array]) -> None:
     """Write a row for each point, in the file's order: its values, the sum of its shares, and each value's share."""
     values = np.vstack(file.clouds)
     shares = np.vstack(shares_by_set).astype(np.float32)
@@ -100,7 +100,7 @@ def _write_shares(path: Path, file: Input, channels: list[str], shares_by_set: l
         write_csv(path, header, map(cells, range(len(values))))
 
 
-def _for_picture(model: Any, file: Input, shares: list[Array], target: Target) -> list[Explained]:
+def _for_picture(model: Any, file: InputFile, shares: list[Array], target: Target) -> list[Explained]:
     """Return some of a file's sets, each with no more points than can be drawn."""
     chosen = evenly_spaced(len(shares), PICTURED_SETS)
     names = list(file.table.sets) or [file.path.name]
@@ -113,7 +113,7 @@ def _for_picture(model: Any, file: Input, shares: list[Array], target: Target) -
     return pictured
 
 
-def _answers(model: Any, file: Input, chosen: Array, target: Target) -> list[str]:
+def _answers(model: Any, file: InputFile, chosen: Array, target: Target) -> list[str]:
     """Return, for each of the chosen sets, a caption for the answer that is explained."""
     count = len(chosen)
     is_number = model.task.name == "regress"
@@ -121,7 +121,7 @@ def _answers(model: Any, file: Input, chosen: Array, target: Target) -> list[str
         return [f"evidence for {target}"] * count
     if model.task.per_point:
         return ["each point's own class"] * count
-    categories = file.categories and file.categories[:count]  # All the sets of a file have the same one.
+    categories = file.categories[:count] if file.categories else None  # All the sets of a file have the same one.
     predictions = model.predict([file.clouds[i] for i in chosen], categories=categories, up=file.up, warn=False)
     answers = predictions.reshape(count, -1)[:, target or 0].tolist()
     return [f"{answer:.4g}" if is_number else str(answer) for answer in answers]

@@ -11,7 +11,7 @@ import numpy as np
 from minstats.cli.ledger import Ledger
 from minstats.cli.models import open_model, schema_of
 from minstats.cli.output import as_json, printable
-from minstats.cli.reading import Input, Inputs
+from minstats.cli.reading import InputFile, Inputs
 from minstats.data.cloud import Array
 from minstats.data.columns.channels import XYZ, name_key
 from minstats.data.formats import las
@@ -52,10 +52,10 @@ def run(options: Namespace) -> int:
 
 def _write_summary(path: Path, rows: list[Result]) -> None:
     """Write a table with every column that any row has: first which set it is, then the answer, then any doubt."""
-    places = {"path": 0, "set": 1, "unfamiliar": 3}
     place_of_answers = 2
+    other_places = {"path": 0, "set": 1, "unfamiliar": 3}  # Any column not named here is an answer.
     names = dict.fromkeys(name for row in rows for name in row)
-    header = sorted(names, key=lambda name: places.get(name, place_of_answers))
+    header = sorted(names, key=lambda name: other_places.get(name, place_of_answers))
     write_csv(path, header, ([row.get(name, "") for name in header] for row in rows))
 
 
@@ -77,7 +77,7 @@ def _line(result: Result) -> str:
     return "\t".join(map(printable, shown.values()))
 
 
-def _label(file: Input, model: Any) -> list[Result]:
+def _label(file: InputFile, model: Any) -> list[Result]:
     """Return a classifier's or a regressor's result for each set of a file."""
     path = str(file.path)
     is_number = model.task.name == "regress"
@@ -97,19 +97,19 @@ def _label(file: Input, model: Any) -> list[Result]:
     return results
 
 
-def _segment(file: Input, stem: Path, model: Any, ledger: Ledger) -> Result:
+def _segment(file: InputFile, stem: Path, model: Any, ledger: Ledger) -> Result:
     """Label every point of a file, and write them to a file whose name begins with `stem`."""
     table = file.table
     is_shape = {"x", "y"} <= set(table.columns) and not table.sets  # Else a viewer could not show it.
     suffix = "ply" if is_shape else "csv"
     output = Path(f"{stem}{LABELLED}.{suffix}")
-    survey = _survey_output(file.path, stem, model.classes_)
+    las_copy = _las_output(file.path, stem, model.classes_)
     ledger.check(output)
-    if survey:
-        ledger.check(survey)
+    if las_copy:
+        ledger.check(las_copy)
 
     labels_by_set, reasons = file.run(model, "predict")
-    file.clouds.clear()  # Their memory is needed.
+    file.clouds.clear()  # They are done with, and writing a large file needs the memory.
     labels = _in_file_order(file, labels_by_set)
     with error_context(file.path):
         if is_shape:
@@ -118,22 +118,22 @@ def _segment(file: Input, stem: Path, model: Any, ledger: Ledger) -> Result:
                 write_labelled_points(temporary, points, labels, model.classes_)
         else:
             _write_labelled_table(output, file, labels, reasons, ledger)
-        if survey:
-            with ledger.writing(survey) as temporary:
+        if las_copy:
+            with ledger.writing(las_copy) as temporary:
                 las.copy_with_classes(file.path, temporary, labels)
 
     counts = {label: n for label in model.classes_.tolist() if (n := np.count_nonzero(labels == label))}
     commonest = max(counts, key=counts.__getitem__)
     result = {"path": str(file.path), "label": commonest, "output": str(output), "counts": counts}
-    if survey:
-        result["survey"] = str(survey)
+    if las_copy:
+        result["survey"] = str(las_copy)
     if any(reasons):
         by_set = {name: reason for name, reason in zip(table.sets, reasons, strict=False) if reason}
         result["unfamiliar"] = by_set or reasons[0]
     return result
 
 
-def _in_file_order(file: Input, values_by_set: list[Array]) -> Array:
+def _in_file_order(file: InputFile, values_by_set: list[Array]) -> Array:
     """Return a value for each row of a file, from those for the points of each of its sets."""
     if not file.table.sets:
         return values_by_set[0][: len(file.table)]  # Any points after these were drawn on a mesh's faces.
@@ -142,7 +142,7 @@ def _in_file_order(file: Input, values_by_set: list[Array]) -> Array:
     return values
 
 
-def _write_labelled_table(output: Path, file: Input, labels: Array, reasons: list[str], ledger: Ledger) -> None:
+def _write_labelled_table(output: Path, file: InputFile, labels: Array, reasons: list[str], ledger: Ledger) -> None:
     """Copy a file's table, and add a column of labels. If any set is unfamiliar, another column says why."""
     table = file.table
     header, columns = table.all_as_written()
@@ -168,7 +168,7 @@ def _new_column(path: Path, header: Sequence[str], wanted: str) -> str:
     return name
 
 
-def _survey_output(path: Path, stem: Path, classes: Array) -> Path | None:
+def _las_output(path: Path, stem: Path, classes: Array) -> Path | None:
     """Return where to write a labelled copy of a LAS file. Other files get none."""
     suffix = path.suffix.lower()
     if suffix not in las.SUFFIXES:

@@ -23,7 +23,7 @@ from minstats.errors import MinstatsError, UnfamiliarWarning
 
 
 @dataclass
-class Input:
+class InputFile:
     """One file, with the sets that were read from it."""
 
     path: Path
@@ -34,7 +34,7 @@ class Input:
     up: str | None
 
     def run(self, model: Any, method: str, **keywords: Any) -> tuple[Any, list[str]]:
-        """Return what a model's method gives for the sets and, for each, why it is unfamiliar, or else no text."""
+        """Return what a model's method gives for the sets, and why each is unfamiliar, which is empty if it is not."""
         result = getattr(model, method)(
             self.clouds, names=self.names, categories=self.categories, up=self.up, warn=False, **keywords
         )
@@ -115,10 +115,10 @@ class Inputs:
             raise MinstatsError(f"{folder}: holds no files of points")
         return files
 
-    def read(self, path: Path) -> Input:
+    def read(self, path: Path) -> InputFile:
         clouds, table = self.reader.read(path)
         names = [f"{path}, set {each}" for each in table.sets] or [str(path)]
-        return Input(path, clouds, table, names, self._categories(path, len(clouds)), self.options.up)
+        return InputFile(path, clouds, table, names, self._categories(path, len(clouds)), self.options.up)
 
     def _categories(self, path: Path, count: int) -> list[Any] | None:
         """Return each set's category: the one that was asked for, or else the name of a folder above the file."""
@@ -135,7 +135,8 @@ class Inputs:
 
 def _folder_names(path: Path) -> list[str]:
     """Return the folders above a file, the nearest first. One with a number of ShapeNet's gets its category's name."""
-    return [CATEGORIES[part][0] if part in CATEGORIES else part for part in reversed(path.parent.parts)]
+    category_names = {number: name for number, (name, _parts) in CATEGORIES.items()}
+    return [category_names.get(folder, folder) for folder in reversed(path.parent.parts)]
 
 
 def _claim(folder: Path, stem: str, taken: set[str]) -> Path:

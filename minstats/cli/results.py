@@ -78,9 +78,9 @@ def view_of(model: Any, clouds: Sequence[Array], relevance: Array) -> View:
     """Choose how to draw clouds. A table is drawn by its two most relevant channels, of those that spread it out."""
     distinct = [_distinct_values(cloud[:SPREAD_POINTS]) for cloud in clouds[:SPREAD_SETS]]
     spread = np.max(distinct, axis=0).clip(max=ENOUGH_DISTINCT_VALUES)
-    best_first = np.lexsort([-relevance, -spread]).tolist()
+    best_first = np.lexsort([-relevance, -spread]).tolist()  # By spread, and among equals by relevance.
     channels = model.channels_ or [_unnamed(channel) for channel in range(len(spread))]
-    logged = {channel: unit for channel, _, unit in _log_scale(model).channels}
+    logged = {channel: linear_width for channel, _, linear_width in _log_scale(model).channels}
     return View(channels, model.up_, best_first[:2], logged)
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from minstats.estimators.files.container import read_container
 LOCK_FILE = ".minstats-lock"
 # The report and the table of held-out sets can be told from a user's files by these bytes in them.
 REPORT_MARK = b"Matplotlib"
-HELD_OUT_MARK = b'\xef\xbb\xbf"set","'
+HELD_OUT_MARK = b'\xef\xbb\xbf"set","'  # A byte order mark, and the start of the header.
 
 
 class RunFolder:
@@ -31,7 +31,7 @@ class RunFolder:
         self.report = path / "report.png"
         self.held_out = path / "held_out.csv"
         self._results = (self.metrics, self.report, self.held_out)
-        self._ledger = Ledger()
+        self.ledger = Ledger()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -68,23 +68,19 @@ class RunFolder:
     def check_results(self) -> None:
         """Refuse if the results would replace a file of the user's."""
         # A run of version 0.1, or one copied without its hidden files, is in no ledger and is known by its content.
-        if not self._ledger.lists(self.metrics) and self.model.exists() and self.read_metrics():
-            self._ledger.enter(self.metrics, self.metrics)
+        if not self.ledger.lists(self.metrics) and self.model.exists() and self.read_metrics():
+            self.ledger.enter(self.metrics, self.metrics)
             for path, mark in ((self.report, REPORT_MARK), (self.held_out, HELD_OUT_MARK)):
                 if path.is_file() and mark in path.read_bytes():
-                    self._ledger.enter(path, path)
+                    self.ledger.enter(path, path)
         for path in self._results:
-            self._ledger.check(path)
+            self.ledger.check(path)
 
     def save(self, model: Any) -> None:
         """Save the model, and remove the results of the one that it replaces."""
-        for stale in filter(self._ledger.wrote, self._results):
+        for stale in filter(self.ledger.wrote, self._results):
             stale.unlink()
         model.save(self.model)
-
-    def writing(self, path: Path) -> AbstractContextManager[Path]:
-        """Give a temporary path to write to, which then replaces `path`."""
-        return self._ledger.writing(path)
 
 
 def _holds(path: Path, kind: str) -> bool:

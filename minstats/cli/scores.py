@@ -81,7 +81,7 @@ def print_scores(metrics: Metrics, targets: Sequence[str] = ()) -> None:
 
 def _rows(columns: Mapping[str, Metrics], leading: str, prefix: str = "") -> list[list[str]]:
     """Return a row of the table for each score that the last column has. `leading` names the score that leads."""
-    *_, last = columns.values()
+    *_, last = columns.values()  # That is the guess, if there is one. What it has, the others have too.
     names = [name for name in TITLES if last.get(name) is not None]
     if leading == "pooled_miou":  # Without categories, the class mIoU is the instance mIoU again.
         names.remove("class_miou")
@@ -105,6 +105,6 @@ def _titled(scores: Metrics, name: str) -> str:
 
 
 def _number(name: str, value: float) -> str:
-    if name == "r2":  # That of the mean is 0, but for rounding errors of either sign. Adding 0 turns -0 into 0.
-        value = round(value, 12) + 0.0
+    if name == "r2":  # Guessing the mean has an R2 of 0, but for rounding errors of either sign.
+        value = round(value, 12) + 0.0  # Adding 0 turns -0 into 0.
     return format(value, SCORE_FORMATS.get(name, ".1%"))

@@ -47,20 +47,20 @@ def run(options: Namespace) -> int:
     name = stem_of(Path(options.data).resolve())
     folder = RunFolder(options.out or Path("runs", name))
     Settings(**given(options, *SETTING_OPTIONS)).check()  # Before the data is read, which can take a while.
-    dataset = cache(lambda: load_dataset(options.data, **given(options, *READING_OPTIONS)))
+    read_once = cache(lambda: load_dataset(options.data, **given(options, *READING_OPTIONS)))
     if not folder.path.exists():
-        dataset()  # Bad data then leaves no empty folder behind.
+        read_once()  # Bad data then leaves no empty folder behind.
     with folder.locked():
         if folder.is_finished(options.resume, options.overwrite):
-            metrics = _finished_metrics(folder, dataset(), options)
+            metrics = _finished_metrics(folder, read_once(), options)
         else:
             folder.check_results()
-            metrics = _train(folder, dataset(), options)
+            metrics = _train(folder, read_once(), options)
     print(f"model: {printable(folder.model)}")
     if folder.held_out.exists():
         print(f"each set: {printable(folder.held_out)}")
     for scores in filter(None, (metrics, metrics.get("test"))):
-        print_scores(scores, dataset().schema.targets)
+        print_scores(scores, read_once().schema.targets)
     print(f"report: {printable(folder.report)}")
     return 0
 
@@ -95,11 +95,12 @@ def _digest(dataset: Dataset) -> str:
     def examples(split: Split) -> Examples:
         first_member: dict[object, int] = {}
         groups = split.groups or range(len(split))
+        numbered_groups = [first_member.setdefault(group, i) for i, group in enumerate(groups)]  # By first member.
         return Examples.of(
             split.clouds,
             split.labels,
             split.names,
-            groups=[first_member.setdefault(group, i) for i, group in enumerate(groups)],
+            groups=numbered_groups,
             channels=dataset.channels,
             categories=split.categories,
             known_categories=split.categories and np.unique(split.categories),
@@ -184,14 +185,14 @@ def _write_results(folder: RunFolder, model: Any, dataset: Dataset, options: Nam
         "choices": asdict(model.choices_),
         "history": model.history_,
     }
-    with folder.writing(folder.metrics) as temporary:
+    with folder.ledger.writing(folder.metrics) as temporary:
         temporary.write_bytes(f"{as_json(metrics | about, indent=1)}\n".encode())
     if metrics["split"] != "train":
-        with folder.writing(folder.held_out) as temporary:
+        with folder.ledger.writing(folder.held_out) as temporary:
             write_held_out(temporary, rows, dataset)
     title = list(filter(None, [headline(metrics), guess_verdict(metrics) or verdict(metrics)]))
     results = results_of(model, dataset, split, rows)
-    with folder.writing(folder.report) as temporary:
+    with folder.ledger.writing(folder.report) as temporary:
         temporary.write_bytes(draw_report(dataset.name, title, dataset.task, model.history_, metrics, results))
     return metrics
 

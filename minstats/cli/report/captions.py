@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate, dropwhile
 
-LONGEST = 22  # A caption has so many widths of a Latin letter.
+LONGEST = 22  # A caption is at most as wide as so many Latin letters.
 FEWEST_DIGITS = 4
 EXACT_DIGITS = 17  # So many tell any two float64 numbers apart.
 

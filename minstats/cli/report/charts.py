@@ -100,7 +100,8 @@ def _draw_bars(axes: Axes, scores: Array, totals: Array, title: str) -> None:
 def draw_regression(figure: SubFigure, sets: Sequence[Scored], targets: Sequence[str]) -> None:
     """Draw a scatter plot and a histogram of the errors or, for several targets, the first few's scatter plots."""
     pairs = np.array([(each.label, each.prediction) for each in sets], dtype=float)
-    by_target = pairs.reshape(len(sets), 2, -1).T[:MOST_DRAWN_TARGETS]
+    by_set = pairs.reshape(len(sets), 2, -1)  # (sets, true or predicted, targets)
+    by_target = by_set.T[:MOST_DRAWN_TARGETS]
     if len(by_target) > 1:
         for axes, values, title in zip(figure.subplots(1, len(by_target)), by_target, targets, strict=False):
             _draw_scatter(axes, values, title)

@@ -122,7 +122,8 @@ def _draw_table(axes: Any, points: Array, view: View, others: Sequence[Array], s
             set_scale("asinh", linear_width=view.logged[channel], subs=(1,))
             axis.set_major_formatter("{x:g}")
 
-    extremes = np.vstack([extreme(cloud[:, view.pair], axis=0) for cloud in others for extreme in (np.min, np.max)])
+    of_others = np.vstack([cloud[:, view.pair] for cloud in others])
+    extremes = np.array([of_others.min(axis=0), of_others.max(axis=0)])
     across = view.pair[0]
     x = points[:, across]
     if len(view.pair) > 1:

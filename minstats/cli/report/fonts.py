@@ -22,10 +22,10 @@ class Fonts:
         self.families = [DEFAULT_FONT]
         self._missing = set("".join(map(legible, texts))) - {" "}
         self._missing -= _drawn_by(_file_of(DEFAULT_FONT), self._missing)
-        offers = _offers(self._missing) if self._missing else {}
-        while offers:
-            family = max(offers, key=lambda name: len(offers[name] & self._missing))
-            if drawn := offers.pop(family) & self._missing:
+        candidates = _characters_by_family(self._missing) if self._missing else {}
+        while candidates:
+            family = max(candidates, key=lambda name: len(candidates[name] & self._missing))
+            if drawn := candidates.pop(family) & self._missing:
                 self.families.append(family)
                 self._missing -= drawn
 
@@ -36,7 +36,7 @@ class Fonts:
         return self._missing.isdisjoint(text)
 
     def captions(self, names: Sequence[str], mark: str) -> list[str]:
-        """Return a caption for each name that these fonts can draw, no two alike. A number follows the `mark`."""
+        """Return a caption for each name, no two alike. An unclear name gets the `mark` and its number, as in #3."""
         captions, _ = distinct_names(names, self.can_draw, mark)
         return captions
 
@@ -46,7 +46,7 @@ def _needs_shaping(character: str) -> bool:
     return bool(JOINING.match(character)) or unicodedata.bidirectional(character) in ("R", "AL", "NSM")
 
 
-def _offers(characters: set[str]) -> dict[str, set[str]]:
+def _characters_by_family(characters: set[str]) -> dict[str, set[str]]:
     """Return the installed families that draw any of these characters, with those that they draw."""
     manager = font_manager.fontManager
     listed = {entry.fname for entry in manager.ttflist}

@@ -43,7 +43,7 @@ class Results:
 
 def choose_samples(task: TaskName, sets: Sequence[Scored]) -> list[int]:
     """Choose some sets spread over the labels, and then as many with the highest loss, the worst first."""
-    room = SAMPLES_IN_A_ROW // 2 if task == "segment" else SAMPLES_IN_A_ROW  # A segmenter's all stand in one row.
+    room = SAMPLES_IN_A_ROW // 2 if task == "segment" else SAMPLES_IN_A_ROW  # A segmenter's two kinds share a row.
     count = min(room, len(sets) // 2)
     losses = np.array([each.loss for each in sets])
     worst: list[int] = np.argsort(-losses, kind="stable")[:count].tolist()

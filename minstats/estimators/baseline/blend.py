@@ -39,7 +39,7 @@ class BlendSearch:
     """It keeps each row's loss under every blend of a grid, so the blend for any of the rows follows quickly."""
 
     def __init__(self, task: Task, estimates: Array, truth: Array, weights: Array, *, has_baseline: bool) -> None:
-        self.is_number = task.has_totals  # Only a regressor's labels can be totals.
+        self.is_number = task.name == "regress"
         self.estimates = estimates
         self.truth = truth
         self.weights = weights
@@ -70,7 +70,7 @@ class BlendSearch:
         if not self.is_number:
             return losses @ weights
         # For Laplace errors of unknown scale, the likelihood is (sum of |errors|)^-n. One outlier cannot decide that.
-        absolute_errors = losses**0.5
+        absolute_errors = losses**0.5  # A regressor's loss is its squared error.
         return weights.sum() * np.log(absolute_errors @ weights + 1e-300)
 
     def _bias(self, blend: Blend, rows: Array) -> Array:

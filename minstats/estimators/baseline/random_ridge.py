@@ -13,8 +13,8 @@ INPUTS_OF_A_UNIT = 3  # A unit that saw all the features would drown the few tha
 FREQUENCY = 0.5  # The deviation of a weight. A unit then goes through about one wave over the range of the data.
 WILD_SHARE = 0.05  # This share of the rows, at each end of a feature, may be wild, and has no say in its scale.
 FEATURE_LIMIT = 4  # A standardised feature is clipped to this, so a wild row is like a merely extreme one.
-FAINT = 0.02  # The channels are near 1. A feature that varies less than this is mostly noise, and is not blown up.
-RELEVANCE = 30  # How much more often a feature is picked for each unit of its evidence, as `relevance` measures that.
+NOISE_DEVIATION = 0.02  # The channels are near 1. A feature that varies less is mostly noise, and is not blown up.
+WEIGHT_OF_EVIDENCE = 30  # A feature is picked so much more often for each unit of evidence. See `relevance`.
 PENALTIES = (0.003, 0.03, 0.3, 3, 30)  # Those that cross-validation chooses among.
 LEAST_UNEXPLAINED = 1e-3  # A feature that explains all of a target would otherwise have infinite evidence.
 
@@ -56,13 +56,13 @@ class RandomRidge:
         return linear_in_blocks(self.units, x, self.coefficients)
 
     def gradient(self, x: Array, output_weights: Array) -> Array:
-        """Return the gradient of f(x) . output_weights in each row x. The slope of cos is -sin."""
-        at_units = output_weights @ self.coefficients[:-1].T
-        at_angles = -at_units * np.sin(self._angles(x))
-        at_z = at_angles @ self._matrix()
+        """Return the gradient of f(x) . output_weights in each row x. Below, d_v is its gradient in v."""
+        d_units = output_weights @ self.coefficients[:-1].T
+        d_angles = -d_units * np.sin(self._angles(x))  # The slope of cos is -sin.
+        d_z = d_angles @ self._matrix()
         is_unclipped = abs(standardized(x, self.scaling)) < FEATURE_LIMIT
         _, scale = self.scaling
-        return at_z * is_unclipped / scale
+        return d_z * is_unclipped / scale
 
     def held_out(self, x: Array, y: Array, row_weights: Array, folds: Array) -> Array:
         """Return each row as it is predicted from the other folds, as (penalties, rows, outputs)."""
@@ -107,7 +107,7 @@ def robust_scaling(x: Array) -> Array:
     ordered = np.sort(x, axis=0)
     outer = int(WILD_SHARE * len(x))
     clipped = x.clip(ordered[outer], ordered[-1 - outer])
-    return np.array([clipped.mean(axis=0), np.hypot(clipped.std(axis=0), FAINT)], np.float32)
+    return np.array([clipped.mean(axis=0), np.hypot(clipped.std(axis=0), NOISE_DEVIATION)], np.float32)
 
 
 def standardized(x: Array, scaling: Array) -> Array:
@@ -126,4 +126,4 @@ def relevance(z: Array, y: Array, observations: int) -> Array:
     by_chance = 2 * math.log(correlations.size) / observations
     unexplained = (1 - (correlations**2).max(axis=1)).clip(LEAST_UNEXPLAINED)
     evidence = -np.log(unexplained)
-    return 1 + RELEVANCE * (evidence - by_chance).clip(0)
+    return 1 + WEIGHT_OF_EVIDENCE * (evidence - by_chance).clip(0)

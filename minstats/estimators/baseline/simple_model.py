@@ -62,7 +62,7 @@ class Rows:
     summary: SetSummary | PointSummary
     features: Array
     sets: Array  # The set that each row came from.
-    places: Array  # Each row's place among the task's rows.
+    places: Array  # The number of each row's set or, for a segmenter, of its point among all the sets' points.
     targets: Array
 
     @staticmethod
@@ -139,6 +139,7 @@ def samples_of(task: Task, batches: Batches, pipeline: T.Compose, prepared: T.Cl
         sets = thin(every_set, MOST_BASELINE_SETS)
         points = batches.points
     neighbourhoods = pipeline.find(T.Neighbourhoods)
+    # Neighbours are sought in a larger sample, the view. Only the `needed` points are then described by theirs.
     view = T.Sample(neighbourhoods.view if neighbourhoods else points)
     rng = np.random.default_rng(0)
 

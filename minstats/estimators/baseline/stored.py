@@ -12,7 +12,7 @@ from minstats.core.pooling import statistics
 from minstats.core.sets import Sets, concatenate
 from minstats.estimators.baseline.ridge import linear, linear_in_blocks
 from minstats.estimators.baseline.simple_model import mean_by_source
-from minstats.estimators.baseline.summaries import like, owners, row_of_statistics, six_statistics
+from minstats.estimators.baseline.summaries import cast_like, owners, row_of_statistics, six_statistics
 from minstats.transforms.standard_scores import standardize
 
 SKEWNESS_POWER = 1  # These models divided the third moment by the variance, which keeps the channel's own unit.
@@ -90,7 +90,9 @@ class SetBaseline:
         filled_cells = Sets(measurements, Layout(sizes[is_filled], x.layout.xp))
 
         def by_set(table: Array) -> Array:
-            every_cell = table[is_filled.cumsum() - 1] * like(x, is_filled)[:, None]
+            row_of_cell = is_filled.cumsum() - 1  # An empty cell gets another's row, which the mask then clears.
+            mask = cast_like(x, is_filled)[:, None]
+            every_cell = table[row_of_cell] * mask
             return every_cell.reshape(len(x), -1)
 
         table = six_statistics(filled_cells, SKEWNESS_POWER)
@@ -98,7 +100,7 @@ class SetBaseline:
             return [by_set(table)]
         sums = row_of_statistics(filled_cells, "sum")
         sums_of_squares = row_of_statistics(filled_cells.map(lambda v: v * v), "sum")
-        return [by_set(concatenate(table, sums, sums_of_squares, axis=1)), like(x, sizes.reshape(len(x), -1))]
+        return [by_set(concatenate(table, sums, sums_of_squares, axis=1)), cast_like(x, sizes.reshape(len(x), -1))]
 
     def __call__(self, prepared: T.Clouds, pipeline: T.Compose, inputs: Sets | None = None) -> Array:
         """Return a row of outputs for each cloud, from the mean summary of its samples without their neighbourhoods."""
@@ -154,7 +156,9 @@ class LinearBaseline:
             features = self._features_of_sets(prepared, pipeline, scales)
         else:
             x = scales.apply(prepared)
-            category = x.shared[:, -x.categories :] if x.shared is not None and x.categories else None
+            category = None
+            if x.shared is not None and x.categories:  # The last shared channels are the one-hot category.
+                category = x.shared[:, -x.categories :]
             features = x.holding(x.points, category).broadcast().points
         scaling = self.table[:-1, :2].T
         z = standardize(features.astype(float), scaling, LINEAR_TAIL)

@@ -15,7 +15,7 @@ from minstats.core.op import untraced
 from minstats.core.pooling import statistics
 from minstats.core.sets import Sets, broadcast, concatenate
 
-RANDOM_LAYER_WIDTH = 128  # Of the random layer on each point.
+RANDOM_LAYER_WIDTH = 128  # A random layer gives each point so many features.
 BIAS_DEVIATION = 0.7  # A unit's input has a deviation near 1, so its kink mostly lies among the points.
 MOST_SUMMARISED_PAIRS = 64  # Of a category and a measurement. The commonest categories come first.
 LEAST_VARIANCE = 1e-6  # It keeps the skewness of a constant channel at 0.
@@ -23,7 +23,7 @@ LEAST_VARIANCE = 1e-6  # It keeps the skewness of a constant channel at 0.
 
 @dataclass
 class SetSummary:
-    """It has six statistics of each channel, the same in each category, and the mean and max of a random layer.
+    """It has six statistics of each channel, overall and by category, and the mean and max of a random layer.
 
     The random layer shows how the channels go together, which no statistic of one channel can.
     """
@@ -52,7 +52,7 @@ class SetSummary:
         # A max of linear functions sees only a cloud's hull. With each point's length, it can also see inside.
         lengths = ((x.points * x.points).mean(axis=0, keepdims=True) + LEAST_VARIANCE) ** 0.5
         points = concatenate(x.points, lengths)
-        hidden = relu(like(x, self.weight) @ points + like(x, self.bias)[:, None])
+        hidden = relu(cast_like(x, self.weight) @ points + cast_like(x, self.bias)[:, None])
         pooled = row_of_statistics(x.holding(hidden), "mean,max")
         tables = [six_statistics(x.holding(points)), pooled]
         if x.shared is not None:
@@ -91,7 +91,7 @@ class PointSummary:
         return concatenate(x.broadcast().points, broadcast(extremes, x).points).T
 
 
-def like(x: Sets, values: Array) -> Array:
+def cast_like(x: Sets, values: Array) -> Array:
     """Return the values on the backend of the sets, and in their precision."""
     return x.layout.xp.asarray(values.astype(x.dtype))
 

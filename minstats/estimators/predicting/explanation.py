@@ -25,8 +25,8 @@ from minstats.core.sets import Sets
 from minstats.data.tiles import Grid
 from minstats.errors import MinstatsError
 from minstats.estimators.baseline.simple_model import Baseline
-from minstats.estimators.baseline.summaries import like
-from minstats.estimators.inputs.examples import Examples
+from minstats.estimators.baseline.summaries import cast_like
+from minstats.estimators.inputs.examples import Examples, sizes_of
 from minstats.estimators.model import Model
 from minstats.estimators.predicting.inference import Predictor, collect, sets_of_points
 from minstats.estimators.settings import Settings
@@ -53,7 +53,8 @@ def attributions(predictor: Predictor, data: Examples, weights: Array) -> list[A
         shares = np.zeros(cloud.shape)
         for rows in _tiles(cloud, predictor.pipeline.spatial, data.tiles[i]):
             tile = data.take([i]).with_clouds([cloud[rows]])
-            shares[rows] = _of_set(predictor, tile, weights[i][rows])
+            tile_weights = weights[i][rows]  # Only a segmenter has tiles. Any other model's row is taken whole.
+            shares[rows] = _of_set(predictor, tile, tile_weights)
         results.append(shares)
     return results
 
@@ -62,7 +63,7 @@ def _tiles(cloud: Array, spatial: list[int], side: float) -> list[Array | slice]
     """Return the rows of each tile of a scene. Any other cloud has a `side` of 0, and is one tile."""
     if not side:
         return [slice(None)]
-    x, y = (cloud[:, axis] for axis in spatial[:2])
+    x, y = cloud[:, spatial[:2]].T
     return [rows for _, rows in Grid.over(x, y, side).cells(x, y)]
 
 
@@ -84,7 +85,8 @@ def _of_set(predictor: Predictor, one: Examples, weights: Array) -> Array:
         terms = (gradient.points * x.points).T @ point_sources
         if scaled_inputs and x.shared is not None:  # A set's points share equally in what is known only of the set.
             of_sets = (gradient.shared * x.shared)[:, :scaled_inputs] @ set_sources
-            terms += x.at_points(of_sets.T / x.sizes).T
+            for_each_point = of_sets.T / x.sizes  # (channels, sets)
+            terms += x.at_points(for_each_point).T
         np.add.at(shares, x.rows, terms)
         visits += np.bincount(x.rows, minlength=len(cloud))
         sample_count += len(x)
@@ -95,7 +97,7 @@ def _of_set(predictor: Predictor, one: Examples, weights: Array) -> Array:
 
 
 def _steps_of_integral(model: Model, prepared: T.Clouds, points: int) -> Iterator[tuple[T.Clouds, Array]]:
-    """Yield batches of the net's input, with a value of a for each sample. Every point comes up at every value of a."""
+    """Yield batches of the net's input, with the factor `a` of each sample. Every point comes up at every step."""
     rng = np.random.default_rng(0)
     steps = int(np.clip(POINTS_OF_ALL_STEPS / points, FEWEST_INTEGRAL_STEPS, MOST_INTEGRAL_STEPS))
     later_steps = [with_every_point(step) for step in model.pipeline.repeated.steps]
@@ -156,7 +158,7 @@ def _shape_source(x: T.Clouds) -> Array:
 def _sources_of_set_inputs(pipeline: T.Compose, x: T.Clouds) -> Array:
     """Return each channel's share in the size and in the position that the net is told, as (inputs, channels)."""
     channels = len(x.names)
-    sphere = pipeline.find(T.UnitSphere)
+    sphere = pipeline.find(T.UnitSphere)  # Its flags say whether the net is told the size and the position.
     sources = []
     if sphere and sphere.size:
         sources.append(_shape_source(x))
@@ -194,7 +196,7 @@ def _gradient(predictor: Predictor, x: Sets, weights: Array) -> Sets:
         output = predictor.net(x)
         if model.task.per_point:
             output = output.broadcast().points.T
-        total = (1 - blend.weight) * (output * like(x, weights)).sum()
+        total = (1 - blend.weight) * (output * cast_like(x, weights)).sum()
         if blend.weight:
             total = total + blend.weight * _baseline_tangent(model, x, weights)
         return total / blend.temperature
@@ -217,7 +219,7 @@ def _baseline_tangent(model: Model, x: Sets, weights: Array) -> Array:
         features = baseline.summary(x, model.pipeline)
         regression = baseline.kernel
     slopes = regression.gradient(to_numpy(untraced(features)), weights)
-    return (features * like(x, slopes)).sum()
+    return (features * cast_like(x, slopes)).sum()
 
 
 def last_features(model: Model, settings: Settings, data: Examples) -> Array:
@@ -225,12 +227,12 @@ def last_features(model: Model, settings: Settings, data: Examples) -> Array:
     stream = Predictor(replace(model, net=without_head(model.net)), settings).outputs(data)
     if not model.task.per_point:
         return collect(stream, len(data))[:, 0]
-    sums = np.zeros(1)
+    sums: Array = 0  # It becomes (features, sets), once the first outputs show how many features there are.
     for rows, outputs in stream:
         sets = sets_of_points(data, rows)
-        sums = sums + [np.bincount(sets, feature, len(data)) for feature in outputs[:, 0].T]
-    sizes = [len(cloud) for cloud in data.clouds]
-    return (sums / sizes).T
+        features = outputs[:, 0].T
+        sums += np.array([np.bincount(sets, feature, len(data)) for feature in features])
+    return (sums / sizes_of(data.clouds)).T
 
 
 def without_head(net: Module) -> Module:

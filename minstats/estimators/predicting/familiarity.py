@@ -47,8 +47,8 @@ class Familiarity:
     deviations: Array  # Each channel's usual deviation within a set.
     points: int  # The size of a sample.
     close: float = CLOSE_DISTANCE  # The distance within which pairs were counted as close.
-    up_probe: Array = None  # From `up_axis`, with the lead that another axis needs in a single set.
-    up_threshold: float = 0
+    up_probe: Array = None  # The coefficients that read the up axis from the net's features. See `up_axis`.
+    up_threshold: float = 0  # The lead that another axis needs, in a single set, to be taken for the up axis.
 
     @staticmethod
     def of(model: Model, data: Examples) -> "Familiarity":
@@ -71,7 +71,8 @@ class Familiarity:
         limits = limits_of(values[sources.argsort()], groups, scales, extra_margin)
         if not count_matters(model, data):  # Any number of points will do that is enough to show a distribution.
             times_fewer = 2 + 4 * extra_margin  # Half the smallest training set will do, or less with few groups.
-            fewest = min(data.counts.min() / times_fewer, FEWEST_POINTS - 0.5)  # FEWEST_POINTS itself must pass.
+            always_enough = FEWEST_POINTS - 0.5  # It lies between two counts, so rounding cannot fail FEWEST_POINTS.
+            fewest = min(data.counts.min() / times_fewer, always_enough)
             limits[:, LOG_COUNT] = math.log(fewest), np.inf
 
         usual_deviations = np.median(deviations, axis=0)
@@ -153,7 +154,10 @@ def share_of_close_pairs(xyz: Array, close: float, upper_bound: bool) -> float:
 
 
 def limits_of(values: Array, groups: Array, scales: Array, extra_margin: float) -> Array:
-    """Return the low and the high limit of each measure. `scales` has the scale of each channel."""
+    """Return the low and the high limit of each measure. `scales` has the scale of each channel.
+
+    The margins are in tails, except that of the pairs. The count, the size and the pairs are logs, so 0.1 is about 10%.
+    """
     count, size, pairs, channels = np.split(values, [LOG_SIZE, LOG_PAIRS, FIRST_CHANNEL_MEASURE], axis=1)
     count_limits = widened_range(count, groups, margin=0.5 + extra_margin, least_tail=0.1)
     size_limits = widened_range(size, groups, margin=1 + extra_margin, least_tail=0.1)
@@ -169,7 +173,7 @@ def count_matters(model: Model, data: Examples) -> bool:
     # Among sets of one size, a total cannot be told from a mean. But the points of a bare shape are only samples of it.
     has_only_coordinates = len(model.pipeline.names) == len(model.pipeline.spatial)
     is_bare_shape = KINDS[model.choices.kind].hides_count and has_only_coordinates
-    return bool(model.task.has_totals) and not np.ptp(data.counts) and not is_bare_shape
+    return model.task.has_totals and not np.ptp(data.counts) and not is_bare_shape
 
 
 def in_words(measure: int, is_below: bool, channels: tuple[str, ...], missing_returns: int) -> str:

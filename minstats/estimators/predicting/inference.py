@@ -8,7 +8,7 @@ from minstats import transforms as T
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
 from minstats.estimators.baseline.simple_model import mean_by_source
-from minstats.estimators.inputs.examples import Examples
+from minstats.estimators.inputs.examples import Examples, sizes_of
 from minstats.estimators.predicting.points import outputs_of_points
 from minstats.estimators.predicting.runner import Runner, Stream, collect
 from minstats.transforms.transform import are_built_in
@@ -62,5 +62,5 @@ class Predictor(Runner):
 
 def sets_of_points(data: Examples, rows: Array) -> Array:
     """Return the set that each of a segmenter's rows belongs to."""
-    ends = np.cumsum([len(cloud) for cloud in data.clouds])
+    ends = sizes_of(data.clouds).cumsum()
     return np.searchsorted(ends, rows, "right")

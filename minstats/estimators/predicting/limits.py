@@ -10,16 +10,16 @@ import numpy as np
 
 from minstats.core.backend import Array
 
-COVERED_SHARE = 0.995  # So many of the held-out groups lie within a limit, before its margin is doubled.
+COVERED_SHARE = 0.995  # This share of the held-out groups lies within a limit, even without its safety factor.
 TAIL_QUANTILE = 0.9  # The values above this quantile are the tail.
 PAIRS_STEP = 1 / 64  # The log of a share of close pairs is rounded to this.
 
 
 def widened_range(values: Array, groups: Array, margin: float, least_tail: Array) -> Array:
-    """Return each column's range, widened by `margin` tails, or by over twice what a held-out group lies outside it.
+    """Return each column's range, widened at each end by `margin` tails or, if it is more, by the `held_out_margin`.
 
     A tail is the outermost tenth of the values: short for a bounded measure, and long for a heavy-tailed one.
-    It is taken to be at least `least_tail` long. If that has too few entries for the columns, they repeat in turn.
+    It is taken to be at least `least_tail` long. That number or array is repeated until every column has an entry.
     """
     values = np.where(np.isnan(values), np.fmax.reduce(values), values)  # A gap filled so does not change the range.
     signed = np.hstack([-values, values])  # The lower limit is the upper one of the negated values.
@@ -55,9 +55,9 @@ def held_out_margin(values: Array, groups: Array, deviation: Array) -> Array:
 
 
 def range_of_pairs(values: Array, margin: float) -> Array:
-    """Return the limits of the log of the share of close pairs, from the lowest few shares to twice the highest.
+    """Return the limits of the log of the share of close pairs. They run from a low quantile to twice the highest.
 
-    A new set's share is taken as high as its sampling error allows, so a small margin will do.
+    A small margin will do, since a new set's share is raised by its sampling error before it meets the lower limit.
     """
     known = values[~np.isnan(values)]
     if not len(known):

@@ -12,7 +12,7 @@ import numpy as np
 from minstats import transforms as T
 from minstats.core.backend import Array
 from minstats.errors import MinstatsError
-from minstats.estimators.inputs.examples import Examples
+from minstats.estimators.inputs.examples import Examples, sizes_of
 from minstats.estimators.predicting.runner import Outputs, Runner, Stream, collect
 from minstats.estimators.tasks.scenes import blended
 from minstats.transforms.sampling import random_parts
@@ -20,7 +20,7 @@ from minstats.transforms.sampling import random_parts
 
 def outputs_of_points(runner: Runner, data: Examples) -> Stream:
     """Yield the outputs of all the points, whose rows count on from one cloud to the next."""
-    starts = np.cumsum([0, *map(len, data.clouds)])
+    starts = np.cumsum([0, *sizes_of(data.clouds)])
     untiled = np.flatnonzero(data.tiles == 0)
     if len(untiled):
         for sets, rows, outputs in _of_clouds(runner, data.take(untiled)):
@@ -52,7 +52,7 @@ def _of_clouds(runner: Runner, data: Examples) -> Iterator[tuple[Array, Array, A
             raise MinstatsError("a segmenter labels every point, so a step of your own must not drop any")
 
         # A cloud is taken in parts if it is large, or if the statistics must not see some of its points.
-        is_whole = x.sizes <= _sample_size(runner)
+        is_whole = x.sizes <= _sample_size(runner)  # The loop clears this for a cloud whose outliers are dropped.
         has_outliers = x.count(x.inlier) < x.sizes
         for i in np.flatnonzero(~is_whole | has_outliers):
             cloud = x if len(x) == 1 else x.select(np.array([i]))  # A large cloud comes alone, and is not copied.
@@ -86,7 +86,9 @@ def _in_parts(runner: Runner, cloud: T.Clouds, seen_rows: Array) -> Stream:
         part_size = runner.points or limits.whole
 
     def outputs_at(columns: Array) -> Array:
-        part_by_frame = [frame.take(columns, sets=np.array([0]), sizes=np.array([len(columns)])) for frame in frames]
+        only_set = np.array([0])
+        sizes = np.array([len(columns)])
+        part_by_frame = [frame.take(columns, only_set, sizes) for frame in frames]
         return _mean_over_frames(runner, functions, part_by_frame)
 
     parts = random_parts(np.flatnonzero(is_seen), part_size)

@@ -37,7 +37,10 @@ def collect(stream: Iterable[tuple[Array, Array]], count: int) -> Array:
 
 
 class Runner:
-    """It runs a model's net and some of its baselines. `points` limits what their statistics see to one sample."""
+    """It runs a model's net and some of its baselines.
+
+    If `points` is given, the statistics of each set are taken from one sample of so many points.
+    """
 
     def __init__(
         self,
@@ -65,7 +68,7 @@ class Runner:
         """Return the net's output, with a row for each set or point."""
         # With no gradient to take, only the textbook engine differs from the default.
         engine = "textbook" if self.settings.engine == "textbook" else "explicit"
-        plain_sets = x.holding(x.points, x.shared)
+        plain_sets = x.holding(x.points, x.shared)  # These are `Sets`, without what only the pipeline needs.
         with using(ENGINES[engine]):
             output = net(plain_sets.astype(self.settings.dtype).to(self.settings.backend))
             if isinstance(output, Sets):

@@ -2,6 +2,7 @@
 
 A net that relies on how a cloud lies sees a lying cloud differently. So a linear probe can read the up axis from the
 net's last features. It is a ridge regression, fitted on some training clouds and on turned copies of them.
+The probe has an output for each axis. The lead is how far the highest output is above that for the model's up axis.
 """
 
 import math
@@ -111,7 +112,8 @@ def features_with_each_axis_up(model: Model, settings: Settings, data: Examples)
     rng = np.random.default_rng(0)
     axes = range(len(model.pipeline.spatial))
     copies = [[with_axis_up(model, data, axis, rng) for _ in range(2)] for axis in axes]
-    copies[AXES.index(model.up)][0] = data
+    upright_copies = copies[AXES.index(model.up)]
+    upright_copies[0] = data  # New sets mostly face as the training sets do, so the threshold is set on this copy.
     return np.array([[features_of(model, settings, copy) for copy in pair] for pair in copies])
 
 
@@ -144,9 +146,11 @@ def unfamiliar(model: Model, settings: Settings, data: Examples, ask_net: bool =
         return reasons
     reasons_once_upright = model.familiarity.of_sets(model, stood_upright(model, data, up))
     lying = f'it seems to have {up} up, not {model.up}: if so, pass up="{up}", or --up {up} to a command'
-    # A set keeps its own reason only if standing it upright would not make it familiar.
-    pairs = zip(reasons, reasons_once_upright, strict=True)
-    return [reason if reason and reason_once_upright else lying for reason, reason_once_upright in pairs]
+    for i, reason in enumerate(reasons):
+        is_unfamiliar_either_way = reason and reasons_once_upright[i]
+        if not is_unfamiliar_either_way:
+            reasons[i] = lying
+    return reasons
 
 
 def apparent_up(model: Model, settings: Settings, data: Examples) -> str:

@@ -39,3 +39,13 @@ def test_gaps_in_the_numbers_of_areas_change_no_interval():
         return scores["intervals"]
 
     assert intervals(2 * areas) == intervals(areas)
+
+
+def test_a_free_change_must_gain_something_that_matters():
+    assert clearly_better(np.full(200, 0.17), np.full(200, 0.2), price=0)
+    assert not clearly_better(np.full(200, 1e-6), np.full(200, 1e-4), price=0)
+
+
+def test_two_sets_of_few_that_come_right_may_be_luck():
+    before = np.array([2.0, 2.0] + [0] * 16)
+    assert not clearly_better(before * np.resize([0, 0.5], 18), before, price=0.15)

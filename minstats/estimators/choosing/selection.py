@@ -23,10 +23,12 @@ from minstats.estimators.tasks.scenes import plan_of, tiles_of
 from minstats.estimators.tasks.task import Task
 
 LEAST_GAIN = 0.03  # As a share of the error. Less is not worth a change.
+LEAST_FREE_GAIN = 0.01  # As a share of a blind guess's error. Without it, any gain at all would pay a price of 0.
 STANDARD_ERRORS = 2.5  # A gain of so many is no luck.
 CHEAP_PRICE = 0.15  # Below this price, a wrong choice risks less, and fewer standard errors will do.
 EVIDENCE = 9  # Three standard errors, squared. A likelihood ratio statistic or a summed gain above it is no luck.
-POOR_ERROR = 0.15  # An error above this is spread over many sets, as a likelihood ratio assumes.
+POOR_ERROR = 0.15  # An error above this is spread over many sets, as a likelihood ratio assumes,
+FEWEST_WRONG_SETS = 5  # provided that it adds up to a blind guess's on so many.
 DECISIVE_ERROR_RATIO = 3  # A change that divides the error by this has removed most of it.
 TILE_WIDTHS = (1, 2, 3)  # Those that are tried, as multiples of the usual width.
 FEWEST_TILES = 32  # A net learns fewer by heart, which a trial does not show.
@@ -102,7 +104,8 @@ class Trials:
         for choices, errors in self.results.items():
             setting = choices.differing_setting(best)
             other_error = errors.mean()
-            if setting and other_error < CLOSE_CALL * error and exceeds_luck(chosen - errors, standard_errors=1):
+            is_lower = other_error < min(CLOSE_CALL * error, error - LEAST_FREE_GAIN)
+            if setting and is_lower and exceeds_luck(chosen - errors, standard_errors=1):
                 calls.append(f"{setting} had a trial error of {other_error:.2g}, and this pipeline {error:.2g}")
         return tuple(calls)
 
@@ -118,11 +121,14 @@ def clearly_better(errors: Array, than: Array, price: float) -> bool:
     before = than.mean()
     after = errors.mean()
     least_gain = max(price * math.sqrt(before), LEAST_GAIN * before)
+    if not price:
+        least_gain = max(least_gain, LEAST_FREE_GAIN)
     if gain.mean() <= least_gain:
         return False
     # The likelihood ratio test, n log(before / after) > EVIDENCE, in a form that allows an error of 0.
     is_far_likelier = after < before * math.exp(-EVIDENCE / len(gain))
-    if before > POOR_ERROR and is_far_likelier:
+    is_widespread = before > POOR_ERROR and than.sum() > FEWEST_WRONG_SETS
+    if is_widespread and is_far_likelier:
         return True
     if after < before / DECISIVE_ERROR_RATIO and gain.sum() > EVIDENCE:
         return True

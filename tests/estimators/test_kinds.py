@@ -136,3 +136,12 @@ def test_only_the_choices_that_matter_are_printed_and_a_close_one_is_named(
     assert f"normalize: {normalize} (" in printed
     assert ("close: normalize=shape+size had a trial error of 0.42, and this pipeline 0.5" in printed) == is_close
     assert not any(f"{name}:" in printed for name in ("zeros", "log", "count", "coordinates"))
+
+
+@pytest.mark.parametrize(("sets_at_origin", "points_kept"), [(20, 16), (2, 10)])
+def test_a_track_may_rest_at_the_origin_if_most_start_there(sets_at_origin, points_kept):
+    tracks = np.random.default_rng(0).normal(size=(20, 16, 2)).cumsum(axis=1)
+    tracks[:sets_at_origin, 0] = 0
+    model = ms.SetClassifier(rare_points="whole", **NO_TRAINING).fit(tracks, np.arange(20) % 2, channels="xy")
+    resting = tracks[0] * (np.arange(16) >= 6)[:, None]
+    assert model.pipeline_([resting]).sizes.tolist() == [points_kept]

@@ -101,6 +101,8 @@ class Candidates:
         )
         if coordinates < 2:
             start = replace(start, orientation="keep")
+        if start.has_plane and self.traits.origin_is_usual and not self.traits.has_zeros:
+            start = replace(start, zeros="keep")  # The origin is a real place, where a new track may rest.
         if self.task.per_point:
             start = replace(start, **kind.changes_for_segmenter)
 

@@ -17,6 +17,7 @@ class Traits:
     """What can be seen of the clouds without their labels."""
 
     has_zeros: bool  # Whether points are repeated at the origin, as missing returns are.
+    origin_is_usual: bool  # Whether most sets have a point there, as tracks that start at 0 do.
     has_heavy_tails: bool
     counts_vary: bool
     sizes_vary: bool
@@ -37,8 +38,11 @@ class Traits:
         noise = SAME_SIZE_AND_PLACE * np.median(radii)
         scatter = np.linalg.norm(centres.std(axis=0))
         map_scatter = RADII_APART_ON_A_MAP * radii.mean()  # It is 0 if each cloud is a single point.
+        is_at_origin = ~clouds.points[spatial].any(axis=0)
+        has_origin = clouds.count(is_at_origin) > 0
         return Traits(
             has_zeros=len(cleaned.rows) < len(clouds.rows),
+            origin_is_usual=has_origin.mean() > 1 / 2,
             has_heavy_tails=bool(log_scale.channels),
             counts_vary=np.ptp(clouds.counts) > 0 or np.ptp(cleaned.counts) > 0,
             sizes_vary=np.ptp(radii) > noise,

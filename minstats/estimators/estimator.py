@@ -22,7 +22,8 @@ from minstats.estimators.inputs.examples import Examples
 from minstats.estimators.inputs.given import Given
 from minstats.estimators.model import Model
 from minstats.estimators.predicting.explanation import attributions, last_features
-from minstats.estimators.predicting.inference import Predictor, collect
+from minstats.estimators.predicting.inference import Predictor
+from minstats.estimators.predicting.runner import collect
 from minstats.estimators.predicting.up_axis import in_given_columns, stood_upright, unfamiliar
 from minstats.estimators.scoring.assessment import assess, count_trained_on
 from minstats.estimators.settings import Settings

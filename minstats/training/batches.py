@@ -123,7 +123,7 @@ class Batches:
         if not is_prepared:
             if self.targets.per_point:
                 pipeline = pipeline.keeping_outliers()
-            clouds = pipeline.prepare(clouds, categories, max(SAMPLES_IN_A_CLOUD * points, SAMPLED_POINTS))
+            clouds = pipeline.prepare(clouds, categories, points_to_keep(points))
         self.pipeline = pipeline.repeated.without(Sample)
         self.neighbourhoods = pipeline.find(Neighbourhoods)
         on_device = all(step.on_device for step in (*self.augment, *self.pipeline.steps))
@@ -242,6 +242,11 @@ class Batches:
             sizes = resample.step_sizes(sizes, rng)
         x = sample(views, sets, sizes, rng)
         return x, self.targets.of(x)
+
+
+def points_to_keep(points: int) -> int:
+    """Return how many points training keeps of a large cloud, if a step takes so many of them."""
+    return max(SAMPLES_IN_A_CLOUD * points, SAMPLED_POINTS)
 
 
 def at_least_one_on_average(weights: Array) -> Array:

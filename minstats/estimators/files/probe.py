@@ -9,7 +9,8 @@ from minstats.core.backend import Array
 from minstats.errors import MinstatsError
 from minstats.estimators.inputs.examples import Examples
 from minstats.estimators.model import Model
-from minstats.estimators.predicting.inference import Predictor, collect
+from minstats.estimators.predicting.inference import Predictor
+from minstats.estimators.predicting.runner import collect
 from minstats.estimators.settings import Settings
 
 PROBE_POINTS = 200

@@ -10,7 +10,8 @@ from minstats.estimators.baseline.blend import Blend, BlendSearch
 from minstats.estimators.fitting.split import FOLDS, make_folds
 from minstats.estimators.inputs.examples import Examples, sizes_of
 from minstats.estimators.model import Model
-from minstats.estimators.predicting.inference import Predictor, collect
+from minstats.estimators.predicting.inference import Predictor
+from minstats.estimators.predicting.runner import collect
 from minstats.estimators.scoring.assessment import Assessment
 from minstats.estimators.settings import Settings
 from minstats.estimators.tasks.task import Task

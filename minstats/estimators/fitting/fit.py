@@ -15,11 +15,8 @@ from minstats.estimators.inputs.examples import Examples
 from minstats.estimators.model import Model
 from minstats.estimators.predicting.familiarity import Familiarity
 from minstats.estimators.settings import Settings
-from minstats.training.batches import Batches
+from minstats.training.batches import Batches, points_to_keep
 from minstats.training.loop import train
-from minstats.transforms.compose import SAMPLED_POINTS
-
-KEPT_SAMPLES = 4  # Of a large set, training keeps enough points for so many samples, so that they differ.
 
 
 def fit(
@@ -97,7 +94,7 @@ def train_net(
 def prepare(model: Model, data: Examples, augmentations: list[Any]) -> tuple[T.Clouds, T.Compose]:
     """Return the training sets after all that need be done only once, and a pipeline that repeats the rest."""
     pipeline = model.pipeline.keeping_outliers() if model.task.per_point else model.pipeline
-    most_points = max(KEPT_SAMPLES * model.choices.points, SAMPLED_POINTS)
+    most_points = points_to_keep(model.choices.points)
     repeated_steps = pipeline.repeated.without(T.Sample).steps
     only_resamples = all(augmentation == "resample" for augmentation in augmentations)
     only_standardizes = all(type(step) is T.Standardize for step in repeated_steps)

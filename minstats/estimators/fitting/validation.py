@@ -20,7 +20,7 @@ from minstats.estimators.fitting.split import joined_groups, make_folds, validat
 from minstats.estimators.fitting.untrained import untrained
 from minstats.estimators.inputs.examples import Examples
 from minstats.estimators.model import Model
-from minstats.estimators.predicting.inference import collect
+from minstats.estimators.predicting.runner import collect
 from minstats.estimators.predicting.up_axis import with_probe
 from minstats.estimators.scoring.assessment import count_trained_on
 from minstats.estimators.settings import Settings

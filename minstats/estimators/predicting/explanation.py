@@ -28,7 +28,8 @@ from minstats.estimators.baseline.simple_model import Baseline
 from minstats.estimators.baseline.summaries import cast_like
 from minstats.estimators.inputs.examples import Examples, sizes_of
 from minstats.estimators.model import Model
-from minstats.estimators.predicting.inference import Predictor, collect, sets_of_points
+from minstats.estimators.predicting.inference import Predictor, sets_of_points
+from minstats.estimators.predicting.runner import collect
 from minstats.estimators.settings import Settings
 from minstats.estimators.tasks.segmentation import by_cloud
 from minstats.transforms.augmentations import FEWEST_POINTS

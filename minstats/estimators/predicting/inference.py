@@ -10,10 +10,8 @@ from minstats.errors import MinstatsError
 from minstats.estimators.baseline.simple_model import mean_by_source
 from minstats.estimators.inputs.examples import Examples, sizes_of
 from minstats.estimators.predicting.points import outputs_of_points
-from minstats.estimators.predicting.runner import Runner, Stream, collect
+from minstats.estimators.predicting.runner import Runner, Stream
 from minstats.transforms.transform import are_built_in
-
-__all__ = ["Predictor", "collect"]
 
 
 class Predictor(Runner):

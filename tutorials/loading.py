@@ -4,65 +4,123 @@ import ast
 import importlib.util
 import inspect
 import sys
-import types
+import traceback
+from collections.abc import Iterable
 from pathlib import Path
+from types import FunctionType, ModuleType
 
 FOLDER = Path(__file__).resolve().parent
-STUDENT, REFERENCE = FOLDER / "lessons" / "mystats", FOLDER / "solutions" / "mystats"
-UNWRITTEN = "raise NotImplementedError"
+LESSONS = FOLDER / "lessons"
+SOLUTIONS = LESSONS / "solutions"
+REFERENCE = SOLUTIONS / "mystats"
 
 
-def tasks_in(file):
-    """The definitions that are left to the student: those whose docstring starts with their lesson."""
-    functions = (node for node in ast.parse(file.read_bytes()).body if isinstance(node, ast.FunctionDef))
-    return [node for node in functions if (ast.get_docstring(node) or "").startswith("Lesson ")]
+class BrokenPackage(Exception):
+    """mystats cannot be imported. The message is one line, which names the file."""
 
 
-def blank(file):
-    """The reference's file as it is handed out."""
-    lines = file.read_text("utf-8").split("\n")
-    for node in reversed(tasks_in(file)):
-        lines[node.body[0].end_lineno : node.end_lineno] = [f"    {UNWRITTEN}"]
-    return "\n".join(lines)
-
-
-def load(folder):
-    """The package as its files now are, whatever was loaded before."""
+def load(folder: Path) -> ModuleType:
+    """Import the package as its files now are, whatever was loaded before."""
     for name in [name for name in sys.modules if name.partition(".")[0] == "mystats"]:
         del sys.modules[name]
-    spec = importlib.util.spec_from_file_location("mystats", Path(folder, "__init__.py"))
+    spec = importlib.util.spec_from_file_location("mystats", folder.resolve() / "__init__.py")
+    assert spec and spec.loader
     package = sys.modules["mystats"] = importlib.util.module_from_spec(spec)
     # Cached bytecode goes by the second and the size, and would miss a quick edit.
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         spec.loader.exec_module(package)
+    except (Exception, SystemExit) as error:
+        raise BrokenPackage(f"mystats cannot be loaded: {where_and_what(error, folder)}") from None
     finally:
         sys.dont_write_bytecode = before
     return package
 
 
-def function_of(package, name):
-    """For an op, the function under its decorator."""
-    return inspect.unwrap(getattr(package, name))
+def where_and_what(error: BaseException, folder: Path) -> str:
+    """Describe an error in one line, with the last place in the student's own files that it went through."""
+    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    cause = str(error)
+    if isinstance(error, SyntaxError):  # A file that cannot be parsed never runs, so it has no frame.
+        places.append((error.filename or "", error.lineno))
+        cause = error.msg
+    own = [f" in {Path(file).name}, line {line}" for file, line in places if Path(file).parent == folder.resolve()]
+    place = own[-1] if own else ""
+    return f"it raised {type(error).__name__}{place}: {cause}"
 
 
-def is_unwritten(package, name):
+def function_of(package: ModuleType, name: str) -> FunctionType:
+    """Find a function of the package. For an op, this is the function under its decorator."""
+    function: FunctionType = inspect.unwrap(getattr(package, name))
+    return function
+
+
+def decorators_of(package: ModuleType, name: str) -> int:
+    """Count a function's decorators. An op has one, and the other functions have none."""
+    function, count = getattr(package, name), 0
+    while hasattr(function, "__wrapped__"):
+        function, count = function.__wrapped__, count + 1
+    return count
+
+
+def has_function(package: ModuleType, name: str) -> bool:
+    return hasattr(package, name) and inspect.isfunction(function_of(package, name))
+
+
+def is_unwritten(package: ModuleType, name: str) -> bool:
     return function_of(package, name).__code__.co_names == ("NotImplementedError",)
 
 
-def borrow(package, reference, names):
+def take_body(own: FunctionType, other: FunctionType) -> None:
+    """Make a function do what another does. It stays the same object, so all of its callers see the change."""
+    own.__code__ = other.__code__
+    own.__defaults__ = other.__defaults__
+    own.__kwdefaults__ = other.__kwdefaults__
+
+
+def borrow(package: ModuleType, reference: ModuleType, names: Iterable[str]) -> ModuleType:
     """Give these functions the reference's bodies. Everything that calls them, or that they call, stays the same."""
     for name in names:
+        if not has_function(package, name):
+            continue
         own, theirs = function_of(package, name), function_of(reference, name)
-        own.__code__, own.__defaults__, own.__kwdefaults__ = theirs.__code__, theirs.__defaults__, theirs.__kwdefaults__
+        take_body(own, theirs)
         for key, value in theirs.__globals__.items():  # In case an import that seemed needless was removed.
-            if isinstance(value, types.ModuleType) or key in package.__all__:
-                own.__globals__.setdefault(key, getattr(package, key) if key in package.__all__ else value)
+            if key in reference.__all__:
+                own.__globals__.setdefault(key, getattr(package, key, value))
+            elif isinstance(value, ModuleType):
+                own.__globals__.setdefault(key, value)
+        if decorators_of(package, name) != decorators_of(reference, name):
+            _rebind(package, name, package.op(own) if decorators_of(reference, name) else own)
     return package
 
 
-def write_blank(folder):
-    """Into a new folder, so that nobody's work is replaced."""
+def _rebind(package: ModuleType, name: str, function: object) -> None:
+    """Give a name to another function, in the package and in each of its files that imports the name."""
+    old = getattr(package, name)
+    files = [each for each in vars(package).values() if isinstance(each, ModuleType)]
+    for module in [package, *files]:
+        if vars(module).get(name) is old:
+            setattr(module, name, function)
+
+
+def tasks_in(file: Path) -> list[ast.FunctionDef]:
+    """Find the definitions that are left to the student: those whose docstring starts with their lesson."""
+    functions = [node for node in ast.parse(file.read_bytes()).body if isinstance(node, ast.FunctionDef)]
+    return [node for node in functions if (ast.get_docstring(node) or "").startswith("Lesson ")]
+
+
+def blank(file: Path) -> str:
+    """Give the text of a file of the reference as it is handed out, with no bodies in its tasks."""
+    lines = file.read_text("utf-8").split("\n")
+    for node in reversed(tasks_in(file)):
+        docstring = node.body[0]
+        lines[docstring.end_lineno : node.end_lineno] = ["    raise NotImplementedError"]
+    return "\n".join(lines)
+
+
+def write_blank(folder: Path) -> None:
+    """Write a blank package into a new folder, so that nobody's work is replaced."""
     folder.mkdir(parents=True)
     for file in REFERENCE.glob("*.py"):
         (folder / file.name).write_text(blank(file), "utf-8")

@@ -5,8 +5,9 @@ when the student's function goes wrong in the same way as the changed reference,
 """
 
 import inspect
+from types import ModuleType
 
-from tutorials.loading import REFERENCE, function_of, load
+from .loading import REFERENCE, function_of, load
 
 WRONG_AXIS = "The points are axis -2. In a batch, axis 0 is the sets."
 NO_UPSTREAM = "Your gradient is not multiplied by the upstream gradient g."
@@ -143,11 +144,21 @@ MISTAKES = {
         *NETS,
     ],
     "segmenter": NETS,
+    "convolve": [
+        ("dx[window] +=", "dx[window] =",
+         "A pixel lies in several windows. Add each window's gradient to dx, and do not replace what is there."),
+        ("@ W[i, j] for", "@ W[j, i] for", "Your kernel is transposed. Its axis 0 goes with the image's rows."),
+        ("@ W[i, j] for", "@ W[-1 - i, -1 - j] for", "Your kernel is flipped. W[0, 0] meets the top left pixel."),
+        (".T @ rows", ".T @ rows / len(rows)", "A weight is used at every place, so dW is a sum, and not a mean."),
+        ("rows.sum(axis=0)", "rows.mean(axis=0)", "b is added at every place, so db is a sum, and not a mean."),
+        ("return b + ", "return ", "Add the bias b."),
+        ("return b + ", "return K * K * b + ", "You add b once for each window. Add it just once."),
+    ],
 }  # fmt: skip
 
 
-def reference_with(name, old, new):
-    """The reference package, with one piece of this function's body replaced."""
+def reference_with(name: str, old: str, new: str) -> ModuleType:
+    """Load the reference package, with one piece of this function's body replaced."""
     package = load(REFERENCE)
     function = function_of(package, name)
     heading, quotes, body = inspect.getsource(function).rpartition('"""')

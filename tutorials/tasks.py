@@ -5,113 +5,161 @@ saw, both by name. The student's package must show the same as the reference. Ev
 """
 
 import copy
-import itertools
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
 
 import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
 
-from tutorials.loading import function_of
+from .loading import function_of
 
-TASKS = {}  # From each function's name to its trial, in the course's order.
+Array = NDArray[Any]
+Named = dict[str, Any]
+Trial = Callable[[ModuleType, Array, Generator], tuple[Named, Named]]
+Settings = Callable[[Array, Generator], Named]  # Draws a function's settings, given its first array.
+
+TASKS: dict[str, Trial] = {}  # From each function's name to its trial, in the course's order.
+MOST_PARAMETERS_SHOWN = 8
 
 
 class Misshapen(Exception):
     """What came back does not have the form that was asked for."""
 
 
-def task(trial):
+def task(trial: Trial) -> Trial:
     TASKS[trial.__name__] = trial
     return trial
 
 
-def called(function, *arguments, **settings):
+def called(function: Callable[..., Any], *arguments: Any, **settings: Any) -> Any:
     """Call it on copies, which it must leave as they are."""
     copies = copy.deepcopy(arguments)
     result = function(*copies, **settings)
-    if not all(np.array_equal(a, b) for a, b in zip(arguments, copies, strict=True) if isinstance(a, np.ndarray)):
-        raise Misshapen("it changed an array that it was given, which others still need. Make a new array instead")
+    for before, after in zip(arguments, copies, strict=True):
+        if isinstance(before, np.ndarray) and not np.array_equal(before, after):
+            raise Misshapen("it changed an array that it was given, which others still need. Make a new array instead")
     return result
 
 
-def with_backward(result, x, rng, names=None):
-    """The value and the gradients, for a random upstream gradient: ones would hide mistakes."""
+def with_backward(result: Any, x: Array, rng: Generator, names: list[str] | None = None) -> tuple[Named, Named]:
+    """Give the value and the gradients for a random upstream gradient, since ones would hide mistakes.
+
+    An op has a gradient for each of the `names`. A statistic has no names, and returns its one gradient bare.
+    """
     if not (isinstance(result, tuple) and len(result) == 2 and callable(result[1])):
         raise Misshapen("it should return `value, backward`, where backward is a function")
-    shape = np.shape(result[0])
-    g = np.asarray(rng.uniform(0.5, 2, shape).round(1) * rng.choice([-1, 1], shape), x.dtype)
-    gradients = called(result[1], g)
-    if names and not (isinstance(gradients, tuple | list) and len(gradients) == len(names)):
-        raise Misshapen(
-            f"backward should return a tuple, with a gradient for each of {', '.join(names)}"
-            + ". A tuple of one needs a comma: (dx,)" * (len(names) == 1)
-        )
-    found = dict(zip(names, gradients, strict=True)) if names else {"x": gradients}
-    return {"g": g}, {"value": result[0]} | {f"gradient at {name}": each for name, each in found.items()}
+    value, backward = result
+    sizes = rng.uniform(0.5, 2, np.shape(value)).round(1)
+    signs = rng.choice([-1, 1], np.shape(value))
+    g = np.asarray(sizes * signs, x.dtype)
+
+    gradients = called(backward, g)
+    if names is None:
+        names, gradients = ["x"], [gradients]
+    elif not isinstance(gradients, tuple | list) or len(gradients) != len(names):
+        problem = f"backward should return a tuple, with a gradient for each of {', '.join(names)}"
+        if len(names) == 1:
+            problem += ". A tuple of one needs a comma: (dx,)"
+        raise Misshapen(problem)
+    return {"g": g}, {"value": value} | gradients_by_name(dict(zip(names, gradients, strict=True)))
 
 
-def near(x):
-    """The drawn set without its offset, where that would only test the rounding."""
-    return x - x.mean().round(-2)
+def gradients_by_name(gradients: Named) -> Named:
+    return {f"gradient at {name}": gradient for name, gradient in gradients.items()}
 
 
-def batch(x):
+def near(x: Array) -> Array:
+    """Give the drawn set without its offset, where that would only test the rounding."""
+    moved: Array = x - x.mean().round(-2)
+    return moved
+
+
+def batch(x: Array) -> Array:
     return np.stack([near(x), 1 - 2 * near(x)[::-1]])
 
 
-def set_or_batch(x, rng):
+def set_or_batch(x: Array, rng: Generator) -> Array:
     return batch(x) if rng.random() < 0.5 else near(x)
 
 
-def numbers(x, rng, *shape):
+def numbers(x: Array, rng: Generator, *shape: int) -> Array:
     return rng.normal(size=shape).round(2).astype(x.dtype)
 
 
-def statistic(name, settings=lambda x, rng: {}):
-    def trial(my, x, rng):
+def no_settings(x: Array, rng: Generator) -> Named:
+    return {}
+
+
+def statistic(name: str, settings: Settings = no_settings) -> None:
+    def trial(my: ModuleType, x: Array, rng: Generator) -> tuple[Named, Named]:
         x = set_or_batch(x, rng)
         given = {"x": x} | settings(x, rng)
-        upstream, seen = with_backward(called(getattr(my, name), *given.values()), x, rng)
+        result = called(getattr(my, name), *given.values())
+        upstream, seen = with_backward(result, x, rng)
         return given | upstream, seen
 
     TASKS[name] = trial
 
 
-def op(name, arrays, settings=lambda given, rng: {}):
-    def trial(my, x, rng):
+def op(name: str, arrays: Callable[[Array, Generator], Named], settings: Settings = no_settings) -> None:
+    def trial(my: ModuleType, x: Array, rng: Generator) -> tuple[Named, Named]:
         given = {key: array.astype(x.dtype) for key, array in arrays(x, rng).items()}
-        chosen = settings(given, rng)
-        upstream, seen = with_backward(called(function_of(my, name), *given.values(), **chosen), x, rng, list(given))
+        first, *others = given.values()
+        chosen = settings(first, rng)
+        result = called(function_of(my, name), first, *others, **chosen)
+        upstream, seen = with_backward(result, x, rng, list(given))
         return given | chosen | upstream, seen
 
     TASKS[name] = trial
 
 
-def layer(name, new_params, has_mode=True):
-    def trial(my, x, rng):
-        params = {
-            key: abs(numbers(x, rng, *a.shape)) + 0.5 if "running" in key else numbers(x, rng, *a.shape) / 2
-            for key, a in new_params(my, rng).items()
-        }
-        x, mode, net = np.tanh(batch(x)).round(2), [bool(rng.integers(2))] * has_mode, getattr(my, name)
-        plain = net(copy.deepcopy(params), x.copy(), *mode)
-        if not isinstance(plain, np.ndarray):
+def layer(name: str, new_params: Callable[[ModuleType, Generator], Named], has_mode: bool = True) -> None:
+    def trial(my: ModuleType, x: Array, rng: Generator) -> tuple[Named, Named]:
+        params = {key: parameter(key, array.shape, x, rng) for key, array in new_params(my, rng).items()}
+        x = np.tanh(batch(x)).round(2)  # High moments of large values would only test the rounding.
+        training = bool(rng.integers(2))
+        mode = {"training": training} if has_mode else {}
+        net = getattr(my, name)
+
+        output = net(copy.deepcopy(params), x.copy(), *mode.values())
+        if not isinstance(output, np.ndarray):
             raise Misshapen("it should return its output alone, since the tape finds the gradient")
-        labels = rng.integers(plain.shape[-1], size=plain.shape[:-1])
-        _, gradients = my.value_and_grad(lambda nodes: my.cross_entropy(net(nodes, x, *mode), labels=labels), params)
-        seen = {"value": plain} | {f"gradient at {key}": g for key, g in gradients.items()}
-        shown = {"params": "random"} if len(params) > 8 else {f"params[{key!r}]": a for key, a in params.items()}
-        return {"x": x} | shown | dict.fromkeys(["training"] * has_mode, mode and mode[0]), seen
+        labels = rng.integers(output.shape[-1], size=output.shape[:-1])
+
+        def loss_of(nodes: Named) -> Any:
+            return my.cross_entropy(net(nodes, x, *mode.values()), labels=labels)
+
+        _, gradients = my.value_and_grad(loss_of, params)
+        shown: Named = {f"params[{key!r}]": array for key, array in params.items()}
+        if len(shown) > MOST_PARAMETERS_SHOWN:
+            shown = {"params": "random"}
+        return {"x": x} | shown | mode, {"value": output} | gradients_by_name(gradients)
 
     TASKS[name] = trial
 
 
-def optimiser(name, settings=lambda rng: {}):
-    def trial(my, x, rng):
-        params, state, seen = {"W": near(x), "b": numbers(x, rng, 2)}, {}, {}
-        chosen = settings(rng)
-        given = {key: array.copy() for key, array in params.items()} | {"rates": [0.1, 0.5, 0.2]} | chosen
-        for t, rate in enumerate(given["rates"], 1):
-            gradients = {key: numbers(x, rng, *a.shape) * 10.0 ** int(rng.integers(-3, 2)) for key, a in params.items()}
-            given |= {f"gradient {t} of {key}": g.copy() for key, g in gradients.items()}
+def parameter(name: str, shape: tuple[int, ...], x: Array, rng: Generator) -> Array:
+    """Draw a parameter afresh, since a zero at the start would hide mistakes. A running variance must be positive."""
+    drawn = numbers(x, rng, *shape)
+    return abs(drawn) + 0.5 if "running" in name else drawn / 2
+
+
+def optimiser(name: str, settings: Settings = no_settings) -> None:
+    def trial(my: ModuleType, x: Array, rng: Generator) -> tuple[Named, Named]:
+        params = {"W": near(x), "b": numbers(x, rng, 2)}
+        chosen = settings(x, rng)
+        rates = [0.1, 0.5, 0.2]
+        given: Named = copy.deepcopy(params)
+        given |= {"rates": rates} | chosen
+        state: Named = {}
+        seen: Named = {}
+        for t, rate in enumerate(rates, 1):
+            gradients = {}
+            for key, array in params.items():
+                gradients[key] = numbers(x, rng, *array.shape) * 10.0 ** int(rng.integers(-3, 2))
+                given[f"gradient {t} of {key}"] = gradients[key].copy()
             getattr(my, name)(params, gradients, state, rate, *chosen.values())
             seen |= {f"{key} after step {t}": np.array(array) for key, array in params.items()}
         return given, seen
@@ -125,20 +173,24 @@ statistic("ranked", lambda x, rng: {"rank": int(rng.integers(x.shape[-2]))})
 statistic("median")
 
 
-def product(x1, x2, *, factor=1):
+def product(x1: Array, x2: Array, *, factor: float = 1) -> tuple[Array, Callable[[Array], Any]]:
     return factor * x1 * x2, lambda g: (g * factor * x2, g * factor * x1)
 
 
-def total(x):
+def total(x: Array) -> tuple[Array, Callable[[Array], Any]]:
     return x.sum(), lambda g: (g * np.ones_like(x),)
 
 
 @task
-def record(my, x, rng):
-    tape, plain = [], my.record(product, (x, x), {"factor": 2})
+def record(my: ModuleType, x: Array, rng: Generator) -> tuple[Named, Named]:
+    plain = my.record(product, (x, x), {"factor": 2})
     if not isinstance(plain, np.ndarray):
         raise Misshapen("with no Node among the inputs, it should return the plain value")
-    inputs = (x + 1, my.Node(x, tape))[:: rng.choice([-1, 1])]
+
+    tape: list[Any] = []
+    inputs = (x + 1, my.Node(x, tape))
+    if rng.integers(2) == 0:
+        inputs = inputs[::-1]
     output = my.record(product, inputs, {"factor": 3})
     if not isinstance(output, my.Node):
         raise Misshapen("with a Node among the inputs, in any place, it should return a Node")
@@ -146,16 +198,17 @@ def record(my, x, rng):
         raise Misshapen("the new Node should have the very same list for its tape as the Node among the inputs")
     if len(tape) != 1 or len(tape[0]) != 3 or tape[0][1] is not output:
         raise Misshapen("it should append one step to the tape: (inputs, output, backward), with the new Node")
-    if list(map(id, tape[0][0])) != list(map(id, inputs)):
+    recorded_inputs, _, backward = tape[0]
+    if list(map(id, recorded_inputs)) != list(map(id, inputs)):
         raise Misshapen("the step on the tape should hold all the inputs as they came, both Nodes and plain arrays")
     given = {"function": "factor * x1 * x2", "x": x, "inputs": "x + 1 and a Node of x", "factor": 3}
-    return given, {"value": output.value, "plain value": plain, "backward on the tape": tape[0][2](x)[0]}
+    return given, {"value": output.value, "plain value": plain, "backward on the tape": backward(x)[0]}
 
 
 PROGRAM = "sum((x1^2 + x2^2 + 3 x1 x2) (x1 + x2)), with an unused step among the others"
 
 
-def program(my, x1, x2):
+def program(my: ModuleType, x1: Any, x2: Any) -> Any:
     """Each input has a step to itself, and a sum hands one array to two inputs that have another gradient to come."""
     times = my.op(product)
     squares = my.add(times(x1, x1), times(x2, x2))
@@ -165,58 +218,72 @@ def program(my, x1, x2):
 
 
 @task
-def play_back(my, x, rng):
-    tape, given = [], {"loss": PROGRAM, "x1": near(x), "x2": numbers(x, rng, *x.shape)}
-    x1, x2 = my.Node(given["x1"].copy(), tape), my.Node(given["x2"].copy(), tape)
+def play_back(my: ModuleType, x: Array, rng: Generator) -> tuple[Named, Named]:
+    given: Named = {"loss": PROGRAM, "x1": near(x), "x2": numbers(x, rng, *x.shape)}
+    tape: list[Any] = []
+    x1 = my.Node(given["x1"].copy(), tape)
+    x2 = my.Node(given["x2"].copy(), tape)
     my.play_back(program(my, x1, x2))
-    return given, {"gradient at x1": x1.gradient, "gradient at x2": x2.gradient}
+    return given, gradients_by_name({"x1": x1.gradient, "x2": x2.gradient})
 
 
 @task
-def value_and_grad(my, x, rng):
-    params = {"x1": near(x), "x2": numbers(x, rng, *x.shape), "unused": numbers(x, rng, 2)}
+def value_and_grad(my: ModuleType, x: Array, rng: Generator) -> tuple[Named, Named]:
+    params: Named = {"x1": near(x), "x2": numbers(x, rng, *x.shape), "unused": numbers(x, rng, 2)}
     for _ in range(2):  # The second call must not see the first one's tape.
         loss, gradients = my.value_and_grad(lambda nodes: program(my, nodes["x1"], nodes["x2"]), params)
         if not isinstance(params["x1"], np.ndarray):
             raise Misshapen("it should leave `params` as it is, and put the Nodes in a new dict")
     if isinstance(loss, my.Node):
         raise Misshapen("it should return the loss's value, and not its Node")
-    return {"loss": PROGRAM} | params, {"value": loss} | {f"gradient at {name}": gradients[name] for name in params}
+    seen = {"value": loss} | gradients_by_name({name: gradients[name] for name in params})
+    return {"loss": PROGRAM} | params, seen
+
+
+def logits(x: Array, rng: Generator) -> Named:
+    """Some logits lie far apart, and some rows are far from 0. Either makes a careless exp overflow."""
+    z = set_or_batch(x, rng) * rng.choice([1, 1000])
+    return {"z": z + 1000 * rng.integers(2, size=(len(x), 1))}
 
 
 op("linear", lambda x, rng: {"x": set_or_batch(x, rng), "W": numbers(x, rng, 3, 2), "b": numbers(x, rng, 2)})
 op("relu", lambda x, rng: {"x": near(x)})
 op("add", lambda x, rng: {"x1": x, "x2": x * x})
-op(
-    "cross_entropy",
-    lambda x, rng: {"z": set_or_batch(x, rng) * rng.choice([1, 1000]) + 1000 * rng.integers(2, size=(len(x), 1))},
-    lambda given, rng: {"labels": rng.integers(3, size=given["z"].shape[:-1])},
-)
+op("cross_entropy", logits, lambda z, rng: {"labels": rng.integers(3, size=z.shape[:-1])})
 
 
 @task
-def initialise(my, x, rng):
-    inputs, outputs, seed = 10 * len(x) + 40, 900, rng.integers(99)
-    W, again, other = (np.asarray(my.initialise(np.random.default_rng(s), inputs, outputs)) for s in (seed, seed, 99))
+def initialise(my: ModuleType, x: Array, rng: Generator) -> tuple[Named, Named]:
+    """Any distribution of the right mean and variance will do, so the weights are judged by those alone."""
+    inputs, outputs = 10 * len(x) + 40, 900
+
+    def weights(seed: int) -> Array:
+        return np.asarray(my.initialise(np.random.default_rng(seed), inputs, outputs))
+
+    seed = int(rng.integers(99))
+    W = weights(seed)
+    scaled_variance = W.var() * inputs
+    follows_seed = np.array_equal(W, weights(seed)) and not np.array_equal(W, weights(99))
     return {"inputs": inputs, "outputs": outputs}, {
         "shape": W.shape,
         "mean is near 0": abs(W.mean()) < 0.05 * W.std(),
-        "variance times inputs": 2 if abs(W.var() * inputs - 2) < 0.2 else W.var() * inputs,
-        "same weights only for the same seed": np.array_equal(W, again) and not np.array_equal(W, other),
+        "variance times inputs": 2 if abs(scaled_variance - 2) < 0.2 else scaled_variance,
+        "same weights only for the same seed": follows_seed,
     }
 
 
-optimiser("sgd_step", lambda rng: {"momentum": float(rng.choice([0.9, 0.5]))})
+optimiser("sgd_step", lambda x, rng: {"momentum": float(rng.choice([0.9, 0.5]))})
 
 
 @task
-def train(my, x, rng):
-    def net(params, x, training):
+def train(my: ModuleType, x: Array, rng: Generator) -> tuple[Named, Named]:
+    def net(params: Named, x: Array, training: bool) -> Any:
         return my.linear(x if training else 0 * x, params["W"], params["b"])
 
-    params, rates = {"W": numbers(x, rng, 3, 2), "b": numbers(x, rng, 2)}, np.array([0.1, 0.3, 0.2])
-    data = ((near(x) + k, rng.integers(2, size=len(x))) for k in itertools.islice(itertools.count(), 50))
-    losses = my.train(net, params, data, my.sgd_step, rates)
+    params = {"W": numbers(x, rng, 3, 2), "b": numbers(x, rng, 2)}
+    rates = np.array([0.1, 0.3, 0.2])
+    batches = ((near(x) + k, rng.integers(2, size=len(x))) for k in range(50))  # They end, in case the loop does not.
+    losses = my.train(net, params, batches, my.sgd_step, rates)
     return {"net": "one linear layer", "rates": rates}, {"losses": losses, "W after training": params["W"]}
 
 
@@ -228,19 +295,37 @@ layer("statsconv", lambda my, rng: my.new_statsconv(rng, 3, 4, 1))
 
 
 @task
-def batch_norm(my, x, rng):
-    given = {"x": set_or_batch(x, rng), "scale": numbers(x, rng, 3), "shift": numbers(x, rng, 3)}
-    running, training = abs(numbers(x, rng, 2, 3)) + 0.5, bool(rng.integers(2))
-    after, function = running.copy(), function_of(my, "batch_norm")
-    result = called(lambda *arrays: function(*arrays, after, training=training), *given.values())
+def batch_norm(my: ModuleType, x: Array, rng: Generator) -> tuple[Named, Named]:
+    given: Named = {"x": set_or_batch(x, rng), "scale": numbers(x, rng, 3), "shift": numbers(x, rng, 3)}
+    running = parameter("running", (2, 3), x, rng)
+    training = bool(rng.integers(2))
+    afterwards = running.copy()  # This is the one array that the op may change.
+    function = function_of(my, "batch_norm")
+    result = called(lambda *arrays: function(*arrays, afterwards, training=training), *given.values())
     upstream, seen = with_backward(result, x, rng, [*given, "running"])
-    return given | {"running": running, "training": training} | upstream, seen | {"running afterwards": after}
+    return given | {"running": running, "training": training} | upstream, seen | {"running afterwards": afterwards}
 
 
-layer(
-    "residual_block",
-    lambda my, rng: my.named({"conv": my.new_statsconv(rng, 3, 4, 1), "dense": my.new_dense(rng, 4, 3, 1)}),
-)
+def new_block(my: ModuleType, rng: Generator) -> Any:
+    return my.named({"conv": my.new_statsconv(rng, 3, 4, 1), "dense": my.new_dense(rng, 4, 3, 1)})
+
+
+layer("residual_block", new_block)
 optimiser("adam_step")
 layer("classifier", lambda my, rng: my.new_classifier(rng, 3, 2, width=4))
 layer("segmenter", lambda my, rng: my.new_segmenter(rng, 3, 2, width=4))
+
+
+def images_and_kernel(x: Array, rng: Generator) -> Named:
+    """The drawn set only decides the sizes. For a set of one or two points, the example can be worked by hand."""
+    is_small = len(x) <= 2
+    images, channels, outputs = (1, 1, 1) if is_small else (2, 2, 3)
+    side = 2 if is_small else int(rng.integers(2, 4))
+    return {
+        "x": rng.integers(-3, 4, (images, side + 1, side + 2, channels)),  # Not square, to tell rows from columns.
+        "W": rng.integers(-3, 4, (side, side, channels, outputs)),
+        "b": rng.integers(1, 4, outputs),
+    }
+
+
+op("convolve", images_and_kernel)

@@ -16,7 +16,8 @@ include_patterns = [
     "docs/*.md",
     "docs/reference/*.rst",
     "tutorials/*.md",
-    "tutorials/lessons/[0-9][0-9]_*.ipynb",
+    "tutorials/lessons/glossary.md",
+    "tutorials/outputs/*.ipynb",
 ]
 exclude_patterns = [".*", "build", "runs"]  # These need not even be searched.
 extensions = [

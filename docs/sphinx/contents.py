@@ -16,7 +16,7 @@ def add_contents(app, page, source):
             entries = [f"{title} <{path}>" for title, path in re.findall(r"^\| \[(.*?)\]\((.*?)\.md\)", part, re.M)]
             source[0] += toctree(entries, f":caption: {part.splitlines()[0]}")
     elif page == "tutorials/README":
-        source[0] += toctree(["lessons/*"], ":glob:")
+        source[0] += toctree(["outputs/*"], ":glob:")
     elif page == "docs/api":
         for topic in topics():
             source[0] = source[0].replace(f"\n| {topic.title} |", f"\n| [{topic.title}](reference/{topic.page}.rst) |")

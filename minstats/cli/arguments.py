@@ -44,6 +44,9 @@ def parser() -> argparse.ArgumentParser:
     describe.add_argument("--json", action="store_true", help="print one JSON object")
     check = command("check", "test the mathematics of minstats, or of your own op, statistic or net")
     check.add_argument("target", metavar="FILE.py:NAME", nargs="?", help="what to test; this runs the file")
+    course = command("course", "write the course's lessons and a blank package into a folder")
+    course.add_argument("folder", metavar="FOLDER", type=Path, help="a file that is there already is never changed")
+    _add_grade_options(command("grade", "grade the functions and the exercises in a folder of the course"))
     return root
 
 
@@ -130,6 +133,14 @@ def _add_explain_options(parser: argparse.ArgumentParser) -> None:
         help="the class to ask about (default: the predicted one), or one of several targets",
     )
     add("--json", action="store_true", help="print one JSON object")
+
+
+def _add_grade_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", metavar="FOLDER", type=Path, nargs="?", help="this runs its code (default: the folder you are in)")
+    add("--json", action="store_true", help="print one JSON object, with every failure")
+    add("--seed", metavar="N", type=int, help="to repeat a grading")
+    add("--exit-zero", action="store_true", help="exit with status 0 even if some of the work does not pass")
 
 
 def _add_file_options(parser: argparse.ArgumentParser) -> None:

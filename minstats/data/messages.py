@@ -21,6 +21,7 @@ LIBRARIES = {
     "xlsx": "openpyxl",
     "digits": "scikit-learn",
     "testing": "hypothesis",
+    "tutorials": "ipykernel",
 }
 
 

@@ -29,6 +29,7 @@ LEVELS = [
     ["testing"],
     ["data"],
     ["estimators"],
+    ["course"],
     ["cli", "__main__"],
 ]
 FRAMEWORK = ("errors", "atomic", "core", "fast", "transforms", "training", "testing")

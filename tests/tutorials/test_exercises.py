@@ -40,7 +40,7 @@ def test_the_exercises_are_numbered_like_their_graders():
 
 @each_exercise
 def test_the_solution_passes(lesson, name):
-    solution = runpy.run_path(str(FOLDER / "solutions" / lesson.name))[name]
+    solution = runpy.run_path(str(FOLDER / "lessons" / "solutions" / lesson.name))[name]
     assert verdict(solution).endswith("correct!")
 
 

@@ -1,13 +1,19 @@
 """What `check` does with an answer, and the tools that the graders share."""
 
+import copy
 import runpy
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from tutorials.colours import GREEN, GREY, RED, coloured
-from tutorials.loading import FOLDER
+from ..loading import SOLUTIONS
+from ..stopping import Stop
+from ..verdicts import Verdict
 
-GRADERS = {}  # From the name of an exercise's function to its number and its grader.
+Answer = Callable[..., Any]
+Grader = Callable[[Answer, np.random.Generator], None]
 
 
 class WrongAnswer(Exception):
@@ -18,50 +24,76 @@ class NoAnswer(Exception):
     """The function returned nothing."""
 
 
-def check(answer):
-    """Try an answer, and print whether it is right, or else a hint. A lesson runs on in either case."""
-    print(verdict(answer))
+@dataclass(frozen=True)
+class Exercise:
+    number: str  # Such as "3.1".
+    grader: Grader  # It has the name of the function that the student writes.
+    is_optional: bool
+
+    @property
+    def name(self) -> str:
+        return self.grader.__name__
+
+    @property
+    def title(self) -> str:
+        return f"Exercise {self.number}"
+
+    @property
+    def lesson(self) -> int:
+        return int(self.number.partition(".")[0])
+
+    def verdict(self, answer: Answer) -> Verdict:
+        def attempt(*arguments):
+            result = answer(*(copy.copy(each) if isinstance(each, np.ndarray) else each for each in arguments))
+            if result is None:
+                raise NoAnswer
+            return result
+
+        try:
+            self.grader(attempt, np.random.default_rng(0))
+        except NoAnswer:
+            return Verdict(self.title, self.lesson, "not written")
+        except WrongAnswer as hint:
+            return Verdict(self.title, self.lesson, "failed", hint=str(hint))
+        except Exception as error:
+            return Verdict(self.title, self.lesson, "failed", f"it raised {type(error).__name__}: {error}")
+        return Verdict(self.title, self.lesson, "passed")
 
 
-def yours_or_solution(answer):
-    """Your answer if it is right, and otherwise the course's solution, so that the lesson can go on."""
-    if verdict(answer).endswith(coloured("correct!", GREEN)):
-        return answer
-    number = GRADERS[answer.__name__][0]
-    print(f"The solution to exercise {number} is used in place of yours.")
-    (file,) = FOLDER.glob(f"solutions/{number.partition('.')[0].zfill(2)}_*.py")
-    return runpy.run_path(str(file))[answer.__name__]
+EXERCISES: dict[str, Exercise] = {}  # By the name of the student's function, in the course's order.
 
 
-def verdict(answer):
-    if getattr(answer, "__name__", None) not in GRADERS:
-        raise ValueError("check takes an exercise's function itself, under the name that the lesson gave it")
-    number, grader = GRADERS[answer.__name__]
-
-    def attempt(*arguments):
-        # Copies, so that an answer that works in place cannot change what it is compared with.
-        result = answer(*(each.copy() if isinstance(each, np.ndarray) else each for each in arguments))
-        if result is None:
-            raise NoAnswer
-        return result
-
-    try:
-        grader(attempt, np.random.default_rng(0))
-    except NoAnswer:
-        return f"Exercise {number}: {coloured('waiting for your answer.', GREY)}"
-    except WrongAnswer as hint:
-        return f"Exercise {number}: {coloured('not yet.', RED)} Hint: {hint}"
-    except Exception as error:
-        return f"Exercise {number}: {coloured('not yet.', RED)} Your answer raised {type(error).__name__}: {error}"
-    return f"Exercise {number}: {coloured('correct!', GREEN)}"
-
-
-def exercise(number):
-    def register(grader):
-        GRADERS[grader.__name__] = number, grader
+def exercise(number: str, is_optional: bool = False) -> Callable[[Grader], Grader]:
+    def register(grader: Grader) -> Grader:
+        EXERCISES[grader.__name__] = Exercise(number, grader, is_optional)
         return grader
 
     return register
+
+
+def check(answer: Answer) -> None:
+    """Try an answer, and print the verdict. A wrong answer stops the cell, and one that is not written does not."""
+    found = verdict(answer)
+    print(found)
+    if found.status == "failed":
+        raise Stop("Change your answer, and run this cell again. Or leave it for now, and go on with the next cell.")
+
+
+def yours_or_solution(answer: Answer) -> Answer:
+    """Return your answer if it is right, and otherwise the course's solution, so that the lesson can go on."""
+    if verdict(answer).status == "passed":
+        return answer
+    solved = EXERCISES[answer.__name__]
+    print(f"The solution to exercise {solved.number} is used in place of yours.")
+    (file,) = SOLUTIONS.glob(f"{solved.lesson:02}_*.py")
+    solution: Answer = runpy.run_path(str(file))[solved.name]
+    return solution
+
+
+def verdict(answer: Answer) -> Verdict:
+    if getattr(answer, "__name__", None) not in EXERCISES:
+        raise Stop("Give `check` the exercise's function itself, under the name that the lesson gave it.")
+    return EXERCISES[answer.__name__].verdict(answer)
 
 
 def require(condition, hint):

@@ -3,7 +3,8 @@
 import numpy as np
 
 import minstats as ms
-from tutorials.exercises.checking import (
+
+from .checking import (
     close,
     differences,
     exercise,

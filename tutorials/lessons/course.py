@@ -1,10 +1,13 @@
-"""Lets a lesson in this folder import the course's helpers. You do not need to read or change it."""
+"""Gives the lessons in this folder the course's helpers. You do not need to read or change it."""
 
-import sys
+from functools import partial
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2]))  # First, in case another copy is installed.
+from minstats.course.diagrams import *  # noqa: F403
+from minstats.course.drawing import *  # noqa: F403
+from minstats.course.exercises import check, yours_or_solution  # noqa: F401
+from minstats.course.library import load_library
+from minstats.course.stopping import advise_on_errors
 
-from tutorials.diagrams import *  # noqa: F403
-from tutorials.exercises import *  # noqa: F403
-from tutorials.helpers import *  # noqa: F403
+mystats = partial(load_library, Path(__file__).parent / "mystats")
+advise_on_errors()

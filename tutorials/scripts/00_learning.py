@@ -20,7 +20,7 @@
 # **How to use a lesson.** Press Shift+Enter to run a cell and move to the next one. Where the text says **Predict**,
 # decide on an answer before you run the cell below it. The text after the cell tells you whether you were right. The
 # `assert` lines check what the text claims, so if you change a number and one of them fails, you have found a case
-# where the claim does not hold. If you forget a word, look it up in [the glossary](../../docs/glossary.md).
+# where the claim does not hold. If you forget a word, look it up in [the glossary](../lessons/glossary.md).
 #
 # ## A model with one weight
 #
@@ -236,7 +236,7 @@ assert errors["with ReLU"] < errors["without"] / 5
 # ## Exercises
 #
 # Write the body of each function, and run its cell. `check` tells you whether your answer is right, and gives a hint if
-# it is not. When you have tried them, compare with [the solutions](../solutions/00_learning.py).
+# it is not. When you have tried them, compare with [the solutions](../lessons/solutions/00_learning.py).
 #
 # **0.1** The line $y = w x + b$ has the loss $\operatorname{mean}((y - \text{target})^2)$. Find the slope of this loss
 # at $b$.

@@ -186,7 +186,7 @@ assert min(ours) > before + 0.05
 #
 # ## Exercises
 #
-# When you have tried them, compare with [the solutions](../solutions/01_order.py).
+# When you have tried them, compare with [the solutions](../lessons/solutions/01_order.py).
 #
 # **1.1** Write an invariant function. It should return the size, along each axis, of the smallest box that holds the
 # cloud.

@@ -209,7 +209,7 @@ assert before < 1e-12 and after > 1
 #
 # ## Exercises
 #
-# When you have tried them, compare with [the solutions](../solutions/02_statistics.py).
+# When you have tried them, compare with [the solutions](../lessons/solutions/02_statistics.py).
 #
 # **2.1** Moment 3 grows with the size of a shape. The *skewness* measures lopsidedness alone. It is moment 3 divided by
 # a power of moment 2, where the power is chosen so that scaling the shape changes nothing. Compute it for each channel.

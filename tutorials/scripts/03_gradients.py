@@ -13,7 +13,7 @@
 # - write a function that returns its value and its backward pass;
 # - find the gradient of a value that is used twice, and of points that tie.
 #
-# **You will edit** [mystats/pooling.py](mystats/pooling.py).
+# **You will edit** [mystats/pooling.py](../lessons/mystats/pooling.py).
 #
 # ## Measuring a gradient
 #
@@ -133,12 +133,12 @@ print(value, backward(np.array([0.5, -1])), sep="\n")
 # The folder `mystats`, beside this lesson, is your own deep learning library. Its functions have their equations in
 # their docstrings, but no bodies yet. You will fill them in, and the lessons will run on what you write.
 #
-# **Build** `mean`, in [mystats/pooling.py](mystats/pooling.py). Replace the line `raise NotImplementedError` with your
+# **Build** `mean`, in [mystats/pooling.py](../lessons/mystats/pooling.py). Replace the line `raise NotImplementedError` with your
 # code, save the file, and run the next cell. It tries your function on random sets. Then it says "passed", or shows a
 # small example that your function gets wrong.
 #
 # Until you write a function, a reference version is used in its place, so you can also just read. If you are stuck on
-# one, put its name in `BORROW`, in [`mystats/__init__.py`](mystats/__init__.py), and go on.
+# one, put its name in `BORROW`, in [`mystats/__init__.py`](../lessons/mystats/__init__.py), and go on.
 
 # %%
 my = mystats("mean")
@@ -343,7 +343,7 @@ assert (np.abs(points) < 0.5).mean() < (np.abs(start) < 0.5).mean() / 2
 # ## Exercises
 #
 # Each function takes a flat array `x` and the upstream gradient `g`, and returns the gradient at `x`. When you have
-# tried them, compare with [the solutions](../solutions/03_gradients.py).
+# tried them, compare with [the solutions](../lessons/solutions/03_gradients.py).
 #
 # **3.1** The standard deviation is $\sqrt{m_2}$. Multiply the slope of the root by the slope of $m_2$.
 

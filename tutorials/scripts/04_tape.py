@@ -18,7 +18,7 @@
 # - write automatic differentiation in about twenty lines;
 # - derive the gradients of a linear layer.
 #
-# **You will edit** [mystats/tape.py](mystats/tape.py) and [mystats/layers.py](mystats/layers.py).
+# **You will edit** [mystats/tape.py](../lessons/mystats/tape.py) and [mystats/layers.py](../lessons/mystats/layers.py).
 #
 # ## One tape, traced by hand
 #
@@ -113,7 +113,7 @@ def double(x):
 print(double(double(5)))
 
 # %% [markdown]
-# Now open [mystats/tape.py](mystats/tape.py). Two things are written for you there.
+# Now open [mystats/tape.py](../lessons/mystats/tape.py). Two things are written for you there.
 #
 # - The decorator `op` is like `announced`. It sends every call of an op to the function `record`.
 # - A `Node` is a box around a value whose gradient we want. It has the `value`, a place for the `gradient`, and the
@@ -256,7 +256,7 @@ assert np.array_equal(my.value_and_grad(sum_of_products, params)[1]["first"], pa
 #
 # A gradient always has the same shape as the array that it belongs to. Checking the shapes catches most slips.
 #
-# **Build** `linear`, in [mystats/layers.py](mystats/layers.py). In a batch shaped (sets, n, C), every point of every
+# **Build** `linear`, in [mystats/layers.py](../lessons/mystats/layers.py). In a batch shaped (sets, n, C), every point of every
 # set is a row, and `x.reshape(-1, len(W))` lays them out so.
 #
 # **Build** `relu` and `add` too. ReLU passes the gradient on where its input was positive, and gives 0 elsewhere. `add`
@@ -323,7 +323,7 @@ assert np.isclose(slope, (ahead - behind) / (2 * delta))
 #
 # ## Exercises
 #
-# When you have tried them, compare with [the solutions](../solutions/04_tape.py).
+# When you have tried them, compare with [the solutions](../lessons/solutions/04_tape.py).
 #
 # **4.1** Write the op for $x_1 / x_2$, in the style of `times`.
 

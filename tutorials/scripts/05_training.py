@@ -14,7 +14,7 @@
 # - say what momentum does;
 # - write a training loop.
 #
-# **You will edit** [mystats/layers.py](mystats/layers.py) and [mystats/training.py](mystats/training.py).
+# **You will edit** [mystats/layers.py](../lessons/mystats/layers.py) and [mystats/training.py](../lessons/mystats/training.py).
 #
 # ## From logits to probabilities
 #
@@ -93,7 +93,7 @@ assert slopes["-log p"][0] < -0.99 and abs(slopes["1 - p"][0]) < 0.001
 # If the label in our example is the first class, the gradient is $(0.67 - 1, \; 0.24, \; 0.09)$. A step against it
 # raises the true logit. It lowers each of the others by as much as the net believed in it.
 #
-# **Build** `cross_entropy`, in [mystats/layers.py](mystats/layers.py). It takes many rows of logits, and returns their
+# **Build** `cross_entropy`, in [mystats/layers.py](../lessons/mystats/layers.py). It takes many rows of logits, and returns their
 # mean loss, so its gradient is divided by the number of rows. Here are three tips.
 #
 # - $e^{1000}$ is too large for a float. Subtract each row's largest logit first, which changes no probability.
@@ -214,7 +214,7 @@ assert last[0.5] < 1e-4 and 0.1 < last[1] < 10 and last[2] > 1e4
 # and so on. Across the valley, the gradient keeps changing its sign, say 1, $-1$, 1. There the velocity stays small: 1,
 # $-0.1$, 0.91. So we speed up only in the direction that keeps helping.
 #
-# **Build** `sgd_step`, in [mystats/training.py](mystats/training.py). Keep each velocity in the dict `state`, under its
+# **Build** `sgd_step`, in [mystats/training.py](../lessons/mystats/training.py). Keep each velocity in the dict `state`, under its
 # parameter's name. `state.get(name, 0)` gives 0 in the first step.
 
 # %%
@@ -306,7 +306,7 @@ assert abs(losses[0] - np.log(8)) < 0.5 and before < 0.3 and 0.75 < accuracy(par
 #
 # ## Exercises
 #
-# When you have tried them, compare with [the solutions](../solutions/05_training.py).
+# When you have tried them, compare with [the solutions](../lessons/solutions/05_training.py).
 #
 # **5.1** Write the softmax, for logits shaped (rows, classes). It must work for logits as large as 1000.
 

@@ -16,8 +16,8 @@
 # - derive the backward pass of a weighted sum, and of a copy;
 # - build a layer from ops, and check it against another implementation.
 #
-# **You will edit** [mystats/pooling.py](mystats/pooling.py), [mystats/layers.py](mystats/layers.py) and
-# [mystats/nets.py](mystats/nets.py).
+# **You will edit** [mystats/pooling.py](../lessons/mystats/pooling.py), [mystats/layers.py](../lessons/mystats/layers.py) and
+# [mystats/nets.py](../lessons/mystats/nets.py).
 
 # %%
 import numpy as np
@@ -67,11 +67,11 @@ show()
 #
 # You have `linear` and `relu` already, so three ops are missing.
 #
-# **Build** `nine_statistics`, in [mystats/pooling.py](mystats/pooling.py). Call your functions from lesson 3, keep
+# **Build** `nine_statistics`, in [mystats/pooling.py](../lessons/mystats/pooling.py). Call your functions from lesson 3, keep
 # their nine backward passes, and stack their values with `np.stack(..., axis=1)`. On the way back, $g$ has nine rows
 # for each set. Give each statistic its own row, `g[:, j]`. The input was used nine times, so add up the nine results.
 #
-# **Build** `mix`, in [mystats/layers.py](mystats/layers.py). It is the weighted sum in step 3, so lesson 4's rules for
+# **Build** `mix`, in [mystats/layers.py](../lessons/mystats/layers.py). It is the weighted sum in step 3, so lesson 4's rules for
 # a product and a sum are all that you need. Here is an example with only two rows, $(1, 2)$ and $(3, 4)$, and the
 # weights 10 and 100. The output is $(310, 420)$. Suppose that the upstream gradient is $g = (1, -2)$.
 #
@@ -97,7 +97,7 @@ print("three points of one channel, beside a summary of two:", my.beside(points,
 # `part(params, "point")` picks out the names that start with `point.`, and removes that prefix. So each layer gets a
 # small dict of its own, and does not need to know where in the net it is.
 #
-# **Build** `global_branch` and `statsconv`, in [mystats/nets.py](mystats/nets.py). Each can be one line. For the point
+# **Build** `global_branch` and `statsconv`, in [mystats/nets.py](../lessons/mystats/nets.py). Each can be one line. For the point
 # branch, use `dense(params, x, training)`, which is written for you. *Dense* is another name for a linear layer, and
 # until lesson 7 it only calls `linear`.
 
@@ -215,7 +215,7 @@ assert accuracy > 0.85
 # ## Exercises
 #
 # In the first two, write an op as in mystats, but without `@op`. When you have tried them, compare with
-# [the solutions](../solutions/06_statsconv.py).
+# [the solutions](../lessons/solutions/06_statsconv.py).
 #
 # **6.1** Another activation function is $y = \tanh x$. Its slope is $1 - y^2$.
 

@@ -15,8 +15,8 @@
 # - work through a step of Adam, and say why it corrects its averages;
 # - test what a part is worth by taking it out.
 #
-# **You will edit** [mystats/layers.py](mystats/layers.py), [mystats/nets.py](mystats/nets.py) and
-# [mystats/training.py](mystats/training.py).
+# **You will edit** [mystats/layers.py](../lessons/mystats/layers.py), [mystats/nets.py](../lessons/mystats/nets.py) and
+# [mystats/training.py](../lessons/mystats/training.py).
 #
 # ## BatchNorm
 #
@@ -136,7 +136,7 @@ assert np.allclose(rows["their sum"], rows["finite differences"]) and np.isclose
 # gradient does not ask for it. In the same way, path 3 removes the part of the gradient that would only stretch the
 # inputs.
 #
-# **Build** `batch_norm`, in [mystats/layers.py](mystats/layers.py). Start with `x.reshape(-1, len(scale))`, so that
+# **Build** `batch_norm`, in [mystats/layers.py](../lessons/mystats/layers.py). Start with `x.reshape(-1, len(scale))`, so that
 # every mean and sum is along axis 0. Write the forward pass for both modes first, and then the backward pass. `running`
 # is kept among the parameters for convenience, but it is not trained, so its gradient is `np.zeros_like(running)`.
 
@@ -168,7 +168,7 @@ assert abs(y.mean()) < 1e-9 and abs(y.std() - 1) < 1e-3
 # `linear`. We start the block's last BatchNorm with a scale of 0, so that the change starts as exactly 0. A new deep
 # net then behaves like a shallow one, and its blocks come into use as their scales grow.
 #
-# **Build** `residual_block`, in [mystats/nets.py](mystats/nets.py). Use your op `add`, since a Node has no `+`.
+# **Build** `residual_block`, in [mystats/nets.py](../lessons/mystats/nets.py). Use your op `add`, since a Node has no `+`.
 
 # %%
 my = mystats("residual_block")
@@ -217,7 +217,7 @@ assert np.allclose(my.residual_block(block, x, True), x)
 # If a gradient is steady, its direction and its size are equally large, so the parameter moves by the rate. If a
 # gradient keeps changing its sign, the direction averages out while the size does not, so the parameter moves less.
 #
-# **Build** `adam_step`, in [mystats/training.py](mystats/training.py). Keep both averages and the count $t$ in `state`.
+# **Build** `adam_step`, in [mystats/training.py](../lessons/mystats/training.py). Keep both averages and the count $t$ in `state`.
 #
 # **Predict.** Three parameters have the gradients 0.001, 1 and $-1000$. At a rate of 0.1, how far will each move in its
 # first step?
@@ -365,7 +365,7 @@ assert complete > max(ablated)
 #
 # ## Exercises
 #
-# When you have tried them, compare with [the solutions](../solutions/07_classifier.py).
+# When you have tried them, compare with [the solutions](../lessons/solutions/07_classifier.py).
 #
 # **7.1** *LayerNorm* is a relative of BatchNorm. It normalises each point over its own channels, so it needs no batch
 # and no running averages. Write its forward pass, with the same $10^{-5}$, and with no scale or shift.

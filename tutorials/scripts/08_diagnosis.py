@@ -301,7 +301,7 @@ assert accuracy > 0.85
 #
 # ## Exercises
 #
-# When you have tried them, compare with [the solutions](../solutions/08_diagnosis.py).
+# When you have tried them, compare with [the solutions](../lessons/solutions/08_diagnosis.py).
 #
 # **8.1** Find the commonest mistake in a confusion matrix such as `table`.
 

@@ -13,7 +13,7 @@
 # - score a segmenter by intersection over union;
 # - show with a control that a point needs to know about its whole set.
 #
-# **You will edit** [mystats/nets.py](mystats/nets.py).
+# **You will edit** [mystats/nets.py](../lessons/mystats/nets.py).
 #
 # Here are the parts that we want to find. Each kind of object, which is called its *category*, has its own parts.
 
@@ -72,7 +72,7 @@ assert (truth == lazy).mean() > 0.6 and lazy_iou < 0.34
 # The segmenter is your classifier without the wide layer and the pooling. It keeps a row for each point to the very
 # end, and gives each point its own logits. The loss is the same cross-entropy as before, with a row for each point.
 #
-# **Build** `segmenter`, in [mystats/nets.py](mystats/nets.py). It is the last function of your library.
+# **Build** `segmenter`, in [mystats/nets.py](../lessons/mystats/nets.py). It is the last function of your library.
 
 # %%
 my = mystats("segmenter")
@@ -191,7 +191,7 @@ assert wrong[border].mean() > 2 * wrong[~border].mean()
 #
 # ## Exercises
 #
-# When you have tried them, compare with [the solutions](../solutions/09_segmenter.py).
+# When you have tried them, compare with [the solutions](../lessons/solutions/09_segmenter.py).
 #
 # **9.1** Compute one shape's mean IoU over the given `parts`, without looking at the code above. Many chairs have no
 # arms, so there is a special rule: a part that is in neither the truth nor the guess scores 1.

@@ -273,7 +273,7 @@ assert abs(aligned[0] - aligned[1]) < 0.01
 #
 # ## Exercises
 #
-# When you have tried them, compare with [the solutions](../solutions/10_neighbourhoods.py).
+# When you have tried them, compare with [the solutions](../lessons/solutions/10_neighbourhoods.py).
 #
 # **10.1** The *trimmed mean* lies between the mean and the median. For each channel, drop the `count` lowest and the
 # `count` highest values, and average the rest. What is its breakdown point?

@@ -182,7 +182,7 @@ print(testing.check_convergence("moment4", uniform, rate=-0.5))
 #
 # ## Exercises
 #
-# When you have tried them, compare with [the solutions](../solutions/11_theorem.py).
+# When you have tried them, compare with [the solutions](../lessons/solutions/11_theorem.py).
 #
 # **11.1** You are given some sizes $n$, and errors that are roughly in proportion to a power of $n$. Find that power,
 # by fitting a straight line on logarithmic axes.

@@ -210,7 +210,7 @@ assert testing.find_collision(lambda x: moments(x, 4), points=4, channels=1) is 
 #
 # ## Exercises
 #
-# When you have tried them, compare with [the solutions](../solutions/12_family.py).
+# When you have tried them, compare with [the solutions](../lessons/solutions/12_family.py).
 #
 # **12.1** Fool the max and the sum together. Return two lists of the same length that have the same max and the same
 # sum, but different variances.

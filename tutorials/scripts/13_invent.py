@@ -263,7 +263,7 @@ except ms.MinstatsError as error:
 #
 # ## Exercises
 #
-# When you have tried them, compare with [the solutions](../solutions/13_invent.py).
+# When you have tried them, compare with [the solutions](../lessons/solutions/13_invent.py).
 #
 # **13.1** The *interquartile range* is quantile 0.75 minus quantile 0.25. It measures the spread, and does not care how
 # far away a stray point is. Define it so that its gradient is right too, even at a tie.
@@ -289,4 +289,4 @@ def soft_max(x):
 check(soft_max)
 
 # %% [markdown]
-# **Next:** [Lesson 14. Capstone: handwritten digits](14_capstone.ipynb)
+# **Next:** [Lesson 15. Capstone: handwritten digits](15_capstone.ipynb)

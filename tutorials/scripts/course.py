@@ -1,10 +1,6 @@
-"""Lets a lesson in this folder import the course's helpers. You do not need to read or change it."""
+"""Gives a script the same helpers, and the same mystats, as the notebooks in ../lessons have."""
 
-import sys
+import runpy
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2]))  # First, in case another copy is installed.
-
-from tutorials.diagrams import *  # noqa: F403
-from tutorials.exercises import *  # noqa: F403
-from tutorials.helpers import *  # noqa: F403
+globals().update(runpy.run_path(str(Path(__file__).resolve().parents[1] / "lessons" / "course.py"), run_name="course"))

@@ -74,3 +74,17 @@ def batch_norm(x, scale, shift, running, *, training):
     In both, dscale = sum(g u) and dshift = sum(g), over the rows. The gradient at `running` is all zeros.
     """
     raise NotImplementedError
+
+
+@op
+def convolve(x, W, b):
+    """Lesson 14. y[:, row, column] = b + sum_ij x[:, row + i, column + j] W[i, j], where i and j run from 0 to K - 1.
+
+    x is shaped (images, height, width, C), the kernel W (K, K, C, outputs) and b (outputs,). The kernel must fit
+    inside the image, so y is shaped (images, height - K + 1, width - K + 1, outputs).
+
+    For each i and j, take the window of x that starts at row i and column j, and is as high and as wide as y. It goes
+    through a linear layer with the weights W[i, j]. So dW[i, j] = window^T g, with a row for each pixel, and
+    g W[i, j]^T is added to the same window of dx. db is the sum of the rows of g.
+    """
+    raise NotImplementedError

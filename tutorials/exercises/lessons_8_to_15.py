@@ -1,9 +1,10 @@
-"""The graders of the exercises in lessons 8 to 14."""
+"""The graders of the exercises in lessons 8 to 15."""
 
 import numpy as np
 
 import minstats as ms
-from tutorials.exercises.checking import (
+
+from .checking import (
     NoAnswer,
     WrongAnswer,
     close,
@@ -82,7 +83,7 @@ def trimmed_mean(answer, rng):
     expect(answer(x, 4), np.median(x, axis=0), "cut `count` values from each end, so that n - 2 count are left.")
 
 
-@exercise("10.2")
+@exercise("10.2", is_optional=True)
 def principal_spreads(answer, rng):
     x = rng.normal(size=(40, 3)) * [1, 3, 2] + 5
     found, turn = answer(x), np.linalg.qr(rng.normal(size=(3, 3)))[0]
@@ -92,14 +93,14 @@ def principal_spreads(answer, rng):
     expect(found, wanted, "centre the cloud, divide c.T @ c by n, and take the roots of its eigenvalues.")
 
 
-@exercise("11.1")
+@exercise("11.1", is_optional=True)
 def slope(answer, rng):
     sizes = np.array([10, 100, 1000, 10_000])
     expect(answer(sizes, 3 / np.sqrt(sizes)), -0.5, "take the logarithm of both the sizes and the errors.")
     expect(answer(sizes, np.array([1, 1, 0.1, 0.1])), -0.4, "fit a line through all the points, with np.polyfit.")
 
 
-@exercise("11.2")
+@exercise("11.2", is_optional=True)
 def mode_counterexample(answer, rng):
     x = np.asarray(answer())
     require(x.ndim == 2 and len(x) and x.shape[1] == 1, "return a set shaped (n, 1).")
@@ -109,7 +110,7 @@ def mode_counterexample(answer, rng):
     require(forward != backward, "nearly: arrange it so that reversing the points changes which value comes first.")
 
 
-@exercise("11.3")
+@exercise("11.3", is_optional=True)
 def unsettled_sample(answer, rng):
     for n in (100, 10_000):
         samples = np.array([answer(rng, n) for _ in range(200)], float)
@@ -179,7 +180,7 @@ def soft_max(answer, rng):
         expect(np.reshape(backward(g), x.shape), found, hint)
 
 
-@exercise("14.1")
+@exercise("15.1")
 def silu_explicit(answer, rng):
     def definition(x):
         return x / (1 + np.exp(-x))
@@ -191,7 +192,7 @@ def silu_explicit(answer, rng):
     expect(found, differences(definition, x, g), "use the product rule, and multiply by g.")
 
 
-@exercise("14.2")
+@exercise("15.2")
 def SelfAttention(answer, rng):
     layer, x = answer(4, rng).astype("float64"), rng.normal(size=(6, 4))
     if (found := layer(x)) is None:
@@ -206,7 +207,7 @@ def SelfAttention(answer, rng):
         raise WrongAnswer(f"the value is right, but its gradient cannot be taken: {error}") from None
 
 
-@exercise("14.3")
+@exercise("15.3")
 def new_pipeline(answer, rng):
     pipeline, clouds = answer(), rng.normal(size=(20, 30, 3)) * [1, 1, 9] + [0, 0, 40]
     require(isinstance(pipeline, ms.transforms.Compose), "return a transforms.Compose of a list of steps.")

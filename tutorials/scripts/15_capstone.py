@@ -1,5 +1,5 @@
 # %% [markdown]
-# # 14. Capstone: handwritten digits
+# # 15. Capstone: handwritten digits
 #
 # *This lesson takes about 90 minutes.*
 #
@@ -15,7 +15,7 @@
 # - check a trained net, save it and load it again.
 #
 # This time the exercises are the parts of the project, so you will meet them on the way. If one of your answers is not
-# right yet, the lesson goes on with [the solution](../solutions/14_capstone.py) in its place.
+# right yet, the lesson goes on with [the solution](../lessons/solutions/15_capstone.py) in its place.
 #
 # ## Your library reads digits
 #
@@ -93,7 +93,7 @@ assert (guesses == validation.labels).mean() > 0.9
 # An `Op` starts as a plain definition, whose gradient autograd can work out. You can then add an explicit form, which
 # is faster. The explicit form is just what you wrote in lesson 4.
 #
-# **14.1** Write the explicit form of SiLU. The sigmoid's slope is
+# **15.1** Write the explicit form of SiLU. The sigmoid's slope is
 # $\operatorname{sigmoid}(x) \, (1 - \operatorname{sigmoid}(x))$.
 
 
@@ -142,7 +142,7 @@ print(testing.check_gradients(ms.Activation(silu), examples=15))
 #
 # A `Module` makes its layers in `__init__`, and computes its output in `forward`. It needs no backward pass.
 #
-# **14.2** Write `forward`, for one set shaped (n, C). Call a layer as `self.query(x)`. All the scores together are one
+# **15.2** Write `forward`, for one set shaped (n, C). Call a layer as `self.query(x)`. All the scores together are one
 # matrix product, and `ms.softmax` works on each row.
 
 
@@ -206,7 +206,7 @@ print(example(validation.clouds[:4]))
 # %% [markdown]
 # **Predict.** One of the three transforms would do harm on digits. Which one? Think of a 6 and a 9.
 #
-# **14.3** Return a pipeline of the other two. It should hide where a digit was written and how large it is, and then
+# **15.3** Return a pipeline of the other two. It should hide where a digit was written and how large it is, and then
 # bring the channels to a standard size.
 
 

@@ -1,4 +1,4 @@
-"""Solutions to lesson 14."""
+"""Solutions to lesson 15."""
 
 import numpy as np
 

@@ -98,3 +98,29 @@ def batch_norm(x, scale, shift, running, *, training):
         return (scale / sigma * g).reshape(x.shape), to_scale, to_shift, np.zeros_like(running)
 
     return (scale * u + shift).reshape(x.shape), backward
+
+
+@op
+def convolve(x, W, b):
+    """Lesson 14. y[:, row, column] = b + sum_ij x[:, row + i, column + j] W[i, j], where i and j run from 0 to K - 1.
+
+    x is shaped (images, height, width, C), the kernel W (K, K, C, outputs) and b (outputs,). The kernel must fit
+    inside the image, so y is shaped (images, height - K + 1, width - K + 1, outputs).
+
+    For each i and j, take the window of x that starts at row i and column j, and is as high and as wide as y. It goes
+    through a linear layer with the weights W[i, j]. So dW[i, j] = window^T g, with a row for each pixel, and
+    g W[i, j]^T is added to the same window of dx. db is the sum of the rows of g.
+    """
+    K, _, C, outputs = W.shape
+    height, width = x.shape[1] - K + 1, x.shape[2] - K + 1
+    windows = {(i, j): np.s_[:, i : i + height, j : j + width] for i in range(K) for j in range(K)}
+
+    def backward(g):
+        rows = g.reshape(-1, outputs)
+        dx, dW = np.zeros_like(x), np.zeros_like(W)
+        for (i, j), window in windows.items():
+            dW[i, j] = x[window].reshape(-1, C).T @ rows
+            dx[window] += g @ W[i, j].T  # The windows overlap, so a pixel's gradient is a sum.
+        return dx, dW, rows.sum(axis=0)
+
+    return b + sum(x[window] @ W[i, j] for (i, j), window in windows.items()), backward

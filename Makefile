@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo study check test lowest lint docs lessons grade notebooks tutorials benchmark gpu-check clean
+.PHONY: demo study check test lowest lint docs test-site lessons grade notebooks tutorials benchmark gpu-check clean
 
 demo: .venv/has-base
 	$(BIN)/minstats train shapes --out runs/demo --overwrite
@@ -39,6 +39,10 @@ docs: .venv/has-docs
 	rm -rf build/site
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs/sphinx --doctree-dir build/doctrees . build/site
 	@echo "Open build/site/index.html"
+
+# These drive the Chromium on your PATH. With none they are skipped, or fail if CI is set.
+test-site: docs .venv/has-site-tests
+	$(BIN)/pytest -rfEs tests/site
 
 lessons: .venv/has-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -rfEs -n auto --maxprocesses 4 -m lessons

@@ -7,6 +7,8 @@ import minstats
 
 sys.path.insert(0, str(Path(__file__).parent))
 
+from definitions import linkcode_resolve  # noqa: F401
+
 project, release = "minstats", minstats.__version__
 root_doc = "README"
 include_patterns = [
@@ -24,10 +26,14 @@ extensions = [
     "myst_nb",
     "sphinx.ext.autodoc",
     "sphinx.ext.autosummary",
+    "sphinx.ext.linkcode",
     "sphinx.ext.napoleon",
     "sphinx.ext.mathjax",
     "sphinx-mathjax-offline",  # It puts MathJax into the site, so equations need no network.
+    "sphinx_copybutton",
     "contents",
+    "lessons",
+    "pictures",
     "reference",
     "source_files",
 ]
@@ -47,8 +53,14 @@ napoleon_custom_sections = [("Attributes", "params_style")]  # The usual style l
 napoleon_use_param = napoleon_use_rtype = False  # Parameters that share a description then share a line.
 toc_object_entries_show_parents = "hide"
 
+copybutton_selector = ":not(.output) > .highlight pre"  # Not what a lesson's cell printed.
+copybutton_prompt_text = r">>> |\.\.\. "  # Of an example with prompts, only the code after them is copied.
+copybutton_prompt_is_regexp = True
+
 html_theme = "furo"
 html_title = f"minstats {release}"
 html_copy_source = html_show_copyright = html_use_index = html_domain_indices = False
 html_static_path, html_css_files = ["static"], ["site.css"]
+html_js_files = ["scrolling.js"]
+html_search_scorer = str(Path(__file__).with_name("search.js"))
 html_extra_path = ["index.html"]

@@ -1,6 +1,6 @@
-"""What `check` does with an answer, and the tools that the graders share."""
+"""The list of exercises, and how a grader's findings become the verdict that `check` prints."""
 
-import copy
+import inspect
 import runpy
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,24 +10,22 @@ import numpy as np
 
 from ..loading import SOLUTIONS
 from ..stopping import Stop
-from ..verdicts import Verdict
+from ..verdicts import Verdict, captured
+from .calling import Answer, is_blank
+from .comparing import Findings, hint_for
+from .findings import Finding, Unusable
 
-Answer = Callable[..., Any]
-Grader = Callable[[Answer, np.random.Generator], None]
+Function = Callable[..., Any]
+Grader = Callable[[Answer, np.random.Generator], Findings]
 
-
-class WrongAnswer(Exception):
-    """Its message is the hint."""
-
-
-class NoAnswer(Exception):
-    """The function returned nothing."""
+ADVICE = "Here is one way to solve it."
+OUR_FAULT = "the grader broke down, which is the course's fault. Your answer may be right: compare it with the solution"
 
 
 @dataclass(frozen=True)
 class Exercise:
     number: str  # Such as "3.1".
-    grader: Grader  # It has the name of the function that the student writes.
+    grader: Grader  # It has the name of the student's function. Its docstring is advice, which blames no mistake.
     is_optional: bool
 
     @property
@@ -42,22 +40,37 @@ class Exercise:
     def lesson(self) -> int:
         return int(self.number.partition(".")[0])
 
-    def verdict(self, answer: Answer) -> Verdict:
-        def attempt(*arguments):
-            result = answer(*(copy.copy(each) if isinstance(each, np.ndarray) else each for each in arguments))
-            if result is None:
-                raise NoAnswer
-            return result
+    @property
+    def advice(self) -> str:
+        words = (inspect.getdoc(self.grader) or "").split()
+        return " ".join([ADVICE, *words])
 
-        try:
-            self.grader(attempt, np.random.default_rng(0))
-        except NoAnswer:
+    def verdict(self, answer: Function) -> Verdict:
+        if is_blank(answer):
             return Verdict(self.title, self.lesson, "not written")
-        except WrongAnswer as hint:
-            return Verdict(self.title, self.lesson, "failed", hint=str(hint))
+        try:
+            with captured(), np.errstate(all="ignore"):
+                return self._judge(Answer(answer, getattr(answer, "__module__", None)))
         except Exception as error:
-            return Verdict(self.title, self.lesson, "failed", f"it raised {type(error).__name__}: {error}")
-        return Verdict(self.title, self.lesson, "passed")
+            return Verdict(self.title, self.lesson, "failed", f"{OUR_FAULT} ({type(error).__name__}: {error})")
+
+    def _judge(self, answer: Answer) -> Verdict:
+        findings: list[Finding] = []
+        unusable = None
+        try:
+            for finding in self.grader(answer, np.random.default_rng(0)):
+                findings.append(finding)
+        except Unusable as stop:
+            unusable = stop.finding
+            findings.append(unusable)
+
+        failure = next((finding for finding in findings if not finding.is_right), None)
+        if failure is None:
+            return Verdict(self.title, self.lesson, "passed", printed=findings[0].printed)
+        hint = hint_for(failure, findings)
+        if hint is None and failure is not unusable:  # An error, or the wrong kind of result, is its own explanation.
+            hint = self.advice
+        return Verdict(self.title, self.lesson, "failed", failure.problem, failure.example(), hint, failure.printed)
 
 
 EXERCISES: dict[str, Exercise] = {}  # By the name of the student's function, in the course's order.
@@ -71,7 +84,7 @@ def exercise(number: str, is_optional: bool = False) -> Callable[[Grader], Grade
     return register
 
 
-def check(answer: Answer) -> None:
+def check(answer: Function) -> None:
     """Try an answer, and print the verdict. A wrong answer stops the cell, and one that is not written does not."""
     found = verdict(answer)
     print(found)
@@ -79,53 +92,18 @@ def check(answer: Answer) -> None:
         raise Stop("Change your answer, and run this cell again. Or leave it for now, and go on with the next cell.")
 
 
-def yours_or_solution(answer: Answer) -> Answer:
+def yours_or_solution(answer: Function) -> Function:
     """Return your answer if it is right, and otherwise the course's solution, so that the lesson can go on."""
     if verdict(answer).status == "passed":
         return answer
     solved = EXERCISES[answer.__name__]
     print(f"The solution to exercise {solved.number} is used in place of yours.")
     (file,) = SOLUTIONS.glob(f"{solved.lesson:02}_*.py")
-    solution: Answer = runpy.run_path(str(file))[solved.name]
+    solution: Function = runpy.run_path(str(file))[solved.name]
     return solution
 
 
-def verdict(answer: Answer) -> Verdict:
+def verdict(answer: Function) -> Verdict:
     if getattr(answer, "__name__", None) not in EXERCISES:
         raise Stop("Give `check` the exercise's function itself, under the name that the lesson gave it.")
     return EXERCISES[answer.__name__].verdict(answer)
-
-
-def require(condition, hint):
-    if not condition:
-        raise WrongAnswer(hint)
-
-
-def close(a, b):
-    return np.shape(a) == np.shape(b) and np.allclose(a, b, rtol=1e-5, atol=1e-7)
-
-
-def expect(found, wanted, hint):
-    require(np.shape(found) == np.shape(wanted), f"the shape should be {np.shape(wanted)}, not {np.shape(found)}.")
-    require(close(found, wanted), hint)
-
-
-def differences(f, x, upstream, h=1e-6):
-    """The gradient of sum(upstream * f(x)). Graders draw the upstream at random, since ones would hide mistakes."""
-    nudges = h * np.eye(x.size).reshape(-1, *x.shape)
-    return np.reshape([np.sum(upstream * (f(x + d) - f(x - d))) / (2 * h) for d in nudges], x.shape)
-
-
-def value_and_backward(result):
-    require(isinstance(result, tuple) and len(result) == 2 and callable(result[1]), "return `value, backward`.")
-    return result
-
-
-def gradients_of(backward, upstream, count):
-    found = backward(upstream)
-    require(isinstance(found, tuple) and len(found) == count, "backward returns a tuple, with one entry an input.")
-    return found
-
-
-def moment(x, k):
-    return ((x - x.mean(axis=0)) ** k).mean(axis=0)

@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 CUT_OFF = Path(__file__).with_name("cut_off.js").read_text("utf-8")
-WIDE_TABLE = ".table-wrapper:has(th:has-text('all nine'))"
+WIDE_TABLE = ".table-wrapper:has(th:has-text('parameters'))"
 WIDE_CODE = "pre:has-text('ms.Sequential')"
 
 
@@ -35,7 +35,9 @@ def test_the_signs_follow_the_width_of_the_window(desktop):
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
-@pytest.mark.parametrize(("name", "selector"), [("docs/results.html", WIDE_TABLE), ("README.html", WIDE_CODE)])
+@pytest.mark.parametrize(
+    ("name", "selector"), [("docs/results.html", WIDE_TABLE), ("README.html", WIDE_CODE)], ids=["table", "code"]
+)
 def test_the_sign_can_be_read(phone, theme, name, selector):
     phone.emulate_media(color_scheme=theme)
     phone.goto(name)

@@ -189,10 +189,15 @@ ANSWERS = {
         lambda z: np.exp(z - z.max()) / np.exp(z - z.max()).sum(axis=1, keepdims=True),
     ),
     "final_velocity": (lambda g, m: g * (m ** np.arange(999)).sum(), lambda g, m: g * m / (1 - m)),
-    "layer_norm": (lambda x: ms.LayerNorm(5).astype("float64")(x), lambda x: x - x.mean(axis=-1, keepdims=True)),
+    "layer_norm": (
+        lambda x: ms.LayerNorm(5).astype("float64")(x),
+        lambda x: x - x.mean(axis=-1, keepdims=True),
+        lambda x: (x - x.mean(axis=(0, 1))) / x.std(axis=(0, 1)),
+    ),
     "folded": (
         lambda W, b, scale, shift, m1, sigma: (W @ np.diag(scale / sigma), shift - (m1 - b) / sigma * scale),
         lambda W, b, scale, shift, m1, sigma: (W * scale, shift - (m1 - b) / sigma * scale),
+        lambda W, b, scale, shift, m1, sigma: (W * scale / sigma, b + shift),
     ),
     "uncorrected_step": (lambda t: (1 - 0.9**t) * (1 - 0.999**t) ** -0.5, lambda t: 0.1 / 0.001**0.5),
     "trimmed_mean": (
@@ -278,6 +283,7 @@ ANSWERS = {
     "sparse_moment6": (
         lambda p: (1 - p) ** 3 / p**2 + p**3 / (1 - p) ** 2,
         lambda p: p**-2,
+        lambda p: p * (1 - p) ** 6,
         lambda p: (1 - p) ** 3 / p**2,
     ),
     "shape_iou": (
@@ -819,6 +825,17 @@ def test_an_answer_may_overwrite_its_arguments(name):
 def test_other_kinds_of_numbers_are_accepted():
     assert judged("played_by_hand", gives(Fraction(22, 2), np.float32(2))).status == "passed"
     assert judged("pooling_twins", gives(np.array([[1, 1, 5], [0, 2, 5]]))).status == "passed"
+
+
+def test_a_statistic_may_be_made_an_op():
+    assert verdict(ms.Op(solution("interquartile_range"))).status == "passed"
+
+
+def test_a_test_of_invariance_with_one_shuffle_does_not_fail_by_chance():
+    for seed in range(40):
+        own = np.random.default_rng(seed)
+        found = judged("looks_invariant", lambda f, x, rng, own=own: np.allclose(f(own.permutation(x)), f(x)))
+        assert found.status == "passed"
 
 
 def test_the_verdict_reads_as_a_whole():

@@ -82,7 +82,7 @@ class Result:
     def numbers(self, *shape: int | str) -> Array:
         """Give the value as finite numbers of this shape. An axis with a name, such as "n", may have any length."""
         array = as_numbers(self.value)
-        if array is None or not np.isfinite(array).all():
+        if array is None or array.ndim == 0 or not np.isfinite(array).all():
             raise self.unusable(f"{self.name} should be an array or a list of finite numbers")
         if array.size == 0:
             raise self.unusable(f"{self.name} is empty")
@@ -113,7 +113,8 @@ class Result:
         names = [f"the gradient at {each}" for each in inputs]
         if not isinstance(self.value, tuple) or len(self.value) != len(inputs):
             lacks_comma = len(inputs) == 1 and isinstance(self.value, np.ndarray)
-            raise self.unusable(f"backward should return a tuple of {' and '.join(names)}", {NO_COMMA: lacks_comma})
+            problem = f"backward should return a tuple that holds {' and '.join(names)}"
+            raise self.unusable(problem, {NO_COMMA: lacks_comma})
         return [self.part(gradient, name) for gradient, name in zip(self.value, names, strict=True)]
 
 

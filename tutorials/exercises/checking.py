@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from minstats import Op
+
 from ..loading import SOLUTIONS
 from ..stopping import Stop
 from ..verdicts import Verdict, captured
@@ -46,6 +48,7 @@ class Exercise:
         return " ".join([ADVICE, *words])
 
     def verdict(self, answer: Function) -> Verdict:
+        answer = _definition_of(answer)
         if is_blank(answer):
             return Verdict(self.title, self.lesson, "not written")
         try:
@@ -96,7 +99,7 @@ def yours_or_solution(answer: Function) -> Function:
     """Return your answer if it is right, and otherwise the course's solution, so that the lesson can go on."""
     if verdict(answer).status == "passed":
         return answer
-    solved = EXERCISES[answer.__name__]
+    solved = _exercise_of(answer)
     print(f"The solution to exercise {solved.number} is used in place of yours.")
     (file,) = SOLUTIONS.glob(f"{solved.lesson:02}_*.py")
     solution: Function = runpy.run_path(str(file))[solved.name]
@@ -104,6 +107,16 @@ def yours_or_solution(answer: Function) -> Function:
 
 
 def verdict(answer: Function) -> Verdict:
-    if getattr(answer, "__name__", None) not in EXERCISES:
+    return _exercise_of(answer).verdict(answer)
+
+
+def _exercise_of(answer: Function) -> Exercise:
+    name = getattr(_definition_of(answer), "__name__", "")
+    if name not in EXERCISES:
         raise Stop("Give `check` the exercise's function itself, under the name that the lesson gave it.")
-    return EXERCISES[answer.__name__].verdict(answer)
+    return EXERCISES[name]
+
+
+def _definition_of(answer: Function) -> Function:
+    """Lesson 13 makes an Op of its statistic, so a student may do the same with theirs."""
+    return answer.definition if isinstance(answer, Op) else answer

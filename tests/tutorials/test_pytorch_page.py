@@ -42,6 +42,14 @@ def test_batch_norm_differs_only_in_its_axes_and_its_running_variance():
     assert np.allclose(norm.running_var.numpy(), 0.9 + 0.1 * x.var(axis=(0, 1), ddof=1))
 
 
+def test_a_convolution_differs_only_in_its_axes():
+    rng = np.random.default_rng(0)
+    x, W, b = (rng.normal(size=shape) for shape in [(2, 5, 6, 3), (2, 2, 3, 4), 4])
+    images, kernel = torch.tensor(x).permute(0, 3, 1, 2), torch.tensor(W).permute(3, 2, 0, 1)
+    theirs = torch.nn.functional.conv2d(images, kernel, torch.tensor(b)).permute(0, 2, 3, 1)
+    assert np.allclose(load(REFERENCE).convolve(x, W, b), theirs.numpy())
+
+
 def test_the_other_differences():
     x = torch.tensor([[0.0, 1, 3, 3]], requires_grad=True)
     assert torch.autograd.grad(x.amax(dim=1), x)[0].tolist() == [[0, 0, 0.5, 0.5]]

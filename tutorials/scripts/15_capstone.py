@@ -5,53 +5,92 @@
 #
 # This last lesson is a project in two halves. First, the library that you wrote learns to read real handwriting. Then
 # you move to minstats, and do what you would do with an idea of your own: write a new op and a new layer, prepare the
-# data, train the net, check it and save it.
+# data, train the net, check it and compare it with a baseline.
 #
 # **Goals.** After this lesson you can:
 #
 # - apply your own library to real data;
 # - write an `Op`, and a `Module` with self-attention, in minstats;
 # - build a pipeline, and train with the library's loop;
-# - check a trained net, save it and load it again.
+# - check a trained net, and judge it against a baseline.
 #
 # This time the exercises are the parts of the project, so you will meet them on the way. If one of your answers is not
-# right yet, the lesson goes on with [the solution](../lessons/solutions/15_capstone.py) in its place.
+# right yet, you can go on with the next cell. The lesson then uses [the solution](../lessons/solutions/15_capstone.py)
+# in its place.
 #
-# ## Your library reads digits
+# ## Start with a baseline
 #
 # We use lesson 8's digits, with the same three-way split. The test data stays closed until the end.
 #
-# There is one obstacle. The digits have between 16 and 42 inked pixels, and your library needs all the sets in a batch
-# to have the same size. Filling the small ones up with zeros would change their statistics. So we draw 256 points from
-# each digit at random, and give the darker pixels a better chance. Lesson 11 says why this works: the statistics of
-# such a sample are close to those of the ink itself.
+# A score means little until you know what a simple method gets. Such a method is called a *baseline*, and every project
+# should start with one. Ours is the *nearest neighbour*. It has no parameters and no training. To read a digit, it
+# finds the training digit whose pixels differ least from it, and gives that one's label.
 #
-# **Predict.** Your classifier was designed for furniture. What will you have to change in it for digits?
+# **Predict.** How many digits in a hundred will that get right?
 
 # %%
-import tempfile
-from pathlib import Path
-
 import numpy as np
 from course import check, draw_digit, mystats, panels, show, yours_or_solution
 
 import minstats as ms
 from minstats import testing, transforms
 
-my, rng = mystats(), np.random.default_rng(0)
 data = ms.load_dataset("digits")
-order = rng.permutation(len(data.train))
+order = np.random.default_rng(0).permutation(len(data.train))
 validation, train = data.train.take(order[:300]), data.train.take(order[300:])
+
+
+def pixels(cloud):
+    """Put a digit back on its grid, as in lesson 14. A ninth column leaves room to move it later."""
+    x, y, ink = cloud.T
+    rows = np.rint(3.5 * (1 - y)).astype(int)
+    columns = np.rint(3.5 * (1 + x)).astype(int)
+    image = np.zeros((8, 9))
+    image[rows, columns] = ink
+    return image.ravel()
+
+
+known = np.array([pixels(cloud) for cloud in train.clouds])
+
+
+def neighbour_guesses(clouds):
+    distances = [np.linalg.norm(known - pixels(cloud), axis=1) for cloud in clouds]
+    return train.labels[np.argmin(distances, axis=1)]
+
+
+baseline = (neighbour_guesses(validation.clouds) == validation.labels).mean()
+print(f"validation accuracy: {baseline:.1%}")
+assert baseline > 0.97
+
+# %% [markdown]
+# It gets 98 in a hundred. Keep that number in mind, because it is what a net has to beat to be worth its trouble.
+#
+# ## Your library reads digits
+#
+# In lesson 14, your classifier read all 64 pixels, blank or not. Now it gets only the ink, as it would from a pen or a
+# scanner.
+#
+# There is one obstacle. The digits have between 16 and 42 inked pixels, and your library needs all the sets in a batch
+# to have the same size. Filling the small ones up with zeros would change their statistics. So we draw 256 points from
+# each digit at random, and give the darker pixels a better chance. The statistics of a large sample are close to those
+# of the ink that it was drawn from.
+#
+# **Predict.** Will your classifier beat the baseline?
+
+# %%
+my = mystats()
 
 
 def sampled(clouds):
     """Draw 256 points from each digit. Channel 2 is a pixel's darkness."""
+    rng = np.random.default_rng(1)
     return np.float32([rng.choice(cloud, 256, p=cloud[:, 2] / cloud[:, 2].sum()) for cloud in clouds])
 
 
+rng = np.random.default_rng(0)
 params = my.new_classifier(rng, 3, 10)
-batches = my.batches(rng, sampled(train.clouds), train.labels, points=64)
-losses = my.train(my.classifier, params, batches, my.adam_step, np.linspace(0.01, 0, 600))
+samples = my.batches(rng, sampled(train.clouds), train.labels, points=64)
+my.train(my.classifier, params, samples, my.adam_step, np.linspace(0.01, 0, 600))
 
 
 def your_guesses(clouds):
@@ -62,12 +101,13 @@ guesses = your_guesses(validation.clouds)
 print(f"validation accuracy: {(guesses == validation.labels).mean():.1%}")
 for ax, cloud, guess in zip(panels(10, size=(0.95, 1.2)), validation.clouds, guesses, strict=False):
     draw_digit(ax, cloud, f"read as {guess}")
-show()
-assert (guesses == validation.labels).mean() > 0.9
+show("Ten handwritten digits, each with the number that your classifier read.")
+assert 0.9 < (guesses == validation.labels).mean() < baseline
 
 # %% [markdown]
-# Only the number of classes had to change. If `make grade` gives you 24 of 24, then every statistic, gradient and step
-# in that run came from your own code.
+# It reads more than nine digits in ten, but it does not beat the baseline. We will come back to the reason. If
+# `minstats grade` passes all of your functions, and you have borrowed none, then every statistic, gradient and step in
+# that run came from your own code.
 #
 # ## From your library to minstats
 #
@@ -88,7 +128,9 @@ assert (guesses == validation.labels).mean() > 0.9
 # Our new net will use an activation function called SiLU, which is a ReLU with a rounded corner. It is built on the
 # *sigmoid*, a smooth step from 0 to 1:
 #
-# $$\operatorname{silu}(x) = x \operatorname{sigmoid}(x), \qquad \operatorname{sigmoid}(x) = \frac{1}{1 + e^{-x}}.$$
+# $$\operatorname{sigmoid}(x) = \frac{1}{1 + e^{-x}},$$
+#
+# $$\operatorname{silu}(x) = x \operatorname{sigmoid}(x).$$
 #
 # An `Op` starts as a plain definition, whose gradient autograd can work out. You can then add an explicit form, which
 # is faster. The explicit form is just what you wrote in lesson 4.
@@ -134,8 +176,11 @@ print(testing.check_gradients(ms.Activation(silu), examples=15))
 # Point $i$ gives point $j$ a score, which is high if its query and the other's key point the same way. The softmax
 # turns each point's scores into shares, and the point adds the weighted mean of the values to itself:
 #
-# $$z_{ij} = \frac{\text{query}_i \cdot \text{key}_j}{\sqrt{C}}, \qquad p_i = \operatorname{softmax}(z_i), \qquad
-# y_i = x_i + \sum_j p_{ij} \, \text{value}_j.$$
+# $$z_{ij} = \frac{\text{query}_i \cdot \text{key}_j}{\sqrt{C}},$$
+#
+# $$p_i = \operatorname{softmax}(z_i),$$
+#
+# $$y_i = x_i + \sum_j p_{ij} \, \text{value}_j.$$
 #
 # You know the reasons for both details. A score is a sum of $C$ products, so we divide by $\sqrt{C}$ to keep its size,
 # as in lesson 5. And the $x_i$ is lesson 7's shortcut.
@@ -193,7 +238,7 @@ class DigitNet(ms.Module):
 # | transform | what it does |
 # | --- | --- |
 # | `transforms.UnitSphere()` | It centres each cloud, and scales it to a radius of 1. |
-# | `transforms.PrincipalAxes()` | It turns each cloud onto its principal axes, as in lesson 10. |
+# | `transforms.PrincipalAxes()` | It turns each cloud so that its longest direction lies along the x axis. |
 # | `transforms.Standardize()` | It scales the channels, with means and spreads that it learns from the training data. |
 #
 # For example, this pipeline has one step. Its `fit` learns whatever the steps need to know. After that, you can call it
@@ -236,25 +281,26 @@ def slanted(cloud, rng):
 
 pipeline = yours_or_solution(new_pipeline)().fit(train.clouds, data.channels)
 net = DigitNet(pipeline.channels, np.random.default_rng(0))
-batches, epochs = ms.Batches(train.clouds, train.labels, pipeline, augment=[slanted]), 12
+batches = ms.Batches(train.clouds, train.labels, pipeline, augment=[slanted])
+epochs = 12
 optimizer = ms.Adam(net, lr=ms.warmup_cosine(0.01, epochs * len(batches), warmup=20))
 
 
-def accuracy(net, split):
-    return (net(pipeline(split.clouds)).argmax(axis=1) == split.labels).mean()
+def attention_guesses(clouds):
+    return net(pipeline(clouds)).argmax(axis=1)
 
 
 def note_accuracy(entry):
-    entry["accuracy"] = accuracy(net, validation)
+    entry["accuracy"] = (attention_guesses(validation.clouds) == validation.labels).mean()
 
 
 history = ms.train(net, ms.cross_entropy, batches, optimizer, epochs=epochs, after_epoch=note_accuracy)
 for ax, key, label in zip(panels(2), ("loss", "accuracy"), ("training loss", "validation accuracy"), strict=True):
     ax.plot(range(1, epochs + 1), [entry[key] for entry in history], "o-")
     ax.set(xlabel="epoch", ylabel=label, xticks=range(2, epochs + 1, 2))
-show()
-print(f"validation accuracy: {accuracy(net, validation):.1%}")
-assert accuracy(net, validation) > 0.9
+show("Over twelve epochs, the training loss falls, and the validation accuracy rises to more than 90%.")
+print(f"validation accuracy: {history[-1]['accuracy']:.1%}")
+assert 0.9 < history[-1]["accuracy"] < baseline
 
 # %% [markdown]
 # ## Check it
@@ -268,40 +314,59 @@ print(testing.check_permutation_invariant(net, examples=15, max_points=50))
 print(testing.check_batch_independent(net, examples=15, max_points=50))
 
 # %% [markdown]
-# ## Save it
+# ## Why does the baseline win?
 #
-# `ms.save_weights` writes the net's parameters and BatchNorm's running averages to a file. The file holds no code. To
-# use it later, build the same net again, and load the numbers into it.
+# Neither net has caught up with the nearest neighbour. There are three reasons, and all of them lie in this data.
 #
-# The pipeline is not in that file, and a net is of no use without the pipeline that it was trained with. Fitting ours
-# again on the same training data gives the same one.
+# - Every digit has been centred and scaled onto the same grid. So a pixel means the same thing in every digit, and to
+#   compare two digits pixel by pixel works well. The baseline is built on that fact. A net for sets does not assume it.
+# - All the digits come from 13 writers, and the same writers are in every part of our split. So most digits have a near
+#   copy in the training data.
+# - There are only 1,138 training digits. A net has to learn from them what makes two digits alike, and the baseline is
+#   simply told.
+#
+# We can test the first reason. We move each validation digit one pixel to the right, which changes no label.
+#
+# **Predict.** Which of the three methods will not notice?
 
 # %%
-with tempfile.TemporaryDirectory() as folder:
-    path = Path(folder, "digits.safetensors")
-    ms.save_weights(net, path)
-    loaded = ms.load_weights(DigitNet(pipeline.channels, np.random.default_rng(1)), path)
-
-refitted = yours_or_solution(new_pipeline)().fit(train.clouds, data.channels)
-is_same = np.array_equal(loaded(refitted(validation.clouds)), net(pipeline(validation.clouds)))
-print("the loaded net gives the same logits:", is_same)
-assert is_same
+methods = {"nearest neighbour": neighbour_guesses, "your library": your_guesses, "self-attention": attention_guesses}
+moved = [cloud + np.float32([2 / 7, 0, 0]) for cloud in validation.clouds]
+lost = {}
+print(f"{'':<18} in place   moved")
+for name, guesses_of in methods.items():
+    before = (guesses_of(validation.clouds) == validation.labels).mean()
+    after = (guesses_of(moved) == validation.labels).mean()
+    lost[name] = before - after
+    print(f"{name:<18} {before:8.1%} {after:7.1%}")
+assert lost["nearest neighbour"] > 0.2
+assert lost["your library"] > 0.2
+assert lost["self-attention"] == 0
 
 # %% [markdown]
+# The baseline depends on that alignment, and loses much of its score without it. So does your library's net, since it
+# has only ever seen centred digits. The third method does not notice. That is not the work of its attention, but of its
+# pipeline, which centres each cloud.
+#
+# So on small pictures that are aligned, use the nearest neighbour, or lesson 14's convolution. A net for sets is for
+# data that has no common grid, where there are no pixels to compare.
+#
 # ## Open the test data
 #
-# All our choices are made, so we can score both nets on digits that played no part in them.
+# All our choices are made, so we can score the three methods on digits that played no part in them.
 
 # %%
-scores = {"your library": (your_guesses(data.test.clouds) == data.test.labels).mean()}
-scores["self-attention in minstats"] = accuracy(loaded, data.test)
+scores = {name: (guesses_of(data.test.clouds) == data.test.labels).mean() for name, guesses_of in methods.items()}
 for name, score in scores.items():
-    print(f"{name:<28} {score:.1%} of {len(data.test)} test digits")
+    print(f"{name:<18} {score:.1%} of {len(data.test)} test digits")
 assert min(scores.values()) > 0.9
+assert max(scores, key=scores.get) == "nearest neighbour"
 
 # %% [markdown]
-# Both read more than nine digits in ten. Do not rank them by this one run. A difference of one percent is fewer than
-# four digits, and the two nets differ in their inputs and their training as well as in their layers.
+# The test data agrees: the baseline is the best of the three. Without it, we would have been pleased with both nets.
+#
+# Do not rank the two nets by this one run. A difference of one percent is fewer than four digits, and they differ in
+# their inputs and their training as well as in their layers.
 #
 # ## Where to go from here
 #

@@ -34,6 +34,7 @@ def _statements_before_check(notebook: Path, name: str) -> list[ast.stmt]:
     statements: list[ast.stmt] = []
     for source in _code_cells(notebook):
         try:
+            symtable.symtable(source, "cell", "exec")  # It finds errors that the parser lets through.
             statements += ast.parse(source).body
         except SyntaxError as error:
             if f"def {name}(" in source or f"class {name}(" in source:  # Any other cell may be left half written.
@@ -54,34 +55,41 @@ def _code_cells(notebook: Path) -> list[str]:
 
 
 def _needed_for(name: str, statements: list[ast.stmt]) -> list[ast.stmt]:
-    """Keep the statements that set this name, those that set a name which they use, and so on."""
-    names = [global_names(statement) for statement in statements]
+    """Keep the statements that set or change this name, those that do so for a name which they use, and so on."""
+    symbols = [symtable.symtable(ast.unparse(statement), "cell", "exec") for statement in statements]
+    imported = {symbol.get_name() for table in symbols for symbol in table.get_symbols() if symbol.is_imported()}
+    sets = [_set_by(table) for table in symbols]
+    for names, statement in zip(sets, statements, strict=True):
+        names |= _changed_by(statement) - imported  # A call such as np.save(...) does not change np.
+
     needed: set[str] = set()
     wanted = {name}
     while wanted:
         needed |= wanted
-        wanted = {each for sets, uses in names if sets & needed for each in uses} - needed
-    return [statement for statement, (sets, _) in zip(statements, names, strict=True) if sets & needed]
+        kept = [i for i, names in enumerate(sets) if names & needed]
+        wanted = {used for i in kept for used in _used_by(symbols[i])} - needed
+    return [statements[i] for i in kept]
 
 
-def global_names(statement: ast.stmt) -> tuple[set[str], set[str]]:
-    """Give the global names that a statement sets, and those that it uses. A function's own variables are neither."""
-    table = symtable.symtable(ast.unparse(statement), "cell", "exec")
-    sets = {symbol.get_name() for symbol in table.get_symbols() if symbol.is_assigned() or symbol.is_imported()}
-    if not isinstance(statement, ast.FunctionDef | ast.ClassDef):
-        sets |= _changed_in_place(statement)
-
-    uses = set()
-    scopes = [table]
-    while scopes:
-        scope = scopes.pop()
-        scopes += scope.get_children()
-        uses |= {symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global() and symbol.is_referenced()}
-    return sets, uses
+def _set_by(table: symtable.SymbolTable) -> set[str]:
+    return {symbol.get_name() for symbol in table.get_symbols() if symbol.is_assigned() or symbol.is_imported()}
 
 
-def _changed_in_place(statement: ast.stmt) -> set[str]:
-    """Find the name `a` in an assignment to `a[i]` or to `a.b`."""
-    parts = [node for node in ast.walk(statement) if isinstance(node, ast.Subscript | ast.Attribute)]
-    wholes = [part.value for part in parts if isinstance(part.ctx, ast.Store)]
-    return {whole.id for whole in wholes if isinstance(whole, ast.Name)}
+def _used_by(table: symtable.SymbolTable) -> set[str]:
+    """Find the global names that a statement reads, also within its functions. Their own variables do not count."""
+    names = {symbol.get_name() for symbol in table.get_symbols() if symbol.is_global() and symbol.is_referenced()}
+    return names.union(*map(_used_by, table.get_children()))
+
+
+def _changed_by(statement: ast.stmt) -> set[str]:
+    """Find the name `a` in statements such as `a[i] = 1`, `a.b = 1` and `a.append(1)`."""
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return set()
+    names = set()
+    for node in ast.walk(statement):
+        match node:
+            case ast.Subscript(ast.Name(name), ctx=ast.Store()) | ast.Attribute(ast.Name(name), ctx=ast.Store()):
+                names.add(name)
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(name)))):
+                names.add(name)
+    return names

@@ -50,9 +50,10 @@ def print_grades(folder: Path | None, seed: int | None, as_json: bool) -> bool:
 
 
 def _package_in(folder: Path) -> Path:
-    for package in (folder / "mystats", folder):
-        if (package / "__init__.py").is_file():
-            return package
+    if (folder / "mystats" / "__init__.py").is_file():
+        return folder / "mystats"
+    if (folder / "pooling.py").is_file():  # A package that was handed in may have any name.
+        return folder
     raise MinstatsError(
         f"{folder.resolve()}: holds no mystats. Go to your folder of the course, or make one: minstats course FOLDER"
     )

@@ -1,6 +1,8 @@
+import shutil
+
 import pytest
 
-from tutorials.loading import write_blank
+from tutorials.handout import write_course
 
 
 def pytest_configure(config):
@@ -8,7 +10,24 @@ def pytest_configure(config):
 
 
 @pytest.fixture
-def blank_package(tmp_path):
-    """The one in the repository may hold a student's work."""
-    write_blank(tmp_path / "mystats")
-    return tmp_path / "mystats"
+def folder(tmp_path):
+    """A new student's folder. The one in the repository may hold somebody's work."""
+    write_course(tmp_path / "course")
+    return tmp_path / "course"
+
+
+@pytest.fixture
+def solved(folder):
+    """A folder in which every function of mystats is written."""
+    shutil.copytree(folder / "solutions" / "mystats", folder / "mystats", dirs_exist_ok=True)
+    return folder
+
+
+@pytest.fixture
+def edit():
+    def replace(file, old, new):
+        text = file.read_text("utf-8")
+        assert old in text
+        file.write_text(text.replace(old, new), "utf-8")
+
+    return replace

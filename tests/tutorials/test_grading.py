@@ -1,18 +1,19 @@
 """Each task's grader refuses plausible mistakes, and accepts a right answer that is written another way."""
 
 import ast
-import json
 import shutil
 import sys
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.signal import correlate
 
-from tutorials import grade
-from tutorials.loading import REFERENCE, STUDENT, borrow, is_unwritten, load, tasks_in
+from tutorials.grading import ORDINARY, fault_on, grade, hint_for
+from tutorials.loading import LESSONS, REFERENCE, borrow, decorators_of, function_of, is_unwritten, load, tasks_in
 from tutorials.mistakes import MISTAKES, reference_with
 from tutorials.tasks import TASKS
+from tutorials.verdicts import Verdict, captured
 
 # For each task, a piece of the reference; a right way to rewrite that; and wrong ways.
 EDITS = {
@@ -167,6 +168,17 @@ EDITS = {
             'relu(dense(part(params, "hidden"), x, False))',
         )
     ],
+    "convolve": [
+        ("dx[window] += g @ W[i, j].T", "dx[window] = dx[window] + np.inner(g, W[i, j])", "dx[window] = g @ W[i, j].T"),
+        (
+            "x[window].reshape(-1, C).T @ rows",
+            'np.einsum("nhwc,nhwo->co", x[window], g)',
+            'np.einsum("hwc,hwo->co", x[window][0], g[0])',
+            'np.einsum("nhwc,nhwo->co", x[windows[0, 0]], g)',
+        ),
+        ("x.shape[2] - K + 1", "x.shape[-2] - len(W) + 1", "x.shape[1] - K + 1", "x.shape[2] - 2"),
+        ("np.zeros_like(W)", "0 * W", "np.zeros(W.shape)"),
+    ],
 }
 
 
@@ -174,28 +186,34 @@ def rewritten(folder, name, *pairs):
     """A copy of the reference, with changes within one function."""
     shutil.copytree(REFERENCE, folder, dirs_exist_ok=True)
     ((file, node),) = ((file, node) for file in folder.glob("*.py") for node in tasks_in(file) if node.name == name)
-    lines = file.read_text().split("\n")
+    lines = file.read_text("utf-8").split("\n")
     body = "\n".join(lines[node.body[0].end_lineno : node.end_lineno])
     for old, new in pairs:
         assert old in body
         body = body.replace(old, new)
     lines[node.body[0].end_lineno : node.end_lineno] = [body]
     ast.parse(source := "\n".join(lines))
-    file.write_text(source)
+    file.write_text(source, "utf-8")
     return folder
 
 
 @pytest.mark.parametrize("name", TASKS)
 def test_a_grader_tells_right_from_wrong(name, tmp_path):
-    def result(*pairs):
-        return next(grade.grade(rewritten(tmp_path, name, *pairs), [name], seed=0))
+    def verdict(*pairs):
+        return grade(name, rewritten(tmp_path, name, *pairs), seed=0)
 
-    assert result(*(edit[:2] for edit in EDITS[name]))["status"] == "passed"
+    assert verdict(*(edit[:2] for edit in EDITS[name])).status == "passed"
     for old, _, *mistakes in EDITS[name]:
         for mistake in mistakes:
-            found = result((old, mistake))
-            assert found["status"] == "failed" and "NameError" not in found["problem"], mistake
-            assert found["example"]
+            found = verdict((old, mistake))
+            assert found.status == "failed" and "NameError" not in found.problem, mistake
+            assert found.example
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_a_right_answer_passes_whatever_the_seed(name, tmp_path):
+    rewritten(tmp_path, name, *(edit[:2] for edit in EDITS[name]))
+    assert {grade(name, tmp_path, seed).status for seed in range(1, 6)} == {"passed"}
 
 
 @pytest.mark.parametrize("name", TASKS)
@@ -203,10 +221,10 @@ def test_a_common_mistake_is_wrong_and_gets_its_own_hint(name):
     reference = load(REFERENCE)
     for old, new, hint in MISTAKES[name]:
         mistaken = reference_with(name, old, new)
-        with grade.captured():
-            faults = ((case, grade.fault_on(name, mistaken, reference, REFERENCE, *case)) for case in grade.ORDINARY)
-            case, (what, *_) = next((case, fault) for case, fault in faults if fault)
-            assert grade.hint_for(name, mistaken, case, what) == hint
+        with captured():
+            faults = ((case, fault_on(name, mistaken, reference, REFERENCE, case)) for case in ORDINARY)
+            case, fault = next((case, fault) for case, fault in faults if fault)
+            assert hint_for(name, mistaken, case, fault.result) == hint
 
 
 @pytest.mark.parametrize(
@@ -222,23 +240,60 @@ def test_a_common_mistake_is_wrong_and_gets_its_own_hint(name):
     ],
 )
 def test_a_hint_is_given_only_where_it_applies(name, old, new, words, tmp_path):
-    (result,) = grade.grade(rewritten(tmp_path, name, (old, new)), [name], seed=0)
-    assert result["status"] == "failed"
-    assert words in result["hint"] if words else result["hint"] is None
+    verdict = grade(name, rewritten(tmp_path, name, (old, new)), seed=0)
+    assert verdict.status == "failed"
+    assert words in verdict.hint if words else verdict.hint is None
+
+
+@pytest.mark.parametrize("result", ["None", "'text'", "[[1], [2, 3]]", "{}", "print"])
+@pytest.mark.parametrize("form", ["{0}", "{0}, lambda g: ({0},)", "np.maximum(x, 0), lambda g: ({0},)"])
+def test_a_result_that_is_no_array_gets_a_verdict(form, result, tmp_path):
+    edit = "np.maximum(x, 0), lambda g: (g * (x > 0),)", form.format(result)
+    assert grade("relu", rewritten(tmp_path, "relu", edit), seed=0).status == "failed"
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_a_missing_or_needless_op_fails_its_own_task_and_can_be_borrowed(name, tmp_path):
+    shutil.copytree(REFERENCE, tmp_path, dirs_exist_ok=True)
+    (file,) = (file for file in tmp_path.glob("*.py") if f"\ndef {name}(" in file.read_text("utf-8"))
+    text = file.read_text("utf-8")
+    if f"@op\ndef {name}(" in text:
+        text, words = text.replace(f"@op\ndef {name}(", f"def {name}("), "needs the one line `@op`"
+    else:
+        text, words = text.replace(f"\ndef {name}(", f"\n@op\ndef {name}("), "take away"
+    if file.name != "tape.py":
+        text = f"from .tape import op\n{text}"
+    file.write_text(text, "utf-8")
+
+    assert words in grade(name, tmp_path, seed=0).problem
+    reference = load(REFERENCE)
+    mine = borrow(load(tmp_path), reference, [name])
+    assert decorators_of(mine, name) == decorators_of(reference, name)
+    assert fault_on("classifier", mine, reference, tmp_path, ORDINARY[0]) is None
+
+
+def test_a_function_that_the_package_lacks_costs_one_task(tmp_path):
+    shutil.copytree(REFERENCE, tmp_path, dirs_exist_ok=True)
+    text = (tmp_path / "__init__.py").read_text("utf-8")
+    (tmp_path / "__init__.py").write_text(text.replace(" convolve,", ""), "utf-8")
+    assert "no function of that name" in grade("convolve", tmp_path, seed=0).problem
+    assert grade("classifier", tmp_path, seed=0).status == "passed"
 
 
 @pytest.mark.parametrize("slope", ["(x > 0)", "(x >= 0)"])
 def test_a_student_s_print_is_shown_once(slope, tmp_path, capsys):
-    (result,) = grade.grade(rewritten(tmp_path, "relu", ("(x > 0)", f"(print('hello') or {slope})")), ["relu"], seed=0)
-    assert capsys.readouterr() == ("", "") and grade.explained(result).count("hello") == 1
+    verdict = grade("relu", rewritten(tmp_path, "relu", ("(x > 0)", f"(print('hello') or {slope})")), seed=0)
+    assert capsys.readouterr() == ("", "") and str(verdict).count("hello") == 1
 
 
-def test_a_verdict_has_colour_only_on_a_terminal(monkeypatch):
+def test_a_verdict_has_colour_only_on_a_terminal_and_none_that_a_dark_theme_hides(monkeypatch):
     monkeypatch.delenv("NO_COLOR", raising=False)
-    for is_terminal, passed, failed in [(False, "✓ passed", "✗ FAILED"), (True, "32m✓ passed", "31m✗ FAILED")]:
+    monkeypatch.setenv("WT_SESSION", "1")  # On Windows, this is how its newer terminal is known.
+    plain = ["✓ passed", "✗ FAILED", "· not written"]
+    coloured = ["\x1b[32m✓ passed\x1b[0m", "\x1b[31m✗ FAILED\x1b[0m", "· not written"]
+    for is_terminal, marks in [(False, plain), (True, coloured)]:
         monkeypatch.setattr(sys, "stdout", SimpleNamespace(isatty=lambda answer=is_terminal: answer, encoding="utf-8"))
-        assert passed in grade.marked({"status": "passed"}) and failed in grade.marked({"status": "failed"})
-        assert ("\x1b" in grade.marked({"status": "passed"})) == is_terminal
+        assert [Verdict("mean", 3, status).mark() for status in ("passed", "failed", "not written")] == marks
 
 
 def test_the_package_that_is_handed_out_has_the_reference_s_signatures_and_equations():
@@ -246,38 +301,36 @@ def test_the_package_that_is_handed_out_has_the_reference_s_signatures_and_equat
         nodes = (node for file in sorted(folder.glob("*.py")) for node in tasks_in(file))
         return [(node.name, ast.unparse(node.args), ast.get_docstring(node)) for node in nodes]
 
-    assert headings(STUDENT) == headings(REFERENCE) and {name for name, *_ in headings(REFERENCE)} == TASKS.keys()
+    assert (
+        headings(LESSONS / "mystats") == headings(REFERENCE)
+        and {name for name, *_ in headings(REFERENCE)} == TASKS.keys()
+    )
     assert not any(
-        "import minstats" in file.read_text() or "from minstats" in file.read_text() for file in REFERENCE.glob("*.py")
+        "import minstats" in file.read_text("utf-8") or "from minstats" in file.read_text("utf-8")
+        for file in REFERENCE.glob("*.py")
     )
 
 
-def test_a_blank_package_has_passed_nothing(blank_package, capsys):
-    assert grade.main([str(blank_package)]) == 1
-    assert grade.main([str(blank_package.parent), "--exit-zero"]) == 0
-    assert capsys.readouterr().out.endswith("0 of 24 passed.\nNext: mean, in lesson 3.\n")
+def test_the_reference_s_convolution_is_scipy_s_and_has_the_gradient_of_its_value():
+    convolve, rng = function_of(load(REFERENCE), "convolve"), np.random.default_rng(0)
+    arrays = x, W, b = [rng.normal(size=shape) for shape in [(2, 5, 6, 3), (3, 3, 3, 4), 4]]
+    y, backward = convolve(x, W, b)
+    for image, output in np.ndindex(2, 4):
+        assert np.allclose(y[image, ..., output], correlate(x[image], W[..., output], "valid")[..., 0] + b[output])
+    g = rng.normal(size=y.shape)
+    for place, gradient in enumerate(backward(g)):  # y is linear in each array, so a step of any length will do.
+        step = rng.normal(size=gradient.shape)
+        moved, _ = convolve(*(array + step if i == place else array for i, array in enumerate(arrays)))
+        assert np.isclose(np.sum(g * (moved - y)), np.sum(gradient * step))
 
 
-def test_one_mistake_costs_one_task_and_gets_a_small_example(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(grade, "EXAMPLES", 10)
-    rewritten(tmp_path, "moment", ("(power - power.mean(axis=-2, keepdims=True))", "(print('here') or power)"))
-    assert grade.main([str(tmp_path), "--json", "--seed", "0"]) == 1
-    report = json.loads(capsys.readouterr().out)
-    (failure,) = (task for task in report["tasks"] if task["status"] != "passed")
-    assert (report["passed"], failure["task"]) == (23, "moment") and "path through the mean" in failure["hint"]
-    assert failure["example"][0].count("\n") < 6
-
-
-def test_the_reference_passes(capsys, monkeypatch):
-    monkeypatch.setattr(grade, "EXAMPLES", 3)
-    assert grade.main([str(REFERENCE)]) == 0
-
-
-@pytest.mark.parametrize("text", ["def mean(:", "raise SystemExit(0)", "import nothing_here"])
-def test_a_broken_file_gives_no_traceback(blank_package, capsys, text):
-    (blank_package / "pooling.py").write_text(text)
-    assert grade.main([str(blank_package)]) == 1
-    assert "pooling.py, line 1" in capsys.readouterr().out
+def test_the_worked_convolution_of_lesson_14_is_right():
+    x, W = np.zeros((1, 2, 5, 1)), np.zeros((2, 2, 1, 1))  # A kernel is square, so the example is each one's top row.
+    x[0, 0, :, 0], W[0, :, 0, 0] = [0, 0, 1, 1, 0], [-1, 1]
+    y, backward = function_of(load(REFERENCE), "convolve")(x, W, np.zeros(1))
+    dx, dW, _ = backward(np.arange(1.0, 5).reshape(y.shape))
+    assert y.ravel().tolist() == [0, 1, 0, -1]
+    assert (dW[0].ravel().tolist(), dx[0, 0].ravel().tolist()) == ([7, 5], [-1, -1, -1, -1, 4])
 
 
 def test_a_borrowed_part_runs_on_the_student_s_others(tmp_path):

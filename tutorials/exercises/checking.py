@@ -118,5 +118,5 @@ def _exercise_of(answer: Function) -> Exercise:
 
 
 def _definition_of(answer: Function) -> Function:
-    """Lesson 13 makes an Op of its statistic, so a student may do the same with theirs."""
+    """A student may have put `@ms.Op` above their answer, which hides its name and its code."""
     return answer.definition if isinstance(answer, Op) else answer

@@ -142,23 +142,23 @@ def edge_kernel(answer: Answer, rng: Generator) -> Findings:
 
     # Every flat window and every straight edge is a sum of multiples of these three, and a convolution is linear.
     flat = np.array([[1, 1], [1, 1]])
-    horizontal = np.array([[0, 0], [1, 1]])
-    vertical = np.array([[0, 1], [0, 1]])
-    on_flat, on_horizontal, on_vertical = (np.sum(image * kernel) for image in (flat, horizontal, vertical))
+    level = np.array([[0, 0], [1, 1]])
+    upright = np.array([[0, 1], [0, 1]])
+    on_flat, on_level, on_upright = (np.sum(picture * kernel) for picture in (flat, level, upright))
 
-    problem = "y should be 0 where the image is flat"
-    hint = "On a flat image, y is the pixels' value times the sum of the weights. Yours do not add up to 0."
-    yield require(result, abs(on_flat) <= rounding, problem, {"image": flat, "y": on_flat}, {hint: True})
+    problem = "y should be 0 where the picture is flat"
+    hint = "On a flat picture, y is the pixels' value times the sum of the weights. Yours do not add up to 0."
+    yield require(result, abs(on_flat) <= rounding, problem, {"picture": flat, "y": on_flat}, {hint: True})
 
-    problem = "y should be 0 along a horizontal edge"
-    compared = {"image": horizontal, "y": on_horizontal}
-    proves = {"Your kernel finds horizontal edges, and no vertical ones. Transpose it.": abs(on_vertical) <= rounding}
-    yield require(result, abs(on_horizontal) <= rounding, problem, compared, proves)
+    problem = "y should be 0 along a level edge"
+    compared = {"picture": level, "y": on_level}
+    proves = {"Your kernel finds level edges, and no upright ones. Transpose it.": abs(on_upright) <= rounding}
+    yield require(result, abs(on_level) <= rounding, problem, compared, proves)
 
-    problem = "y should be positive at a vertical edge that has the larger values on its right"
-    compared = {"image": vertical, "y": on_vertical}
-    proves = {"Your kernel is positive when the larger values are on the left. Negate it.": on_vertical < -rounding}
-    yield require(result, on_vertical > rounding, problem, compared, proves)
+    problem = "y should be positive at an upright edge that has the larger values on its right"
+    compared = {"picture": upright, "y": on_upright}
+    proves = {"Your kernel is positive when the larger values are on the left. Negate it.": on_upright < -rounding}
+    yield require(result, on_upright > rounding, problem, compared, proves)
 
 
 @exercise("14.2")

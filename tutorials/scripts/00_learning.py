@@ -17,10 +17,16 @@
 # - explain why a neural network needs a bend such as ReLU;
 # - say why a model is judged on data that it has not seen.
 #
-# **How to use a lesson.** Press Shift+Enter to run a cell and move to the next one. Where the text says **Predict**,
-# decide on an answer before you run the cell below it. The text after the cell tells you whether you were right. The
-# `assert` lines check what the text claims, so if you change a number and one of them fails, you have found a case
-# where the claim does not hold. If you forget a word, look it up in [the glossary](../lessons/glossary.md).
+# **How to use a lesson.** Your copy of a lesson has not been run, so its results appear as you go. Work from the top,
+# and press Shift+Enter to run a cell and move to the next one. You can run any cell again.
+#
+# - Where the text says **Predict**, decide on an answer before you run the cell below it. The text after the cell
+#   explains the result, so do not read on until you have guessed.
+# - The `assert` lines check what the text claims. If you change a number and one of them fails, you have found a case
+#   where the claim does not hold.
+# - Each lesson ends with exercises. To see how far you have come in the whole course, save your notebook, and run
+#   `minstats grade` in a terminal in the folder of the lessons. Or run `!minstats grade` in a new cell.
+# - If you forget a word, look it up in [the glossary](../lessons/glossary.md).
 #
 # ## A model with one weight
 #
@@ -104,19 +110,22 @@ def descend(rate, steps=8):
     return path
 
 
-weights = np.linspace(-4, 7, 100)
+weights = np.linspace(-4.5, 7.5, 100)
 for ax, rate in zip(panels(3, size=(3, 2.6), sharey=True), (0.02, 0.2, 0.75), strict=True):
+    path = descend(rate)
     ax.plot(weights, [loss(w) for w in weights], color="0.75")
-    ax.plot(descend(rate), [loss(w) for w in descend(rate)], "o-", markersize=4)
-    ax.set(title=f"8 steps at the rate {rate}", xlabel="w", ylabel="loss", xlim=(-4, 7), ylim=(-1, 40))
-show()
-assert abs(descend(0.2)[-1] - 1.5) < 0.1 and loss(descend(0.02)[-1]) > 1 and loss(descend(0.75)[-1]) > loss(-1)
+    ax.plot(path, [loss(w) for w in path], "o-", markersize=4)
+    ax.set(title=f"8 steps at the rate {rate}", xlabel="w", ylabel="loss")
+show("Eight steps on the loss curve: they crawl at the rate 0.02, reach the bottom at 0.2, and zigzag upward at 0.75.")
+assert loss(descend(0.02)[-1]) > 1
+assert abs(descend(0.2)[-1] - 1.5) < 0.1
+assert loss(descend(0.75)[-1]) > loss(-1)
 
 # %% [markdown]
 # It will not. The grey curve is the loss for every weight, and the dots are our steps. On the left the rate is too
 # small, and we crawl. On the right it is too large: each step jumps across the valley and lands higher than before, so
-# training *diverges*. In the middle we find the weight 1.5 that made the data. Choosing the rate is part of every
-# training run, and people mostly do it by trying a few.
+# training *diverges*. In the middle we end very near the weight 1.5 that made the data. Which rates are too large
+# depends on the data. So choosing the rate is part of every training run, and people mostly do it by trying a few.
 #
 # ## A model that can bend
 #
@@ -131,9 +140,12 @@ assert abs(descend(0.2)[-1] - 1.5) < 0.1 and loss(descend(0.02)[-1]) > 1 and los
 # The graph of $\operatorname{relu}(w x + b)$ is a hinge. It is flat on one side of a corner, and a straight slope on
 # the other. If we add up several hinges, each with a weight $v$ of its own, we get a line with several corners:
 #
-# $$h_j = \operatorname{relu}(w_j x + b_j), \qquad y = \sum_j v_j h_j.$$
+# $$h_j = \operatorname{relu}(w_j x + b_j),$$
 #
-# Here three hinges make a tent. With enough of them, we can follow any continuous curve as closely as we like.
+# $$y = \sum_j v_j h_j.$$
+#
+# Here three hinges make a tent. With enough of them, we can follow any continuous curve between two ends as closely as
+# we like.
 
 # %%
 grid = np.linspace(-2, 2, 200)[:, None]
@@ -144,7 +156,7 @@ left.set(title="three hinges", xlabel="x")
 left.legend()
 right.plot(grid, h @ [1, -2, 1], color="k")
 right.set(title="y = h1 - 2 h2 + h3", xlabel="x")
-show()
+show("Three hinges with their corners at -1, 0 and 1, and the tent that their weighted sum makes.")
 
 # %% [markdown]
 # This model is a *neural network*, or net for short. It works in two stages, which are called *layers*. The first layer
@@ -168,19 +180,21 @@ show()
 # | $b_j$ | the slope at $h_j$ if the hinge is on, and otherwise 0 | a ReLU's slope is 1 or 0 |
 # | $w_j$ | the slope at $b_j$, times $x$ | $w_j$ is multiplied by $x$ |
 #
-# Notice that each row uses a row above it, so no work is done twice. Working backward like this is called
-# *backpropagation*. You do not need to master it now, because lessons 3 and 4 are about nothing else.
+# Notice that each row after the first uses a row above it, so no work is done twice. Working backward like this is
+# called *backpropagation*. You do not need to master it now, because lessons 3 and 4 are about nothing else.
 #
 # **Predict.** We train a net of 20 hidden units on a wave, and then the same net with its ReLU taken out. What curve
 # will the second one draw?
 
 # %%
-x = rng.uniform(-2, 2, (100, 1))
-target = np.sin(2 * x[:, 0]) + rng.normal(0, 0.1, 100)
+rng = np.random.default_rng(0)
+wave_x = rng.uniform(-2, 2, (100, 1))
+wave_target = np.sin(2 * wave_x[:, 0]) + rng.normal(0, 0.1, 100)
+start = rng.normal(size=(3, 20)) * [[1], [1], [0.1]]  # Both nets start from these w, b and v.
 
 
-def predictions_after_training(has_relu):
-    w, b, v = rng.normal(size=(3, 20)) * [[1], [1], [0.1]]
+def predictions_after_training(x, target, has_relu):
+    w, b, v = start
     for _ in range(3000):
         # Forward, from the inputs to the predictions. h has a row for each example, and a column for each unit.
         is_on = x * w + b > 0 if has_relu else True
@@ -198,25 +212,31 @@ def predictions_after_training(has_relu):
         w = w - 0.01 * slope_w.mean(axis=0)
         b = b - 0.01 * slope_b.mean(axis=0)
         v = v - 0.01 * slope_v.mean(axis=0)
-    return (np.maximum(grid * w + b, 0) if has_relu else grid * w + b) @ v
+
+    # The trained net's predictions for new inputs, the 200 places of `grid`.
+    h = grid * w + b
+    if has_relu:
+        h = np.maximum(h, 0)
+    return h @ v
 
 
+true_wave = np.sin(2 * grid[:, 0])
 errors = {}
 (ax,) = panels(size=(5.5, 2.8))
-ax.plot(x, target, ".", color="0.6", label="training data")
+ax.plot(wave_x, wave_target, ".", color="0.6", label="training data")
 for name, has_relu in {"with ReLU": True, "without": False}.items():
-    y = predictions_after_training(has_relu)
-    errors[name] = np.mean((y - np.sin(2 * grid[:, 0])) ** 2)
+    y = predictions_after_training(wave_x, wave_target, has_relu)
+    errors[name] = np.mean((y - true_wave) ** 2)
     print(f"{name}: the mean squared error on new inputs is {errors[name]:.3f}")
     ax.plot(grid, y, label=name)
 ax.set(xlabel="x", ylabel="y")
 ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-show()
+show("The net with ReLU follows the wave of the training data, and the net without it draws a straight line.")
 assert errors["with ReLU"] < errors["without"] / 5
 
 # %% [markdown]
-# Without the ReLU, all 60 parameters together can only draw a straight line. With it, the net has moved its corners to
-# where the wave bends.
+# Without the ReLU, all 60 parameters together can only draw a straight line. With it, the net draws a line with
+# corners, which turns where the wave does.
 #
 # We measured both errors on new inputs, and not on the training data. Always do that. A net with many parameters can
 # learn its training examples by heart, noise and all, and still be wrong everywhere else. That is called *overfitting*,
@@ -235,8 +255,9 @@ assert errors["with ReLU"] < errors["without"] / 5
 #
 # ## Exercises
 #
-# Write the body of each function, and run its cell. `check` tells you whether your answer is right, and gives a hint if
-# it is not. When you have tried them, compare with [the solutions](../lessons/solutions/00_learning.py).
+# Write the body of each function, and run its cell. `check` tells you whether your answer is right. If it is not, the
+# cell stops, and shows your result beside the right one. When you have tried them, compare with
+# [the solutions](../lessons/solutions/00_learning.py).
 #
 # **0.1** The line $y = w x + b$ has the loss $\operatorname{mean}((y - \text{target})^2)$. Find the slope of this loss
 # at $b$.

@@ -33,7 +33,7 @@ from minstats.data import make_shapes
 examples = make_shapes(8, points=700, seed=3)
 for ax, cloud, label in zip(panels(4, 2, size=(1.9, 1.9)), examples.clouds, examples.labels, strict=True):
     draw_cloud(ax, cloud, title=label, dot=4)
-show()
+show("One point cloud of each class: an airplane, a bench, a chair, a lamp, a mug, a stool, a table and a vase.")
 
 # %% [markdown]
 # ## An ordinary net
@@ -49,15 +49,15 @@ show()
 # to the accuracy?
 
 # %%
-rng = np.random.default_rng(0)
-train, test = make_shapes(1600, points=64, seed=0), make_shapes(400, points=64, seed=1)
+train = make_shapes(1600, points=64, seed=0)
+test = make_shapes(400, points=64, seed=1)
 
 
 def scanned(clouds):
     return np.array([cloud[cloud[:, 2].argsort()] for cloud in clouds])
 
 
-def shuffled(clouds):
+def shuffled(clouds, rng):
     return np.array([rng.permutation(cloud) for cloud in clouds])
 
 
@@ -70,24 +70,30 @@ def ordinary_net(clouds):
     return net.fit(rows(clouds), train.labels)
 
 
-in_order, out_of_order = scanned(test.clouds), shuffled(test.clouds)
+rng = np.random.default_rng(0)
+in_order = scanned(test.clouds)
+out_of_order = shuffled(test.clouds, rng)
 ordinary = ordinary_net(scanned(train.clouds))
-before, after = (ordinary.score(rows(clouds), test.labels) for clouds in (in_order, out_of_order))
+before = ordinary.score(rows(in_order), test.labels)
+after = ordinary.score(rows(out_of_order), test.labels)
 print(f"accuracy on new objects: {before:.0%} as scanned, {after:.0%} shuffled. A guess gets 1 in 8.")
 assert before > 0.55 and after < 0.25
 
 # %% [markdown]
-# The net had learned something, but after the shuffle it is no better than a guess. To see why, look at one chair in
-# both orders. Each point is coloured by its row in the array, and beside each chair is the array that the net is given.
+# The net had learned something, but after the shuffle it does about as well as a guess. To see why, look at one chair
+# in both orders. Each point is coloured by its row in the array, and beside each chair is its array, with darker grey
+# for larger numbers. We draw 700 points here, so that you can see the shape.
 
 # %%
 chair = examples.clouds[2]
+rng = np.random.default_rng(1)
+orders = {"as scanned": scanned([chair])[0], "shuffled": rng.permutation(chair)}
 axes = panels(4, size=(2, 2.5), width_ratios=[3, 1.3, 3, 1.3])
-for i, (title, (cloud,)) in enumerate([("as scanned", scanned([chair])), ("shuffled", shuffled([chair]))]):
-    draw_cloud(axes[2 * i], cloud, np.arange(len(cloud)), title, dot=7)
-    axes[2 * i + 1].imshow(cloud, aspect="auto", cmap="Greys", interpolation="nearest", origin="lower")
-    axes[2 * i + 1].set(xticks=[0, 1, 2], xticklabels="xyz", yticks=[], ylabel="row")
-show()
+for (title, cloud), picture, array in zip(orders.items(), axes[::2], axes[1::2], strict=True):
+    draw_cloud(picture, cloud, np.arange(len(cloud)), title, dot=7)
+    array.imshow(cloud, aspect="auto", cmap="Greys", interpolation="nearest", origin="lower")
+    array.set(xticks=[0, 1, 2], xticklabels="xyz", yticks=[], ylabel="row")
+show("The same chair twice: as scanned, its row numbers rise with the height, and after a shuffle they are scattered.")
 
 # %% [markdown]
 # The net has one set of weights for row 1, another for row 2, and so on. It had learned that the last rows are the top
@@ -96,21 +102,27 @@ show()
 # **Predict.** Will it help to train the net on shuffled clouds?
 
 # %%
-mixed = shuffled(train.clouds)
+rng = np.random.default_rng(2)
+mixed = shuffled(train.clouds, rng)
 retrained = ordinary_net(mixed)
-seen, unseen = retrained.score(rows(mixed), train.labels), retrained.score(rows(out_of_order), test.labels)
+seen = retrained.score(rows(mixed), train.labels)
+unseen = retrained.score(rows(out_of_order), test.labels)
 print(f"trained on shuffled clouds: {seen:.0%} on those very arrays, {unseen:.0%} on new objects")
 assert seen > 0.9 and unseen < 0.4
 
 # %% [markdown]
-# It hardly helps. The net has learned its training arrays by heart, and fails on new ones, which is the overfitting of
-# lesson 0. Each object can be written in $64! \approx 10^{89}$ orders, and whatever the net learns about one row, it
-# must learn again for the other 63.
+# It helps only a little. The net has learned its training arrays by heart, and gets most new ones wrong, which is the
+# overfitting of lesson 0. Each object can be written in $64! \approx 10^{89}$ orders, and whatever the net learns about
+# one row, it must learn again for the other 63.
 #
-# We could sort the points before the net sees them, as our scanner did. But sorting is fragile. Two points at about the
-# same height may be on opposite sides of the object, and the slightest noise makes them swap rows.
+# Lesson 8 explains two common remedies for overfitting, dropout and weight decay. Here we can do better, and remove its
+# cause.
+#
+# One way is to sort the points before the net sees them, as our scanner did. But sorting is fragile. Two points at
+# about the same height may be on opposite sides of the object, and the slightest noise makes them swap rows.
 
 # %%
+rng = np.random.default_rng(3)
 noisy = scanned(in_order + rng.normal(0, 0.01, in_order.shape))
 jump = np.linalg.norm(noisy - in_order, axis=2).mean()
 print(f"noise of 0.01 moves the point in a given row by {jump:.2f} on average")
@@ -134,7 +146,9 @@ assert jump > 0.2
 # units.
 
 # %%
-W, b = rng.normal(size=(3, 100)), rng.normal(0, 0.5, 100)
+rng = np.random.default_rng(4)
+W = rng.normal(size=(3, 100))
+b = rng.normal(0, 0.5, 100)
 
 
 def each_point(cloud):
@@ -154,8 +168,9 @@ print("half of its points", describe(chair[::2])[:8])
 assert np.abs(describe(chair[::2]) - describe(chair)).mean() < 0.05
 
 # %% [markdown]
-# The shuffled chair gets the same description. There is a second benefit too. Half of the chair's points get nearly the
-# same description, so one net can take sets of any size. Lesson 11 turns that into a theorem.
+# The shuffled chair gets the same description. There is a second benefit too. The recipe takes any number of points,
+# and half of the chair's points get nearly the same description as all of them. Lesson 11, which is optional, turns
+# that into a theorem.
 #
 # Our `W` was random. The minstats library learns such weights, and it pools with nine statistics where we used only the
 # mean. Its layer is called StatsConv, and you will write it in lesson 6. For now, we just use it. We train for six
@@ -163,7 +178,7 @@ assert np.abs(describe(chair[::2]) - describe(chair)).mean() < 0.05
 # that the net gets the same bare points as the ordinary one did.
 
 # %%
-no_extras = {"normalize": "none", "orientation": "keep", "neighbours": "none", "kernel": "none"}
+no_extras = {"normalize": "none", "orientation": "keep", "neighbours": "none", "kernel": "none", "augment": "none"}
 model = ms.SetClassifier(width=32, epochs=6, kind="shapes", **no_extras)
 model.fit(scanned(train.clouds), train.labels)
 ours = [model.score(clouds, test.labels) for clouds in (in_order, out_of_order)]
@@ -173,7 +188,7 @@ for shift, scores, name in [(-0.2, (before, after), "ordinary net"), (0.2, ours,
     ax.bar_label(ax.bar(np.arange(2) + shift, scores, 0.38, label=name), fmt="{:.0%}")
 ax.set(xticks=[0, 1], xticklabels=["as scanned", "shuffled"], ylabel="accuracy on new objects", ylim=(0, 1))
 ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-show()
+show("Bars of accuracy: shuffling ruins the ordinary net, while the StatsConv net is better and does not change.")
 assert np.allclose(model.predict_proba(in_order), model.predict_proba(out_of_order), atol=1e-4)
 assert min(ours) > before + 0.05
 
@@ -181,8 +196,12 @@ assert min(ours) > before + 0.05
 # Shuffling changes nothing for this net. It also beats the ordinary net on the sorted clouds, which is the ordinary
 # net's best case.
 #
-# **To try it on real data,** run `minstats train modelnet10` in a terminal. That downloads models of real furniture,
-# and trains on them. [The course's front page](../README.md#commands-in-the-lessons) says how to run such commands.
+# **To try it on real data,** run `minstats train modelnet10`. That downloads models of real furniture, and trains on
+# them.
+#
+# To run such a command, open a terminal in the folder of the lessons, and type it there. If the terminal does not find
+# `minstats`, write `python -m minstats` in its place, with the Python in which you installed minstats. You can also run
+# a command in a cell, with `!` before it, as in `!minstats train modelnet10`.
 #
 # ## Exercises
 #

@@ -36,7 +36,7 @@ for ax, shape, name in zip(panels(2, size=(2.6, 2.6)), (ring, disc), ("ring", "d
     ax.scatter(*shape.T, s=5)
     ax.set(title=name, aspect="equal")
     print(f"{name}: max {shape.max(axis=0)}, min {shape.min(axis=0)}, variance {shape.var(axis=0)}")
-show()
+show("A ring of points, and a disc of the same size that is filled with points.")
 assert np.allclose(ring.max(axis=0), disc.max(axis=0)) and np.allclose(ring.min(axis=0), disc.min(axis=0))
 assert (ring.var(axis=0) > 1.3 * disc.var(axis=0)).all()
 
@@ -48,8 +48,11 @@ assert (ring.var(axis=0) > 1.3 * disc.var(axis=0)).all()
 # features.
 
 # %%
-W, b = rng.normal(size=(2, 1000)), rng.normal(size=1000)
-of_ring, of_disc = np.maximum(ring @ W + b, 0), np.maximum(disc @ W + b, 0)
+rng = np.random.default_rng(1)
+W = rng.normal(size=(2, 1000))
+b = rng.normal(size=1000)
+of_ring = np.maximum(ring @ W + b, 0)
+of_disc = np.maximum(disc @ W + b, 0)
 by_max = np.abs(of_ring.max(axis=0) - of_disc.max(axis=0)).max()
 by_mean = np.abs(of_ring.mean(axis=0) - of_disc.mean(axis=0)).max()
 print(f"the largest difference in any feature: {by_max:.4f} pooled by max, {by_mean:.4f} pooled by the mean")
@@ -69,7 +72,9 @@ assert by_mean > 30 * by_max
 # value's signed distance from the mean. The *central moment* of order $k$ is the mean of the $k$-th powers of those
 # distances:
 #
-# $$m_1 = \frac1n \sum_i x_i, \qquad m_k = \frac1n \sum_i c_i^k \quad \text{for } k \ge 2.$$
+# $$m_1 = \frac1n \sum_i x_i,$$
+#
+# $$m_k = \frac1n \sum_i c_i^k \quad \text{for } k \ge 2.$$
 #
 # For example, the set $[0, 0, 0, 4]$ has the mean 1, so $c = [-1, -1, -1, 3]$. Its moment 2 is
 # $(1 + 1 + 1 + 9) / 4 = 3$, and you know that as the variance. Its moment 3 is $(-1 - 1 - 1 + 27) / 4 = 6$. That is
@@ -82,7 +87,8 @@ assert by_mean > 30 * by_max
 #
 # A *quantile* names the place by a share. Quantile 0.25 is the value that has a quarter of the points below it, and
 # quantile 0.5 has half of them below it. Quantile 0.5 is the *median*. If the place falls between two values, we take
-# their average. So for $[1, 2, 4, 9]$, quantile 0.25 is 1.5, the median is 3, and quantile 0.75 is 6.5.
+# their average. So for $[1, 2, 4, 9]$, quantile 0.25 is 1.5, the median is 3, and quantile 0.75 is 6.5. There are other
+# rules for such places, so `np.quantile` can give slightly different numbers.
 #
 # ## The nine statistics
 #
@@ -109,6 +115,7 @@ assert np.allclose(both, [nine(ring), nine(disc)])
 # each?
 
 # %%
+rng = np.random.default_rng(2)
 n = 20_000
 samples = {
     "two lumps": rng.choice([-1, 1], n) + rng.normal(0, 0.3, n),
@@ -118,32 +125,39 @@ samples = {
 }
 found = {}
 print(" " * 10, *(f"{name:>8}" for name in ms.NINE))
-for ax, (name, x) in zip(panels(4, size=(2.3, 1.9), sharey=True), samples.items(), strict=True):
-    x = (x - x.mean()) / x.std()
+for ax, (name, sample) in zip(panels(4, size=(2.3, 1.9), sharey=True), samples.items(), strict=True):
+    x = (sample - sample.mean()) / sample.std()
     found[name] = dict(zip(ms.NINE, nine(x), strict=True))
     print(f"{name:<10}", *(f"{value:z8.2f}" for value in found[name].values()))
     ax.hist(x, np.linspace(-4, 4, 50), density=True)
     ax.set_title(name)
-show()
+show("Histograms of four samples with the same mean and variance: two lumps, a bell, long tails, and a lopsided one.")
 assert found["lopsided"]["moment3"] > 0.8 and abs(found["bell"]["moment3"]) < 0.1
 assert found["two lumps"]["moment4"] < found["bell"]["moment4"] < found["long tails"]["moment4"]
+assert found["two lumps"]["moment6"] < found["bell"]["moment6"] < found["long tails"]["moment6"]
 
 # %% [markdown]
 # An odd power keeps the sign of $c$, so the two sides cancel unless the sample is lopsided. Moments 3 and 5 therefore
 # measure lopsidedness. A high even power makes the far points count for much more than the near ones. So moments 4 and
-# 6 are large for long tails, and small for two tight lumps.
+# 6 are large for long tails, and small for two tight lumps. The lopsided sample has one long tail, so they are large
+# for it too.
+#
+# The bell and the long tails are alike on both sides, yet their moment 5 is not quite 0. A few far points decide a high
+# moment, and by chance they do not quite balance.
 #
 # ## Reading furniture
 #
 # These numbers say real things about shapes. A table has most of its points at the top, with thin legs below, so its
-# heights are lopsided and their moment 3 is negative. A chair's back balances its legs, so its moment 3 is nearer to
-# zero. An airplane is flat, so the moment 2 of its heights is small. Just these two statistics already sort the objects
+# heights are lopsided and their moment 3 is negative. A chair's back balances its legs, so its moment 3 can have either
+# sign. An airplane is flat, so the moment 2 of its heights is small. Just these two statistics already sort the objects
 # into rough groups.
 
 # %%
 shapes = make_shapes(800, points=256)
 stats = ms.statistics(shapes.clouds)
-m2, m3 = (stats[:, ms.NINE.index(name), 2] for name in ("moment2", "moment3"))
+of_heights = stats[:, :, 2]
+m2 = of_heights[:, ms.NINE.index("moment2")]
+m3 = of_heights[:, ms.NINE.index("moment3")]
 
 *pictures, scatter = panels(4, size=(2.4, 2.8), width_ratios=[1, 1, 1, 2])
 for ax, name in zip(pictures, ("table", "chair", "airplane"), strict=True):
@@ -152,9 +166,13 @@ for ax, name in zip(pictures, ("table", "chair", "airplane"), strict=True):
     scatter.scatter(m2[chosen], m3[chosen], s=8, label=name)
 scatter.set(xlabel="moment 2 of the heights", ylabel="moment 3 of the heights")
 scatter.legend()
-show()
+show(
+    "A table, a chair and an airplane, and a plot in which moments 2 and 3 of the heights roughly group these classes."
+)
 table, chair, airplane = (shapes.labels == name for name in ("table", "chair", "airplane"))
-assert (m3[table] < 0).mean() > 0.9 and 0.2 < (m3[chair] < 0).mean() < 0.8 and m2[airplane].max() < m2[chair].min()
+assert (m3[table] < 0).mean() > 0.9
+assert 0.2 < (m3[chair] < 0).mean() < 0.8
+assert m2[airplane].max() < m2[chair].min()
 
 # %% [markdown]
 # ## What one stray point does
@@ -162,9 +180,11 @@ assert (m3[table] < 0).mean() > 0.9 and 0.2 < (m3[chair] < 0).mean() < 0.8 and m
 # Scanners sometimes report a point that is far from the object. We add one such point to a thousand ordinary ones, and
 # move it farther and farther away.
 #
-# **Predict.** Which statistic will change the most, and which the least?
+# **Predict.** We follow the mean, moments 2 and 6, the max and the median. Which will change the most, and which the
+# least?
 
 # %%
+rng = np.random.default_rng(3)
 x = rng.normal(size=1000)
 distances = np.geomspace(5, 100, 20)
 moved = np.abs([nine(np.append(x, far)) - nine(x) for far in distances])
@@ -174,7 +194,7 @@ for name in ("moment6", "max", "moment2", "mean", "median"):
     ax.loglog(distances, moved[:, ms.NINE.index(name)], label=name)
 ax.set(xlabel="distance of the stray point", ylabel="change in the statistic")
 ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-show()
+show("As the stray point moves away, moment 6 changes by far the most, and the median's tiny change stays the same.")
 change = dict(zip(ms.NINE, moved[-1], strict=True))
 assert change["moment6"] > 1e6 and change["median"] < 0.01
 
@@ -203,8 +223,8 @@ assert before < 1e-12 and after > 1
 # So a net needs both steps. A layer on each point chooses what to look at, and the statistics summarise it. To learn
 # what to look at, we need the slopes of the statistics. They are the subject of lesson 3.
 #
-# **To try it on real data,** `minstats describe FILE` prints the nine statistics of any cloud or mesh. To see what you
-# lose with the max alone, compare `minstats train modelnet10` with
+# **To try it on real data,** `minstats describe FILE` prints the nine statistics of the cloud or mesh in a file. To see
+# what you lose with the max alone, compare `minstats train modelnet10` with
 # `minstats train modelnet10 --statistics max --out runs/max`. Both need a download.
 #
 # ## Exercises

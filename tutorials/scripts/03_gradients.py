@@ -60,15 +60,19 @@ functions = {
 for ax, (name, f) in zip(panels(5, size=(2, 2.2)), functions.items(), strict=True):
     ax.stem(x, finite_differences(f, x), basefmt="k-")
     ax.set(title=f"gradient of {name}", xlabel="the point's value")
-show()
+show(
+    "The slopes at 15 points: constant for the mean, a line for moment 2, a parabola for moment 3, and a single spike "
+    "for the max and for the median."
+)
 
 # %% [markdown]
 # Each stem is one point, and its height is the slope at that point. Every point moves the mean equally. The slopes of
-# moments 2 and 3 lie on a line and on a parabola. Only one point moves the max, and only one moves the median.
+# moments 2 and 3 lie on a line and on a parabola. Only one point moves the max, and only one moves the median, since 15
+# points have a single middle one.
 #
 # Finite differences ran each function twice for every point. A net with a million parameters would have to run two
-# million times for a single step of training. With calculus, we can get all the slopes for about the price of one more
-# run.
+# million times for a single step of training. With calculus, we can get all the slopes for about the price of one or
+# two more runs.
 #
 # ## The mean, and the upstream gradient
 #
@@ -133,12 +137,18 @@ print(value, backward(np.array([0.5, -1])), sep="\n")
 # The folder `mystats`, beside this lesson, is your own deep learning library. Its functions have their equations in
 # their docstrings, but no bodies yet. You will fill them in, and the lessons will run on what you write.
 #
-# **Build** `mean`, in [mystats/pooling.py](../lessons/mystats/pooling.py). Replace the line `raise NotImplementedError` with your
-# code, save the file, and run the next cell. It tries your function on random sets. Then it says "passed", or shows a
-# small example that your function gets wrong.
+# **Build** `mean`, in [mystats/pooling.py](../lessons/mystats/pooling.py). Replace the line `raise NotImplementedError`
+# with your code, save the file, and run the next cell.
 #
-# Until you write a function, a reference version is used in its place, so you can also just read. If you are stuck on
-# one, put its name in `BORROW`, in [`mystats/__init__.py`](../lessons/mystats/__init__.py), and go on.
+# The line `my = mystats("mean")` calls the *grader*, which tries your function on many small sets. If it is right, you
+# see "passed", and `my.mean` is your function. If it is wrong, the cell stops. You then see a small example that it
+# gets wrong, with a hint if the mistake is a common one. Mend the function, save the file, and run the cell again.
+#
+# Until you write a function, a reference version is used in its place, so you can also just read. But a wrong function
+# is not replaced, and it also stops any later cell that needs it. If you are stuck on one, you can borrow the
+# reference. Add the function's name to the list `BORROW` in [`mystats/__init__.py`](../lessons/mystats/__init__.py), as
+# in `BORROW = ["mean"]`, and run the cell again. Your own code is kept, and is still graded. Take the name out again
+# when it passes.
 
 # %%
 my = mystats("mean")
@@ -146,7 +156,8 @@ my = mystats("mean")
 
 def gradient_of(statistic, x, g=1.0, **settings):
     """For a flat array, taken as one set of one channel."""
-    return statistic(x[:, None], **settings)[1](np.array([g]))[:, 0]
+    _, backward = statistic(x[:, None], **settings)
+    return backward(np.array([g]))[:, 0]
 
 
 by_hand = gradient_of(my.mean, x, g=np.cos(x.mean()))  # With L = sin(m), the upstream gradient is cos(m).
@@ -163,12 +174,18 @@ assert np.allclose(by_hand, by_nudging)
 # **Predict.** Is that right? The next cell prints how far it is from finite differences.
 
 # %%
-n, c = len(x), x - x.mean()
-errors = {k: k / n * c ** (k - 1) - finite_differences(lambda x, k=k: moment(x, k), x) for k in (2, 3, 4)}
-for k, error in errors.items():
-    print(f"k = {k}: the first points' errors are {error[:5].round(6) + 0}")
-assert np.abs(errors[2]).max() < 1e-8 and np.abs(errors[3]).min() > 0.01
-assert np.ptp(errors[3]) < 1e-8
+n = len(x)
+c = x - x.mean()
+errors = {}
+for k in (2, 3, 4):
+    tempting = k / n * c ** (k - 1)
+    measured = finite_differences(lambda x, k=k: moment(x, k), x)
+    errors[k] = tempting - measured
+    print(f"k = {k}: the first points' errors are {errors[k][:5].round(6) + 0}")
+assert np.abs(errors[2]).max() < 1e-8
+for k in (3, 4):
+    assert np.abs(errors[k]).min() > 0.01
+    assert np.ptp(errors[k]) < 1e-8
 
 # %% [markdown]
 # It is right for $k = 2$, and wrong for the higher moments. The error is the same at every point, which is a clue. We
@@ -191,10 +208,16 @@ assert np.ptp(errors[3]) < 1e-8
 # **Build** `moment`. Your nets will spend much of their time here. NumPy's `c ** k` is slow, and multiplying in a loop
 # is several times as quick.
 #
-# The next cell compares your gradient with finite differences, and with two ways in which minstats can compute one.
-# Those ways are called *engines*. The `explicit` engine uses formulas that were derived by hand, as yours was. The
-# `autograd` engine uses a package that works out the gradient of any NumPy code by itself. Lesson 4 shows how that is
+# The next cell compares your gradient with finite differences, and with two of the ways in which minstats can compute
+# one. Those ways are called *engines*. The `explicit` engine uses formulas that were derived by hand, as yours was. The
+# `autograd` engine uses a package of that name, which works out a gradient by itself. Lesson 4 shows how that is
 # possible.
+#
+# That package knows the slopes of most of NumPy's functions, and joins them with the chain rule. But it cannot follow
+# all NumPy code. The code must call the package's own versions of those functions, and must not assign to an array's
+# entries, as `x[0] = 1` does. Some functions are missing too, such as `np.median`, so minstats has a median of its own.
+# [The page on writing your own net](../../docs/own-net.md#what-a-traced-array-can-do) lists what minstats' engines can
+# follow.
 
 # %%
 my = mystats("moment")
@@ -218,21 +241,27 @@ for k in range(2, 7):
     assert gaps[0] < 1e-7 and max(gaps[1:]) < 1e-12
 
 # %% [markdown]
-# The two engines agree with you to the last digits. Finite differences are a little rougher, and no choice of $\delta$
-# cures that. A long step is misled by the curve of the function, and a short one is lost in rounding.
+# The two engines agree with your gradient to about 15 decimal places. (`1e-16` is short for $10^{-16}$.) Finite
+# differences are a little rougher, and no choice of $\delta$ cures that. A long step is misled by the curve of the
+# function, and a short one is lost in rounding.
 #
 # How much is lost depends on the type of the numbers. A `float64` keeps about 16 digits, and a `float32` only about 7.
 
 # %%
-steps, exact, best = np.geomspace(1e-11, 1e-1, 31), gradient_of(my.moment, x, k=4), {}
+deltas = np.geomspace(1e-11, 1e-1, 31)
+exact = gradient_of(my.moment, x, k=4)
+best = {}
 (ax,) = panels(size=(5, 2.8))
 for dtype in ("float32", "float64"):
-    gaps = [np.abs(finite_differences(lambda x: moment(x, 4), x.astype(dtype), delta) - exact).max() for delta in steps]
+    gaps = []
+    for delta in deltas:
+        measured = finite_differences(lambda x: moment(x, 4), x.astype(dtype), delta)
+        gaps.append(np.abs(measured - exact).max())
     best[dtype] = min(gaps)
-    ax.loglog(steps, gaps, label=dtype)
+    ax.loglog(deltas, gaps, label=dtype)
 ax.set(xlabel="δ", ylabel="error of finite differences")
 ax.legend()
-show()
+show("The error of finite differences is least at a middling nudge, and that least error is far smaller in float64.")
 assert best["float32"] > 1000 * best["float64"]
 
 # %% [markdown]
@@ -288,25 +317,32 @@ assert not np.array_equal(first_takes_all(tied), first_takes_all(tied[::-1])[::-
 
 # %%
 my = mystats("ranked", "median")
-print("the max's gradient", gradient_of(my.ranked, tied, rank=5))
-ours = gradient_of(my.median, tied)
+median_gradient = gradient_of(my.median, tied)
+measured = finite_differences(np.median, tied)
 print("points            ", tied)
-print("ours              ", ours)
-print("finite differences", finite_differences(np.median, tied))
+print("the max's gradient", gradient_of(my.ranked, tied, rank=5))
+print("the median's      ", median_gradient)
+print("finite differences", measured)
 for engine in ("explicit", "autograd"):
-    assert np.allclose(ours, library_gradient("median", tied, engine))
-assert not np.allclose(ours, finite_differences(np.median, tied))
+    assert np.allclose(median_gradient, library_gradient("median", tied, engine))
+assert np.isclose(median_gradient.sum(), 1)
+assert np.isclose(measured.sum(), 1.25)
 
 # %% [markdown]
-# This time finite differences disagree with us, and they are the ones that are wrong. Nudging one of three tied points
-# breaks the tie, so the measurement goes across the corner. If we move all the tied points together, the function is
-# smooth, and the two methods agree again.
+# This time finite differences disagree with our gradient of the median, and they cannot be trusted. Their slopes add up
+# to 1.25, although moving every point by 1 moves the median by just 1. Nudging one of three tied points breaks the tie,
+# so the measurement goes across the corner. If we move all the tied points together, the function is smooth, and the
+# two methods agree again.
 
 # %%
-together, delta = (tied == 0) * 1.0, 1e-6
-slope = (np.median(tied + delta * together) - np.median(tied - delta * together)) / (2 * delta)
-print(f"moving all the zeros: finite differences {slope:.6f}, ours {ours @ together:.6f}")
-assert np.isclose(slope, ours @ together)
+delta = 1e-6
+is_zero = tied == 0
+ahead = np.median(tied + delta * is_zero)
+behind = np.median(tied - delta * is_zero)
+measured = (ahead - behind) / (2 * delta)
+ours = median_gradient[is_zero].sum()
+print(f"moving all the zeros: finite differences {measured:.6f}, ours {ours:.6f}")
+assert np.isclose(measured, ours)
 
 # %% [markdown]
 # ## Put the gradients to work
@@ -317,8 +353,10 @@ assert np.isclose(slope, ours @ together)
 # step downhill.
 
 # %%
+rng = np.random.default_rng(0)
 start = rng.normal(size=400)
-points, targets = start[:, None].copy(), {2: 1.0, 3: 0.0, 4: 1.15}
+points = start[:, None].copy()
+targets = {2: 1.0, 3: 0.0, 4: 1.15}
 for _ in range(3000):
     gradient = np.zeros_like(points)
     for k, target in targets.items():
@@ -329,7 +367,7 @@ for _ in range(3000):
 for ax, sample, title in zip(panels(2, size=(3.2, 2)), (start, points[:, 0]), ("before", "after"), strict=True):
     ax.hist(sample, np.linspace(-3, 3, 40))
     ax.set_title(f"{title}: moment 4 is {moment(sample, 4):.2f}")
-show()
+show("Two histograms: a bell-shaped sample, and the two lumps into which gradient descent has moved its points.")
 assert all(abs(moment(points, k) - target) < 0.1 for k, target in targets.items())
 assert (np.abs(points) < 0.5).mean() < (np.abs(start) < 0.5).mean() / 2
 
@@ -337,8 +375,8 @@ assert (np.abs(points) < 0.5).mean() < (np.abs(start) < 0.5).mean() / 2
 # That was gradient descent, with the points in the place of the weights. We had to connect the backward passes by hand,
 # though. In lesson 4 you will have the computer do it.
 #
-# **In minstats,** the same derivations are in [moments.py](../../minstats/core/moments.py) and
-# [order.py](../../minstats/core/order.py).
+# **In minstats,** the moments' gradients are derived in [moments.py](../../minstats/core/moments.py). For the max and
+# the median, see [order.py](../../minstats/core/order.py).
 #
 # ## Exercises
 #

@@ -132,7 +132,9 @@ print(double(double(5)))
 # 4. Otherwise put the value in a new Node, `output`, that has the inputs' tape. Append `(inputs, output, backward)` to
 #    the tape, and return `output`.
 #
-# **Predict.** The next cell runs our example with $w$ and $b$ in Nodes. How many steps will be on the tape, and which
+# The next cell runs our example with $w$ and $b$ in Nodes. In it, `my.op(times)` is `times` with the decorator applied.
+#
+# **Predict.** How many steps will be on the tape, and which
 # of their inputs will be plain numbers?
 
 # %%
@@ -142,7 +144,8 @@ my = mystats("record")
 def recorded_example():
     tape = []
     w, b = my.Node(2.0, tape), my.Node(-1.0, tape)
-    y = my.op(plus)(my.op(times)(w, 3.0), b)
+    product = my.op(times)(w, 3.0)
+    y = my.op(plus)(product, b)
     return w, b, my.op(times)(y, y)
 
 
@@ -188,7 +191,9 @@ assert (w.gradient, b.gradient) == (30, 10)
 
 # %%
 x = my.Node(2.0, tape=[])
-my.play_back(my.op(times)(my.op(times)(x, x), x))
+square = my.op(times)(x, x)
+cube = my.op(times)(square, x)
+my.play_back(cube)
 print("the slope of x^3 at 2 is", x.gradient)
 assert x.gradient == 12
 
@@ -201,7 +206,8 @@ assert x.gradient == 12
 # gives the loss and a dict of gradients with the same names.
 #
 # **Build** `value_and_grad(loss_of, params)`. Make one new tape, and put every parameter in a Node that has this tape.
-# Call `loss_of` with the dict of Nodes, play the tape back, and collect the gradients.
+# Call `loss_of` with the dict of Nodes, play the tape back, and collect the gradients. A parameter that the loss never
+# used gets a gradient of zeros.
 #
 # To try it, we need an op that sums an array, since a loss must be a single number.
 
@@ -214,12 +220,14 @@ def total(x):
 
 
 def sum_of_products(params):
-    return my.op(total)(my.op(times)(params["first"], params["second"]))
+    products = my.op(times)(params["first"], params["second"])
+    return my.op(total)(products)
 
 
-params = {"first": np.array([1.0, 2]), "second": np.array([10.0, 20])}
-print(my.value_and_grad(sum_of_products, params))
-assert np.array_equal(my.value_and_grad(sum_of_products, params)[1]["first"], params["second"])
+factors = {"first": np.array([1.0, 2]), "second": np.array([10.0, 20])}
+value, gradients = my.value_and_grad(sum_of_products, factors)
+print(value, gradients)
+assert np.array_equal(gradients["first"], factors["second"])
 
 # %% [markdown]
 # One forward pass and one backward pass gave the gradient at every parameter. That stays true with a million
@@ -233,8 +241,9 @@ assert np.array_equal(my.value_and_grad(sum_of_products, params)[1]["first"], pa
 #
 # Take one point with two channels, and a layer with two outputs and no bias:
 #
-# $$x = \begin{pmatrix} 1 & 2 \end{pmatrix}, \qquad W = \begin{pmatrix} 3 & 4 \\ 5 & 6 \end{pmatrix}, \qquad
-# y = \begin{pmatrix} 1 \cdot 3 + 2 \cdot 5 & \; 1 \cdot 4 + 2 \cdot 6 \end{pmatrix}.$$
+# $$x = \begin{pmatrix} 1 & 2 \end{pmatrix}, \quad W = \begin{pmatrix} 3 & 4 \\ 5 & 6 \end{pmatrix},$$
+#
+# $$y = \begin{pmatrix} 1 \cdot 3 + 2 \cdot 5 & \; 1 \cdot 4 + 2 \cdot 6 \end{pmatrix}.$$
 #
 # This is only products and sums, so our two rules are enough. Suppose that the upstream gradient is $g = (10, 100)$.
 #
@@ -256,8 +265,9 @@ assert np.array_equal(my.value_and_grad(sum_of_products, params)[1]["first"], pa
 #
 # A gradient always has the same shape as the array that it belongs to. Checking the shapes catches most slips.
 #
-# **Build** `linear`, in [mystats/layers.py](../lessons/mystats/layers.py). In a batch shaped (sets, n, C), every point of every
-# set is a row, and `x.reshape(-1, len(W))` lays them out so.
+# **Build** `linear`, in [mystats/layers.py](../lessons/mystats/layers.py). In a batch shaped (sets, n, C), every point
+# of every set is a row, and `x.reshape(-1, len(W))` lays them out so. Leave the line `@op` above the function, since
+# the tape records only what goes through that decorator.
 #
 # **Build** `relu` and `add` too. ReLU passes the gradient on where its input was positive, and gives 0 elsewhere. `add`
 # is our `plus`.
@@ -268,10 +278,12 @@ my = mystats("linear", "relu", "add")
 
 def example_loss(params):
     y = my.linear(params["x"], params["W"], np.zeros(2))
-    return my.op(total)(my.op(times)(y, np.array([10, 100])))  # This makes the upstream gradient (10, 100).
+    weighted = my.op(times)(y, np.array([10, 100]))  # This makes the upstream gradient (10, 100).
+    return my.op(total)(weighted)
 
 
-_, gradients = my.value_and_grad(example_loss, {"x": np.array([[1.0, 2]]), "W": np.array([[3.0, 4], [5, 6]])})
+example = {"x": np.array([[1.0, 2]]), "W": np.array([[3.0, 4], [5, 6]])}
+_, gradients = my.value_and_grad(example_loss, example)
 print("at x:", gradients["x"], "at W:", gradients["W"], sep="\n")
 assert gradients["x"][0, 0] == 430 and gradients["W"][1, 0] == 20
 
@@ -284,18 +296,20 @@ assert gradients["x"][0, 0] == 430 and gradients["W"][1, 0] == 20
 # %%
 rng = np.random.default_rng(0)
 points = rng.normal(size=(5, 3))
-params = {name: rng.normal(size=shape) for name, shape in {"W1": (3, 4), "b1": 4, "W2": (4, 4), "b2": 4}.items()}
+shapes = {"W1": (3, 4), "b1": 4, "W2": (4, 4), "b2": 4}
+params = {name: rng.normal(size=shape) for name, shape in shapes.items()}
 
 
 def loss_of(params):
     h = my.relu(my.linear(points, params["W1"], params["b1"]))
-    return my.op(total)(my.add(h, my.linear(h, params["W2"], params["b2"])))
+    y = my.linear(h, params["W2"], params["b2"])
+    return my.op(total)(my.add(h, y))
 
 
 tape = []
 nodes = {name: my.Node(array, tape) for name, array in params.items()}
 draw_tape(loss_of(nodes), nodes)
-show()
+show("The tape's five steps from top to bottom: linear, relu, linear, add and total. The relu feeds steps 3 and 4.")
 
 # %% [markdown]
 # Values flow along the arrows, and gradients flow against them. Step 2 has two arrows going out, so its gradient is a
@@ -306,13 +320,17 @@ show()
 # direction.
 
 # %%
-direction, delta = {name: rng.normal(size=array.shape) for name, array in params.items()}, 1e-6
+rng = np.random.default_rng(1)
+direction = {name: rng.normal(size=array.shape) for name, array in params.items()}
+delta = 1e-6
 ahead = loss_of({name: params[name] + delta * direction[name] for name in params})
 behind = loss_of({name: params[name] - delta * direction[name] for name in params})
+measured = (ahead - behind) / (2 * delta)
+
 _, gradients = my.value_and_grad(loss_of, params)
 slope = sum((gradients[name] * direction[name]).sum() for name in params)
-print(f"your tape gives {slope:.6f}, and finite differences give {(ahead - behind) / (2 * delta):.6f}")
-assert np.isclose(slope, (ahead - behind) / (2 * delta))
+print(f"your tape gives {slope:.6f}, and finite differences give {measured:.6f}")
+assert np.isclose(slope, measured)
 
 # %% [markdown]
 # From now on, you can write any net as a chain of ops, and get its gradient with no more calculus.

@@ -14,7 +14,8 @@
 # - say what momentum does;
 # - write a training loop.
 #
-# **You will edit** [mystats/layers.py](../lessons/mystats/layers.py) and [mystats/training.py](../lessons/mystats/training.py).
+# **You will edit** [mystats/layers.py](../lessons/mystats/layers.py) and
+# [mystats/training.py](../lessons/mystats/training.py).
 #
 # ## From logits to probabilities
 #
@@ -71,12 +72,12 @@ for name, loss in {"-log p": -np.log(p), "1 - p": 1 - p}.items():
 left.set(title="the loss", xlabel="← sure and wrong        sure and right →")
 right.set(title="its slope at the true class's logit", xlabel="← sure and wrong        sure and right →")
 left.legend()
-show()
+show("Two losses and their slopes: where the net is sure and wrong, -log p has the slope -1, while 1 - p is flat.")
 assert slopes["-log p"][0] < -0.99 and abs(slopes["1 - p"][0]) < 0.001
 
 # %% [markdown]
-# The loss $1 - p$ is flat on the left, so a net would learn nothing from its worst mistakes. The cross-entropy has its
-# steepest slope there.
+# The loss $1 - p$ is flat on the left, so a net would learn almost nothing from its worst mistakes. The cross-entropy
+# has its steepest slope there.
 #
 # ## The gradient of the cross-entropy
 #
@@ -93,8 +94,8 @@ assert slopes["-log p"][0] < -0.99 and abs(slopes["1 - p"][0]) < 0.001
 # If the label in our example is the first class, the gradient is $(0.67 - 1, \; 0.24, \; 0.09)$. A step against it
 # raises the true logit. It lowers each of the others by as much as the net believed in it.
 #
-# **Build** `cross_entropy`, in [mystats/layers.py](../lessons/mystats/layers.py). It takes many rows of logits, and returns their
-# mean loss, so its gradient is divided by the number of rows. Here are three tips.
+# **Build** `cross_entropy`, in [mystats/layers.py](../lessons/mystats/layers.py). It takes many rows of logits, and
+# returns their mean loss, so its gradient is divided by the number of rows. Here are three tips.
 #
 # - $e^{1000}$ is too large for a float. Subtract each row's largest logit first, which changes no probability.
 # - A tiny $p$ rounds to 0, which has no logarithm. Use the form of $L$ in this section, which never takes the logarithm
@@ -105,12 +106,13 @@ assert slopes["-log p"][0] < -0.99 and abs(slopes["1 - p"][0]) < 0.001
 my = mystats("cross_entropy")
 cases = {"our example": [2, 1, 0], "undecided": [0, 0, 0], "sure and right": [9, 0, 0], "sure and wrong": [0, 1000, 0]}
 for name, z in cases.items():
-    print(f"{name:<15} {my.cross_entropy(np.array([z], float), labels=np.array([0])):.4f}")
+    loss = my.cross_entropy(np.array([z], float), labels=np.array([0]))
+    print(f"{name:<15} {loss:.4f}")
 assert np.isclose(my.cross_entropy(np.zeros((1, 3)), labels=np.array([0])), np.log(3))
 
 # %% [markdown]
-# An undecided net has a loss of $\log 3 = 1.0986$ with three classes. That is a useful check. A new net's loss should
-# be near the logarithm of the number of classes.
+# An undecided net has a loss of $\log 3 = 1.0986$ with three classes. That is a useful check. A new net should be
+# nearly undecided, so its loss should be near the logarithm of the number of classes.
 #
 # ## Why the weights start at random
 #
@@ -122,12 +124,14 @@ assert np.isclose(my.cross_entropy(np.zeros((1, 3)), labels=np.array([0])), np.l
 
 # %%
 rng = np.random.default_rng(0)
-x, labels = rng.normal(size=(10, 3)), np.arange(10) % 2
+small_x = rng.normal(size=(10, 3))
+small_labels = np.arange(10) % 2
 
 
 def small_loss(params):
-    h = my.relu(my.linear(x, params["W1"], np.zeros(4)))
-    return my.cross_entropy(my.linear(h, params["W2"], np.zeros(2)), labels=labels)
+    h = my.relu(my.linear(small_x, params["W1"], np.zeros(4)))
+    z = my.linear(h, params["W2"], np.zeros(2))
+    return my.cross_entropy(z, labels=small_labels)
 
 
 starts = {
@@ -135,10 +139,13 @@ starts = {
     "all units alike": {"W1": np.full((3, 4), 0.5), "W2": np.tile([0.5, -0.5], (4, 1))},
     "random": {"W1": rng.normal(size=(3, 4)), "W2": rng.normal(size=(4, 2))},
 }
-found = {name: my.value_and_grad(small_loss, params)[1]["W1"] for name, params in starts.items()}
-for name, gradient in found.items():
-    print(name, gradient + 0, sep="\n")
-assert not found["all zero"].any() and np.ptp(found["all units alike"], axis=1).max() < 1e-12
+found = {}
+for name, start in starts.items():
+    _, gradients = my.value_and_grad(small_loss, start)
+    found[name] = gradients["W1"]
+    print(name, found[name] + 0, sep="\n")  # Adding 0 turns -0 into 0.
+assert not found["all zero"].any()
+assert np.ptp(found["all units alike"], axis=1).max() < 1e-12
 assert np.ptp(found["random"], axis=1).min() > 0.01
 
 # %% [markdown]
@@ -153,7 +160,7 @@ assert np.ptp(found["random"], axis=1).min() > 0.01
 #
 # Suppose that each layer doubles the size of the numbers that pass through it. After 20 layers they are a million times
 # as large. If each layer halves them, they all but vanish. So we want a layer to keep their size, which we measure by
-# the mean square.
+# the root of their mean square.
 #
 # 1. One output of a linear layer is a sum of terms $w x$, with one term for each input.
 # 2. The weights are independent and have the mean 0. So the mean squares of the terms add up, and each is the variance
@@ -175,23 +182,29 @@ assert np.ptp(found["random"], axis=1).min() > 0.01
 
 # %%
 my = mystats("initialise")
-rng, last = np.random.default_rng(0), {}
+rng = np.random.default_rng(0)
+last = {}
 (ax,) = panels(size=(5.5, 2.8))
 for factor in (2, 1, 0.5):
-    x, sizes = rng.normal(size=(100, 128)), []
+    x = rng.normal(size=(100, 128))
+    sizes = []
     for _ in range(20):
-        x = my.relu(x @ (factor * my.initialise(rng, 128, 128)))
-        sizes.append(x.std())
+        W = factor * my.initialise(rng, 128, 128)
+        x = my.relu(x @ W)
+        sizes.append(np.sqrt(np.mean(x**2)))
     last[factor] = sizes[-1]
     ax.semilogy(range(1, 21), sizes, label=f"weights times {factor}")
 ax.set(xlabel="layer", ylabel="size of its output", xticks=[1, 5, 10, 15, 20])
 ax.legend()
-show()
+show(
+    "Over 20 layers, the outputs keep their size with your weights, grow a millionfold with twice those weights, and "
+    "shrink as much with half."
+)
 assert last[0.5] < 1e-4 and 0.1 < last[1] < 10 and last[2] > 1e4
 
 # %% [markdown]
 # They are about a million times too large, since $2^{20} \approx 10^6$. With half your weights they are a million times
-# too small. With yours, they keep their size.
+# too small. With yours, they keep roughly their size.
 #
 # ## Stochastic gradient descent, with momentum
 #
@@ -206,35 +219,42 @@ assert last[0.5] < 1e-4 and 0.1 < last[1] < 10 and last[2] > 1e4
 # *Momentum* helps. Each parameter gets a *velocity*, which is a running sum of its past gradients, in which the older
 # ones fade:
 #
-# $$\text{velocity} \leftarrow \text{momentum} \cdot \text{velocity} + \text{gradient},$$
+# $$\begin{aligned} \text{velocity} \leftarrow {} & \text{momentum} \cdot \text{velocity} \\
+# & + \text{gradient}, \end{aligned}$$
 #
-# $$\text{parameter} \leftarrow \text{parameter} - \text{rate} \cdot \text{velocity}.$$
+# $$\begin{aligned} \text{parameter} \leftarrow {} & \text{parameter} \\
+# & - \text{rate} \cdot \text{velocity}. \end{aligned}$$
 #
 # Take a momentum of 0.9. Along the floor, the gradient stays the same, say 1. The velocity then grows: 1, 1.9, 2.71,
 # and so on. Across the valley, the gradient keeps changing its sign, say 1, $-1$, 1. There the velocity stays small: 1,
 # $-0.1$, 0.91. So we speed up only in the direction that keeps helping.
 #
-# **Build** `sgd_step`, in [mystats/training.py](../lessons/mystats/training.py). Keep each velocity in the dict `state`, under its
-# parameter's name. `state.get(name, 0)` gives 0 in the first step.
+# **Build** `sgd_step`, in [mystats/training.py](../lessons/mystats/training.py). Keep each velocity in the dict
+# `state`, under its parameter's name. `state.get(name, 0)` gives 0 in the first step.
 
 # %%
 my = mystats("sgd_step")
-steepness, distance_left = np.array([1, 40]), {}  # The valley is 40 times as steep across as along.
+steepness = np.array([1, 40])  # The valley is 40 times as steep across as along.
+distance_left = {}
 (ax,) = panels(size=(6.5, 2.5))
 along, across = np.meshgrid(np.linspace(-11, 3, 80), np.linspace(-1.4, 1.4, 80))
 ax.contour(along, across, np.sqrt(along**2 + 40 * across**2), 10, colors="0.85", linewidths=1)
 for momentum in (0, 0.8):
-    params, state, path = {"w": np.array([-10.0, 1.0])}, {}, []
+    place = {"w": np.array([-10.0, 1.0])}
+    state = {}
+    path = [place["w"].copy()]
     for _ in range(40):
-        path.append(params["w"].copy())
-        my.sgd_step(params, {"w": steepness * params["w"]}, state, 0.02, momentum)
-    distance_left[momentum] = np.linalg.norm(params["w"])
+        gradients = {"w": steepness * place["w"]}
+        my.sgd_step(place, gradients, state, 0.02, momentum)
+        path.append(place["w"].copy())
+    distance_left[momentum] = np.linalg.norm(place["w"])
     ax.plot(*np.transpose(path), ".-", linewidth=1, label=f"momentum {momentum}")
 ax.plot(0, 0, "k+", markersize=12)
 ax.set(title="40 steps at the same rate. The cross is the lowest point", xlabel="first weight", ylabel="second weight")
 ax.legend()
-show()
+show("Two paths in a narrow valley: with momentum it swings to the lowest point, and without it stops half way.")
 assert distance_left[0.8] < distance_left[0] / 5
+assert 4 < distance_left[0] < 6
 
 # %% [markdown]
 # The grey lines join places of equal loss. With momentum, the path swings across the valley for a while, but it reaches
@@ -245,7 +265,7 @@ assert distance_left[0.8] < distance_left[0] / 5
 # **Build** `train`. It is given a list of rates, one for each step. Make an empty `state`, and then do this for each
 # rate:
 #
-# 1. Take the next batch, with `x, labels = next(batches)`.
+# 1. Take the next batch, with `x, labels = next(batches)`. The function that draws the batches is written for you.
 # 2. Get the loss and the gradients from `value_and_grad`. It needs a function of the parameters alone, so write a
 #    closure that calls the net and then `cross_entropy`.
 # 3. Call the optimiser, and keep the loss in a list.
@@ -279,29 +299,42 @@ def net(params, x, training):
 
 
 def accuracy(params):
-    return (net(params, clouds[800:], False).argmax(axis=1) == labels[800:]).mean()
+    z = net(params, clouds[800:], False)
+    return (z.argmax(axis=1) == labels[800:]).mean()
 
 
-shapes, rng = make_shapes(1200, points=64), np.random.default_rng(0)
-clouds, labels = np.array(shapes.clouds), np.unique(shapes.labels, return_inverse=True)[1]
-params = {"W1": my.initialise(rng, 3, 64), "b1": rng.normal(0, 0.3, 64)}
-params |= {"W2": my.initialise(rng, 64, 8), "b2": np.zeros(8)}
+shapes = make_shapes(1200, points=64)
+clouds = np.array(shapes.clouds)
+_, labels = np.unique(shapes.labels, return_inverse=True)  # Each class's name becomes a number from 0 to 7.
+
+rng = np.random.default_rng(0)
+params = {
+    "W1": my.initialise(rng, 3, 64),
+    "b1": rng.normal(0, 0.3, 64),
+    "W2": my.initialise(rng, 64, 8),
+    "b2": np.zeros(8),
+}
 
 before = accuracy(params)
-losses = my.train(net, params, my.batches(rng, clouds[:800], labels[:800]), my.sgd_step, np.linspace(0.3, 0, 1500))
+batches = my.batches(rng, clouds[:800], labels[:800])
+losses = my.train(net, params, batches, my.sgd_step, np.linspace(0.3, 0, 1500))
+after = accuracy(params)
+
 (ax,) = panels(size=(6.5, 2.6))
 ax.plot(losses, linewidth=0.6)
 ax.set(xlabel="step", ylabel="loss of its batch")
-show()
+show("The ragged curve of the training loss falls from about 2.1 to about 0.4 in 1,500 steps.")
 print(f"the first loss is {losses[0]:.2f}")
-print(f"validation accuracy: {before:.0%} before training, and {accuracy(params):.0%} after")
-assert abs(losses[0] - np.log(8)) < 0.5 and before < 0.3 and 0.75 < accuracy(params) < 0.85
+print(f"validation accuracy: {before:.0%} before training, and {after:.0%} after")
+assert abs(losses[0] - np.log(8)) < 0.5
+assert before < 0.3
+assert 0.75 < after < 0.85
 
 # %% [markdown]
 # The loss starts near $\log 8 = 2.08$. Its curve is ragged because each step has a different batch, and some batches
 # are harder than others. At the end, the net gets about four of every five new shapes right.
 #
-# **In minstats,** these parts are in [losses.py](../../minstats/core/losses.py) and
+# **In minstats,** the cross-entropy is in [losses.py](../../minstats/core/losses.py). For SGD, see
 # [optimizers.py](../../minstats/core/optimizers.py).
 #
 # ## Exercises

@@ -29,7 +29,9 @@
 # separately. It takes that channel's values at all the points of all the sets in the batch, and finds their mean $m_1$
 # and their variance $m_2$. Then it subtracts the mean, and divides by the standard deviation $\sigma$:
 #
-# $$\sigma = \sqrt{m_2 + 10^{-5}}, \qquad u = \frac{x - m_1}{\sigma}.$$
+# $$\sigma = \sqrt{m_2 + 10^{-5}},$$
+#
+# $$u = \frac{x - m_1}{\sigma}.$$
 #
 # The $10^{-5}$ only keeps us from dividing by zero when a channel is constant. For example, the values $(10, 20, 60)$
 # have the mean 30 and the standard deviation 21.6, so $u = (-0.93, -0.46, 1.39)$. The values $(1, 2, 6)$ give the same
@@ -49,9 +51,10 @@
 # little noise. But when we use the net, its answer for a chair must not depend on what else we happen to ask about.
 #
 # So during training, BatchNorm also keeps a *running average* of the means and variances that it sees. In each step,
-# this average moves a tenth of the way toward the batch's own value:
+# this average moves a tenth of the way toward the batch's own value, which we write as "batch":
 #
-# $$\text{running} \leftarrow \text{running} + 0.1 \cdot (\text{batch's value} - \text{running}).$$
+# $$\begin{aligned} \text{running} \leftarrow {} & \text{running} \\
+# & + 0.1 \cdot (\text{batch} - \text{running}). \end{aligned}$$
 #
 # If it starts at 0 and every batch has the mean 30, it goes 3, 5.7, 8.13, and on toward 30. In prediction, BatchNorm
 # uses these stored numbers in place of the batch's. This is why our nets take the flag `training`.
@@ -63,9 +66,11 @@
 # **The scale and the shift.** Each of them is used once for every value, so their gradients are sums. By lesson 4's
 # rules for a product and a sum,
 #
-# $$\frac{\partial L}{\partial\,\text{scale}} = \sum_i g_i u_i, \qquad
-# \frac{\partial L}{\partial\,\text{shift}} = \sum_i g_i, \qquad
-# \frac{\partial L}{\partial u_i} = \text{scale} \cdot g_i.$$
+# $$\frac{\partial L}{\partial\,\text{scale}} = \sum_i g_i u_i,$$
+#
+# $$\frac{\partial L}{\partial\,\text{shift}} = \sum_i g_i,$$
+#
+# $$\frac{\partial L}{\partial u_i} = \text{scale} \cdot g_i.$$
 #
 # **The input.** This is harder, because $x_i$ reaches the loss by three paths. It is in its own
 # $u_i = (x_i - m_1) / \sigma$. It also moves $m_1$ and $\sigma$, and each of those moves every $u_j$. We take the paths
@@ -78,8 +83,8 @@
 # *Path 2 goes through the mean.* $x_i$ moves $m_1$ by $1/n$, and $m_1$ moves every $u_j$ by $-1 / \sigma$. Adding over
 # all $j$ gives
 #
-# $$\frac1n \sum_j \left(-\frac{1}{\sigma}\right) \text{scale} \cdot g_j
-# = -\frac{\text{scale}}{\sigma} \operatorname{mean}(g).$$
+# $$\begin{aligned} & \frac1n \sum_j \left(-\frac{1}{\sigma}\right) \text{scale} \cdot g_j \\
+# & = -\frac{\text{scale}}{\sigma} \operatorname{mean}(g). \end{aligned}$$
 #
 # *Path 3 goes through the variance,* and has three links.
 #
@@ -91,13 +96,14 @@
 #
 # Multiplying the links, and adding over all $j$, gives
 #
-# $$\frac{u_i}{n} \sum_j \left(-\frac{u_j}{\sigma}\right) \text{scale} \cdot g_j
-# = -\frac{\text{scale}}{\sigma} \, u_i \operatorname{mean}(g u).$$
+# $$\begin{aligned} & \frac{u_i}{n} \sum_j \left(-\frac{u_j}{\sigma}\right) \text{scale} \cdot g_j \\
+# & = -\frac{\text{scale}}{\sigma} \, u_i \operatorname{mean}(g u). \end{aligned}$$
 #
 # The sum of the three paths is
 #
-# $$\frac{\partial L}{\partial x_i} =
-# \frac{\text{scale}}{\sigma} \left( g_i - \operatorname{mean}(g) - u_i \operatorname{mean}(g u) \right).$$
+# $$\begin{aligned}
+# \frac{\partial L}{\partial x_i} = \frac{\text{scale}}{\sigma} \big( & g_i - \operatorname{mean}(g) \\
+# & - u_i \operatorname{mean}(g u) \big). \end{aligned}$$
 #
 # In prediction, $m_1$ and $\sigma$ are stored numbers that $x$ cannot move, so only path 1 is left.
 #
@@ -118,8 +124,10 @@ def normalised(x):
     return (x - x.mean()) / np.sqrt(x.var() + 1e-5)
 
 
-x, g = np.array([10.0, 20, 60]), np.array([1.0, 0, 0])
-u, sigma = normalised(x), np.sqrt(x.var() + 1e-5)
+x = np.array([10.0, 20, 60])
+g = np.array([1.0, 0, 0])
+u = normalised(x)
+sigma = np.sqrt(x.var() + 1e-5)
 rows = {
     "path 1, direct": g / sigma,
     "path 2, by the mean": -np.full(3, g.mean()) / sigma,
@@ -136,14 +144,16 @@ assert np.allclose(rows["their sum"], rows["finite differences"]) and np.isclose
 # gradient does not ask for it. In the same way, path 3 removes the part of the gradient that would only stretch the
 # inputs.
 #
-# **Build** `batch_norm`, in [mystats/layers.py](../lessons/mystats/layers.py). Start with `x.reshape(-1, len(scale))`, so that
-# every mean and sum is along axis 0. Write the forward pass for both modes first, and then the backward pass. `running`
-# is kept among the parameters for convenience, but it is not trained, so its gradient is `np.zeros_like(running)`.
+# **Build** `batch_norm`, in [mystats/layers.py](../lessons/mystats/layers.py). Start with `x.reshape(-1, len(scale))`,
+# so that every mean and sum is along axis 0. Write the forward pass for both modes first, and then the backward pass.
+# `running` is kept among the parameters for convenience, but it is not trained, so its gradient is
+# `np.zeros_like(running)`.
 
 # %%
 my = mystats("batch_norm")
 x = np.random.default_rng(0).normal(50, 10, (4, 100, 2))
-y = my.batch_norm(x, np.ones(2), np.zeros(2), np.array([[0.0, 0], [1, 1]]), training=True)
+running = np.array([[0.0, 0], [1, 1]])  # A row of means, and a row of variances.
+y = my.batch_norm(x, np.ones(2), np.zeros(2), running, training=True)
 print(f"in: mean {x.mean():.1f}, deviation {x.std():.1f}; out: mean {y.mean():z.1f}, deviation {y.std():.1f}")
 assert abs(y.mean()) < 1e-9 and abs(y.std() - 1) < 1e-3
 
@@ -164,16 +174,19 @@ assert abs(y.mean()) < 1e-9 and abs(y.std() - 1) < 1e-3
 # both of its inputs unchanged. So the gradient has a path back through every block on which no weight multiplies it. A
 # net that is made of such blocks is called a *ResNet*.
 #
-# In our block, the change is a StatsConv layer and then a dense layer. From now on, `dense` calls your BatchNorm after
-# `linear`. We start the block's last BatchNorm with a scale of 0, so that the change starts as exactly 0. A new deep
-# net then behaves like a shallow one, and its blocks come into use as their scales grow.
+# In our block, the change is a StatsConv layer and then a dense layer. Both are given a BatchNorm's parameters, and
+# `dense` then calls your BatchNorm after `linear`. We start the block's last BatchNorm with a scale of 0, so that the
+# change starts as exactly 0. A new deep net then behaves like a shallow one, and its blocks come into use as their
+# scales grow.
 #
-# **Build** `residual_block`, in [mystats/nets.py](../lessons/mystats/nets.py). Use your op `add`, since a Node has no `+`.
+# **Build** `residual_block`, in [mystats/nets.py](../lessons/mystats/nets.py). Use your op `add`, since a Node has no
+# `+`.
 
 # %%
 my = mystats("residual_block")
 rng = np.random.default_rng(0)
-x, block = rng.random((2, 10, 32)), my.part(my.new_classifier(rng, 3, 8), "block")
+x = rng.random((2, 10, 32))  # None of it is negative, so the block's last ReLU keeps it all.
+block = my.part(my.new_classifier(rng, 3, 8), "block")
 print("a new block changes its input by", np.abs(my.residual_block(block, x, True) - x).max())
 assert np.allclose(my.residual_block(block, x, True), x)
 
@@ -187,9 +200,10 @@ assert np.allclose(my.residual_block(block, x, True), x)
 # *Adam* gives each parameter a step of a sensible length, by dividing its gradient by that gradient's usual size. For
 # this, it keeps two running averages for every single number among the parameters:
 #
-# $$\text{average} \leftarrow 0.9 \cdot \text{average} + 0.1 \cdot \text{gradient},$$
-#
-# $$\text{square} \leftarrow 0.999 \cdot \text{square} + 0.001 \cdot \text{gradient}^2.$$
+# $$\begin{aligned} \text{average} \leftarrow {} & 0.9 \cdot \text{average} \\
+# & + 0.1 \cdot \text{gradient}, \\
+# \text{square} \leftarrow {} & 0.999 \cdot \text{square} \\
+# & + 0.001 \cdot \text{gradient}^2. \end{aligned}$$
 #
 # The first does the job of momentum. It smooths the gradient over about the last ten steps, and so gives the direction.
 # The second remembers about a thousand steps, and its root is the gradient's usual size. Other books call these two $m$
@@ -207,17 +221,20 @@ assert np.allclose(my.residual_block(block, x, True), x)
 # while the rest is still the starting 0. If you divide by those shares, you get 5 and 25 in every row. This is called
 # *bias correction*, though it has nothing to do with a layer's bias. The whole step is
 #
-# $$\text{direction} = \frac{\text{average}}{1 - 0.9^t}, \qquad
-# \text{size} = \sqrt{\frac{\text{square}}{1 - 0.999^t}},$$
+# $$\text{direction} = \frac{\text{average}}{1 - 0.9^t},$$
 #
-# $$\text{parameter} \leftarrow \text{parameter} - \text{rate} \cdot \frac{\text{direction}}{\text{size} + 10^{-8}}.$$
+# $$\text{size} = \sqrt{\frac{\text{square}}{1 - 0.999^t}},$$
+#
+# $$\begin{aligned} \text{parameter} \leftarrow {} & \text{parameter} \\
+# & - \text{rate} \cdot \frac{\text{direction}}{\text{size} + 10^{-8}}. \end{aligned}$$
 #
 # The $10^{-8}$ keeps us from dividing by zero, and it stands outside the root.
 #
 # If a gradient is steady, its direction and its size are equally large, so the parameter moves by the rate. If a
 # gradient keeps changing its sign, the direction averages out while the size does not, so the parameter moves less.
 #
-# **Build** `adam_step`, in [mystats/training.py](../lessons/mystats/training.py). Keep both averages and the count $t$ in `state`.
+# **Build** `adam_step`, in [mystats/training.py](../lessons/mystats/training.py). Keep both averages and the count $t$
+# in `state`.
 #
 # **Predict.** Three parameters have the gradients 0.001, 1 and $-1000$. At a rate of 0.1, how far will each move in its
 # first step?
@@ -225,45 +242,51 @@ assert np.allclose(my.residual_block(block, x, True), x)
 # %%
 my = mystats("adam_step")
 for name, step in {"SGD": my.sgd_step, "Adam": my.adam_step}.items():
-    params = {"w": np.zeros(3)}
-    step(params, {"w": np.array([0.001, 1, -1000])}, {}, 0.1)
-    print(f"{name:<5}", *(f"{value:10.4f}" for value in params["w"]))
-assert np.allclose(abs(params["w"]), 0.1, rtol=1e-3)
+    moved = {"w": np.zeros(3)}
+    step(moved, {"w": np.array([0.001, 1, -1000])}, {}, 0.1)
+    print(f"{name:<5}", *(f"{value:10.4f}" for value in moved["w"]))
+assert np.allclose(abs(moved["w"]), 0.1, rtol=1e-3)
 
 # %% [markdown]
-# With Adam, all three move by 0.1. So Adam's rate has a plain meaning: it is about the most that a parameter moves in a
-# step. That makes it easy to choose.
+# With Adam, all three move by 0.1. So Adam's rate has a plain meaning: a parameter seldom moves much farther than that
+# in a step. This makes the rate easier to choose.
 #
 # ## The classifier
 #
 # Now put the parts together. The net first describes each point, with a StatsConv layer and a residual block. It widens
 # the description, so that there are more channels to take statistics of, and pools it with a global branch. Two more
 # layers turn that one row into the logits. Those last layers are called the net's *head*.
-#
+
+# %%
+draw_net("classifier")
+show(
+    "The classifier from top to bottom: a StatsConv layer, a residual block with its shortcut, a wider layer, the "
+    "pooling, and two dense layers."
+)
+
+# %% [markdown]
 # **Build** `classifier`, from this diagram and from its docstring. Every dense layer but the last has a BatchNorm.
+#
+# The next cell trains it on the shapes of lessons 5 and 6, for only 300 steps.
 
 # %%
 my = mystats("classifier")
-draw_net("classifier")
-show()
-
-# %% [markdown]
-# We train it on the shapes of lessons 5 and 6, for only 300 steps.
-
-# %%
 shapes = make_shapes(1200, points=64)
-clouds, labels = np.float32(shapes.clouds), np.unique(shapes.labels, return_inverse=True)[1]
+clouds = np.float32(shapes.clouds)
+_, labels = np.unique(shapes.labels, return_inverse=True)
 
 rng = np.random.default_rng(0)
 params = my.new_classifier(rng, 3, 8)
-my.train(my.classifier, params, my.batches(rng, clouds[:800], labels[:800]), my.adam_step, np.linspace(0.01, 0, 300))
-accuracy = (my.classifier(params, clouds[800:], False).argmax(axis=1) == labels[800:]).mean()
+batches = my.batches(rng, clouds[:800], labels[:800])
+my.train(my.classifier, params, batches, my.adam_step, np.linspace(0.01, 0, 300))
+z = my.classifier(params, clouds[800:], False)
+accuracy = (z.argmax(axis=1) == labels[800:]).mean()
 print(f"validation accuracy: {accuracy:.0%}")
 assert accuracy > 0.9
 
 # %% [markdown]
-# Your library is past 90%. Some of the remaining errors cannot be avoided, since a chair with a low back looks just
-# like a stool.
+# Your library is past 90%. Some of the remaining errors cannot be avoided, since a chair with a low back can look just
+# like a stool with a high one.
 #
 # ## What is each part worth?
 #
@@ -275,8 +298,16 @@ assert accuracy > 0.9
 # and are no longer centred, as if someone had measured them in other units, from the corner of the room. To keep the
 # runs short, the net is narrow and takes only 200 steps.
 #
-# An ablation is fair only if each version gets a rate that suits it. We tried two or three rates for each version, and
-# the choice among them moved its accuracy by six points at most.
+# An ablation must change one thing at a time, and that takes some care here.
+#
+# - We cannot simply take out the shortcuts. Each block's last scale starts at 0, so nothing would get through. We
+#   therefore go in two steps. First we start those scales at 1, and keep the shortcuts. Then we take the shortcuts out
+#   of that net. The difference between these two runs is what the shortcuts are worth.
+# - Without BatchNorm, there is no scale to start at 0. We start each block's last weights at 0 instead, so that its
+#   change still starts at 0.
+# - SGD and the net without BatchNorm need rates of their own. We tried at least three rates for each of the five
+#   versions, with three random starts each. The rates below came within four points of each version's best mean
+#   accuracy.
 #
 # **Predict.** Which of the three parts will be missed the most?
 
@@ -285,13 +316,16 @@ WIDTH, BLOCKS, STEPS = 16, 8, 200
 untidy = 8 * clouds + 10
 
 
-def new_deep_params(rng, has_shortcuts):
+def new_deep_params(rng, last_scale, has_norm):
     params = my.new_classifier(rng, 3, 8, WIDTH)
-    last_scale = 0 if has_shortcuts else 1  # With no shortcut, a scale of 0 would let nothing through.
     for i in range(BLOCKS):
         block = {"conv": my.new_statsconv(rng, WIDTH, WIDTH, 1), "dense": my.new_dense(rng, WIDTH, WIDTH, last_scale)}
         params |= my.named({f"block{i}": my.named(block)})
-    return params
+    if has_norm:
+        return params
+    for i in range(BLOCKS):
+        params[f"block{i}.dense.W"] *= last_scale  # The weights take over the scale's job.
+    return {name: array for name, array in params.items() if not name.endswith(("scale", "shift", "running"))}
 
 
 def plain_block(params, x, training):
@@ -300,61 +334,75 @@ def plain_block(params, x, training):
     return my.relu(my.dense(my.part(params, "dense"), x, training))
 
 
-def run(rate, step=my.adam_step, has_norm=True, has_shortcuts=True, seed=0):
+def run(rate, step=my.adam_step, block=my.residual_block, last_scale=0, has_norm=True, seed=0):
     """Train a deep classifier, and return its losses and its validation accuracy."""
 
     def net(params, x, training):
         x = my.statsconv(my.part(params, "first"), x, training)
         for i in range(BLOCKS):
-            x = (my.residual_block if has_shortcuts else plain_block)(my.part(params, f"block{i}"), x, training)
-        x = my.global_branch(my.part(params, "pool"), my.relu(my.dense(my.part(params, "wide"), x, training)))
-        return my.dense(my.part(params, "last"), my.relu(my.dense(my.part(params, "hidden"), x, training)), training)
+            x = block(my.part(params, f"block{i}"), x, training)
+        x = my.relu(my.dense(my.part(params, "wide"), x, training))
+        x = my.global_branch(my.part(params, "pool"), x)
+        x = my.relu(my.dense(my.part(params, "hidden"), x, training))
+        return my.dense(my.part(params, "last"), x, training)
 
     rng = np.random.default_rng(seed)
-    params = new_deep_params(rng, has_shortcuts)
-    if not has_norm:
-        params = {name: array for name, array in params.items() if not name.endswith(("scale", "shift", "running"))}
-        for i in range(BLOCKS):
-            params[f"block{i}.dense.W"] *= 0  # So that the change still starts at 0.
+    params = new_deep_params(rng, last_scale, has_norm)
     batches = my.batches(rng, untidy[:800], labels[:800], points=40)
     with np.errstate(all="ignore"):  # A run that fails may overflow.
         losses = my.train(net, params, batches, step, np.linspace(rate, 0, STEPS))
-        return losses, (net(params, untidy[800:], False).argmax(axis=1) == labels[800:]).mean()
+        z = net(params, untidy[800:], False)
+    return losses, (z.argmax(axis=1) == labels[800:]).mean()
 
 
-results = {
-    "all three parts": run(0.02),
-    "no BatchNorm": run(0.002, has_norm=False),
-    "no shortcuts": run(0.05, has_shortcuts=False),
-    "SGD in place of Adam": run(0.05, my.sgd_step),
+versions = {
+    "complete": {"rate": 0.02},
+    "SGD in place of Adam": {"rate": 0.05, "step": my.sgd_step},
+    "no BatchNorm": {"rate": 0.002, "has_norm": False},
+    "scales at 1": {"rate": 0.02, "last_scale": 1},
+    "scales at 1, no shortcuts": {"rate": 0.02, "last_scale": 1, "block": plain_block},
 }
-
-(ax,) = panels(size=(7.5, 3))
-for name, (losses, accuracy) in results.items():
-    ax.plot(range(10, STEPS + 1, 10), np.reshape(losses, (-1, 10)).mean(axis=1), label=f"{name}: {accuracy:.0%}")
+accuracies = {}
+(ax,) = panels(size=(5, 4.4))
+for name, settings in versions.items():
+    losses, accuracies[name] = run(**settings, seed=0)
+    smoothed = np.reshape(losses, (-1, 10)).mean(axis=1)
+    style = "--" if "last_scale" in settings else "-"
+    ax.plot(range(10, STEPS + 1, 10), smoothed, style, label=f"{name}: {accuracies[name]:.0%}")
 ax.set(xlabel="step", ylabel="loss, the mean of ten steps", ylim=(0, 3))
-ax.legend(title="validation accuracy", loc="center left", bbox_to_anchor=(1, 0.5))
-show()
-complete, *ablated = (accuracy for _, accuracy in results.values())
-assert complete > max(ablated)
+ax.legend(title="validation accuracy", loc="upper center", bbox_to_anchor=(0.5, -0.2))
+show(
+    "Training losses of five versions of the deep net: the complete net's ends lowest, and the losses without "
+    "shortcuts or without BatchNorm end highest."
+)
+assert accuracies["complete"] > accuracies["SGD in place of Adam"]
+assert accuracies["complete"] > accuracies["no BatchNorm"]
+assert accuracies["scales at 1"] > accuracies["scales at 1, no shortcuts"] + 0.1
 
 # %% [markdown]
-# This task is much harder, so even the complete net gets only about three in four right. Without any one of the three
-# parts, it gets fewer.
+# This task is much harder, so even the complete net gets only about three in four right. Taking out any one of the
+# three parts lowers the accuracy.
 #
 # One run can mislead, because it depends on the random starting weights and batches. The argument `seed` changes those.
-# Here are the accuracies that we got with three seeds. Yours may differ, since even a change in rounding sends a run on
-# another path.
+# Here are the accuracies that we got with the five seeds from 0 to 4. Yours may differ, since even a change in rounding
+# sends a run on another path.
 #
-# | version | seed 0 | seed 1 | seed 2 | mean |
-# | --- | --- | --- | --- | --- |
-# | all three parts | 72% | 76% | 72% | 73% |
-# | SGD in place of Adam | 61% | 71% | 60% | 64% |
-# | no BatchNorm | 44% | 69% | 66% | 60% |
-# | no shortcuts | 38% | 50% | 53% | 47% |
+# | version | worst | mean | best |
+# | --- | --- | --- | --- |
+# | complete | 71% | 73% | 76% |
+# | SGD in place of Adam | 43% | 60% | 71% |
+# | no BatchNorm | 26% | 54% | 69% |
+# | scales at 1 | 63% | 75% | 82% |
+# | scales at 1, no shortcuts | 43% | 47% | 53% |
 #
-# With every seed, the complete net is the best, and the net without shortcuts is the worst. The two in the middle
-# change places, so these runs do not tell us whether BatchNorm or Adam matters more.
+# On average over these runs, the shortcuts are missed the most. The last two rows differ in nothing else, and taking
+# the shortcuts out cost 20 points or more with every seed.
+#
+# Taking out Adam or BatchNorm also made the net worse with every seed. But the cost was anything from 5 to 28 points
+# for Adam, and from 6 to 46 for BatchNorm. So these runs do not tell us which of the two matters more.
+#
+# Starting the scales at 1 cost nine points with seed 0, and gained eleven with seed 3. So the start at 0 made these
+# runs more alike, but no better on average. The picture shows only seed 0, and by itself it would have misled us.
 #
 # BatchNorm has not undone the new units entirely. The first global branch takes its moments from the raw input, before
 # any BatchNorm. So it still pays to centre and scale your data before it goes into a net.

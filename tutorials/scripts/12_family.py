@@ -40,7 +40,8 @@ from course import check, mystats, panels, show
 
 from minstats import testing
 
-my, WIDTH = mystats(), 16
+my = mystats()
+WIDTH = 16
 
 
 @my.op
@@ -48,7 +49,13 @@ def attend(h, z):
     p = np.exp(z - z.max(axis=1, keepdims=True))
     p = p / p.sum(axis=1, keepdims=True)
     y = (p * h).sum(axis=1)
-    return y, lambda g: (p * g[:, None], p * (g[:, None] * (h - y[:, None])).sum(axis=2, keepdims=True))
+
+    def backward(g):
+        to_features = p * g[:, None]
+        to_scores = (to_features * (h - y[:, None])).sum(axis=2, keepdims=True)
+        return to_features, to_scores
+
+    return y, backward
 
 
 @my.op
@@ -76,17 +83,23 @@ def features(params, x):
 
 def net_with(pooling):
     def net(params, x, training):
-        h = my.relu(my.dense(my.part(params, "hidden"), pooling(params, features(params, x)), training))
+        pooled = pooling(params, features(params, x))
+        h = my.relu(my.dense(my.part(params, "hidden"), pooled, training))
         return my.dense(my.part(params, "last"), h, training)
 
     return net
 
 
 def new_params(rng):
-    parts = {"each": my.new_dense(rng, 1, WIDTH), "score": my.new_dense(rng, WIDTH, 1)}
-    parts |= {"pool": my.new_global(rng, WIDTH, WIDTH), "hidden": my.new_dense(rng, WIDTH, WIDTH)}
-    parts["each"]["b"] = rng.normal(size=WIDTH)
-    return my.named(parts | {"last": my.new_dense(rng, WIDTH, 2)})
+    parts = {
+        "each": my.new_dense(rng, 1, WIDTH),
+        "score": my.new_dense(rng, WIDTH, 1),
+        "pool": my.new_global(rng, WIDTH, WIDTH),
+        "hidden": my.new_dense(rng, WIDTH, WIDTH),
+    }
+    parts["each"]["b"] = rng.normal(size=WIDTH)  # So each feature bends at a different value.
+    parts["last"] = my.new_dense(rng, WIDTH, 2)
+    return my.named(parts)
 
 
 # %% [markdown]
@@ -95,8 +108,8 @@ def new_params(rng):
 # Here are three pairs of sets, each with one channel. The first pair has the same values in different shares. In the
 # second, one set has every point twice. In the third, the sets differ in one point among a thousand.
 #
-# We give each pair to each pooling, with random weights, and print how much the two results differ. If they do not
-# differ at all, we say that the pooling is blind to the difference.
+# We give each pair to each pooling, with random weights, and print how much the two results differ, as a share of
+# the first. If they do not differ at all, we say that the pooling is blind to the difference.
 #
 # **Predict.** Which pooling cannot tell $[0, 1, 1, 1]$ from $[0, 0, 0, 1]$? Which is the only one that can tell
 # $[0, 1]$ from $[0, 0, 1, 1]$?
@@ -107,15 +120,26 @@ pairs = {
     "every point twice": ([0, 1], [0, 0, 1, 1]),
     "one point in 1,000": ([0] * 1000, [0] * 999 + [1]),
 }
-params, blind = new_params(np.random.default_rng(0)), {case: [] for case in pairs}
+params = new_params(np.random.default_rng(0))
+
+
+def pooled_values(pooling, values):
+    x = np.array(values, float).reshape(1, -1, 1)  # One set, with one channel.
+    return pooling(params, features(params, x))
+
+
+blind = {case: [] for case in pairs}
 print(" " * 20 + "".join(f"{name:>11}" for name in POOLINGS))
 for case, pair in pairs.items():
     row = f"{case:<20}"
     for name, pooling in POOLINGS.items():
-        first, second = (pooling(params, features(params, np.array(x, float)[None, :, None])) for x in pair)
+        first, second = (pooled_values(pooling, values) for values in pair)
         gap = np.abs(first - second).max() / np.abs(first).max()
-        row += f"{gap:11.3f}" if gap > 1e-9 else f"{'blind':>11}"
-        blind[case] += [] if gap > 1e-9 else [name]
+        if gap > 1e-9:
+            row += f"{gap:11.3f}"
+        else:
+            row += f"{'blind':>11}"
+            blind[case].append(name)
     print(row)
 assert list(blind.values()) == [["PointNet"], ["PointNet", "attention", "StatsConv"], []]
 
@@ -124,12 +148,16 @@ assert list(blind.values()) == [["PointNet"], ["PointNet", "attention", "StatsCo
 # total number. That is often what we want, since it lets them take a denser scan of the same object. Only the sum sees
 # all three differences.
 #
-# A small gap is not the same as blindness, because training may widen it. Attention can do that by learning to give the
-# rare point a high score.
+# The one point in a thousand hardly moves the sum or attention. But a small gap is not the same as blindness, because
+# training may widen it. Attention can do that by learning to give the rare point a high score.
 #
 # ## Does it matter in training?
 #
 # We turn each difference into a task with two classes, and train all four nets on each task.
+#
+# - **Shares.** A set has 32 points, each 0 or 1. About 30% of them are 1 in one class, and about 70% in the other.
+# - **Number.** Half of the points are 0 and half are 1. There are 32 in one class, and 64 in the other.
+# - **A rare point.** A set has 256 random points near 0. In one class, a single point is moved up by 3.
 
 
 # %%
@@ -156,8 +184,10 @@ def batches_of(task, rng):
 
 
 def accuracy(task, pooling, seed=0):
-    rng, net = np.random.default_rng(seed), net_with(pooling)
-    params, batches = new_params(rng), batches_of(task, rng)
+    rng = np.random.default_rng(seed)
+    net = net_with(pooling)
+    params = new_params(rng)
+    batches = batches_of(task, rng)
     my.train(net, params, batches, my.adam_step, np.linspace(0.03, 0, 400))
     new_batches = [next(batches) for _ in range(100)]
     return np.mean([net(params, x, False).argmax(axis=1) == labels for x, labels in new_batches])
@@ -171,14 +201,21 @@ for (row, column), value in np.ndenumerate(table):
     ax.text(column, row, f"{value:.0%}", ha="center", va="center")
 ax.set(xticks=range(4), xticklabels=list(POOLINGS), yticks=range(3), yticklabels=list(tasks))
 ax.set_title("accuracy on new sets, where a guess gets 50%")
-show()
-assert table[0, 0] < 0.6 and table[1, [0, 2, 3]].max() < 0.65 and min(*table[0, 1:], table[2, 0], table[2, 3]) > 0.9
+show(
+    "A table of accuracies, in which PointNet only guesses at the shares, only DeepSets learns the number of points, "
+    "and DeepSets does worst on the rare point."
+)
+on_shares, on_number, on_rare_point = table
+assert on_shares[0] < 0.6 and on_shares[1:].min() > 0.9
+assert on_number[[0, 2, 3]].max() < 0.65 and on_number[1] > 0.9
+assert on_rare_point[[0, 3]].min() > 0.9
 
 # %% [markdown]
 # Each net is no better than a guess where it is blind, since no training can bring back what the pooling has dropped.
 #
 # No net is blind to the rare point, but the sum and attention have to learn to pick it out from 255 others, and they do
-# not always manage. In this run the sum does poorly. If you change `seed`, you will see it succeed.
+# not always manage. Which of them fails is a matter of luck, as you can see by changing `seed`. With the seeds 0 to 6,
+# each of the two fell below 70% three times. The two nets that have a max passed 95% every time.
 #
 # So no pooling is best for every problem. Ask which changes to your sets should leave the answer as it is, and choose a
 # pooling that ignores those changes and no others. A chair is still a chair when you scan twice as many points, so the
@@ -190,6 +227,9 @@ assert table[0, 0] < 0.6 and table[1, [0, 2, 3]].max() < 0.65 and min(*table[0, 
 # A few numbers cannot describe every large set, so every pooling must confuse some sets. Two different sets with the
 # same result are called a *collision*, and `find_collision` searches for one. Here it finds two sets of four numbers
 # that have the same mean, variance and moment 3. When we add moment 4, it finds none.
+#
+# A search that finds nothing is no proof. In this case, though, algebra shows that the mean and moments 2 to 4 do fix
+# four numbers. With five numbers, there are collisions again.
 
 
 # %%
@@ -200,10 +240,11 @@ def moments(x, highest):
 for x in testing.find_collision(lambda x: moments(x, 3), points=4, channels=1):
     print(np.sort(x[:, 0]), "has the mean and moments 2 and 3", moments(x, 3))
 assert testing.find_collision(lambda x: moments(x, 4), points=4, channels=1) is None
+assert testing.find_collision(lambda x: moments(x, 4), points=5, channels=1) is not None
 
 # %% [markdown]
-# **In minstats,** [nets.py](../../minstats/core/nets.py) has PointNet and DeepSets. If the number of points matters in
-# your data, the library's estimators can give it to the net as an input.
+# **In minstats,** the two nets are `ms.pointnet` and `ms.deepsets`, in [nets.py](../../minstats/core/nets.py). If the
+# number of points matters in your data, `ms.SetClassifier(count="input")` gives it to the net as an input.
 #
 # **To try it on real data,** run `minstats train modelnet10 --net pointnet`, and then the same with `deepsets`. Both
 # need a download.

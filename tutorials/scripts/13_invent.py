@@ -27,7 +27,6 @@
 
 # %%
 import tempfile
-import timeit
 import warnings
 from pathlib import Path
 
@@ -45,37 +44,61 @@ def deviation(x):
 
 
 rng = np.random.default_rng(0)
-x, distances = rng.normal(size=(500, 1)), np.linspace(0, 50, 26)
-table = ms.statistics([np.vstack([x, [far]]) for far in distances], ["moment2", deviation])[..., 0]
-growth = np.stack([np.sqrt(table[:, 0] / table[0, 0]), table[:, 1] / table[0, 1]], axis=1)
+clean = rng.normal(size=(500, 1))
+distances = np.linspace(0, 50, 26)
+with_stray = [np.vstack([clean, [far]]) for far in distances]
+variances, deviations = ms.statistics(with_stray, ["moment2", deviation])[..., 0].T
+standard_growth = np.sqrt(variances / variances[0])
+our_growth = deviations / deviations[0]
 
 (ax,) = panels(size=(5, 2.6))
-ax.plot(distances, growth, label=["standard deviation", "mean absolute deviation"])
+ax.plot(distances, standard_growth, label="standard deviation")
+ax.plot(distances, our_growth, label="mean absolute deviation")
 ax.set(xlabel="distance of one stray point among 500", ylabel="spread, relative to none")
 ax.legend()
-show()
-assert growth[-1, 0] > 2 and growth[-1, 1] < 1.2
+show(
+    "As one stray point moves away, the standard deviation more than doubles, while the mean absolute deviation rises "
+    "only a little."
+)
+assert standard_growth[-1] > 2 and 1.1 < our_growth[-1] < 1.15
 
 # %% [markdown]
-# It grows by only about an eighth. Notice that `ms.statistics` took our function as it is, beside one of its own.
+# It grows by only about an eighth. Its line does keep rising, though, so a point that is far enough away can still ruin
+# it. Notice that `ms.statistics` took our function as it is, beside one of its own.
 #
 # ## Check it
 #
-# One call searches for counterexamples to everything that a statistic should do. It also works out how the statistic
-# changes when the set is shifted or scaled.
+# A *counterexample* is one set on which a claim fails. Random sets often miss those, so `minstats.testing` also tries
+# awkward ones, with ties, repeated points and constant channels. One call tests all these claims about a statistic:
+#
+# | claim | what it says |
+# | --- | --- |
+# | permutation invariance | Shuffling the points does not change the value. |
+# | batch independence | The other sets in a batch do not change the value. |
+# | shared channels | A channel that is the same at every point may be stored just once. |
+# | gradient | The gradient agrees with finite differences. |
+# | gradient equivariance | Shuffling the points shuffles the gradient in the same way. |
+# | shift rule, scale rule | Shifting or scaling the set changes the value by a simple rule. |
+# | repetition invariance | Repeating all the points equally often does not change the value. |
+# | convergence | As we draw more and more points from one shape, the value settles on one number. |
 
 # %%
 report = testing.check_statistic(deviation, require=["shift rule", "scale rule", "convergence"], examples=25)
-print(report)
-assert report.verdicts()["gradient"] == "holds"
+for evidence in report:
+    if evidence.claim != "backend agreement":  # That one needs a GPU, which we come to at the end.
+        print(f"{evidence.claim:<24} {evidence.wording}")
+        assert evidence.verdict == "holds"
 
 # %% [markdown]
+# To see which sets were tried, run `print(report)`. That also shows the two rules that the check worked out. Shifting a
+# set leaves our statistic as it is, and doubling a set doubles it.
+#
 # The search found no fault in the gradient, although we derived none. The autograd package worked it out from our
 # definition, by the automatic differentiation of lesson 4.
 #
-# For that to work, a definition must use only operators and array methods, or take its functions from
-# `ms.namespace(x)`, as in `ms.namespace(x).exp(x)`. To sort, use `ms.sort` or `ms.quantile`, which share the gradient
-# among tied points.
+# autograd can follow operators, array methods and many of NumPy's functions, but not all of them. The safe way is to
+# take your functions from `ms.namespace(x)`, as in `ms.namespace(x).exp(x)`. To sort, use `ms.sort` or `ms.quantile`,
+# which share the gradient among tied points.
 #
 # ## Train with it
 #
@@ -88,7 +111,8 @@ assert report.verdicts()["gradient"] == "holds"
 
 # %%
 warnings.simplefilter("ignore", UnfamiliarWarning)  # As in lesson 8, we want no remarks about single odd sets.
-train, validation = make_shapes(800, points=64, seed=0), make_shapes(400, points=64, seed=2)
+train = make_shapes(800, points=64, seed=0)
+validation = make_shapes(400, points=64, seed=2)
 no_extras = {"normalize": "none", "orientation": "keep", "neighbours": "none", "kernel": "none", "augment": "none"}
 
 
@@ -100,7 +124,8 @@ def one_layer(channels, outputs, rng, statistics):
 
 def trained(statistics, epochs=15, **options):
     options |= no_extras | {"kind": "shapes", "optimizer": "adam", "lr": 0.05}
-    return ms.SetClassifier(one_layer, statistics=statistics, epochs=epochs, **options).fit(train.clouds, train.labels)
+    classifier = ms.SetClassifier(one_layer, statistics=statistics, epochs=epochs, **options)
+    return classifier.fit(train.clouds, train.labels)
 
 
 models = {"mean": trained(["mean"]), "mean, deviation": trained(["mean", deviation]), "the nine": trained(ms.NINE)}
@@ -110,13 +135,13 @@ scores = {name: model.score(validation.clouds, validation.labels) for name, mode
 ax.bar_label(ax.barh(list(scores), list(scores.values())), fmt=" {:.0%}")
 ax.set(xlim=(0, 1), xlabel="validation accuracy")
 ax.invert_yaxis()
-show()
+show("The mean alone does no better than a guess, adding our statistic gains a great deal, and the nine do best.")
 assert scores["mean"] < 0.25 and 0.45 < scores["mean, deviation"] < scores["the nine"]
 
 # %% [markdown]
-# All these shapes are centred, so the mean alone can only guess. The whole gain of the second net is therefore due to
-# our statistic. The nine do better still. Whether ours would add anything to the nine is a harder question, and you
-# would need several seeds to answer it.
+# All these shapes are centred, so the mean alone can only guess among the eight classes. The whole gain of the second
+# net is therefore due to our statistic. The nine do better still. Whether ours would add anything to the nine is a
+# harder question, and you would need several seeds to answer it.
 #
 # You can save a model that uses your own functions. A model file holds only numbers and names, and never code, so you
 # hand the functions over again when you load it.
@@ -143,30 +168,32 @@ assert np.array_equal(loaded.predict_proba(validation.clouds), model.predict_pro
 # **Predict.** It has a mistake that you have seen before. Can you find it?
 
 # %%
-fast = ms.Statistic(deviation, constant=0)
+first_attempt = ms.Statistic(deviation, constant=0)
 
 
-@fast.explicit
-def first_attempt(x):
+@first_attempt.explicit
+def first_explicit(x):
     c = x - x.mean(axis=0)
     return abs(c).mean(axis=0), lambda g: g / len(x) * np.sign(c)
 
 
 try:
-    testing.check_gradients(fast, channels=1)
+    testing.check_gradients(first_attempt, channels=1)
 except testing.ClaimError as error:
     print(error)
 else:
     raise AssertionError("the check should have caught the mistake")
 
 # %% [markdown]
-# The check has caught it. As in lesson 3, we forgot the path through the mean. The right slope is
+# The check has caught it, since our gradient differs from the one that autograd finds. As in lesson 3, we forgot the
+# path through the mean. The right slope is
 #
-# $$\frac{\partial d}{\partial x_i} =
-# \frac1n \left( \operatorname{sign} c_i - \operatorname{mean}(\operatorname{sign} c) \right).$$
-
+# $$\frac{\partial d}{\partial x_i} = \frac{\operatorname{sign} c_i - \operatorname{mean}(\operatorname{sign} c)}{n}.$$
 
 # %%
+fast = ms.Statistic(deviation, constant=0)
+
+
 @fast.explicit
 def deviation_explicit(x):
     c = x - x.mean(axis=0)
@@ -188,7 +215,7 @@ print(testing.check_shared_channels(fast, examples=25))
 try:
     testing.check_shared_channels(ms.Statistic(deviation, constant=1), channels=2)
 except testing.ClaimError as error:
-    print("with constant=1:", str(error).splitlines()[0])
+    print("with constant=1,", error.reason)
 else:
     raise AssertionError("the check should have caught the wrong constant")
 
@@ -196,11 +223,11 @@ else:
 # ## Compare the engines
 #
 # The `explicit` engine plays hand-derived backward passes from a tape, as yours does. The `autograd` engine ignores all
-# of those, and works from the definitions. So we now have three ways to get the same gradient. They must agree, and
-# their times show what our work has gained.
+# of those, and works from the definitions. So we now have three ways to get the same gradient. They must agree.
 
 # %%
-batch, labels = ms.Sets.of(make_shapes(32, points=512).clouds), np.arange(32) % 8
+batch = ms.Sets.of(make_shapes(32, points=512).clouds)
+labels = np.arange(32) % 8
 
 
 def loss_of(net):
@@ -210,30 +237,34 @@ def loss_of(net):
 def gradient_function(statistic, engine):
     options = {"statistics": ["mean", statistic], "rng": np.random.default_rng(0)}
     net = ms.Sequential(ms.StatsConv(3, 64, "cat", **options), ms.StatsConv(64, 8, "reduce", **options))
-    return lambda: ms.value_and_grad(loss_of, engine)(net.astype("float64"))[1]
+    loss_and_gradients = ms.value_and_grad(loss_of, engine)
+    return lambda: loss_and_gradients(net.astype("float64"))[1]
 
 
-ways = {
-    "autograd engine": gradient_function(deviation, "autograd"),
-    "explicit engine, our definition": gradient_function(deviation, "explicit"),
-    "explicit engine, our fast form": gradient_function(fast, "explicit"),
-}
-reference = ways["autograd engine"]()
-for name, gradients in ways.items():
-    gap = max(np.abs(g - reference[parameter]).max() for parameter, g in gradients().items())
-    print(f"{name:<32} {1000 * min(timeit.repeat(gradients, number=1, repeat=5)):4.0f} ms, largest gap {gap:.0e}")
+by_autograd = gradient_function(deviation, "autograd")
+by_definition = gradient_function(deviation, "explicit")
+by_fast_form = gradient_function(fast, "explicit")
+
+reference = by_autograd()
+for name, gradients in [("our definition", by_definition()), ("our fast form", by_fast_form())]:
+    gap = max(np.abs(gradients[parameter] - reference[parameter]).max() for parameter in reference)
+    print(f"the explicit engine with {name} differs from autograd by {gap:.0e}")
     assert gap < 1e-12
 
 # %% [markdown]
+# Those gaps are only rounding. To see what our work has gained, time the three ways on your own computer. In a new
+# cell, `%timeit by_fast_form()` times one of them. On ours, the fast form was about ten times as quick as the others.
+#
 # For an estimator, the engine is just one argument. In float64, both engines train the same model.
 
 # %%
-explicit, traced = (
-    trained(["mean", fast], epochs=2, engine=engine, dtype="float64").predict_proba(validation.clouds)
-    for engine in ("explicit", "autograd")
-)
-print(f"largest gap between the two models' probabilities: {np.abs(explicit - traced).max():.0e}")
-assert np.allclose(explicit, traced, rtol=0, atol=1e-8)
+probabilities = {}
+for engine in ("explicit", "autograd"):
+    short_run = trained(["mean", fast], epochs=2, engine=engine, dtype="float64")
+    probabilities[engine] = short_run.predict_proba(validation.clouds)
+gap = np.abs(probabilities["explicit"] - probabilities["autograd"]).max()
+print(f"largest gap between the two models' probabilities: {gap:.0e}")
+assert gap < 1e-8
 
 # %% [markdown]
 # ## Run it on a GPU
@@ -242,17 +273,14 @@ assert np.allclose(explicit, traced, rtol=0, atol=1e-8)
 # it, and [the page on GPUs](../../docs/gpu.md) says how to install it and what has been tested. autograd cannot follow
 # CuPy's arrays, so your statistic needs its explicit form there.
 #
-# If you have such a card, run `testing.check_backends_agree(fast)` before you trust the results. If you do not,
-# minstats says what is missing.
-
-# %%
-try:
-    on_gpu = trained(["mean", fast], backend="cupy")
-    print(f"validation accuracy on the GPU: {on_gpu.score(validation.clouds, validation.labels):.0%}")
-except ms.MinstatsError as error:
-    print(error)
-
-# %% [markdown]
+# If you have such a card, check that it gives NumPy's results before you train on it:
+#
+# ```python
+# print(testing.check_backends_agree(fast))
+# on_gpu = trained(["mean", fast], backend="cupy")
+# print(on_gpu.score(validation.clouds, validation.labels))
+# ```
+#
 # **To try it on real data,** add your statistic to the nine, and compare the validation scores over a few seeds:
 #
 # ```python
@@ -289,4 +317,4 @@ def soft_max(x):
 check(soft_max)
 
 # %% [markdown]
-# **Next:** [Lesson 15. Capstone: handwritten digits](15_capstone.ipynb)
+# **Next:** [Lesson 14. What a convolution is](14_convolution.ipynb)

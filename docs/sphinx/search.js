@@ -8,7 +8,7 @@ splitQuery = (query) => splitIntoWords(query.replace(MODULES, "$1"));
 
 const nameIn = (text) => splitQuery(text).join(".");
 
-// Sphinx's own scores are whole numbers below 20, so a fraction only breaks their ties.
+// Sphinx's own scores are whole numbers, so a fraction only breaks their ties.
 Scorer.score = ([page, title, , , score, , kind]) => {
   const wanted = nameIn(new URLSearchParams(location.search).get("q"));
   // The entry that was asked for comes first. Its case tells `Sets` from `sets`.

@@ -55,7 +55,7 @@ def test_scrolling_brings_the_last_column_into_view(phone):
     phone.goto("docs/results.html")
     table = phone.locator(WIDE_TABLE).first
     last = table.locator("th").last
-    table.hover()
+    table.locator("th").first.hover()
     expect(table).not_to_have_css("mask-image", "none")
     expect(last).not_to_be_in_viewport(ratio=0.99)
     phone.mouse.wheel(2000, 0)

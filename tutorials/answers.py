@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import json
+import linecache
 import symtable
 import sys
 from pathlib import Path
@@ -23,11 +24,17 @@ def answer_in(notebook: Path, name: str) -> Any:
     sys.path.insert(0, folder)  # As in Jupyter, the files beside the notebook can be imported.
     try:
         with contextlib.chdir(folder):
-            for statement in _needed_for(name, statements):
-                exec(ast.unparse(statement), scope)
+            for number, statement in enumerate(_needed_for(name, statements)):
+                _run(ast.unparse(statement), f"{name}, statement {number}", scope)
     finally:
         sys.path.remove(folder)
     return scope.get(name)
+
+
+def _run(text: str, file: str, scope: dict[str, Any]) -> None:
+    """Run code as if it came from a file of this name, so that an error in it can quote its line."""
+    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+    exec(compile(text, file, "exec"), scope)
 
 
 def _statements_before_check(notebook: Path, name: str) -> list[ast.stmt]:

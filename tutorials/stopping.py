@@ -9,7 +9,8 @@ from minstats import MinstatsError
 
 FAILED_CLAIM = (
     "This line checks what the text claims, and the claim does not hold here. If you have changed the data or a "
-    "setting, you have found an exception to it. If you have not, restart Python and run the lesson from the top."
+    "setting, you have found an exception to it. A claim about training can also fail by chance, since rounding and "
+    "your own code send each run on its own path. Either way, you can go on with the next cell."
 )
 UNKNOWN_NAME = "If a cell above defines that name, run the cells from the top. Otherwise, check its spelling."
 

@@ -110,6 +110,7 @@ CHECK = "check(box_size)"
         (["def box_size(x):\n    return x.max(0)", CHECK], "failed", "  yours = "),
         (["def box_size(x):\n    return x.max(0", CHECK], "failed", "SyntaxError"),
         (["zero = 1 / 0", "def box_size(x):\n    return np.ptp(x, zero)", CHECK], "failed", "ZeroDivisionError"),
+        (["def box_size(x):\n    return x[99]", CHECK], "failed", "return x[99]"),
         (["# I deleted it."], "not written", ""),
     ],
 )

@@ -4,12 +4,14 @@ import ast
 import contextlib
 import json
 import linecache
+import re
 import symtable
 import sys
 from pathlib import Path
 from typing import Any
 
-from minstats.data.messages import import_extra
+# A line that IPython runs and Python does not, such as `%timeit f(x)`, `!minstats grade` or `np.ptp?`.
+IPYTHON_LINE = re.compile(r"^( *)(%+[a-z].*|![^=].*|[\w.]+\?+)$", re.MULTILINE)
 
 
 class Unreadable(Exception):
@@ -51,14 +53,13 @@ def _statements_before_check(notebook: Path, name: str) -> list[ast.stmt]:
 
 
 def _code_cells(notebook: Path) -> list[str]:
-    """Give each cell as plain Python, with IPython's own lines, such as `%timeit f(x)`, turned into calls."""
-    transformer = import_extra("IPython.core.inputtransformer2", "tutorials", notebook.name).TransformerManager()
+    """Give each cell as plain Python. IPython could do that, but grading should need no more than minstats."""
     try:
         cells = json.loads(notebook.read_bytes())["cells"]
         sources = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
     except (ValueError, KeyError, TypeError):
         raise Unreadable(f"{notebook.name} is no notebook, or is damaged") from None
-    return [transformer.transform_cell(source) for source in sources]
+    return [IPYTHON_LINE.sub(r"\1pass", source) for source in sources]
 
 
 def _needed_for(name: str, statements: list[ast.stmt]) -> list[ast.stmt]:

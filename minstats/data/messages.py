@@ -21,7 +21,6 @@ LIBRARIES = {
     "xlsx": "openpyxl",
     "digits": "scikit-learn",
     "testing": "hypothesis",
-    "tutorials": "ipykernel",
 }
 
 

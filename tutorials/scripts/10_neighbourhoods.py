@@ -477,7 +477,8 @@ check(trimmed_mean)
 
 # %% [markdown]
 # **10.2** *This one is optional, and needs the part on the principal axes.* Compute a cloud's standard deviations along
-# its three principal axes, with the largest first. These three numbers do not change when the cloud is turned.
+# its three principal axes, with the largest first. Divide by $n$, as the moments do. These three numbers do not change
+# when the cloud is turned.
 
 
 # %%

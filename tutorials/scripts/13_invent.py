@@ -294,7 +294,7 @@ assert gap < 1e-8
 # When you have tried them, compare with [the solutions](../lessons/solutions/13_invent.py).
 #
 # **13.1** The *interquartile range* is quantile 0.75 minus quantile 0.25. It measures the spread, and does not care how
-# far away a stray point is. Define it so that its gradient is right too, even at a tie.
+# far away a stray point is. Define it with `ms.quantile(x, q)`, so that its gradient is right too, even at a tie.
 
 
 # %%

@@ -241,10 +241,10 @@ assert root_breakdown == 0 and 9 < roots[1000] / roots[100] < 11
 # the outlier: when that goes ten times as far, the root is about ten times as large. So a root tames the scale, but it
 # does not raise the breakdown point. One point can still send it anywhere.
 #
-# **In minstats,** `ms.StatsConv` takes these roots if you give it `roots=True`, and the default nets of
-# `ms.SetClassifier` and `minstats train` do so. A true root has an infinite slope at 0, which would wreck the gradient.
-# So [roots.py](../../minstats/core/roots.py) makes it nearly a straight line there. It also keeps the sign of a
-# negative moment.
+# **In minstats,** `ms.StatsConv` takes these roots if you give it `roots=True`, and the default net of
+# `ms.SetClassifier` does so. A true root has an infinite slope at 0, which would wreck the gradient. So
+# [roots.py](../../minstats/core/roots.py) makes it nearly a straight line there. It also keeps the sign of a negative
+# moment.
 #
 # ## What outliers do to your classifier
 #

@@ -1,6 +1,7 @@
 """When a lesson cannot go on, the student is told what to do, in place of a traceback through our code."""
 
 import sys
+import textwrap
 import traceback
 from types import TracebackType
 from typing import Any
@@ -13,6 +14,7 @@ FAILED_CLAIM = (
     "your own code send each run on its own path. Either way, you can go on with the next cell."
 )
 UNKNOWN_NAME = "If a cell above defines that name, run the cells from the top. Otherwise, check its spelling."
+WIDTH = 88  # Jupyter would break a longer line in the middle of a word.
 
 
 class Stop(BaseException):
@@ -53,5 +55,6 @@ def _advise_in_script(kind: type[BaseException], error: BaseException, frames: T
 
 def _advise_in_notebook(shell: Any, kind: type, error: Any, frames: TracebackType, tb_offset: Any = None) -> None:
     if advice := advice_for(error):
-        error._render_traceback_ = advice.splitlines  # IPython shows these lines in place of the frames.
+        lines = [textwrap.fill(line, WIDTH) for line in advice.splitlines()]
+        error._render_traceback_ = lambda: lines  # IPython shows these in place of the frames.
     shell.showtraceback((kind, error, frames), tb_offset=tb_offset)

@@ -1,6 +1,5 @@
 """Which files the commands wrote, so that they replace no others."""
 
-import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -9,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from minstats.atomic import atomically
+from minstats.data.cache import file_digest
 from minstats.data.messages import error_context
 from minstats.errors import MinstatsError
 
@@ -39,7 +39,7 @@ class Ledger:
 
     def wrote(self, path: Path) -> bool:
         """Return whether `path` is an output that nobody has changed."""
-        return self.lists(path) and path.is_file() and _digest(path) in self._digests(path)
+        return self.lists(path) and path.is_file() and file_digest(path) in self._digests(path)
 
     def check(self, path: Path) -> None:
         """Refuse unless `path` can be written without loss. Call it before the work, too."""
@@ -62,7 +62,7 @@ class Ledger:
 
     def enter(self, path: Path, content: Path) -> None:
         """Record that the bytes of the file `content` are ours under the name `path`."""
-        digest = _digest(content)
+        digest = file_digest(content)
         digests = self._digests(path)
         if digest not in digests:
             with (path.parent / LEDGER_FILE).open("a", encoding="ascii") as file:  # Two commands may append at once.
@@ -88,8 +88,3 @@ def _read_entries(folder: Path) -> defaultdict[str, set[str]]:
 def _name_of(path: Path) -> str:
     """Return a file's name as one line of ASCII, without letter case, which Windows and macOS ignore."""
     return ascii(path.name.casefold())
-
-
-def _digest(path: Path) -> str:
-    with error_context(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

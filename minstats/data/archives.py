@@ -9,7 +9,7 @@ from typing import IO, NamedTuple, cast
 
 from minstats.atomic import atomically
 from minstats.data import limits
-from minstats.data.cache import cache_folder, digest, private_folder, stat_digest
+from minstats.data.cache import cache_folder, digest, private_folder, state_of
 from minstats.data.formats.zips import open_member, open_zip
 from minstats.data.messages import error_context, failing_as
 
@@ -33,12 +33,12 @@ def is_archive(path: Path) -> bool:
 def unpacked(archive: Path) -> Path:
     """Return a folder in the cache with the archive's files, unpacked anew if the archive has changed.
 
-    The folder is unpacked/<digest of the archive's path>/<digest of its size and times>/<its name>.
+    The folder is unpacked/<digest of the archive's path>/<digest of its content>/<its name>.
     """
     with error_context(cache_folder()):
         resolved = archive.resolve()
         all_versions = private_folder("unpacked") / digest(str(resolved))
-    version = stat_digest([resolved])[:8]
+    version = state_of([resolved])[:8]
     name = archive.name.partition(".")[0] or "archive"
     folder = all_versions / version / name
     if not folder.is_dir():

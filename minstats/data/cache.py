@@ -53,14 +53,15 @@ def digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
 
 
-def stat_digest(files: Sequence[Path]) -> str:
-    """Hash the files' paths, sizes and times. That includes ctime, because copying tools restore mtime."""
-    states = []
-    for file in files:
-        with error_context(file):
-            status = file.stat()
-        states.append((str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    return digest((VERSION, states))
+def file_digest(path: Path) -> str:
+    with error_context(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def state_of(files: Sequence[Path]) -> str:
+    """Hash the files' paths and contents. Sizes and times can miss a change: copying tools restore the times."""
+    contents = [(str(file), file_digest(file)) for file in files if file.is_file()]  # The readers refuse the others.
+    return digest((VERSION, contents))
 
 
 def cached(
@@ -75,7 +76,7 @@ def cached(
     except OSError as error:
         _cannot_cache(error)
         return read()
-    state = stat_digest(files)
+    state = state_of(files)
     messages: list[Message] = []
     try:
         clouds, messages = _load(entry, state)

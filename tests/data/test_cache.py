@@ -1,4 +1,6 @@
 import os
+import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -34,12 +36,42 @@ def test_the_second_load_parses_nothing(tmp_path, reads):
     assert reads == ["a.csv", "b.xyz"]
 
 
-def test_a_change_is_noticed_though_size_and_date_are_kept(tmp_path, write, reads, cache):
+@pytest.fixture
+def keep_dates(monkeypatch):
+    """Hide a file's changes from `stat`, as on Windows, where its ctime is when it was created."""
+
+    def keep_dates(file):
+        before, stat = file.stat(), Path.stat
+        monkeypatch.setattr(Path, "stat", lambda path, **options: before if path == file else stat(path, **options))
+
+    return keep_dates
+
+
+def test_a_change_is_noticed_though_size_and_dates_are_kept(tmp_path, write, reads, cache, keep_dates):
     load(tmp_path)
-    before = (tmp_path / "data/b.seg").stat()
-    os.utime(write("data/b.seg", "2\n1\n"), ns=(before.st_atime_ns, before.st_mtime_ns))
+    keep_dates(tmp_path / "data/b.seg")
+    write("data/b.seg", "2\n1\n")
     assert load(tmp_path)[1][1] == ["2", "1"]
     assert len(list(cache.rglob("*.npz"))) == 1
+
+
+def test_a_changed_archive_is_unpacked_again_though_size_and_dates_are_kept(tmp_path, keep_dates):
+    def pack_and_load(row):
+        with zipfile.ZipFile(tmp_path / "data.zip", "w") as archive:
+            archive.writestr("a/1.xyz", row)
+            archive.writestr("b/1.xyz", "7 8 9")
+        return load_dataset(tmp_path / "data.zip").train.clouds[0].tolist()
+
+    assert pack_and_load("1 2 3") == [[1, 2, 3]]
+    keep_dates(tmp_path / "data.zip")
+    assert pack_and_load("4 5 6") == [[4, 5, 6]]
+
+
+def test_a_file_with_only_a_new_date_is_not_parsed_again(tmp_path, reads):
+    load(tmp_path)
+    os.utime(tmp_path / "data/b.seg", (1e9, 1e9))
+    load(tmp_path)
+    assert reads == ["a.csv", "b.xyz"]
 
 
 def test_other_options_get_their_own_entry(tmp_path, reads):

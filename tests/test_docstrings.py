@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import pydoc
 import re
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 import minstats as ms
 from minstats import data, testing, transforms
+from minstats.estimators.documentation import documents_settings
 
 EVERY_NAME = {name: getattr(module, name) for module in (ms, transforms, data, testing) for name in module.__all__}
 PUBLIC = {name: thing for name, thing in EVERY_NAME.items() if callable(thing)}  # A constant has no docstring.
@@ -21,6 +23,16 @@ def test_the_examples_pass(name, tmp_path, monkeypatch):
     assert ">>>" in (PUBLIC[name].__doc__ or ""), "it needs an example"
     for examples in doctest.DocTestFinder().find(PUBLIC[name], name, module=False, globs={"ms": ms, "np": np}):
         assert not doctest.DocTestRunner(verbose=False).run(examples).failed
+
+
+@pytest.mark.parametrize("estimator", [ms.SetClassifier, ms.SetRegressor, ms.SetSegmenter])
+@pytest.mark.parametrize("indent", ["    ", ""], ids=["before Python 3.13", "from Python 3.13"])
+def test_help_explains_every_setting_however_python_indents_a_docstring(estimator, indent):
+    docstring = f"Summary.\n\n{indent}Examples\n{indent}--------\n{indent}>>> 1\n{indent}1\n{indent}"
+    documented = documents_settings(type("Documented", (estimator,), {"__doc__": docstring}))
+    for shown in (estimator, documented):
+        text = pydoc.render_doc(shown, renderer=pydoc.plaintext)
+        assert [setting for setting in estimator().get_params() if f"|  {setting} : " not in text] == []
 
 
 def arguments_of(thing):

@@ -1,5 +1,6 @@
 """The part of their docstrings that the three estimators share."""
 
+import inspect
 from typing import TypeVar
 
 Class = TypeVar("Class", bound=type)
@@ -129,5 +130,8 @@ SETTINGS = """
 
 def documents_settings(estimator: Class) -> Class:
     """Put the shared sections into a class's docstring, before its example."""
-    estimator.__doc__ = (estimator.__doc__ or "").replace("\n    Examples\n", f"{SETTINGS}\n    Examples\n")
+    # From 3.13, Python strips a docstring's indent. Stripping it here gives the same text on every version.
+    own = inspect.cleandoc(estimator.__doc__ or "")
+    shared = inspect.cleandoc(SETTINGS)
+    estimator.__doc__ = own.replace("\nExamples\n", f"\n{shared}\n\nExamples\n")
     return estimator

@@ -105,6 +105,7 @@ def survey(path, width, point_format=6):
 
 
 def test_a_survey(minstats):
+    pytest.importorskip("lazrs")
     survey("hills.laz", 120)
     assert minstats("train", "hills.laz", "--epochs", 3, "--width", 8).status == 0
     model, metrics = ms.load("runs/hills/model.safetensors"), metrics_of("hills")

@@ -1,6 +1,5 @@
 """How points lie in NPY, NPZ and HDF5 files, and their labels in a file beside them."""
 
-import h5py
 import numpy as np
 import pytest
 
@@ -11,6 +10,7 @@ POINTS = np.arange(12.0).reshape(4, 3)
 
 
 def hdf5(folder, arrays):
+    h5py = pytest.importorskip("h5py")
     with h5py.File(folder / "a.h5", "w") as file:
         file.update(arrays)
     return folder / "a.h5"
@@ -29,8 +29,10 @@ def test_hdf5_points_at_the_top_win_and_two_groups_are_refused(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
-@pytest.mark.parametrize("kind", [bytes, h5py.string_dtype("ascii")])
-def test_hdf5_text_and_placeholders_do_not_stop_a_file(tmp_path, encoding, kind):
+@pytest.mark.parametrize("is_variable_length", [False, True])
+def test_hdf5_text_and_placeholders_do_not_stop_a_file(tmp_path, encoding, is_variable_length):
+    h5py = pytest.importorskip("h5py")
+    kind = h5py.string_dtype("ascii") if is_variable_length else bytes
     names = ["Tür", "Tür", "Wand", "Wand"]
     labels = np.array([name.encode(encoding) for name in names], kind)
     path = hdf5(tmp_path, {"points": POINTS, "labels": labels, "author": labels[0], "meta": h5py.Empty("f4")})
@@ -39,6 +41,7 @@ def test_hdf5_text_and_placeholders_do_not_stop_a_file(tmp_path, encoding, kind)
 
 
 def test_hdf5_names_a_compression_that_it_lacks(tmp_path):
+    h5py = pytest.importorskip("h5py")
     with h5py.File(tmp_path / "a.h5", "w") as file:
         points = file.create_dataset("points", (4, 3), "f8", chunks=(4, 3), compression=300, allow_unknown_filter=True)
         points.id.write_direct_chunk((0, 0), b"packed")

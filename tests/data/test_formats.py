@@ -7,9 +7,9 @@ import subprocess
 import sys
 import traceback
 import zipfile
+from importlib.util import find_spec
 from pathlib import Path
 
-import h5py
 import laspy
 import numpy as np
 import pypcd4
@@ -44,6 +44,8 @@ def pcd(encoding, points=VERTICES):
 
 
 def las(compress, points=VERTICES, point_format=2, **fields):
+    if compress:
+        pytest.importorskip("lazrs")
     data = laspy.create(point_format=point_format)
     data.header.offsets, data.header.scales = points.min(axis=0).round(), [0.01] * 3
     data.x, data.y, data.z = points.T
@@ -53,6 +55,7 @@ def las(compress, points=VERTICES, point_format=2, **fields):
 
 
 def hdf5(file):
+    h5py = pytest.importorskip("h5py")
     with h5py.File(file, "w") as arrays:
         arrays["points"] = VERTICES
 
@@ -68,13 +71,15 @@ CLOUDS = {
     "binary.pcd": pcd("binary"),
     "compressed.pcd": pcd("binary_compressed"),
     "plain.las": las(False),
-    "packed.laz": las(True),
-    "layered.laz": las(True, point_format=7),
     "array.npy": saved(lambda file: np.save(file, VERTICES)),
     "arrays.npz": saved(lambda file: np.savez_compressed(file, VERTICES)),
-    "arrays.h5": saved(hdf5),
     "counted.PTS": f"6\n{ROWS}".encode(),
 }
+# These two libraries have no wheel for a Python that has just come out.
+if find_spec("lazrs"):
+    CLOUDS |= {"packed.laz": las(True), "layered.laz": las(True, point_format=7)}
+if find_spec("h5py"):
+    CLOUDS["arrays.h5"] = saved(hdf5)
 MESHES = {
     "quad.ply": ply("ascii", f"{ROWS}4 0 1 2 3\n".encode(), faces=1),
     "binary.ply": ply("binary_little_endian", VERTICES.tobytes() + BINARY_FACES, faces=2),
@@ -215,11 +220,14 @@ def test_a_file_past_the_size_limit_is_refused(write, monkeypatch):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_file_is_refused_with_its_cause(write, name, content, cause):
+    if name.endswith(".h5"):
+        pytest.importorskip("h5py")
     with pytest.raises(MinstatsError, match=f"{name}: .*{cause}"):
         read_cloud(write(name, content))
 
 
 def test_hdf5_never_reads_another_file(tmp_path, write):
+    h5py = pytest.importorskip("h5py")
     other = write("other.bin", VERTICES.tobytes())
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("points", (6, 3), "f8", external=[(str(other), 0, VERTICES.nbytes)])
@@ -237,6 +245,7 @@ def test_hdf5_never_reads_another_file(tmp_path, write):
     ],
 )
 def test_a_missing_library_is_named_with_its_command(write, monkeypatch, name, module, library):
+    pytest.importorskip(module)  # It writes the file.
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(MinstatsError, match=re.escape(f"pip install {library}") + "$"):
         read_points(write(name, FILES[name]))
@@ -251,8 +260,9 @@ LOSSY = {
     "a.npy": saved(lambda file: np.save(file, HOLED)),
     "a.npz": saved(lambda file: np.savez(file, points=HOLED)),
     "withheld.las": las(False, np.nan_to_num(HOLED), withheld=np.isnan(HOLED[:, 2])),
-    "withheld.laz": las(True, np.nan_to_num(HOLED), 6, withheld=np.isnan(HOLED[:, 2])),
 }
+if find_spec("lazrs"):
+    LOSSY["withheld.laz"] = las(True, np.nan_to_num(HOLED), 6, withheld=np.isnan(HOLED[:, 2]))
 
 
 @pytest.mark.parametrize("name", LOSSY)
@@ -326,7 +336,7 @@ def test_an_obj_line_that_is_not_understood_is_named(write):
 
 def test_laz_from_before_chunks_is_read(write):
     """The first compressor wrote what is now one chunk, with no table and no chunk size."""
-    content = bytearray(CLOUDS["packed.laz"])
+    content = bytearray(las(True))
     settings = content.index(b"laszip encoded") + 52
     struct.pack_into("<H", content, settings, 1)
     struct.pack_into("<I", content, settings + 12, 0)
@@ -345,7 +355,7 @@ def test_laz_of_several_chunks_is_read_in_every_point_format(write, point_format
 
 @pytest.mark.parametrize("fault", ["layer", "chunks", "table"])
 def test_laz_that_would_crash_its_decompressor_is_refused(write, capfd, fault):
-    content = bytearray(CLOUDS["layered.laz"])
+    content = bytearray(las(True, point_format=7))
     (points_at,) = struct.unpack_from("<I", content, 96)
     (table_at,) = struct.unpack_from("<q", content, points_at)
     chunk_size_at = content.index(b"laszip encoded") + 64

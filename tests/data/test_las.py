@@ -16,6 +16,8 @@ TAIL = struct.pack("<H16sHQ32s", 0, b"LASF_Spec", 65535, 200, b"") + bytes(range
 
 def survey(version, point_format, compress, classes, records=()):
     """A file with every field filled, an accent in its header, and whatever its version allows after the points."""
+    if compress:
+        pytest.importorskip("lazrs")
     header = laspy.LasHeader(version="1.1" if version == "1.0" else version, point_format=point_format)
     header.add_extra_dim(laspy.ExtraBytesParams("height", "u2"))
     header.vlrs.extend(records)
@@ -59,6 +61,8 @@ def test_a_copy_cancels_the_index_of_a_cloud_optimised_file(write):
 
 @pytest.mark.parametrize("name", ["simple.las", "simple.laz", "extrabytes.las", "autzen.las"])
 def test_a_copy_of_another_programs_file_has_the_same_points(samples, tmp_path, name):
+    if name.endswith(".laz"):
+        pytest.importorskip("lazrs")
     before = laspy.read(samples / "las" / name)
     before.classification = labels = np.arange(len(before)) % 32
     copy_with_classes(samples / "las" / name, tmp_path / name, labels)

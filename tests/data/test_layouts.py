@@ -3,7 +3,6 @@ import json
 import struct
 from itertools import cycle
 
-import h5py
 import numpy as np
 import pytest
 
@@ -162,6 +161,7 @@ def test_a_slip_in_a_sets_label_is_shown_when_the_task_is_given(write):
 
 
 def test_pointnets_hdf5_release(tmp_path, write):
+    h5py = pytest.importorskip("h5py")
     points = np.arange(24, dtype=np.float32).reshape(2, 4, 3)
     write("shape_names.txt", "airplane\nbed\n")
     for name in ("train0", "train1", "test0"):
@@ -296,7 +296,7 @@ def test_a_stack_takes_groups_and_column_names(tmp_path, suffix):
         if suffix == "npz":
             np.savez(path, **arrays)
         else:
-            with h5py.File(path, "w") as file:
+            with pytest.importorskip("h5py").File(path, "w") as file:
                 file.update(arrays)
     dataset = load_dataset(tmp_path, groups="Donor", columns=["u", "v", "w"])
     assert (dataset.train.groups, dataset.channels) == (["7", "7", "9"], ("nx", "ny", "nz", "u", "v", "w"))
@@ -336,6 +336,7 @@ def test_folders_do_not_silently_replace_the_files_own_labels(tmp_path, write):
 
 
 def test_shapenet_part_in_hdf5_keeps_its_categories(tmp_path, write):
+    h5py = pytest.importorskip("h5py")
     write("all_object_categories.txt", "Airplane\t02691156\nBag\t02773838\n")
     with h5py.File(tmp_path / "ply_data_train0.h5", "w") as file:
         file.update(data=np.ones((2, 2, 3)), label=[[1], [0]], pid=[[4, 5], [0, 3]])
@@ -351,6 +352,7 @@ def test_shapenet_part_in_hdf5_keeps_its_categories(tmp_path, write):
 
 
 def test_scanobjectnn_gives_one_variant_with_its_splits(tmp_path):
+    h5py = pytest.importorskip("h5py")
     for name, count in (("training_objectdataset", 4), ("test_objectdataset", 2), ("test_objectdataset_norot", 6)):
         with h5py.File(tmp_path / f"{name}.h5", "w") as file:
             file.update(data=np.ones((count, 2, 3)), label=np.arange(count) % 2)

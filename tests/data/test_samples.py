@@ -37,6 +37,8 @@ EXPECTED = {
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_every_sample_reads(samples, name):
+    if name.endswith(".laz"):
+        pytest.importorskip("lazrs")
     count, first = EXPECTED[name]
     points = read_points(samples / name)
     assert len(points) == count

@@ -3,9 +3,12 @@
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+RETRY_SECONDS = (0.01, 0.03, 0.1, 0.3, 1)  # The waits before each further try of a rename.
 
 
 @contextmanager
@@ -23,12 +26,23 @@ def atomically(path: str | os.PathLike[str]) -> Iterator[Path]:
         if temporary.is_file():
             with temporary.open("rb+") as file:  # Windows syncs only a file that is open for writing.
                 os.fsync(file.fileno())
-        temporary.replace(path)
+        _rename(temporary, path)
     finally:
         if temporary.is_dir():
             shutil.rmtree(temporary, ignore_errors=True)
         else:
             temporary.unlink(missing_ok=True)
+
+
+def _rename(source: Path, target: Path) -> None:
+    """Windows refuses while any program has either file open, as a virus scanner does for a moment. So try again."""
+    for seconds in RETRY_SECONDS:
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            time.sleep(seconds)
+    source.replace(target)
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:

@@ -1,5 +1,6 @@
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -51,6 +52,26 @@ def test_a_failed_rename_leaves_nothing_behind(tmp_path):
     with pytest.raises(OSError):
         write_atomically(tmp_path / "folder", b"new")
     assert list(tmp_path.iterdir()) == [tmp_path / "folder"]
+
+
+def test_a_file_is_replaced_once_another_program_has_read_it(write, monkeypatch):
+    path, replace = write("a", "old"), os.replace
+
+    def replace_as_on_windows(source, target):
+        if not reader.closed:
+            raise PermissionError("Access is denied")
+        replace(source, target)
+
+    if os.name != "nt":
+        monkeypatch.setattr(os, "replace", replace_as_on_windows)
+    with path.open("rb") as reader:
+        monkeypatch.setattr(time, "sleep", lambda seconds: None)
+        with pytest.raises(PermissionError):
+            write_atomically(path, b"new")
+        monkeypatch.setattr(time, "sleep", lambda seconds: reader.close())
+        write_atomically(path, b"new")
+    assert path.read_bytes() == b"new"
+    assert list(path.parent.iterdir()) == [path]
 
 
 def test_the_longest_file_name_can_be_written(tmp_path):

@@ -90,27 +90,38 @@ def test_a_diverging_run_stops_with_advice(minstats, scans, quick):
     assert outcome.status == 1 and "lower learning rate" in outcome.errors()[0]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+# The command, which gets Ctrl-C's signal once the file "interrupt" exists. Windows cannot send it to one process.
+INTERRUPTIBLE = """
+import os, signal, sys, threading, time, minstats.cli
+
+def watch():
+    while not os.path.exists("interrupt"):
+        time.sleep(0.005)
+    signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
+threading.Thread(target=watch, daemon=True).start()
+sys.exit(minstats.cli.main())
+"""
+
+
 def test_a_killed_and_interrupted_run_resumes_to_the_same_weights(minstats, scans, quick, tmp_path):
     command = ["train", str(scans), *quick, "--epochs", "14", "--statistics", "mean,max"]
     checkpoint = tmp_path / "broken" / "checkpoint.safetensors"
 
-    def stop_after_an_epoch(how):
-        before = checkpoint.exists() and checkpoint.read_bytes()
-        with subprocess.Popen(
-            [sys.executable, "-m", "minstats", *command, "--out", "broken", "--resume"],
-            stderr=subprocess.PIPE,
-            text=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # Background jobs ignore it.
-        ) as process:
-            while process.poll() is None and (checkpoint.exists() and checkpoint.read_bytes()) == before:
+    def stop_after_an_epoch(stop):
+        before = checkpoint.exists() and checkpoint.stat().st_mtime_ns
+        arguments = [sys.executable, "-c", INTERRUPTIBLE, *command, "--out", "broken", "--resume"]
+        with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+            while process.poll() is None and (checkpoint.exists() and checkpoint.stat().st_mtime_ns) == before:
                 time.sleep(0.005)
-            process.send_signal(how)
+            stop(process)
             said = process.communicate()[1]
         return process.returncode, said
 
-    assert stop_after_an_epoch(signal.SIGKILL)[0] == -signal.SIGKILL
-    status, said = stop_after_an_epoch(signal.SIGINT)
+    status, said = stop_after_an_epoch(subprocess.Popen.kill)
+    assert status == (1 if sys.platform == "win32" else -signal.SIGKILL) and "error" not in said.lower()
+    status, said = stop_after_an_epoch(lambda process: (tmp_path / "interrupt").touch())
     assert status == 130 and "--resume" in said and "Traceback" not in said
     assert "unfinished run" in minstats(*command, "--out", "broken").err
     assert "resuming after epoch" in minstats(*command, "--out", "broken", "--resume").err

@@ -110,11 +110,10 @@ def test_an_error_here_does_not_wait_for_the_other_processes():
     assert time.perf_counter() - started < 60
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs POSIX processes")
 def test_the_workers_end_when_their_parent_is_killed():
     script = "import time; from minstats.estimators.fitting.side_by_side import side_by_side\n"
     script += "side_by_side([lambda: time.sleep(100), lambda: (print(flush=True), time.sleep(100))], 2)"
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as parent:
-        assert parent.stdout.readline() == b"\n"
+        assert parent.stdout.readline() == os.linesep.encode()
         parent.kill()
         parent.communicate(timeout=60)  # The pipe stays open as long as any worker lives.

@@ -1,5 +1,6 @@
 """Running jobs of about the same length in several processes, through joblib."""
 
+import multiprocessing
 import os
 import threading
 import time
@@ -55,13 +56,21 @@ def start_worker(parent: int) -> None:
     """Make a worker end when its parent is killed. Otherwise it would train on, and then wait for minutes."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(WATCH_SECONDS)
+        _wait_for_end_of(parent)
         os._exit(1)
 
-    if os.name == "posix":  # Only there does an orphan get another parent.
-        threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
     tqdm.set_lock(threading.RLock())  # Its usual lock is a semaphore, which a stopped worker would leave behind.
+
+
+def _wait_for_end_of(parent: int) -> None:
+    """On Windows a worker has a handle on its parent to wait on. Elsewhere it has none, but gets another parent."""
+    process = multiprocessing.parent_process()
+    if os.name == "nt" and process is not None:
+        process.join()
+    else:
+        while os.getppid() == parent:
+            time.sleep(WATCH_SECONDS)
 
 
 def in_worker(jobs: Sequence[Job], parent: int) -> tuple[list[Any], list[Any]]:

@@ -142,12 +142,14 @@ class Samples:
 
     def _course(self, name: str, i: int) -> str:
         """Say how a measure of entry i changes as the set grows."""
+        entry = _name_of_entry(i, self.outputs)
         if name == DRIFT:
             steps, _ = self.steps
             moves = ", ".join(f"{step:+.2g}" for step in steps[-3:, i])
-            return f"entry {i} drifts: by {moves}, each time that n is quadrupled"
+            return f"{entry} drifts by {moves} each time that n is quadrupled"
         first, *_, last = self.measure(name)[ESTIMATE, :, i]
-        return f"the {name} of entry {i} goes from {first:.2g} at {self.sizes[0]} points to {last:.2g}"
+        fewest, *_, most = self.sizes
+        return f"the {name} of {entry} goes from {first:.2g} at {fewest:,} points to {last:.2g} at {most:,}"
 
     def _verdict_on_limit(self) -> Verdict:
         """Judge outputs that settle. Their mean must be within reach of the limit, and their distance must fall."""
@@ -171,4 +173,8 @@ class Samples:
 
 def describe_miss(i: int, mean: Array, limit: Array) -> str:
     """Say how entry i misses its limit."""
-    return f"entry {i} comes to {mean[i]:.5g}, and not to the limit {limit[i]:.5g}"
+    return f"{_name_of_entry(i, mean)} comes to {mean[i]:.5g}, and not to the limit {limit[i]:.5g}"
+
+
+def _name_of_entry(i: int, outputs: Array) -> str:
+    return "the output" if outputs.shape[-1] == 1 else f"entry {i}"

@@ -1,5 +1,6 @@
 """Planted faults. Each is caught by the check that it belongs to, and the code in the message shows it again."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -203,6 +204,12 @@ def test_the_suites_reach_the_check_that_a_fault_belongs_to(suite, name):
     check, f = FAULTS[name]
     with pytest.raises(AssertionError, match=f"^{CLAIM_OF[check]} fails"):
         suite(f, examples=25)
+
+
+@pytest.mark.parametrize(("channels", "entry"), [(1, "the output"), (2, "entry [01]")])
+def test_a_failure_to_settle_names_the_entry_and_both_sizes(channels, entry):
+    found = testing.measure_convergence(lambda x: x[0], testing.Gaussian(), channels=channels, sizes=(64, 256, 1024))
+    assert re.fullmatch(rf"the \w+ error of {entry} goes from \S+ at 64 points to \S+ at 1,024", found.verdict[1])
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,8 @@ from threadpoolctl import threadpool_info
 
 def commit() -> str:
     """The commit, marked if the code that runs differs from it."""
+    if shutil.which("git") is None:
+        return "unknown"
 
     def git(*arguments: str) -> str:
         root = Path(__file__).parent.parent

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import minstats as ms
 from benchmarks.defaults.fields import FIELDS, modelnet10
-from benchmarks.process import ROOT
 from benchmarks.tables import table
 
+ROOT = Path(__file__).parents[2]
 QUICK = FIELDS | {"modelnet10": modelnet10}
 HERE = "."  # In place of a commit: the checkout as it is, with any changes.
 

@@ -1,5 +1,8 @@
 import csv
+import ctypes
+import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +12,7 @@ import minstats as ms
 from minstats.data import make_shape_parts
 
 DISC = "=disc $x^$"
+NO_SUCH_FILE = ctypes.FormatError(2).rstrip(".") if os.name == "nt" else "No such file"  # In the system's own words.
 
 
 def test_files_and_folders_are_labelled(minstats, classifier, scans, tmp_path):
@@ -45,7 +49,7 @@ def test_a_stack_gives_a_label_for_each_cloud(minstats, classifier, scans):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (None, "No such file"),
+        (None, NO_SUCH_FILE),
         ("", "is empty"),
         ("1 2 inf\n", "infinity"),
         ("1 2\n3 4\n", "has 2 channels"),
@@ -73,9 +77,18 @@ def test_a_damaged_model_gets_one_line(minstats, classifier, scans, tmp_path):
     assert outcome.status == 1 and outcome.err.startswith("error: cut.safetensors") and outcome.err.count("\n") == 1
 
 
-def test_a_files_name_cannot_forge_a_line_of_output(minstats, classifier, scans):
-    shutil.copy(scans / "rod/test/0.xyz", "a\n\x1b[2J.xyz")
-    assert minstats("predict", classifier, ".").out.startswith("a\\n\\x1b[2J.xyz\trod")
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        pytest.param(
+            "a\n\x1b[2J", r"a\n\x1b[2J", marks=pytest.mark.skipif(os.name == "nt", reason="Windows forbids it")
+        ),
+        ("a\u2028\x9b2J", r"a\u2028\x9b2J"),
+    ],
+)
+def test_a_files_name_cannot_forge_a_line_of_output(minstats, classifier, scans, name, shown):
+    shutil.copy(scans / "rod/test/0.xyz", f"{name}.xyz")
+    assert minstats("predict", classifier, ".").out.startswith(f"{shown}.xyz\trod")
 
 
 def test_a_model_fitted_on_bare_arrays_takes_files(minstats, scans):
@@ -94,7 +107,8 @@ def test_a_segmenter_writes_every_point_in_its_order_and_coordinates(minstats, s
     np.savetxt("site/a.xyz", points[:50])
     for _ in range(2):  # The second run must not take the first one's output for input.
         results = minstats("predict", segmenter, "site", "--out", "site", "--json").objects()
-        assert [result["output"] for result in results] == ["site/a.labelled.ply", "site/a-2.labelled.ply"]
+        outputs = [Path(result["output"]).as_posix() for result in results]
+        assert outputs == ["site/a.labelled.ply", "site/a-2.labelled.ply"]
     written = ms.read_cloud("site/a.labelled.ply", channels=["x", "y", "z"])
     np.testing.assert_array_equal(written.points, points)
     np.testing.assert_array_equal(written.labels, heights)
@@ -104,7 +118,7 @@ def test_a_segmenter_writes_every_point_in_its_order_and_coordinates(minstats, s
 def test_a_segmenter_labels_a_meshs_vertices(minstats, segmenter):
     vertices = [[x, y, z] for z in (1, 0) for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))]
     trimesh.Trimesh(vertices, [[0, 1, 2, 3], [4, 5, 6, 7]], process=False).export("room.off")
-    assert minstats("predict", segmenter, "room.off").out == "room.off\tpredictions/room.labelled.ply\n"
+    assert minstats("predict", segmenter, "room.off").out == f"room.off\tpredictions{os.sep}room.labelled.ply\n"
     written = ms.read_cloud("predictions/room.labelled.ply", channels=["x", "y", "z"])
     assert (written.points.tolist(), written.labels.tolist()) == (vertices, [1] * 4 + [0] * 4)
 

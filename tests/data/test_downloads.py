@@ -98,15 +98,18 @@ def test_a_tar_is_unpacked_unless_it_holds_a_link(tmp_path, write):
     for label in "ab":
         write(f"data/{label}/1.off", TRIANGLE)
 
-    def pack():
+    def pack(*more):
         with tarfile.open(tmp_path / "data.tar.gz", "w:gz") as tar:
             tar.add(tmp_path / "data", "data")
+            for member in more:
+                tar.addfile(member)
         return tmp_path / "data.tar.gz"
 
     assert load_dataset(pack()).train.labels.tolist() == ["a", "b"]
-    (tmp_path / "data/link").symlink_to(tmp_path)
+    link = tarfile.TarInfo("data/link")
+    link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path)
     with pytest.raises(MinstatsError, match="is a link"):
-        load_dataset(pack())
+        load_dataset(pack(link))
 
 
 @pytest.mark.parametrize("limit", ["MAX_ARCHIVE_BYTES", "MAX_ARCHIVE_FILES"])

@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 import struct
 from itertools import cycle
 
@@ -36,7 +37,8 @@ def test_stray_files_are_no_obstacle(tmp_path, write):
         write(name, ROWS)
     for name in (".DS_Store", "README.txt", "3/._a.xyz", "3/notes.txt", "40/photo.jpg", "__MACOSX/3/a.xyz"):
         write(name, "Scanned on a Monday")
-    (tmp_path / "3" / "loop").symlink_to(tmp_path)
+    if os.name != "nt":  # There, making a link takes a privilege.
+        (tmp_path / "3" / "loop").symlink_to(tmp_path)
     with pytest.warns(MinstatsWarning) as caught:
         dataset = load_dataset(tmp_path)
     assert sorted(dataset.train.labels.tolist()) == [3, 3, 40, 200]

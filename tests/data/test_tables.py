@@ -71,8 +71,8 @@ def test_a_file_that_unpacks_to_too_much_is_refused(tmp_path, name, monkeypatch)
 
 @pytest.mark.parametrize("comment", ["", "water", "3", "-76.4 0.1 0.2 0.3", 'name="a b" energy=-2'])
 @pytest.mark.parametrize(("o", "h"), [("O", "H"), ("8", "1")])
-def test_a_molecule(tmp_path, comment, o, h):
-    (tmp_path / "a.xyz").write_text(f"3\r\n{comment}\r\n{o} 0 0 0.1\r\n {h}\t0 0.8 -0.5\r\n{h} 0 -0.8 -5*^-1\r\n\r\n")
+def test_a_molecule(tmp_path, write, comment, o, h):
+    write("a.xyz", f"3\r\n{comment}\r\n{o} 0 0 0.1\r\n {h}\t0 0.8 -0.5\r\n{h} 0 -0.8 -5*^-1\r\n\r\n")
     cloud = ms.read_cloud(tmp_path / "a.xyz", channels=["x", "y", "z", f"element={o}", f"element={h}"])
     assert cloud.points.tolist() == [[0, 0, 0.1, 1, 0], [0, 0.8, -0.5, 0, 1], [0, -0.8, -0.5, 0, 1]]
 

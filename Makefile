@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo study check test lowest lint docs test-site lessons grade notebooks tutorials benchmark gpu-check clean
+.PHONY: demo study check test lowest newest lint docs test-site lessons grade notebooks tutorials benchmark gpu-check clean
 
 demo: .venv/has-base
 	$(BIN)/minstats train shapes --out runs/demo --overwrite
@@ -28,6 +28,21 @@ lowest: .venv/has-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
 	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --compile-bytecode --editable ".[test-suite]"
 	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest -rfEs -n auto --maxprocesses 4 $(LOWEST)
+
+# The tests and the lessons, on the newest Python with the newest version of every dependency.
+# The slowest tests of our own reasoning are left out: how well training chooses and learns, and the checks' false alarms.
+NEWEST := --ignore tests/estimators/test_choices.py --ignore tests/estimators/test_defaults.py \
+	--ignore tests/theory/test_no_false_alarms.py
+# These are hard to build, and get their wheels some time after a new Python. Until then, their tests are skipped.
+LATE_WHEELS := h5py lazrs
+newest: .venv/has-dev
+	@command -v micromamba >/dev/null || { echo "make newest needs micromamba on your PATH, to install Python." >&2; exit 1; }
+	rm -rf .venv-newest
+	micromamba create --quiet --yes --prefix ./.venv-newest --override-channels --channel conda-forge python
+	printf '%s\n' $(LATE_WHEELS) | $(BIN)/uv pip install --quiet --python .venv-newest --excludes - --compile-bytecode --editable ".[test-suite,tutorials]"
+	for name in $(LATE_WHEELS); do $(BIN)/uv pip install --quiet --python .venv-newest --only-binary :all: $$name || echo "Going on without $$name."; done
+	.venv-newest/bin/python --version
+	OMP_NUM_THREADS=1 .venv-newest/bin/pytest -rfEs -n auto --maxprocesses 4 $(NEWEST)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

@@ -18,7 +18,7 @@ NOISE = {
     "one word": lambda rng, n: np.full(n, "blurred"),
     "words": lambda rng, n: rng.choice(["red", "green", "blue", "grey", "a=1"], n),
     "free text": lambda rng, n: np.array([f"note {i}" for i in rng.permutation(n)]),
-    "dates": lambda rng, n: np.datetime64("2024-01-01") + rng.integers(9, size=n),
+    "dates": lambda rng, n: np.datetime64("2024-01-01") + rng.integers(9, size=n).astype("timedelta64[D]"),
 }
 TEXT = ("one word", "words", "free text", "dates")
 

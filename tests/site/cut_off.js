@@ -17,9 +17,10 @@ async (screenWidth) => {
     if (overflowX === "visible") return [...box.children].forEach(check);
 
     const hidden = box.scrollWidth - box.clientWidth;
-    if (hidden <= ROUNDING) return;
+    const hasSign = getComputedStyle(box, "::before").content.includes("Scroll");
+    if (hidden <= ROUNDING) return hasSign && note("has a sign, but fits", box);
     if (overflowX !== "auto") return note("cannot be scrolled", box);
-    if (!getComputedStyle(box, "::before").content.includes("Scroll")) note("has no sign that it scrolls", box);
+    if (!hasSign) note("has no sign that it scrolls", box);
     const start = box.firstElementChild?.getBoundingClientRect();
     if (start?.left < box.getBoundingClientRect().left - ROUNDING) note("starts out of reach", box);
   };

@@ -25,6 +25,7 @@ class Fault(NamedTuple):
     result: str | None  # The name of the first result that is wrong, if the trial got as far as results.
     problem: str
     example: list[str]
+    hint: str | None = None  # Where the fault itself shows its cause.
 
 
 MOST_POINTS = 8
@@ -34,6 +35,10 @@ FLOAT32_HINT = (
     "NumPy gives float64 when a float32 array meets a float64 or an int64, be it an array or a NumPy number. Python's "
     "own numbers are safe. Use np.ones_like, np.zeros_like, dtype=x.dtype or float(...)."
 )
+ERROR_HINTS: dict[type, str] = {
+    NotImplementedError: "Delete the line `raise NotImplementedError`. Your code takes its place.",
+    NameError: "Check the name's spelling. If it comes from NumPy or another file, import it at the top of this one.",
+}
 NOT_REPEATABLE = Fault(None, "it gives different results when it is called twice in the same way", [])
 
 
@@ -64,8 +69,7 @@ def grade(name: str, folder: Path, seed: int) -> Verdict:
             fault = fault_in(case or ORDINARY[0]) or NOT_REPEATABLE
         if case is None:
             return Verdict(name, lesson, "passed", printed=printed.getvalue())
-        is_wrong_type = fault.result is not None and case.x.dtype == np.float32
-        hint = FLOAT32_HINT if is_wrong_type else hint_for(name, mine, case, fault.result)
+        hint = fault.hint or hint_for(name, mine, case, fault.result)
         return Verdict(name, lesson, "failed", fault.problem, fault.example, hint, printed.getvalue())
 
 
@@ -97,20 +101,26 @@ def fault_on(name: str, mine: ModuleType, reference: ModuleType, folder: Path, c
     if isinstance(found, Misshapen):
         return Fault(None, str(found), example)
     if isinstance(found, BaseException):
-        return Fault(None, where_and_what(found, folder), example)
+        return Fault(None, where_and_what(found, folder), example, _hint_for_error(found))
 
     for result, right in wanted.items():
         yours = found[result]
         if case.x.dtype == np.float32:  # Only the types are judged, since float32 rounds too much to judge the values.
             your_type = np.asarray(yours).dtype
             if np.asarray(right).dtype == np.float32 and your_type != np.float32:
-                return Fault(result, f"given float32, `{result}` comes out as {your_type}", example)
+                return Fault(result, f"given float32, `{result}` comes out as {your_type}", example, FLOAT32_HINT)
         elif not _is_close(yours, right):
             problem = f"`{result}` is not right"
             if np.shape(yours) != np.shape(right):
                 problem = f"`{result}` is shaped {np.shape(yours)}, and should be {np.shape(right)}"
             return Fault(result, problem, [*example, written_out("yours", yours), written_out("right", right)])
     return None
+
+
+def _hint_for_error(error: BaseException) -> str | None:
+    """A trial that knows why an error comes at some step adds a note to it."""
+    notes = getattr(error, "__notes__", [None])
+    return ERROR_HINTS.get(type(error), notes[-1])
 
 
 def _outcome(name: str, package: ModuleType, case: Case) -> Named | BaseException:

@@ -1,11 +1,12 @@
 """What `my = mystats(...)` does in a lesson: it grades the functions that were just built, and loads the package."""
 
+import json
 from pathlib import Path
-from types import FunctionType, ModuleType
-from typing import NoReturn, cast
+from types import ModuleType
+from typing import NoReturn
 
 from .grading import grade
-from .loading import REFERENCE, BrokenPackage, borrow, function_of, has_function, is_unwritten, load, take_body
+from .loading import REFERENCE, BrokenPackage, borrow, function_of, has_function, is_unwritten, load, redirect
 from .stopping import Stop
 from .tasks import TASKS
 from .verdicts import Verdict, captured
@@ -37,7 +38,7 @@ def load_library(folder: Path, *names: str) -> ModuleType:
         if verdict.status == "failed":
             failed.append(name)
     if failed:
-        raise Stop(_what_to_do(failed[0], reference))
+        raise Stop(_what_to_do(failed[0], package, reference))
 
     others = [grade(name, folder, SEED) for name in present if name not in {*names, *borrowed}]
     package = borrow(load(folder), reference, borrowed)  # Loaded last, so that `import mystats` finds this one.
@@ -60,21 +61,23 @@ def _names_to_borrow(package: ModuleType) -> set[str]:
     return set(names)
 
 
-def _what_to_do(name: str, reference: ModuleType, cell: str = "this cell") -> str:
+def _what_to_do(name: str, package: ModuleType, reference: ModuleType, cell: str = "this cell") -> str:
     file = Path(function_of(reference, name).__code__.co_filename).name
+    names = json.dumps(sorted({*_names_to_borrow(package), name}))
     return (
         f"Mend `{name}` in mystats/{file}, save the file, and run {cell} again.\n"
-        f'Or borrow it for now: add "{name}" to the list BORROW in mystats/__init__.py, and run {cell} again.'
+        f"Or borrow it for now. In mystats/__init__.py, change the last line that sets BORROW to:\n"
+        f"    BORROW = {names}\n"
+        f"Then save that file, and run {cell} again."
     )
 
 
 def _stop_when_called(package: ModuleType, verdict: Verdict, reference: ModuleType) -> None:
     """Keep a function that fails from spoiling a lesson's results. A lesson that never calls it is not held up."""
     cause = f"This cell needs `{verdict.name}` from lesson {verdict.lesson}, which fails."
-    advice = _what_to_do(verdict.name, reference, "the lesson from the top")
-    stop = Stop(f"{cause}\n\n{verdict}\n\n{advice}")
+    advice = _what_to_do(verdict.name, package, reference, "the lesson from the top")
 
-    def body(*arguments: object, stop: Stop = stop, **settings: object) -> NoReturn:
-        raise stop  # It comes as a default, since the body will have the student's globals and no closure.
+    def stop(*arguments: object, **settings: object) -> NoReturn:
+        raise Stop(f"{cause}\n\n{verdict}\n\n{advice}")
 
-    take_body(function_of(package, verdict.name), cast(FunctionType, body))
+    redirect(function_of(package, verdict.name), stop)

@@ -5,7 +5,7 @@ import importlib.util
 import inspect
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import FunctionType, ModuleType
 
@@ -71,27 +71,32 @@ def is_unwritten(package: ModuleType, name: str) -> bool:
     return function_of(package, name).__code__.co_names == ("NotImplementedError",)
 
 
-def take_body(own: FunctionType, other: FunctionType) -> None:
-    """Make a function do what another does. It stays the same object, so all of its callers see the change."""
-    own.__code__ = other.__code__
-    own.__defaults__ = other.__defaults__
-    own.__kwdefaults__ = other.__kwdefaults__
+def redirect(own: FunctionType, other: Callable[..., object]) -> None:
+    """Make a function call another in place of its body. It stays the same object, so its callers see the change."""
+
+    def body(*arguments: object, _other: Callable[..., object] = other, **settings: object) -> object:
+        return _other(*arguments, **settings)  # It comes as a default, since a function cannot be given a new closure.
+
+    vars(own)["__signature__"] = inspect.signature(own)
+    own.__code__ = body.__code__
+    own.__defaults__ = None
+    own.__kwdefaults__ = body.__kwdefaults__
 
 
 def borrow(package: ModuleType, reference: ModuleType, names: Iterable[str]) -> ModuleType:
     """Give these functions the reference's bodies. Everything that calls them, or that they call, stays the same."""
+    names = [name for name in names if has_function(package, name)]
     for name in names:
-        if not has_function(package, name):
-            continue
-        own, theirs = function_of(package, name), function_of(reference, name)
-        take_body(own, theirs)
-        for key, value in theirs.__globals__.items():  # In case an import that seemed needless was removed.
-            if key in reference.__all__:
-                own.__globals__.setdefault(key, getattr(package, key, value))
-            elif isinstance(value, ModuleType):
-                own.__globals__.setdefault(key, value)
         if decorators_of(package, name) != decorators_of(reference, name):
+            own = function_of(package, name)
             _rebind(package, name, package.op(own) if decorators_of(reference, name) else own)
+
+    # A borrowed body has the reference's imports. So it needs none of the student's, and hides none that is missing.
+    students = {name: getattr(package, name) for name in reference.__all__ if hasattr(package, name)}
+    for name in names:
+        theirs = function_of(reference, name)
+        borrowed = FunctionType(theirs.__code__, theirs.__globals__ | students, argdefs=theirs.__defaults__)
+        redirect(function_of(package, name), borrowed)
     return package
 
 

@@ -95,6 +95,7 @@ MISTAKES = {
     ],
     "train": [
         ("gradients, state,", "gradients, {},", "Each step gets an empty `state`. Make it once, before the loop."),
+        ("losses.append(loss)", "return [loss]", "You return after the first step. Move `return` out of the loop."),
         ("x, True)", "x, False)", "Call the net with True for `training`."),
     ],
     "nine_statistics": [

@@ -22,7 +22,7 @@ OPTIONAL = {exercise.title for exercise in EXERCISES.values() if exercise.is_opt
 
 def print_grades(folder: Path | None, seed: int | None, as_json: bool) -> bool:
     """Grade a folder of the course, or a package alone. Say whether all has passed that is not optional."""
-    folder = folder or Path()
+    folder = folder or _folder_here()
     package = _package_in(folder)
     if seed is None:
         seed = secrets.randbelow(2**32)
@@ -47,6 +47,13 @@ def print_grades(folder: Path | None, seed: int | None, as_json: bool) -> bool:
         print(f"lesson {verdict.lesson:<2}  {verdict.name:<16} {verdict.mark()}{note}", flush=True)
     _print_summary(verdicts)
     return not _still_to_do(verdicts)
+
+
+def _folder_here() -> Path:
+    """A student who is in mystats or in solutions means the folder of the course that holds it."""
+    here = Path.cwd()
+    is_inside = here.name in ("mystats", "solutions") and (here.parent / "course.py").is_file()
+    return here.parent if is_inside else here
 
 
 def _package_in(folder: Path) -> Path:

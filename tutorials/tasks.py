@@ -5,7 +5,8 @@ saw, both by name. The student's package must show the same as the reference. Ev
 """
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
@@ -22,6 +23,10 @@ Settings = Callable[[Array, Generator], Named]  # Draws a function's settings, g
 
 TASKS: dict[str, Trial] = {}  # From each function's name to its trial, in the course's order.
 MOST_PARAMETERS_SHOWN = 8
+ONLY_OPS = (
+    "Your code works on arrays, but for the gradient it gets Nodes, which only an op can take. Use `linear`, `add` and "
+    "`relu` in place of @, + and NumPy's functions."
+)
 
 
 class Misshapen(Exception):
@@ -37,10 +42,23 @@ def called(function: Callable[..., Any], *arguments: Any, **settings: Any) -> An
     """Call it on copies, which it must leave as they are."""
     copies = copy.deepcopy(arguments)
     result = function(*copies, **settings)
+    if result is None:
+        name = "`backward`" if function.__name__ == "backward" else "it"
+        raise Misshapen(f"{name} returned nothing. Give its result back with `return`")
     for before, after in zip(arguments, copies, strict=True):
         if isinstance(before, np.ndarray) and not np.array_equal(before, after):
             raise Misshapen("it changed an array that it was given, which others still need. Make a new array instead")
     return result
+
+
+@contextmanager
+def hinting(kind: type[Exception], hint: str) -> Iterator[None]:
+    """Give a hint with this kind of error, which at this step of a trial has just one likely cause."""
+    try:
+        yield
+    except kind as error:
+        error.add_note(hint)
+        raise
 
 
 def with_backward(result: Any, x: Array, rng: Generator, names: list[str] | None = None) -> tuple[Named, Named]:
@@ -97,6 +115,9 @@ def statistic(name: str, settings: Settings = no_settings) -> None:
         x = set_or_batch(x, rng)
         given = {"x": x} | settings(x, rng)
         result = called(getattr(my, name), *given.values())
+        shape = (*x.shape[:-2], x.shape[-1])
+        if isinstance(result, tuple) and len(result) == 2 and np.shape(result[0]) != shape:  # Backward would only fail.
+            raise Misshapen(f"its value is shaped {np.shape(result[0])}, and should be {shape}")
         upstream, seen = with_backward(result, x, rng)
         return given | upstream, seen
 
@@ -123,7 +144,10 @@ def layer(name: str, new_params: Callable[[ModuleType, Generator], Named], has_m
         mode = {"training": training} if has_mode else {}
         net = getattr(my, name)
 
-        output = net(copy.deepcopy(params), x.copy(), *mode.values())
+        with hinting(
+            KeyError, 'The names in `params` are whole, such as "a.W". part(params, "a") picks out a layer\'s.'
+        ):
+            output = net(copy.deepcopy(params), x.copy(), *mode.values())
         if not isinstance(output, np.ndarray):
             raise Misshapen("it should return its output alone, since the tape finds the gradient")
         labels = rng.integers(output.shape[-1], size=output.shape[:-1])
@@ -131,7 +155,8 @@ def layer(name: str, new_params: Callable[[ModuleType, Generator], Named], has_m
         def loss_of(nodes: Named) -> Any:
             return my.cross_entropy(net(nodes, x, *mode.values()), labels=labels)
 
-        _, gradients = my.value_and_grad(loss_of, params)
+        with hinting(Exception, ONLY_OPS):
+            _, gradients = my.value_and_grad(loss_of, params)
         shown: Named = {f"params[{key!r}]": array for key, array in params.items()}
         if len(shown) > MOST_PARAMETERS_SHOWN:
             shown = {"params": "random"}

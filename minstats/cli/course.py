@@ -18,9 +18,9 @@ LIBRARIES = {"jupyterlab": "jupyterlab", "hypothesis": "hypothesis", "sklearn": 
 def run(options: Namespace) -> int:
     handout = importlib.import_module("minstats.course.handout")
     written, kept = handout.write_course(options.folder)
-    print(f"The course is in {options.folder}.")
+    print(f"{'Your course' if kept else 'A new, blank course'} is in this folder:\n\n    {options.folder.resolve()}")
     if kept:
-        print(f"Files that were there already and have not been changed: {len(kept)}. New files: {len(written)}.")
+        print(f"\nFiles that were there already and have not been changed: {len(kept)}. New files: {len(written)}.")
 
     missing = [name for module, name in LIBRARIES.items() if importlib.util.find_spec(module) is None]
     if missing:

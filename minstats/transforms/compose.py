@@ -76,7 +76,7 @@ class Compose(Transform):
         steps: list[Transform] = []
         for step in self.steps:
             if not isinstance(step, Transform):
-                raise MinstatsError(f"a pipeline's steps must be Transform objects, and {step!r} is none")
+                raise MinstatsError(f"a pipeline's steps must be transforms, such as UnitSphere(), and not {step!r}")
             if isinstance(step, Compose):
                 steps += step.steps
             else:

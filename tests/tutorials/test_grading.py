@@ -236,6 +236,17 @@ def test_a_common_mistake_is_wrong_and_gets_its_own_hint(name):
         ("play_back", "continue", "return", "the steps before it still count"),
         ("value_and_grad", "Node(array, tape)", "Node(array, tape.copy())", "share one list"),
         ("cross_entropy", ", dtype=z.dtype", "", "float32"),
+        ("relu", "    return", "    raise NotImplementedError\n    return", "Delete the line"),
+        ("relu", "np.maximum", "maximum", "import it"),
+        ("mean", "x.mean(axis=-2), lambda g: np.b", "x.mean(0), lambda g: 0 + np.b", "The points are axis -2"),
+        (
+            "global_branch",
+            'linear(nine_statistics(x), params["W"],',
+            '(nine_statistics(x) @ params["W"] +',
+            "only an op",
+        ),
+        ("residual_block", "add(x, change)", "x + change", "only an op"),
+        ("statsconv", 'part(params, "point")', 'params["point"]', "part(params"),
         ("relu", "np.maximum(x, 0)", "np.max(x, 0, 0, 0, 0, 0, 0)", None),
     ],
 )
@@ -270,6 +281,30 @@ def test_a_missing_or_needless_op_fails_its_own_task_and_can_be_borrowed(name, t
     mine = borrow(load(tmp_path), reference, [name])
     assert decorators_of(mine, name) == decorators_of(reference, name)
     assert fault_on("classifier", mine, reference, tmp_path, ORDINARY[0]) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "old"), [("linear", "return (g @"), ("linear", "return (rows"), ("moment", "return g[")]
+)
+def test_a_forgotten_return_is_named(name, old, tmp_path):
+    verdict = grade(name, rewritten(tmp_path, name, (old, old.removeprefix("return "))), seed=0)
+    assert "returned nothing" in verdict.problem
+
+
+@pytest.mark.parametrize(
+    ("file", "line", "name"),
+    [
+        ("layers.py", "import numpy as np", "cross_entropy"),
+        ("pooling.py", "import numpy as np", "ranked"),
+        ("nets.py", "from .parameters import part", "statsconv"),
+    ],
+)
+def test_a_deleted_import_fails_a_function_that_needs_it_unless_that_is_borrowed(file, line, name, solved, edit):
+    edit(solved / "mystats" / file, line, "")
+    assert f"NameError in {file}" in grade(name, solved / "mystats", seed=0).problem
+    reference = load(REFERENCE)
+    mine = borrow(load(solved / "mystats"), reference, TASKS)
+    assert fault_on(name, mine, reference, solved / "mystats", ORDINARY[0]) is None
 
 
 def test_a_function_that_the_package_lacks_costs_one_task(tmp_path):

@@ -1,6 +1,7 @@
 """`minstats grade` grades the functions of mystats, and the answers in the saved notebooks."""
 
 import ast
+import contextlib
 import json
 import subprocess
 import sys
@@ -42,6 +43,10 @@ def test_a_new_folder_has_passed_nothing(folder, capsys, monkeypatch):
     assert out.endswith(
         f"0 of 25 functions and 0 of {len(EXERCISES)} exercises passed.\nNext: Exercise 0.1, in lesson 0.\n"
     )
+    for inner in ("mystats", "solutions"):
+        with contextlib.chdir(inner):
+            main(["grade"])
+        assert capsys.readouterr().out == out
     assert main(["grade", "mystats", "--exit-zero"]) == 0
     assert capsys.readouterr().out.endswith("0 of 25 functions passed.\nNext: mean, in lesson 3.\n")
     assert set(folder.rglob("*")) == files

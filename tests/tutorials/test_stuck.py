@@ -29,7 +29,7 @@ def test_a_later_lesson_names_the_function_that_fails_and_goes_on_once_it_is_bor
     until_training = script_named("6").read_text("utf-8").partition("## Is it better")[0]
     done = run_script(until_training, solved)
     assert done.returncode == 1 and "Traceback" not in done.stderr
-    for words in ("`mean` from lesson 3", "divide g by n", "mystats/pooling.py", 'add "mean" to the list BORROW'):
+    for words in ("`mean` from lesson 3", "divide g by n", "mystats/pooling.py", 'BORROW = ["mean"]'):
         assert words in done.stderr
 
     edit(solved / "mystats/__init__.py", "BORROW = []", 'BORROW = ["mean"]')

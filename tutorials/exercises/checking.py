@@ -113,7 +113,7 @@ def verdict(answer: Function) -> Verdict:
 def _exercise_of(answer: Function) -> Exercise:
     name = getattr(_definition_of(answer), "__name__", "")
     if name not in EXERCISES:
-        raise Stop("Give `check` the exercise's function itself, under the name that the lesson gave it.")
+        raise Stop("Give `check` the exercise's function itself. If you have renamed it, give it its old name back.")
     return EXERCISES[name]
 
 

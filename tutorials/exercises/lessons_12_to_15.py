@@ -167,8 +167,8 @@ def receptive_field(answer: Answer, rng: Generator) -> Findings:
     for layers, K in ((3, 3), (1, 5), (4, 2), (2, 7), (6, 4)):
         right = layers * (K - 1) + 1
         mistakes = {
-            "You add K for each layer. Neighbouring windows overlap, so a further layer adds fewer.": layers * K,
-            "You multiply by K for each layer, which holds only if the windows do not overlap.": K**layers,
+            "You add K for each layer. Neighbouring outputs share pixels, so a layer adds fewer.": layers * K,
+            "You multiply by K for each layer, which holds only if no two outputs share a pixel.": K**layers,
             "That is how much the layers add. Count the one pixel that you start from too.": right - 1,
             "That is the number of pixels in the whole square. Give the number across.": right**2,
         }

@@ -59,7 +59,12 @@ validation = data.train.take(order[:300])
 train = data.train.take(order[300:])
 
 no_extras = {"normalize": "none", "orientation": "keep", "neighbours": "none", "kernel": "none", "augment": "none"}
-settings = no_extras | {"kind": "shapes", "optimizer": "adam", "lr": 0.01, "smoothing": 0}
+settings = no_extras | {
+    "kind": "shapes",  # A digit is a shape, and not a molecule or a table of measurements.
+    "optimizer": "adam",
+    "lr": 0.01,  # The learning rate.
+    "smoothing": 0,  # The loss is lesson 5's plain cross-entropy.
+}
 model = ms.SetClassifier(width=32, epochs=15, **settings)
 model.fit(train.clouds, train.labels, channels=data.channels, validation=(validation.clouds, validation.labels))
 scores = model.evaluate(validation.clouds, validation.labels)
@@ -88,9 +93,9 @@ show(
 # ## Read the errors
 #
 # The picture on the left is a *learning curve*. It shows both losses after each epoch. The training loss ends lower,
-# and the gap between the two is overfitting: it is what the net has learned about its training digits alone. If both
-# curves jump up together for an epoch, that is something else. Steps on random batches do not always go downhill, and
-# the net has just got worse for a while.
+# and the gap between the two is overfitting: it is what the net has learned about its training digits alone. In
+# another run, you may see both curves jump up for an epoch. That is not overfitting. Steps on random batches do not
+# always go downhill, and the net has just got worse for a while.
 #
 # The picture on the right is a *confusion matrix*. Each row is a true digit, and each column is a guess. So the
 # diagonal counts the right answers, and every red number is one kind of mistake.
@@ -193,6 +198,7 @@ def trained_on_few(seed, dropout=0, weight_decay=0):
             ms.Linear(128, outputs, rng=rng),
         )
 
+    # With holdout=0, none of the 150 digits is set aside for validation.
     classifier = ms.SetClassifier(net, epochs=12, weight_decay=weight_decay, holdout=0, seed=seed, **settings)
     return classifier.fit(few.clouds, few.labels, channels=data.channels)
 
@@ -393,6 +399,7 @@ growth = {}
 for i, (name, build) in enumerate(builders.items()):
     lengths = np.array([gradient_lengths(build(seed)) for seed in range(3)])
     layers = np.linspace(1, DEPTH, lengths.shape[1])  # A block is two layers deep.
+    # Layer 1 is a plain layer in all three nets. So we compare them from layer 3, where the first block ends.
     growth[name] = lengths[:, layers == 3].ravel() / lengths[:, -1]
     print(f"{name:<18} the gradient at layer 3 over that at layer 13, for three seeds:", growth[name].round(1))
     ax.semilogy(layers, lengths.T, ".-", color=f"C{i}", label=[name, None, None])

@@ -142,8 +142,8 @@ assert after["borders"] > 0.15 * is_border.sum()
 # of that gain is at the borders.
 #
 # The borders had far more errors to begin with, though. So about half of the errors inside the parts are gone, but only
-# about a seventh of those at the borders. A border point's neighbourhood takes in both parts, so it looks much the same
-# from either side.
+# about one in six or seven of those at the borders. A border point's neighbourhood takes in both parts, so it looks
+# much the same from either side.
 #
 # ## What outliers do to a statistic
 #
@@ -164,7 +164,7 @@ for ax, (name, statistic) in zip(panels(3, size=(2.8, 2.3)), statistics.items(),
     breakdown[name] = testing.breakdown_point(statistic, channels=1)
     influence = testing.influence_curve(statistic, places, channels=1)  # This is the change times the 202 points.
     ax.plot(places, influence / 202)
-    ax.set(title=f"{name}: breaks down at {breakdown[name]:.0%}", xlabel="one point added to 201", ylabel="change")
+    ax.set(title=f"{name}: breaks down at {breakdown[name]:.0%}", xlabel="the added point's value", ylabel="change")
 show(
     "As one added point moves out, the mean changes along a gentle straight line, the max follows the point, and the "
     "median makes one tiny step."
@@ -172,8 +172,9 @@ show(
 assert breakdown == {"mean": 0, "max": 0, "median": 0.5}
 
 # %% [markdown]
-# Look at the three vertical scales. The max follows a single high outlier all the way. The mean follows it too, though
-# only by a 202nd of the distance. One outlier hardly moves the median at all.
+# We added one point to a set of 201. Look at the three vertical scales. The max follows a single high outlier all the
+# way. The mean follows it too, though only by a 202nd of the distance. So both break down at 0%, which means that one
+# point is enough, however large the set is. One outlier hardly moves the median at all.
 #
 # Many outliers are another matter. We take values from a bell curve with a mean of 0 and a standard deviation of 1. We
 # move a share of them up to 100, and then up to a million.
@@ -251,6 +252,9 @@ assert root_breakdown == 0 and 9 < roots[1000] / roots[100] < 11
 # Your classifier uses the max and high moments, so we should expect trouble. We try two remedies. One is to give the
 # net the neighbourhoods, in which outliers stand out. The other is to put outliers into the training data. Changing the
 # training data at random, in ways that keep the labels true, is called *data augmentation*.
+#
+# We judge each net three times: on clean clouds, on clouds with outliers, and on clean clouds of which we keep only a
+# third of the points.
 #
 # **Predict.** How much accuracy will the plain net lose when 5% of the points are outliers?
 
@@ -448,9 +452,9 @@ assert plain["turned"] < 0.35 and plain["turned"] + 0.2 < augmented["turned"] < 
 assert aligned["turned"] < plain["upright"] - 0.05 and abs(aligned["upright"] - aligned["turned"]) < 0.01
 
 # %% [markdown]
-# The plain net is lost when the objects are turned. In a run this short, augmentation recovers only a part of the loss.
-# The principal axes recover more, and they give the same answers in every direction. As in lesson 1, it is better to
-# build an invariance in than to make the net learn it.
+# The plain net is lost when the objects are turned. In a run this short, augmentation wins back only a part of the
+# accuracy. The principal axes win back more, and give the same answers in every direction. As in lesson 1, it is better
+# to build an invariance in than to make the net learn it.
 #
 # But they do not reach the plain net's score on upright objects. Knowing which way is up is useful, and we have thrown
 # that away. Also, a round object such as a vase has no clear axes, and a symmetric one has no clear signs, so two

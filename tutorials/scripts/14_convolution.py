@@ -15,7 +15,7 @@
 #
 # **You will edit** [mystats/layers.py](../lessons/mystats/layers.py).
 #
-# ## One weight for every neighbourhood
+# ## The same weights for every neighbourhood
 #
 # A picture is a grid of pixels. A stroke looks the same wherever it is drawn, so a net should not have to learn it
 # again for every place. It should learn one small detector, and use that everywhere.
@@ -156,8 +156,8 @@ for name, tables in versions.items():
     print(f"the first three rows, {name}:", tables[0, :3], sep="\n")
 
 # %% [markdown]
-# The convolutional net takes the column of ink, and folds it into a grid. It does not read x and y, since it takes each
-# pixel's place from the number of its row.
+# The convolutional net takes the column of ink, and folds it into a grid. It does not read x and y. It trusts the order
+# of the table, so the first eight rows become the top of the picture, and so on.
 #
 # It has three layers. Two kernels of 3 by 3 shrink the grid from 8 pixels across to 6, and then to 4. The last kernel
 # covers all of that, and leaves a single pixel whose ten channels are the logits. So we shape the labels like pictures
@@ -232,8 +232,8 @@ assert out_of_order["StatsConv"] == in_order["StatsConv"]
 # Perhaps the convolution only failed because it had never seen a shuffled digit. So we train it on shuffled ones.
 #
 # StatsConv has an assumption too. It ignores the order of the rows, so whatever matters must be written inside them. To
-# break that assumption, we leave the rows in order, and take away their x and y. This is all that the convolution ever
-# needed.
+# break that assumption, we leave the rows in order, and take away their x and y. That leaves the ink in reading order,
+# which was enough for the convolution.
 #
 # **Predict.** Will either net learn to read?
 
@@ -249,8 +249,9 @@ assert without_order < 0.4
 assert 0.15 < without_places < 0.4
 
 # %% [markdown]
-# Neither does. Both now have the same information, which is how many pixels have each shade of grey. StatsConv is built
-# to measure such things, and does a little better than a guess. But nothing tells either net where the ink is.
+# Neither does, because nothing tells either net where the ink is. All that is left is how many pixels have each shade
+# of grey. StatsConv is built to measure such things, and they are enough for about three digits in ten. The convolution
+# still expects the order to mean something, and in this short run it finds not even that much.
 #
 # ## Why StatsConv is called a convolution
 #

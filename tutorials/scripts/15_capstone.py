@@ -99,9 +99,9 @@ def your_guesses(clouds):
 
 guesses = your_guesses(validation.clouds)
 print(f"validation accuracy: {(guesses == validation.labels).mean():.1%}")
-for ax, cloud, guess in zip(panels(10, size=(0.95, 1.2)), validation.clouds, guesses, strict=False):
-    draw_digit(ax, cloud, f"read as {guess}")
-show("Ten handwritten digits, each with the number that your classifier read.")
+for i, ax in enumerate(panels(10, size=(0.95, 1.4))):
+    draw_digit(ax, validation.clouds[i], f"is {validation.labels[i]}\nread as {guesses[i]}")
+show("Ten handwritten digits, each with its label and the number that your classifier read.")
 assert 0.9 < (guesses == validation.labels).mean() < baseline
 
 # %% [markdown]
@@ -182,10 +182,14 @@ print(testing.check_gradients(ms.Activation(silu), examples=15))
 #
 # $$y_i = x_i + \sum_j p_{ij} \, \text{value}_j.$$
 #
-# You know the reasons for both details. A score is a sum of $C$ products, so we divide by $\sqrt{C}$ to keep its size,
-# as in lesson 5. And the $x_i$ is lesson 7's shortcut.
+# A score is a sum of $C$ products, so we divide by $\sqrt{C}$ to keep its size, as in lesson 5. The $x_i$ in the last
+# line is lesson 7's shortcut.
 #
-# A `Module` makes its layers in `__init__`, and computes its output in `forward`. It needs no backward pass.
+# A `Module` is written as a Python *class*, which describes a kind of object. `SelfAttention(32, rng)` makes one such
+# object, and runs its function `__init__`. There, `self` is the new object, and we store its layers on it, as in
+# `self.query`. When you call the object, as in `layer(x)`, minstats runs its function `forward`. That function is also
+# given `training` and `rng`, which BatchNorm and dropout need, and which you can ignore here. A module needs no
+# backward pass.
 #
 # **15.2** Write `forward`, for one set shaped (n, C). Call a layer as `self.query(x)`. All the scores together are one
 # matrix product, and `ms.softmax` works on each row.
@@ -310,10 +314,15 @@ assert 0.9 < history[-1]["accuracy"] < baseline
 # must do. The order of the points must not matter, and a digit must get the same answer in any batch.
 
 # %%
-print(testing.check_permutation_invariant(net, examples=15, max_points=50))
-print(testing.check_batch_independent(net, examples=15, max_points=50))
+in_any_order = testing.check_permutation_invariant(net, examples=15, max_points=50)
+in_any_batch = testing.check_batch_independent(net, examples=15, max_points=50)
+assert in_any_order.verdict == in_any_batch.verdict == "holds"
+print("no counterexample to either")
 
 # %% [markdown]
+# Neither search found a counterexample. If one had, it would have stopped the cell, and shown a small set that fails.
+# To see which sets were tried, run `print(in_any_order)`.
+#
 # ## Why does the baseline win?
 #
 # Neither net has caught up with the nearest neighbour. There are three reasons, and all of them lie in this data.
@@ -348,8 +357,8 @@ assert lost["self-attention"] == 0
 # has only ever seen centred digits. The third method does not notice. That is not the work of its attention, but of its
 # pipeline, which centres each cloud.
 #
-# So on small pictures that are aligned, use the nearest neighbour, or lesson 14's convolution. A net for sets is for
-# data that has no common grid, where there are no pixels to compare.
+# So on a few small pictures that are aligned, the nearest neighbour is hard to beat. Even lesson 14's convolution only
+# came close to it. A net for sets is for data that has no common grid, where there are no pixels to compare.
 #
 # ## Open the test data
 #

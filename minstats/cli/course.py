@@ -27,6 +27,8 @@ def run(options: Namespace) -> int:
         print(f"\nFirst install what the lessons need:\n\n    {_command('pip', 'pip')} install {' '.join(missing)}")
     print(f"\nGo to that folder, and open lesson 0:\n\n    {_command('jupyter-lab', 'jupyterlab')} 00_learning.ipynb")
     print(f"\nTo see how far you have come, run this there:\n\n    {_command('minstats', 'minstats')} grade")
+    if os.name == "nt" and " " in sys.executable:
+        print("\nIn PowerShell, type & and a space before a command that starts with a quotation mark.")
     return 0
 
 

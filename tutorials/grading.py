@@ -96,24 +96,27 @@ def _cases(seed: int) -> Iterator[Case]:
 def fault_on(name: str, mine: ModuleType, reference: ModuleType, folder: Path, case: Case) -> Fault | None:
     """Compare the student's function with the reference's on one case."""
     given, wanted = TASKS[name](reference, case.x.copy(), np.random.default_rng(case.draw))
-    example = [written_out(key, value) for key, value in given.items()]
     found = _outcome(name, mine, case)
+
+    def fault(result: str | None, problem: str, hint: str | None = None, **compared: object) -> Fault:
+        example = [written_out(key, value) for key, value in (given | compared).items()]
+        return Fault(result, problem, example, hint)
+
     if isinstance(found, Misshapen):
-        return Fault(None, str(found), example)
+        return fault(None, str(found))
     if isinstance(found, BaseException):
-        return Fault(None, where_and_what(found, folder), example, _hint_for_error(found))
+        return fault(None, where_and_what(found, folder), _hint_for_error(found))
 
     for result, right in wanted.items():
         yours = found[result]
         if case.x.dtype == np.float32:  # Only the types are judged, since float32 rounds too much to judge the values.
-            your_type = np.asarray(yours).dtype
-            if np.asarray(right).dtype == np.float32 and your_type != np.float32:
-                return Fault(result, f"given float32, `{result}` comes out as {your_type}", example, FLOAT32_HINT)
+            if np.asarray(right).dtype == np.float32 and yours.dtype != np.float32:
+                return fault(result, f"given float32, `{result}` comes out as {yours.dtype}", FLOAT32_HINT)
         elif not _is_close(yours, right):
             problem = f"`{result}` is not right"
-            if np.shape(yours) != np.shape(right):
-                problem = f"`{result}` is shaped {np.shape(yours)}, and should be {np.shape(right)}"
-            return Fault(result, problem, [*example, written_out("yours", yours), written_out("right", right)])
+            if yours.shape != np.shape(right):
+                problem = f"`{result}` is shaped {yours.shape}, and should be {np.shape(right)}"
+            return fault(result, problem, yours=yours, right=right)
     return None
 
 
@@ -132,8 +135,8 @@ def _outcome(name: str, package: ModuleType, case: Case) -> Named | BaseExceptio
         return error
 
 
-def _is_close(found: Any, wanted: Any) -> bool:
-    found, wanted = np.asarray(found), np.asarray(wanted, float)
+def _is_close(found: NDArray[Any], wanted: Any) -> bool:
+    wanted = np.asarray(wanted, float)
     if found.shape != wanted.shape or found.dtype.kind not in "fiub":
         return False
     size = max(abs(wanted).max(), 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from minstats.atomic import write_atomically
 
-from .loading import FOLDER, LESSONS, REFERENCE, SOLUTIONS, blank
+from .loading import FOLDER, LESSONS, SOLUTIONS, blank_files
 
 OUTPUTS = sorted(FOLDER.glob("outputs/*.ipynb"))  # Each lesson, as it was run from top to bottom.
 LINK_TO_REPOSITORY = re.compile(r"\[([^\]]+)\]\(\.\./\.\./([^)#]+)[^)]*\)")
@@ -28,8 +28,7 @@ def write_course(folder: Path) -> tuple[list[str], list[str]]:
 def course_files() -> dict[str, str]:
     """Give the text of each file, by its path in the folder."""
     files = {notebook.name: unrun(notebook) for notebook in OUTPUTS}
-    for file in REFERENCE.glob("*.py"):
-        files[f"mystats/{file.name}"] = blank(file)
+    files |= {f"mystats/{name}": text for name, text in blank_files().items()}
     for file in [LESSONS / "course.py", LESSONS / "glossary.md", *SOLUTIONS.rglob("*.py")]:
         files[file.relative_to(LESSONS).as_posix()] = file.read_text("utf-8")
     return files

@@ -68,7 +68,12 @@ def has_function(package: ModuleType, name: str) -> bool:
 
 
 def is_unwritten(package: ModuleType, name: str) -> bool:
-    return function_of(package, name).__code__.co_names == ("NotImplementedError",)
+    return only_raises(function_of(package, name))
+
+
+def only_raises(function: FunctionType) -> bool:
+    """Say whether a function's whole body is `raise NotImplementedError`."""
+    return function.__code__.co_names == ("NotImplementedError",)
 
 
 def redirect(own: FunctionType, other: Callable[..., object]) -> None:
@@ -124,11 +129,16 @@ def blank(file: Path) -> str:
     return "\n".join(lines)
 
 
+def blank_files() -> dict[str, str]:
+    """Give the text of each file of a blank package, by its name."""
+    return {file.name: blank(file) for file in REFERENCE.glob("*.py")}
+
+
 def write_blank(folder: Path) -> None:
     """Write a blank package into a new folder, so that nobody's work is replaced."""
     folder.mkdir(parents=True)
-    for file in REFERENCE.glob("*.py"):
-        (folder / file.name).write_text(blank(file), "utf-8")
+    for name, text in blank_files().items():
+        (folder / name).write_text(text, "utf-8")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..loading import only_raises
 from ..verdicts import captured
 from .findings import Array, Finding, Proofs, Unusable, as_numbers
 
@@ -128,8 +129,7 @@ def is_blank(answer: Callable[..., Any]) -> bool:
     function = getattr(answer, "forward", answer)
     if not inspect.isfunction(function):
         return False
-    only_raises = function.__code__.co_names == ("NotImplementedError",)
-    return only_raises or _instructions(function) == _instructions(lambda: None)
+    return only_raises(function) or _instructions(function) == _instructions(lambda: None)
 
 
 def _instructions(function: Callable[..., Any]) -> list[tuple[str, object]]:

@@ -66,19 +66,17 @@ class RandomRidge:
 
     def held_out(self, x: Array, y: Array, row_weights: Array, folds: Array) -> Array:
         """Return each row as it is predicted from the other folds, as (penalties, rows, outputs)."""
-        if not np.ptp(folds):  # With one fold, there is nothing to predict from.
-            return np.zeros((1, *y.shape))
         h = self.units(x)
         return held_out_predictions(h, y, row_weights, self._penalties(h), folds)
 
     def fitted(self, x: Array, y: Array, row_weights: Array, folds: Array) -> tuple["RandomRidge", Array]:
         """Return the model with the penalty that does best on held-out folds, and its predictions there."""
-        predictions = self.held_out(x, y, row_weights, folds)
+        h = self.units(x)
+        penalties = self._penalties(h)
+        predictions = held_out_predictions(h, y, row_weights, penalties, folds)
         squared_errors = ((predictions - y) ** 2).sum(axis=2)
         best = (squared_errors @ row_weights).argmin()
-        h = self.units(x)
-        penalty = self._penalties(h)[best]
-        (coefficients,) = ridge(h, y, row_weights, [penalty])
+        (coefficients,) = ridge(h, y, row_weights, [penalties[best]])
         return replace(self, coefficients=coefficients.astype(np.float32)), predictions[best]
 
     def _angles(self, x: Array) -> Array:

@@ -51,6 +51,8 @@ def linear_in_blocks(basis: Callable[[Array], Array], x: Array, coefficients: Ar
 
 def held_out_predictions(x: Array, y: Array, weights: Array, penalties: Sequence[float], folds: Array) -> Array:
     """Return each row as a ridge regression on the other folds predicts it, as (penalties, rows, outputs)."""
+    if not np.ptp(folds):  # With one fold, there is nothing to predict from.
+        return np.zeros((1, *y.shape))
 
     def of_fold(fold: int) -> Array:
         others = folds != fold
